@@ -1,0 +1,65 @@
+"""Find, measure and remove order dependence in models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from anyorder._version import __version__
+
+if TYPE_CHECKING:
+    from anyorder.choices.answers import Answer
+    from anyorder.choices.catalogue import MAX_PERMUTATION_OPTIONS
+    from anyorder.choices.decider import Decider
+    from anyorder.choices.decisions import Criterion, Decision, Option
+    from anyorder.choices.evaluation.evaluate import evaluate
+    from anyorder.choices.evaluation.result import Evaluation
+    from anyorder.choices.loading import load_decisions, write_decisions
+    from anyorder.choices.readers import Read
+    from anyorder.errors import AnyOrderError, AnyOrderWarning, DataError, ModelError
+    from anyorder.models.loading import load_model
+
+__all__ = [
+    "MAX_PERMUTATION_OPTIONS",
+    "Answer",
+    "AnyOrderError",
+    "AnyOrderWarning",
+    "Criterion",
+    "DataError",
+    "Decider",
+    "Decision",
+    "Evaluation",
+    "ModelError",
+    "Option",
+    "Read",
+    "__version__",
+    "evaluate",
+    "load_decisions",
+    "load_model",
+    "write_decisions",
+]
+
+# Loaded on first use, which keeps `import anyorder` instant.
+_HOMES = {
+    "choices.answers": ("Answer",),
+    "choices.catalogue": ("MAX_PERMUTATION_OPTIONS",),
+    "choices.decider": ("Decider",),
+    "choices.decisions": ("Criterion", "Decision", "Option"),
+    "choices.evaluation.evaluate": ("evaluate",),
+    "choices.evaluation.result": ("Evaluation",),
+    "choices.loading": ("load_decisions", "write_decisions"),
+    "choices.readers": ("Read",),
+    "errors": ("AnyOrderError", "AnyOrderWarning", "DataError", "ModelError"),
+    "models.loading": ("load_model",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"anyorder.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'anyorder' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

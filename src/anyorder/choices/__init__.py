@@ -1,0 +1,1 @@
+"""Option order in decisions."""

@@ -1,0 +1,142 @@
+"""`evaluate`: run the trials, and gather their numbers into a result."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from anyorder import stats
+from anyorder.choices.answers import Answer, to_answer
+from anyorder.choices.catalogue import DEFAULT_METHODS, find_methods
+from anyorder.choices.decider import settings_notes
+from anyorder.choices.decisions import Decision, as_decisions
+from anyorder.choices.evaluation import measures, places
+from anyorder.choices.evaluation.examples import worst_rows
+from anyorder.choices.evaluation.result import Evaluation
+from anyorder.choices.evaluation.trials import Trial, Trials
+from anyorder.choices.evaluation.verdict import verdict
+from anyorder.choices.model_reader import ModelLike, Wording, make_reader, provenance
+from anyorder.choices.priors import COUPLED
+from anyorder.choices.readers import Reader
+from anyorder.choices.rows import Row
+from anyorder.choices.settings import Settings
+from anyorder.errors import DataError, check_count, warn
+from anyorder.files import results
+from anyorder.files.text import PathLike
+from anyorder.reports.progress import showing
+
+
+def evaluate(
+    rows: Iterable[Decision],
+    model: ModelLike,
+    methods: Iterable[str] = DEFAULT_METHODS,
+    *,
+    shuffles: int = 3,
+    fresh: int = 20,
+    rounds: int = 20,
+    start: str = "text",
+    average: str = "geometric",
+    prior: PathLike = "none",
+    layout: str = "text_first",
+    prompt: PathLike | None = None,
+    abstain_below: float | None = None,
+    seed: int = 0,
+    progress: bool = False,
+) -> Evaluation:
+    """Measure each method's order dependence, quality and cost. Rows without an answer still get flip rates.
+
+    Each method runs on the rows as given and on `shuffles` seeded shuffles of each, sharing reads.
+    Then it runs twice more on `fresh` sampled rows with nothing shared or cached, which is where a noisy
+    model shows and where time is measured; 0 skips that. The other options are those of `Decider`.
+    """
+    decisions, chosen = as_decisions(rows), find_methods(methods)
+    if not decisions:
+        raise DataError("There are no rows to evaluate.", "give at least one Decision.")
+    check_count("shuffles", shuffles, least=1)
+    check_count("fresh", fresh, least=0)
+    settings = Settings(
+        rounds=rounds, start=start, average=average, prior=prior, abstain_below=abstain_below, seed=seed
+    )
+    for decision in decisions:
+        for method in chosen:
+            method.check(decision)
+    reader = make_reader(model, Wording(layout, prompt), decisions)
+    with showing("reads", visible=progress) as shown:
+        work = Trials(decisions, reader, settings, shuffles, shown)
+        trials = work.run(chosen, fresh)
+
+    notes = settings_notes(settings, chosen, reader) + work.book.notes()
+    notes += dict.fromkeys(note for trial in trials for note in trial.given.notes)
+    for note in notes:
+        warn(note)
+    if prior == "batch":
+        notes.append(COUPLED)
+    return _gather(work, trials, reader, notes)
+
+
+def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: list[str]) -> Evaluation:
+    settings, fresh = trials[0].given.settings, trials[0].fresh
+    answers, graded, estimates = {}, {}, {}
+    methods: dict[str, dict[str, Any]] = {}
+    for trial in trials:
+        name = trial.method.name
+        answers[name] = [to_answer(o, work.book, settings.abstain_below) for o in trial.given.outcomes]
+        if grades := measures.grade(trial.given):
+            graded[name] = grades
+        estimates[name] = measures.estimate(trial, grades, settings.seed)
+        names = [*measures.QUALITY, *measures.CHANGES]
+        extra = measures.costs(trial, answers[name]) | measures.abstentions(answers[name], grades)
+        methods[name] = {"layout": (reader if trial.method.averages else reader.text_first).layout, **extra}
+        if name == "raw":
+            names.append("always_right")
+            if always := places.always_right(trial, settings.seed):
+                estimates[name]["always_right"] = always
+            by_place = places.by_place(trial)
+            methods[name] |= {"rstd": by_place[0]["rstd"], "by_place": by_place}
+        methods[name] = measures.with_intervals(estimates[name], names) | methods[name]
+
+    guesses = [np.mean(row.twins == row.twins[row.answer]) for row in work.rows if row.answer is not None]
+    masses = [read.label_mass for read in work.book.all_reads() if read.label_mass is not None]
+    summary = {
+        **results.envelope("evaluation"),
+        "seed": int(settings.seed),
+        **provenance(reader),
+        "settings": settings.to_dict(),
+        "questions": len(work.rows),
+        "labelled": len(guesses),
+        "chance": float(np.mean(guesses)) if guesses else None,
+        "shuffles": len(trials[0].shuffled),
+        "fresh_questions": len(fresh.again.outcomes) if fresh else 0,
+        "ece_binning": f"{stats.ECE_BINS} equal-width bins of the top choice's probability",
+        "label_mass": float(np.mean(masses)) if masses else None,
+        "place_prior": places.place_prior(trials, work.book),
+        "methods": methods,
+        "differences": measures.differences(estimates),
+        "notes": notes,
+    }
+    summary["verdict"] = verdict(summary)
+    lines = _lines(work.rows, trials, answers)
+    return Evaluation(answers, summary, lines, graded, worst_rows(work.rows, work.book))
+
+
+def _lines(
+    rows: list[Row], trials: Sequence[Trial], answers: dict[str, list[Answer]]
+) -> list[dict[str, Any]]:
+    """The content of `rows.jsonl`."""
+    lines: list[dict[str, Any]] = [
+        {"id": row.decision.id, "answer_id": row.decision.answer_id, "shuffles": [], "methods": {}}
+        for row in rows
+    ]
+    for run in trials[0].shuffled:
+        for line, outcome in zip(lines, run.outcomes, strict=True):
+            line["shuffles"].append(list(outcome.row.decision.criterion.option_ids))
+    for trial in trials:
+        given, *shuffled = (measures.choices(run) for run in (trial.given, *trial.shuffled))
+        for index, (row, outcome) in enumerate(zip(rows, trial.given.outcomes, strict=True)):
+            found = answers[trial.method.name][index].to_dict()
+            del found["id"]
+            found["right"] = None if row.answer is None else measures.is_right(outcome, given[index])
+            picked = (choices[index] for choices in shuffled)
+            found["shuffled_choices"] = [None if k is None else row.options[k].id for k in picked]
+            lines[index]["methods"][trial.method.name] = found
+    return lines

@@ -1,0 +1,58 @@
+"""The rows on which order matters most, with the listings that show it."""
+
+import heapq
+from collections import Counter
+from dataclasses import dataclass
+
+from anyorder.choices import answers
+from anyorder.choices.book import Ask, Book
+from anyorder.choices.decisions import Decision
+from anyorder.choices.readers import Read
+from anyorder.choices.rows import Row
+from anyorder.orders import Order
+
+_ROWS = 8
+_LISTINGS = 3
+
+
+@dataclass(frozen=True)
+class Listing:
+    decision: Decision
+    probabilities: tuple[float, ...]
+    picked_place: int
+    given: bool
+
+
+@dataclass(frozen=True)
+class Example:
+    index: int
+    read: int  # how many listings of the row were read
+    dissent: float  # the share of them that did not pick the most common choice
+    listings: tuple[Listing, ...]
+
+
+def _reads(row: Row, book: Book) -> dict[Order, Read]:
+    """A row's whole listings, all in one layout."""
+    pages = (book.page(Ask(row, (), text_first)) for text_first in (True, False))
+    whole = ({order: read for order, read in page.items() if len(order) == row.n} for page in pages)
+    return next((page for page in whole if len(page) > 1), {})
+
+
+def _example(index: int, row: Row, book: Book) -> Example:
+    reads = _reads(row, book)
+    picks = {order: answers.pick(row, order, read) for order, read in reads.items()}
+    surest_first = sorted(reads, key=lambda order: (order != row.given, -max(reads[order].probabilities)))
+    shown: dict[int, Order] = {}
+    for order in surest_first:
+        shown.setdefault(picks[order], order)
+    listings = [
+        Listing(row.listing(order), tuple(reads[order].probabilities), order.index(pick), order == row.given)
+        for pick, order in list(shown.items())[:_LISTINGS]
+    ]
+    dissent = 1 - max(Counter(picks.values()).values()) / len(picks) if picks else 0.0
+    return Example(index, len(picks), dissent, tuple(listings))
+
+
+def worst_rows(rows: list[Row], book: Book) -> list[Example]:
+    examples = (_example(index, row, book) for index, row in enumerate(rows))
+    return heapq.nlargest(_ROWS, (e for e in examples if e.dissent > 0), key=lambda e: e.dissent)

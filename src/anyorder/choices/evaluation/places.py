@@ -1,0 +1,74 @@
+"""What the places themselves do to a model's answers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from anyorder import stats
+from anyorder.choices import combine
+from anyorder.choices.book import Book
+from anyorder.choices.evaluation.measures import choices, is_right
+from anyorder.choices.evaluation.trials import Trial
+from anyorder.choices.methods import Outcome
+from anyorder.stats import Estimate
+
+
+def _by_place(outcomes: list[Outcome]) -> dict[str, Any]:
+    n = outcomes[0].row.n
+    picks, answers, right = np.zeros((3, n))
+    for outcome in outcomes:
+        row, top = outcome.row, int(outcome.probabilities.argmax())
+        picks[row.given.index(top)] += 1
+        if row.answer is not None:
+            answers[row.given.index(row.answer)] += 1
+            right[row.given.index(row.answer)] += is_right(outcome, top)
+    recalls = [float(hits / count) if count else None for hits, count in zip(right, answers, strict=True)]
+    known = [recall for recall in recalls if recall is not None]
+    return {
+        "options": n,
+        "rows": len(outcomes),
+        "picks": (picks / len(outcomes)).tolist(),
+        "answers": (answers / answers.sum()).tolist() if known else None,
+        "accuracy": recalls,
+        "rstd": float(np.std(known)) if len(known) > 1 else None,
+    }
+
+
+def by_place(trial: Trial) -> list[dict[str, Any]]:
+    """Picks and accuracy in the order given, for each number of options, the most common first."""
+    outcomes = trial.given.outcomes
+    counts = Counter(outcome.row.n for outcome in outcomes)
+    return [_by_place([o for o in outcomes if o.row.n == n]) for n, _ in counts.most_common()]
+
+
+def always_right(trial: Trial, seed: int) -> Estimate | None:
+    """The share of labelled rows answered rightly in the order given and in every shuffle."""
+    picked = zip(*(choices(run) for run in (trial.given, *trial.shuffled)), strict=True)
+    right = [
+        all(is_right(outcome, option) for option in options)
+        for outcome, options in zip(trial.given.outcomes, picked, strict=True)
+        if outcome.row.answer is not None
+    ]
+    return stats.rate(np.array(right, dtype=np.float64), seed=seed) if right else None
+
+
+def place_prior(trials: Sequence[Trial], book: Book) -> dict[str, Any]:
+    """The model's preference among places, for the most common length of listing.
+
+    Whole turns of rotations isolate it, since each option visits each place. Without them it is the mean
+    over the shuffled rows, which is noisier.
+    """
+    turned = next((trial for trial in trials if trial.method.averages), None)
+    runs = [turned.given] if turned else trials[0].shuffled
+    lines = []
+    for outcome in (outcome for run in runs for outcome in run.outcomes):
+        reads = [read.probabilities for read in book.reads(outcome.asks[-1])]
+        lines.append(combine.geometric_mean(combine.floored(np.array(reads))))
+    [(n, _)] = Counter(map(len, lines)).most_common(1)
+    return {
+        "options": n,
+        "probabilities": np.mean([line for line in lines if len(line) == n], axis=0).tolist(),
+        "from": (turned or trials[0]).method.name,
+    }

@@ -1,0 +1,120 @@
+"""Really running every method: on the rows, on their shuffles, and again with nothing shared."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from anyorder import orders
+from anyorder.choices.book import Book
+from anyorder.choices.catalogue import Method
+from anyorder.choices.decisions import Decision
+from anyorder.choices.methods import Run
+from anyorder.choices.readers import Reader
+from anyorder.choices.rows import Row
+from anyorder.choices.settings import Settings
+from anyorder.reports.progress import Progress
+
+
+@dataclass(frozen=True)
+class Fresh:
+    """Runs on a sample. `reference` uses the shared reads, on the same batch so that priors are alike."""
+
+    reference: Run
+    again: Run
+    shuffled: Run
+    seconds: float
+    tokens_computed: int | None
+
+
+@dataclass
+class Trial:
+    """Every run of one method."""
+
+    method: Method
+    given: Run
+    shuffled: list[Run]
+    reversed_start: Run | None
+    fresh: Fresh | None = None
+
+
+def sample_indices(decisions: Sequence[Decision], size: int, seed: int, purpose: str) -> list[int]:
+    """A seeded sample, in the rows' own order. It goes by id, so it does not depend on that order."""
+    draws = [orders.row_random(seed, f"{decision.id}:{purpose}").random() for decision in decisions]
+    return sorted(sorted(range(len(decisions)), key=draws.__getitem__)[:size])
+
+
+def _shuffles(decision: Decision, count: int, seed: int) -> list[Row]:
+    generator = orders.row_random(seed, decision.id)
+    n = len(decision.criterion.options)
+    return [Row(decision.reordered(orders.sample_moved(n, generator))) for _ in range(count)]
+
+
+def _expected_shared(methods: Sequence[Method], n: int, shuffles: int) -> float:
+    """Distinct listings of one row, were each run to draw its own at random."""
+    asked = sum(
+        m.typical_reads(n) * (2 if m.invariant else 1 + shuffles) for m in methods if m.name != "pride"
+    )
+    possible = math.factorial(min(n, 12))
+    return max(1 + shuffles, -possible * math.expm1(-asked / possible))
+
+
+class Trials:
+    def __init__(
+        self,
+        decisions: Sequence[Decision],
+        reader: Reader,
+        settings: Settings,
+        shuffles: int,
+        progress: Progress,
+    ) -> None:
+        self.rows = [Row(decision) for decision in decisions]
+        self.book = Book(reader, progress)
+        self._shuffled = list(zip(*(_shuffles(d, shuffles, settings.seed) for d in decisions), strict=True))
+        self._reader = reader
+        self._settings = settings
+        self._progress = progress
+
+    def run(self, methods: Sequence[Method], fresh: int) -> list[Trial]:
+        sample = sample_indices([row.decision for row in self.rows], fresh, self._settings.seed, "fresh")
+        work = [2 * sum(method.typical_reads(self.rows[i].n) for i in sample) for method in methods]
+        shared = sum(_expected_shared(methods, row.n, len(self._shuffled)) for row in self.rows)
+        self._progress.stage("Reading", work=shared, later=sum(work))
+        trials = self._shared(methods)
+        for index, trial in enumerate(trials if sample else ()):
+            self._progress.stage(
+                f"Rerunning {trial.method.name}", work=work[index], later=sum(work[index + 1 :])
+            )
+            trial.fresh = self._fresh(trial.method, sample)
+        return trials
+
+    def _shared(self, methods: Sequence[Method]) -> list[Trial]:
+        plans = []
+        for method in methods:
+            plans += [method.plan(rows, self._settings) for rows in (self.rows, *self._shuffled)]
+            if method.invariant:
+                plans.append(method.plan(self.rows, self._settings, reverse=True))
+        runs = iter(self.book.run(plans))
+        return [
+            Trial(
+                method,
+                next(runs),
+                [next(runs) for _ in self._shuffled],
+                next(runs) if method.invariant else None,
+            )
+            for method in methods
+        ]
+
+    def _fresh(self, method: Method, sample: list[int]) -> Fresh:
+        def alone(rows: list[Row]) -> Run:
+            return Book(self._reader.fresh(), self._progress).run([method.plan(rows, self._settings)])[0]
+
+        rows = [self.rows[index] for index in sample]
+        [reference] = self.book.run([method.plan(rows, self._settings)])
+        before, started = self._reader.tokens_computed, time.perf_counter()
+        again = alone(rows)
+        seconds, after = time.perf_counter() - started, self._reader.tokens_computed
+        shuffled = alone([self._shuffled[0][index] for index in sample])
+        return Fresh(
+            reference, again, shuffled, seconds, None if before is None or after is None else after - before
+        )

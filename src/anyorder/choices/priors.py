@@ -1,0 +1,88 @@
+"""Label-free priors, estimated on a batch and divided out of each read."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anyorder.choices import combine
+from anyorder.choices.book import Ask
+from anyorder.choices.rows import Row
+from anyorder.errors import DataError
+from anyorder.files import results
+from anyorder.files.text import PathLike, source_name
+from anyorder.stats import Floats
+
+POWER = 0.75
+MIN_ROWS = 8  # from fewer, the mean prediction is the rows' own answers and not a bias
+
+COUPLED = "With a batch prior, each row's answer depends on the other rows of the batch."
+
+Menu = tuple[str, ...]  # the criterion's key, then the descriptions in text order
+
+
+def _menu(row: Row) -> Menu:
+    return (row.sorted.criterion.key, *(option.description for option in row.options))
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Mean probabilities: by option for each shared menu, and by place for each length of listing."""
+
+    menus: dict[Menu, Floats]
+    places: dict[int, Floats]
+
+    def covers(self, ask: Ask) -> bool:
+        return _menu(ask.row) in self.menus or len(ask.orders[0]) in self.places
+
+    def correct(self, ask: Ask, by_place: Floats) -> Floats:
+        if (by_option := self.menus.get(_menu(ask.row))) is not None:
+            prior = by_option[np.array(ask.orders)]
+        else:
+            prior = self.places.get(len(ask.orders[0]), np.ones(1))
+        corrected = combine.floored(by_place) / combine.floored(prior) ** POWER
+        return np.array([combine.normalise(line) for line in corrected])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "menus": [
+                {"key": menu[0], "options": list(menu[1:]), "prior": prior.tolist()}
+                for menu, prior in sorted(self.menus.items())
+            ],
+            "places": [self.places[n].tolist() for n in sorted(self.places)],
+        }
+
+
+def estimate(asks: Sequence[Ask], reads: Sequence[Floats]) -> Prior:
+    """From one ask per row, each showing every one of its options at every place equally often."""
+    menus, places = defaultdict(list), defaultdict(list)
+    for ask, by_place in zip(asks, reads, strict=True):
+        places[by_place.shape[1]].append(combine.mean(by_place))
+        if by_place.shape[1] == ask.row.n:
+            menus[_menu(ask.row)].append(combine.mean(combine.by_option(ask.orders, by_place, ask.row.n)))
+    return Prior(
+        {menu: combine.mean(np.array(rows)) for menu, rows in menus.items() if len(rows) >= MIN_ROWS},
+        {n: combine.mean(np.array(rows)) for n, rows in places.items() if len(rows) >= MIN_ROWS},
+    )
+
+
+def _distribution(values: Any, n: int) -> Floats:
+    prior = np.array(values, dtype=np.float64)
+    if prior.shape != (n,) or not (prior >= 0).all() or not abs(prior.sum() - 1) < 1e-3:
+        raise ValueError(f"not a distribution over {n}")
+    return prior
+
+
+def load(path: PathLike) -> tuple[Prior, dict[str, Any]]:
+    """A saved prior, and the whole file, which says what produced it."""
+    fix = "make one with `anyorder decide --prior batch --save-prior FILE`, or Decider.save_prior."
+    saved = results.load(path, "prior", fix)
+    try:
+        menus = {
+            (m["key"], *m["options"]): _distribution(m["prior"], len(m["options"])) for m in saved["menus"]
+        }
+        return Prior(menus, {len(p): _distribution(p, len(p)) for p in saved["places"]}), saved
+    except (KeyError, TypeError, ValueError) as error:
+        raise DataError(f"{source_name(path)} is a damaged prior ({error}).", fix) from error

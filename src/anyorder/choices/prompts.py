@@ -1,0 +1,87 @@
+"""Templates that turn a listing into a prompt."""
+
+import re
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from anyorder.choices.decisions import Decision
+from anyorder.errors import DataError, brief
+from anyorder.files.text import PathLike, read_text, source_name
+from anyorder.models.protocol import Prompt
+
+LETTERS = tuple(ascii_uppercase)
+
+_FIELDS = ("state", "question", "options")
+_FIELD = re.compile(r"\{\{(\w+)\}\}|\{([A-Za-z_]\w*)\}")
+_SECTION = re.compile(r"^\[(system|user|assistant)\][ \t]*$", re.MULTILINE | re.IGNORECASE)
+
+
+def _fields(text: str) -> set[str]:
+    return {name for _, name in _FIELD.findall(text) if name}
+
+
+def _fill(text: str, values: dict[str, str]) -> str:
+    """In one pass, so that braces in a row's text stay text. A line with only empty fields is left out."""
+    kept = [line for line in text.split("\n") if not _fields(line) or any(values[f] for f in _fields(line))]
+    return _FIELD.sub(lambda m: values[m[2]] if m[2] else f"{{{m[1]}}}", "\n".join(kept).strip("\n"))
+
+
+@dataclass(frozen=True)
+class Template:
+    user: str
+    system: str = ""
+    reply: str = ""
+
+    def check(self, decision: Decision) -> None:
+        """Refuse a row that the template would show only in part."""
+        shown = _fields(self.system + self.user)
+        for name, text in (("state", decision.state), ("question", decision.criterion.question)):
+            if text.strip() and name not in shown:
+                raise DataError(
+                    f"Row {brief(decision.id)} has a {name}, which the prompt would leave out.",
+                    f"put {{{name}}} in the prompt.",
+                )
+
+    def render(self, *, state: str, question: str, options: str) -> Prompt:
+        values = {"state": state, "question": question, "options": options}
+        return Prompt(user=_fill(self.user, values), system=_fill(self.system, values), reply=self.reply)
+
+
+_BY_LETTER = "Choose the best option. Reply with its letter only."
+# The instruction comes first. Nothing follows the options, since that would be paid for in every listing.
+TEXT_FIRST = Template(system=_BY_LETTER, user="{state}\n\nQuestion: {question}\n{options}")
+MENU_FIRST = Template(system=_BY_LETTER, user="Question: {question}\n{options}\n\nText: {state}")
+MENU_FIRST_STATELESS = Template(system=_BY_LETTER, user="{options}\n\nQuestion: {question}")
+YES_OR_NO = Template(system="Reply with Yes or No only.", user="{state}\n\nQuestion: {question}")
+
+
+def parse_template(text: str, name: str = "The prompt") -> Template:
+    """Text with `{options}`, `{question}` and `{state}`, optionally under [system], [user] and [assistant]."""
+    first, *rest = _SECTION.split(text)
+    named = [("user", first)] if first.strip() else []
+    named += [(role.lower(), body) for role, body in zip(rest[::2], rest[1::2], strict=True)]
+    parts = {role: body.strip("\n") for role, body in named}
+    if len(parts) < len(named):
+        raise DataError(f"{name} has a section twice.", "use [system], [user] and [assistant] once at most.")
+    # A trailing space would split the label's token in two.
+    template = Template(parts.get("user", ""), parts.get("system", ""), parts.get("assistant", "").rstrip())
+    used = _fields(template.system + template.user)
+    if unknown := sorted(used - set(_FIELDS)):
+        raise DataError(
+            f"{name} has the unknown field {{{unknown[0]}}}.",
+            f"use {{state}}, {{question}} and {{options}}; write {{{{{unknown[0]}}}}} for the text itself.",
+        )
+    if "options" not in used:
+        raise DataError(f"{name} has no {{options}}.", "put {options} where the lettered options go.")
+    if not template.user.strip() or _fields(template.reply):
+        raise DataError(
+            f"{name} has no [user] text, or has a field under [assistant].", "put the fields under [user]."
+        )
+    return template
+
+
+def load_template(prompt: PathLike) -> Template:
+    """From a template's own text, or from the path of a file that holds it."""
+    if isinstance(prompt, str) and (_fields(prompt) or "\n" in prompt):
+        return parse_template(prompt)
+    return parse_template(read_text(prompt), f"The prompt in {source_name(prompt)}")

@@ -1,0 +1,1 @@
+"""The command line: parse, call, present. Heavy imports wait until a command runs."""

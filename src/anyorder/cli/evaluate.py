@@ -1,0 +1,139 @@
+"""`anyorder evaluate` and `anyorder demo`."""
+
+import itertools
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from anyorder.cli.flags import InputFile, MethodFlags, ModelFlags
+from anyorder.cli.output import say
+from anyorder.errors import DataError, check_count, check_share
+from anyorder.files import atomic, jsons
+from anyorder.reports.tables import show
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_MODEL_FLAGS, _METHOD_FLAGS = ModelFlags(), MethodFlags()
+
+
+def evaluate(
+    file: InputFile,
+    /,
+    *,
+    model: str,
+    methods: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    limit: int | None = None,
+    sample: int | None = None,
+    shuffles: int = 3,
+    fresh: int = 20,
+    fail_above: float | None = None,
+    out: Path | None = None,
+    json: bool = False,
+    method_flags: MethodFlags = _METHOD_FLAGS,
+    model_flags: ModelFlags = _MODEL_FLAGS,
+) -> int:
+    """Measure how much a model's answers depend on the order of the options.
+
+    Args:
+        file: Questions; - reads standard input.
+        model: A Hugging Face id or folder.
+        methods: Any of raw, sorted, pride, cyclic, ijev, permutations. Default: all but the last.
+        limit: Take the first N rows.
+        sample: Take a seeded sample of N rows.
+        shuffles: Shuffles of each row.
+        fresh: Rows to run again with nothing shared or cached.
+        fail_above: Exit 1 if any of the methods has a higher flip rate.
+        out: A folder for evaluation.json, rows.jsonl and report.html.
+        json: Print evaluation.json in place of the tables.
+    """
+    from anyorder.choices.catalogue import DEFAULT_METHODS, find_methods
+    from anyorder.choices.evaluation import tables
+    from anyorder.choices.evaluation.evaluate import evaluate as run
+    from anyorder.choices.evaluation.result import FILES
+    from anyorder.choices.evaluation.trials import sample_indices
+    from anyorder.choices.loading import iter_decisions
+
+    chosen = find_methods(DEFAULT_METHODS if methods is None else methods)
+    _, wording = method_flags.checked()
+    for name, count in (("--limit", limit), ("--sample", sample), ("--shuffles", shuffles)):
+        if count is not None:
+            check_count(name, count, least=1)
+    check_count("--fresh", fresh, least=0)
+    if fail_above is not None:
+        check_share("--fail-above", fail_above)
+    if limit and sample:
+        raise DataError("Both --limit and --sample were given.", "keep one of the two.")
+
+    rows = list(itertools.islice(iter_decisions(file), limit))
+    if sample:
+        rows = [rows[index] for index in sample_indices(rows, sample, method_flags.seed, "sample")]
+    for row in rows:
+        wording.check(row)
+        for method in chosen:
+            method.check(row)
+    if out:
+        for name in FILES:
+            atomic.refuse_overwrite(out / name, file)
+        atomic.prepare_folder(out)
+
+    names = [method.name for method in chosen]
+    loaded = model_flags.load(model)
+    result = run(
+        rows, loaded, names, shuffles=shuffles, fresh=fresh, progress=True, **method_flags.keywords()
+    )
+    summary = result.to_dict()
+    try:
+        if out:
+            result.save(out)
+    finally:  # a failed save must not cost the numbers too
+        if json:
+            sys.stdout.write(jsons.dumps(summary, indent=2))
+        else:
+            show(tables.overview(summary), sys.stdout)
+        sys.stdout.flush()
+    method_flags.say_if_coupled()
+    if out:
+        say(f"Report: {out / FILES[-1]}")
+    return 0 if fail_above is None else _gate(summary, fail_above)
+
+
+def _gate(summary: dict[str, Any], limit: float) -> int:
+    from anyorder.choices.evaluation.verdict import worst_flip_rate
+
+    rates = {name: worst_flip_rate(found) for name, found in summary["methods"].items()}
+    failed = [f"{name} {rate:.4g}" for name, rate in rates.items() if rate > limit]
+    if failed:
+        say(f"Failed: flip rates above {limit:g}: {', '.join(failed)}.")
+    return 1 if failed else 0
+
+
+def demo(
+    *,
+    model: str = DEFAULT_MODEL,
+    limit: int | None = None,
+    out: Path = Path("anyorder-demo"),
+    json: bool = False,
+    model_flags: ModelFlags = _MODEL_FLAGS,
+) -> int:
+    """Evaluate 24 packaged, model-labelled questions.
+
+    Args:
+        model: A Hugging Face id or folder. The default is a download of 3.4 GB.
+        limit: Take the first N questions.
+        out: A folder for evaluation.json, rows.jsonl and report.html.
+        json: Print evaluation.json in place of the tables.
+    """
+    say("The demo's questions are model-written and model-labelled: an illustration, not a benchmark.")
+    with resources.as_file(resources.files("anyorder.cli") / "demo.jsonl") as path:
+        return evaluate(
+            str(path),
+            model=model,
+            limit=limit,
+            shuffles=2,
+            fresh=4,
+            out=out,
+            json=json,
+            model_flags=model_flags,
+        )

@@ -1,0 +1,82 @@
+"""Flags that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from anyorder.cli.output import say
+from anyorder.models.loading import load_model
+
+if TYPE_CHECKING:
+    from anyorder.choices.model_reader import Wording
+    from anyorder.choices.settings import Settings
+    from anyorder.models.protocol import Model
+
+InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Running the model")
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """Precision of the weights; auto is bfloat16 where the hardware has it."""
+    device: str = "auto"
+    """cpu, cuda, cuda:N or mps."""
+    no_cache: bool = False
+    """Neither read nor write the cache on disk."""
+    trust_remote_code: bool = False
+    """Let the model run code of its own."""
+
+    def load(self, name: str) -> "Model":
+        say(f"Loading {name}")
+        return load_model(
+            name,
+            dtype=self.dtype,
+            device=self.device,
+            cache=not self.no_cache,
+            trust_remote_code=self.trust_remote_code,
+        )
+
+
+@Parameter(name="*", group="Methods")
+@dataclass(frozen=True, kw_only=True)
+class MethodFlags:
+    rounds: int = 20
+    """Rounds of ijev."""
+    start: Literal["text", "pointwise"] = "text"
+    """The order that ijev starts from."""
+    average: Literal["geometric", "arithmetic"] = "geometric"
+    """The mean over rotations."""
+    prior: str = "none"
+    """none, batch (couples the rows), or a saved prior's file."""
+    layout: Literal["text_first", "menu_first"] | None = None
+    """menu_first lists the options before the text, which is cheaper for a fixed menu."""
+    prompt: Path | None = None
+    """A file with a template to use in place of ours."""
+    abstain_below: float | None = None
+    """Give no choice under this probability."""
+    seed: int = 0
+    """Seeds shuffles, samples and intervals."""
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("layout", "prompt")}
+
+    def keywords(self) -> dict[str, Any]:
+        """As `Decider` and `evaluate` take them."""
+        return vars(self) | {"layout": self.layout or "text_first"}
+
+    def checked(self) -> "tuple[Settings, Wording]":
+        """Raises now what would otherwise be raised after the model has loaded."""
+        from anyorder.choices.model_reader import Wording
+        from anyorder.choices.settings import Settings
+
+        return Settings(**self._settings()), Wording(self.layout or "text_first", self.prompt)
+
+    def say_if_coupled(self) -> None:
+        from anyorder.choices.priors import COUPLED
+
+        if self.prior == "batch":
+            say(f"Note: {COUPLED}")

@@ -1,0 +1,87 @@
+"""The `anyorder` command: its subcommands, its exit codes and how it fails."""
+
+import io
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from anyorder._version import __version__
+from anyorder.cli import decide, evaluate
+from anyorder.cli.output import say
+from anyorder.errors import AnyOrderError, AnyOrderWarning
+
+app = App(
+    name="anyorder",
+    help="Find, measure and remove order dependence in models.",
+    help_epilogue="Exit 0: done. 1: a gate found order dependence. 2: bad input or a failed model. "
+    "Add --debug for a traceback.",
+    help_format="plaintext",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+app.command(evaluate.demo, sort_key=0)
+app.command(evaluate.evaluate, sort_key=1)
+app.command(decide.decide, sort_key=2)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    seen = set()
+
+    def show(message: Warning | str, *args: Any, **kwargs: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            say(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", AnyOrderWarning)
+        warnings.showwarning = show
+        code: int | None = app(arguments, exit_on_error=False, print_error=False)
+    sys.stdout.flush()
+    return code or 0
+
+
+def _explain(error: Exception, arguments: list[str]) -> str:
+    if isinstance(error, AnyOrderError):
+        return str(error)
+    if isinstance(error, CycloptsError):
+        command = f"{arguments[0]} " if arguments and arguments[0] in app else ""
+        return f"{error}\nFix: see `anyorder {command}--help`."
+    if isinstance(error, OSError):
+        return f"{error}.\nFix: check the path, its permissions and the free space on its disk."
+    return f"{type(error).__name__}: {error}\nFix: run again with --debug, and report the traceback."
+
+
+def run(argv: Sequence[str]) -> int:
+    """Run one command line and return its exit code."""
+    arguments = [argument for argument in argv if argument != "--debug"]
+    try:
+        return _dispatch(arguments)
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return 130
+    except Exception as error:
+        if isinstance(error, BrokenPipeError):
+            return 141  # the reader has all it wants, as with `| head`
+        if "--debug" in argv:
+            traceback.print_exc()
+        say(f"Error: {_explain(error, arguments)}")
+        return 2
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Already reported. Python would flush once more at exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

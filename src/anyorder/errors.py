@@ -1,0 +1,57 @@
+"""Errors that state a cause and a fix, and the one warning class."""
+
+import difflib
+import warnings
+from collections.abc import Collection
+
+
+class AnyOrderError(Exception):
+    """Base of every error that anyorder raises on purpose. Its text ends with a `Fix:` line."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}\nFix: {self.fix}"
+
+
+class DataError(AnyOrderError, ValueError):
+    """A file, a row or an argument cannot be used as given."""
+
+
+class ModelError(AnyOrderError):
+    """A model or a reader could not be loaded, or gave something unusable."""
+
+
+class AnyOrderWarning(UserWarning):
+    """The run finished, but something about it weakens the result."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, AnyOrderWarning, stacklevel=3)
+
+
+def brief(value: object, limit: int = 60) -> str:
+    """A value's repr, short enough for one line of a message."""
+    text = repr(value)
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def check_one_of(name: str, value: object, allowed: Collection[str]) -> None:
+    if isinstance(value, str) and value in allowed:
+        return
+    close = difflib.get_close_matches(str(value), allowed, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    raise DataError(f"Unknown {name} {brief(value)}.", f"use one of {', '.join(allowed)}.{guess}")
+
+
+def check_count(name: str, value: object, *, least: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise DataError(f"{name} is {brief(value)}.", f"give a whole number from {least} up.")
+
+
+def check_share(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise DataError(f"{name} is {brief(value)}.", "give a number from 0 to 1, such as 0.05 for 5%.")

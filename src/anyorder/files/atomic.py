@@ -1,0 +1,64 @@
+"""Writes that leave either the old file or the whole new one."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from anyorder.errors import DataError
+from anyorder.files.text import PathLike
+
+
+def _unwritable(path: PathLike, error: OSError) -> DataError:
+    return DataError(
+        f"Cannot write {os.fspath(path)}: {error.strerror}.",
+        "choose a path that you can write to, on a disk with free space.",
+    )
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[TextIO]:
+    """A UTF-8 file that takes the place of `path` only if the block ends without an error."""
+    if Path(path).is_dir():
+        raise DataError(f"{os.fspath(path)} is a folder.", "name a file in it.")
+    target = Path(path).resolve()
+    # A device or a pipe cannot be replaced, only written to.
+    special = Path(path).exists() and not Path(path).is_file()
+    draft = Path(path) if special else target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            yield file
+        if not special:
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    finally:
+        if not special and draft.exists():
+            draft.unlink()
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with writing(path) as file:
+        file.write(text)
+
+
+def prepare_folder(path: PathLike) -> Path:
+    """Make a folder and prove that it takes files, before the work whose results go there."""
+    folder = Path(path)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    return folder
+
+
+def refuse_overwrite(output: PathLike, source: PathLike) -> None:
+    if Path(output).is_file() and Path(source).is_file() and Path(output).samefile(source):
+        raise DataError(f"Writing {os.fspath(output)} would overwrite the input.", "choose another output.")

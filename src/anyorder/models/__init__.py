@@ -1,0 +1,1 @@
+"""Models know text, not questions."""

@@ -1,0 +1,1 @@
+"""Hugging Face models on this machine. The only package that imports torch."""

@@ -1,0 +1,130 @@
+"""Finding and loading a checkpoint, with every failure as one clear error."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    modeling_utils,
+)
+from transformers.utils import logging
+from transformers.utils.hub import cached_file
+
+from anyorder.errors import AnyOrderError, ModelError
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    module: Any
+    tokenizer: Any
+    revision: str
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Silence transformers' notes for a while: those that matter become our errors."""
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    hook = logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(level)
+
+
+@contextmanager
+def _unmapped(device: torch.device) -> Iterator[None]:
+    """Have weights read, not mapped, as transformers does on Windows but offers no switch for.
+
+    A mapped file stays resident beside the converted or repacked copy of it, which would raise the peak
+    by the size of the checkpoint. Where transformers names no back end, this changes nothing.
+    """
+    opener: Any = getattr(modeling_utils, "safe_open", None)
+    if opener is None or device.type != "cpu":
+        yield
+        return
+
+    def read(*args: Any, **kwargs: Any) -> Any:
+        return opener(*args, **(kwargs | {"backend": "pread"} if "backend" in kwargs else kwargs))
+
+    vars(modeling_utils)["safe_open"] = read
+    try:
+        yield
+    finally:
+        vars(modeling_utils)["safe_open"] = opener
+
+
+def _explain(name: str, error: Exception) -> ModelError:
+    text = " ".join(str(error).split())
+    if "trust_remote_code" in text:
+        return ModelError(
+            f"{name} needs to run code of its own, which anyorder does not do unasked.",
+            "read that code, then pass --trust-remote-code (trust_remote_code=True in Python).",
+        )
+    if isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text:
+        return ModelError(f"{name} does not fit in memory.", "try --dtype bfloat16, or a smaller model.")
+    return ModelError(
+        f"Cannot load the model {name}: {text[:240]}",
+        "give the Hugging Face id or the folder of a causal or encoder-decoder language model; "
+        "for an id, check the network, and for a gated model run `hf auth login`.",
+    )
+
+
+def _folder_revision(folder: Path) -> str:
+    """Changes whenever a file in the folder does, without reading gigabytes."""
+    files = sorted((path.name, path.stat()) for path in folder.iterdir() if path.is_file())
+    marks = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in files]
+    return hashlib.sha256(repr(marks).encode()).hexdigest()[:40]
+
+
+def _revision(name: str) -> str:
+    if Path(name).is_dir():
+        return _folder_revision(Path(name))
+    config = cached_file(name, "config.json", local_files_only=True)
+    return Path(str(config)).parent.name  # the hub's cache names this folder after the commit
+
+
+def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
+    if not Path(name).is_dir() and (name.startswith((".", "/", "~")) or name.count("/") > 1):
+        raise ModelError(f"There is no folder {name}.", "give a model's folder or its Hugging Face id.")
+    config = AutoConfig.from_pretrained(name, trust_remote_code=trust)
+    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust)
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise ModelError(f"{name} has no tokenizer.", "save the tokenizer into the model's folder.")
+    kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    if any(built.endswith("ForMaskedLM") for built in config.architectures or ()):
+        raise ModelError(f"{name} is a masked language model.", "use a causal or encoder-decoder model.")
+    # Only eager attention applies a soft cap.
+    capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
+    module, report = kind.from_pretrained(
+        name,
+        dtype=dtype,
+        trust_remote_code=trust,
+        output_loading_info=True,
+        **({"attn_implementation": "eager"} if capped else {}),
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(
+            f"{name} has no weights for {missing[0]} ({len(missing)} missing), so it would answer at random.",
+            "use a checkpoint that was saved as a whole language model.",
+        )
+    return Checkpoint(module.to(device).eval().requires_grad_(False), tokenizer, _revision(name))
+
+
+def load_checkpoint(name: str, *, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
+    try:
+        with _unmapped(device):
+            return _load(name, dtype, device, trust)
+    except AnyOrderError:
+        raise
+    except Exception as error:  # the hub, safetensors and each architecture raise their own kinds
+        raise _explain(name, error) from error

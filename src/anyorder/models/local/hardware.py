@@ -1,0 +1,55 @@
+"""Choices that follow from the hardware alone, so that every run on one machine makes the same ones."""
+
+import torch
+
+from anyorder.errors import DataError, ModelError
+
+
+def pick_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    found = [kind for kind, there in present.items() if there]
+    try:
+        device = torch.device(found[0] if name == "auto" else name)
+    except RuntimeError:
+        raise DataError(f"Unknown device {name!r}.", "use auto, cpu, cuda, cuda:N or mps.") from None
+    if device.type not in found or (
+        device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count()
+    ):
+        raise ModelError(f"torch finds no device {name} here.", f"use --device {' or '.join(found)}.")
+    return device
+
+
+def cpu_has(*flags: str) -> bool:
+    """Whether torch reports any of these instruction sets. An older torch reports none."""
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    return any(capabilities.get(flag) for flag in flags)
+
+
+def is_native(dtype: torch.dtype, device: torch.device) -> bool:
+    """Whether the device has instructions for multiplying this type."""
+    if dtype == torch.float32:
+        return True
+    if device.type == "cpu":
+        return dtype == torch.bfloat16 and cpu_has("avx512_bf16", "amx_bf16")
+    if device.type == "cuda" and dtype == torch.bfloat16:
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return True
+
+
+def pick_dtype(name: str, device: torch.device) -> torch.dtype:
+    if name == "auto":
+        name = "bfloat16" if device.type != "mps" and is_native(torch.bfloat16, device) else "float32"
+    dtype: torch.dtype = getattr(torch, name)
+    return dtype
+
+
+def prefers_onednn(device: torch.device) -> bool:
+    """On x86, oneDNN picks its kernel by instruction set. MKL, torch's default, holds back on AMD."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+def pack_size(device: torch.device, width: int) -> int:
+    """Tokens per pass: enough to hide the cost of reading the weights, few enough to keep attention cheap."""
+    if device.type == "cuda":
+        return 2048
+    return 384 if width > 1024 else 200

@@ -1,0 +1,114 @@
+"""Faster or more exact stand-ins for a model's linear layers. The architecture's own code calls them."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+_WIDEN_ON_CPU = 2**20  # weights at once: few enough to stay in the processor's cache until they are used
+_WIDEN_ELSEWHERE = 2**26
+_TYPICAL_ROWS = 256
+
+Multiply = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+
+def _onednn(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
+    return result
+
+
+def _prepack(weight: torch.Tensor) -> torch.Tensor:
+    packed: torch.Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _TYPICAL_ROWS)
+    return packed
+
+
+@cache
+def onednn_works(dtype: torch.dtype) -> bool:
+    """The two calls above are private to torch, so each is checked against the public one before use."""
+    values = torch.arange(64 * 51.0).sin().to(dtype).reshape(51, 64)
+    x, weight, bias = values[None, :3], values[3:], values[0, :48]
+    expected = functional.linear(x.float(), weight.float(), bias.float())
+    try:
+        found = [_onednn(x, form, bias).float() for form in (weight, _prepack(weight))]
+        return all(torch.allclose(y, expected, atol=1e-4 if dtype == torch.float32 else 0.5) for y in found)
+    except Exception:  # gone, renamed or given other arguments
+        return False
+
+
+class Prepacked(nn.Module):
+    """Weights laid out once for oneDNN, in place of at every call."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self._packed = _prepack(linear.weight)
+        self.weight = linear.weight.detach().to("meta")  # architectures ask for its type, not its values
+        self.bias = linear.bias
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return _onednn(x, self._packed, self.bias)
+
+
+class Widened(nn.Module):
+    """Multiplies in float32 by weights that stay in their own, perhaps narrow, type."""
+
+    def __init__(self, linear: nn.Linear, *, onednn: bool) -> None:
+        super().__init__()
+        # Not registered as parameters, so that converting the rest of the model leaves them alone.
+        self._source = [linear]
+        self._multiply: Multiply = _onednn if onednn else functional.linear
+
+    @property
+    def weight(self) -> torch.Tensor:
+        return self._source[0].weight
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x, weight, bias = x.float(), self.weight, self._source[0].bias
+        if not x.numel():
+            return x.new_empty((*x.shape[:-1], len(weight)))
+        if weight.dtype == torch.float32:
+            y = self._multiply(x, weight)
+        else:
+            step = max(1, (_WIDEN_ON_CPU if weight.is_cpu else _WIDEN_ELSEWHERE) // weight.shape[1])
+            y = torch.cat([self._multiply(x, part.float()) for part in torch.split(weight, step)], dim=-1)
+        return y if bias is None else y + bias.float()
+
+
+class Rows:
+    """The places of the running sequence whose logits are needed; None for all."""
+
+    wanted: torch.Tensor | None = None
+
+
+class Head(nn.Module):
+    """The output layer, at the wanted rows alone. Soft caps and scales are left to the model."""
+
+    def __init__(self, linear: Widened, rows: Rows) -> None:
+        super().__init__()
+        self._linear = linear
+        self._rows = rows
+
+    @property
+    def weight(self) -> torch.Tensor:
+        return self._linear.weight
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self._linear(x if self._rows.wanted is None else x[:, self._rows.wanted])
+        return logits
+
+
+class AtWantedRows(nn.Module):
+    """A per-token part of the last layer, whose other rows nothing reads. They are left at zero."""
+
+    def __init__(self, inner: nn.Module, rows: Rows) -> None:
+        super().__init__()
+        self.inner = inner
+        self._rows = rows
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        wanted = self._rows.wanted
+        if wanted is None or not len(wanted):
+            wanted = torch.arange(x.shape[1] if wanted is None else 1, device=x.device)
+        y: torch.Tensor = self.inner(x[:, wanted])
+        return y.new_zeros((*x.shape[:2], y.shape[2])).index_copy_(1, wanted, y)

@@ -1,0 +1,68 @@
+"""A loaded transformers model, and the few ways in which we call it."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from anyorder.models.local.kernels import Rows
+from anyorder.models.local.trie import Tokens
+from anyorder.models.local.tuning import tune
+
+# The argument's name changed in transformers 5, and state-space models have their own.
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+
+
+class Network:
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.device: torch.device = module.device
+        self.tokens_computed = 0
+        parameters = inspect.signature(module.forward).parameters
+        self._cache_name = next((name for name in _CACHE_NAMES if name in parameters), "cache")
+        self._rows = Rows()
+        self.arithmetic = tune(module, self._rows)
+
+    def ints(self, values: Sequence[Any]) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self.device)
+
+    @torch.inference_mode()
+    def run(
+        self, tokens: Sequence[int], rows: Sequence[int], *, cache: Any = None, **arguments: Any
+    ) -> tuple[torch.Tensor, Any]:
+        """Float32 logits at `rows` of one sequence, and the cache after it."""
+        if cache is not None:
+            arguments[self._cache_name] = cache
+        self._rows.wanted = self.ints(rows)
+        output = self.module(input_ids=self.ints([tokens]), **arguments)
+        self.tokens_computed += len(tokens)
+        logits = output.logits[0]
+        if len(logits) != len(rows):  # the model did not call its output layer as a module
+            logits = logits[self._rows.wanted]
+        return logits.float(), output.get(self._cache_name)
+
+    def _padded(self, sequences: Sequence[Sequence[int]]) -> tuple[torch.Tensor, torch.Tensor]:
+        width = max(map(len, sequences))
+        self.tokens_computed += sum(map(len, sequences))
+        ids = self.ints([[*tokens, *[0] * (width - len(tokens))] for tokens in sequences])
+        return ids, self.ints([[1] * len(tokens) + [0] * (width - len(tokens)) for tokens in sequences])
+
+    @torch.inference_mode()
+    def encode(self, prompts: Sequence[Sequence[int]]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The encoder's states, and the mask of their padding."""
+        ids, mask = self._padded(prompts)
+        return self.module.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state, mask
+
+    @torch.inference_mode()
+    def decode(self, states: torch.Tensor, mask: torch.Tensor, given: Sequence[Tokens]) -> torch.Tensor:
+        """Float32 logits before, and after each of, the tokens `given` to the decoder."""
+        settings = self.module.generation_config
+        start = [settings.decoder_start_token_id, settings.forced_bos_token_id]
+        start = [token for token in start if token is not None] or [settings.bos_token_id]
+        ids, _ = self._padded([[*start, *tokens] for tokens in given])
+        output = self.module(
+            encoder_outputs=(states,), attention_mask=mask, decoder_input_ids=ids, use_cache=False
+        )
+        logits: torch.Tensor = output.logits[:, len(start) - 1 :].float()
+        return logits

@@ -1,0 +1,128 @@
+"""From a prompt and its labels to token ids, the way the model was trained to see them."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from jinja2 import TemplateError
+
+from anyorder.errors import ModelError, brief, warn
+from anyorder.models.local.trie import Query, Tokens
+from anyorder.models.protocol import Prompt, PromptError
+
+_TAIL = 32  # characters of context that settle how a label is split into tokens
+_MARK = "\ufdd0"  # a Unicode noncharacter
+# Some templates print today's date, which would change every answer overnight.
+_TEMPLATE_DATE = date(2025, 1, 1)
+
+
+class Encoder:
+    def __init__(self, tokenizer: Any, *, encoder_decoder: bool) -> None:
+        self._tokenizer = tokenizer
+        self._encoder_decoder = encoder_decoder
+        self._chat = bool(tokenizer.chat_template) and not encoder_decoder
+        self._special = {t.content: i for i, t in tokenizer.added_tokens_decoder.items() if t.special}
+        names = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True))) or "(?!)"
+        self._special_names = re.compile(f"({names})")
+        self._takes_system = self._chat and self._shows_system()
+        self._before, self._after = self._frame()
+        self._warned = False
+        self._label_tokens = lru_cache(maxsize=4096)(self._find_label)
+
+    def ids(self, text: str, *, literal: bool = False) -> list[int]:
+        encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=literal, verbose=False)
+        return list(encoded["input_ids"])
+
+    def _frame(self) -> tuple[list[int], list[int]]:
+        """The special tokens that the tokenizer puts before and after a text."""
+        bare, framed = self.ids("a"), list(self._tokenizer("a")["input_ids"])
+        start = framed.index(bare[0]) if bare and bare[0] in framed else len(framed)
+        return framed[:start], framed[start + len(bare) :] if self._encoder_decoder else []
+
+    def _template(self, system: str, user: str) -> str:
+        messages = [{"role": "system", "content": system}] if system else []
+        text: str = self._tokenizer.apply_chat_template(
+            [*messages, {"role": "user", "content": user}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            thinking=False,
+            strftime_now=_TEMPLATE_DATE.strftime,
+        )
+        # A template with no switch for thinking leaves the thought open.
+        return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+
+    def _shows_system(self) -> bool:
+        try:
+            return "a planted instruction" in self._template("a planted instruction", "hello")
+        except TemplateError:
+            return False
+
+    def _render(self, system: str, user: str, reply: str) -> str:
+        if system and not self._takes_system:
+            system, user = "", f"{system}\n\n{user}"
+        if not self._chat:
+            return f"{user}\n{reply or 'Answer:'}"
+        try:
+            return self._template(system, user) + reply
+        except TemplateError as error:
+            raise ModelError(
+                f"The model's chat template failed: {error}.", "mend `chat_template` in a copy of the model."
+            ) from error
+
+    def _prompt(self, prompt: Prompt) -> tuple[str, list[int]]:
+        """Text such as `<|im_end|>` inside a message stays text: it cannot end the turn."""
+        quoted: list[str] = []
+
+        def hide(match: re.Match[str]) -> str:
+            quoted.append(match[0])
+            return f"{_MARK}{len(quoted) - 1}{_MARK}"
+
+        def show(text: str) -> str:
+            return re.sub(f"{_MARK}([0-9]+){_MARK}", lambda match: quoted[int(match[1])], text)
+
+        hidden = re.compile(f"{self._special_names.pattern}|{_MARK}")
+        text = self._render(hidden.sub(hide, prompt.system), hidden.sub(hide, prompt.user), prompt.reply)
+        if not quoted:
+            return text, self.ids(text)
+        ids: list[int] = []
+        for index, piece in enumerate(self._special_names.split(text)):
+            ids += [self._special[piece]] if index % 2 else self.ids(show(piece), literal=True)
+        return show(text), ids
+
+    def _find_label(self, context: str, label: str) -> tuple[Tokens, ...]:
+        """The label's tokens, without and with a space, where that leaves the context's tokens alone."""
+        before = self.ids(context)
+        found = []
+        for spelling in (label, f" {label}"):
+            after = self.ids(context + spelling)
+            if after[: len(before)] == before:
+                found.append(tuple(after[len(before) :]))
+        usable = [
+            tokens
+            for tokens in dict.fromkeys(found or [tuple(self.ids(label))])
+            if tokens and self._tokenizer.unk_token_id not in tokens
+        ]
+        if not usable:
+            raise PromptError(f"the model has no tokens for the label {brief(label)}.", "use another model.")
+        return tuple(usable)
+
+    def query(self, prompt: Prompt, labels: Sequence[str]) -> tuple[Query, list[int]]:
+        """A query for every spelling of the labels, and how many spellings each label has."""
+        text, ids = self._prompt(prompt)
+        context = "" if self._encoder_decoder else text[-_TAIL:]
+        if context and self.ids(context)[-1:] != ids[-1:]:
+            context = text
+        unknown = self._tokenizer.unk_token_id
+        if unknown in ids and self._tokenizer.unk_token not in text and not self._warned:
+            self._warned = True
+            warn(f"The model has no tokens for some characters, and cannot see them: {brief(prompt.user)}.")
+        # A chat template that writes the BOS itself must not get a second one.
+        before = [] if ids[: len(self._before)] == self._before else self._before
+        spellings = [self._label_tokens(context, label) for label in labels]
+        continuations = tuple(tokens for spelled in spellings for tokens in spelled)
+        query = Query(np.array(before + ids + self._after, dtype=np.int32), continuations)
+        return query, [len(spelled) for spelled in spellings]

@@ -1,0 +1,1 @@
+"""The shared look: page shell, plots, tables and progress."""

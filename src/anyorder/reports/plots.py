@@ -1,0 +1,106 @@
+"""Plots as inline SVG. Series differ by mark and dash as well as by colour."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator, PercentFormatter, ScalarFormatter
+
+from anyorder.stats import Floats, Interval
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+_COLOURS = ("#d55e00", "#565f6a", "#cc79a7", "#e69f00", "#0072b2", "#009e73", "#56b4e9")
+_MARKS = "osv^DPX"
+_DASHES = ("-", "--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)))
+_INK = "#1c2127"
+
+
+def _style(series: int) -> dict[str, Any]:
+    return {"color": _COLOURS[series % len(_COLOURS)], "marker": _MARKS[series % len(_MARKS)]}
+
+
+def _axes(x: str, y: str, size: tuple[float, float] = (5.2, 3.0)) -> Axes:
+    axes = Figure(figsize=size, layout="constrained").add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set(xlabel=x, ylabel=y)
+    return axes
+
+
+def _svg(axes: Axes) -> str:
+    file = io.StringIO()
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    # Text stays text, and a fixed salt makes the same result give the same page.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "anyorder"}):
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    text = file.getvalue()
+    return text[text.index("<svg") :]
+
+
+def _reach(value: float, interval: Interval) -> list[list[float]]:
+    return [[max(0.0, value - interval[0])], [max(0.0, interval[1] - value)]]
+
+
+def interval_bars(
+    values: Mapping[str, tuple[float, Interval]], *, label: str, describe: Callable[[float], str]
+) -> str:
+    """Rates, one bar each."""
+    axes = _axes(label, "")
+    for series, (name, (value, interval)) in enumerate(values.items()):
+        axes.barh(
+            name, value, xerr=_reach(value, interval), color=_style(series)["color"], ecolor=_INK, capsize=3
+        )
+        axes.annotate(describe(value), (interval[1], series), (6, 0), textcoords="offset points", va="center")
+    axes.invert_yaxis()
+    axes.set_xlim(0, 1.15 * max(interval[1] for _, interval in values.values()))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return _svg(axes)
+
+
+def columns(values: Mapping[str, float], *, x: str, y: str, reference: tuple[float, str]) -> str:
+    axes = _axes(x, y)
+    axes.bar(list(values), list(values.values()), color="#0072b2")
+    axes.set_xticks(range(0, len(values), 1 if len(values) <= 26 else len(values) // 10))
+    axes.axhline(reference[0], color=_INK, linestyle="--", linewidth=1, label=reference[1])
+    axes.margins(y=0.2)
+    axes.legend(frameon=False, loc="upper right")
+    return _svg(axes)
+
+
+def points(values: Mapping[str, tuple[float, float, Interval]], *, x: str, y: str) -> str:
+    """One point each, with the interval of its height, over a logarithmic axis."""
+    axes = _axes(x, y)
+    for series, (name, (left, up, interval)) in enumerate(values.items()):
+        axes.errorbar(left, up, _reach(up, interval), linestyle="", capsize=3, label=name, **_style(series))
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    return _svg(axes)
+
+
+def lines(curves: Mapping[str, tuple[Floats, Floats]], *, x: str, y: str) -> str:
+    """Rates against rates."""
+    axes = _axes(x, y)
+    for series, (name, (left, up)) in enumerate(curves.items()):
+        dash = _DASHES[series % len(_DASHES)]
+        every = (len(left) - 1, len(left))
+        axes.plot(left, up, label=name, linestyle=dash, markevery=every, markersize=4, **_style(series))
+    axes.set(xlim=(0, 1.02), ylim=(0, None))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), handlelength=3)
+    return _svg(axes)
+
+
+def reliability(bins: Sequence[Mapping[str, float]], *, series: int) -> str:
+    axes = _axes("confidence", "accuracy", (2.6, 2.6))
+    axes.plot([0, 1], [0, 1], color=_INK, linestyle="--", linewidth=1)
+    rows = sum(each["rows"] for each in bins)
+    sizes = [300 * each["rows"] / rows for each in bins]
+    axes.scatter([b["confidence"] for b in bins], [b["accuracy"] for b in bins], sizes, **_style(series))
+    axes.set(xlim=(0, 1.06), ylim=(-0.06, 1.06), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    return _svg(axes)

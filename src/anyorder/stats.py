@@ -1,0 +1,99 @@
+"""Intervals, paired differences and calibration measures. Every interval is 95% and resamples rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Interval = tuple[float, float]
+
+RESAMPLES = 2000
+TAIL = 0.025
+ECE_BINS = 10
+_CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A statistic, and its value on each resample of the rows.
+
+    Estimates made with one seed from the same number of rows share their resamples, so their
+    difference is paired. `unseen` is set for a rate: resampling rows that all agree gives an interval
+    of no width, so there the interval becomes the exact binomial bound on rows that would not agree.
+    """
+
+    value: float
+    draws: Floats
+    unseen: float = 0.0
+    limits: Interval = (0.0, 1.0)
+
+    @property
+    def interval(self) -> Interval:
+        low, high = (float(end) for end in np.quantile(self.draws, [TAIL, 1 - TAIL]))
+        if self.unseen and high - low < 1e-12:
+            least, most = self.limits
+            return low - self.unseen * (low - least), high + self.unseen * (most - high)
+        # ECE is biased upwards under resampling, which could leave it outside its own interval.
+        return min(low, self.value), max(high, self.value)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.draws - other.draws, self.unseen, (-1.0, 1.0))
+
+
+def _resample(statistic: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, Floats]:
+    """`statistic` maps row weights, one line per resample and each summing to `rows`, to one value a line."""
+    generator = np.random.default_rng(abs(seed))
+    step = max(1, _CELLS_AT_ONCE // rows)
+    draws = []
+    for start in range(0, RESAMPLES, step):
+        lines = min(step, RESAMPLES - start)
+        picks = generator.integers(rows, size=(lines, rows)) + rows * np.arange(lines)[:, None]
+        weights = np.bincount(picks.ravel(), minlength=lines * rows).reshape(lines, rows)
+        draws.append(statistic(weights.astype(np.float64)))
+    return float(statistic(np.ones((1, rows)))[0]), np.concatenate(draws)
+
+
+def mean(values: Floats, *, seed: int) -> Estimate:
+    return Estimate(*_resample(lambda weights: weights @ values / len(values), len(values), seed))
+
+
+def rate(values: Floats, *, seed: int) -> Estimate:
+    """The mean of per-row shares, each from 0 to 1."""
+    estimate = mean(values, seed=seed)
+    return Estimate(estimate.value, estimate.draws, unseen=1 - TAIL ** (1 / len(values)))
+
+
+def _bins(confidence: Floats) -> NDArray[np.bool_]:
+    """Rows by bins: (0, 0.1], (0.1, 0.2] and so on."""
+    edges = np.arange(1, ECE_BINS) / ECE_BINS
+    return np.asarray(np.searchsorted(edges, confidence)[:, None] == np.arange(ECE_BINS))
+
+
+def ece(confidence: Floats, right: Floats, *, seed: int) -> Estimate:
+    """Expected calibration error over `ECE_BINS` bins of equal width."""
+    gaps = _bins(confidence) * (right - confidence)[:, None]
+    rows = len(right)
+    return Estimate(*_resample(lambda weights: np.abs(weights @ gaps).sum(axis=1) / rows, rows, seed))
+
+
+def reliability(confidence: Floats, right: Floats) -> list[dict[str, float]]:
+    """Mean confidence, accuracy and row count of each bin that holds a row."""
+    return [
+        {
+            "confidence": float(confidence[held].mean()),
+            "accuracy": float(right[held].mean()),
+            "rows": int(held.sum()),
+        }
+        for held in _bins(confidence).T
+        if held.any()
+    ]
+
+
+def risk_coverage(confidence: Floats, right: Floats) -> tuple[Floats, Floats]:
+    """Share of rows answered, and the error rate among them, at each distinct threshold from the top."""
+    order = np.argsort(-confidence)
+    # A threshold cannot part rows of equal confidence.
+    answered = np.flatnonzero(np.append(np.diff(confidence[order]) != 0, True)) + 1
+    return answered / len(right), 1 - np.cumsum(right[order])[answered - 1] / answered

@@ -1,0 +1,165 @@
+"""Each family, on a tiny random model, against an ordinary forward pass of the untouched model."""
+
+import numpy as np
+import pytest
+import torch
+
+import anyorder as ao
+from anyorder.models.local import hardware, routes
+from anyorder.models.protocol import Prompt
+from tests.support import tiny
+from tests.support.data import softmax
+
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.backends.mps.is_available()]
+WINDOW = {"sliding_window": 40}
+MIXED = {**WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
+EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+NO_GROUPS = {"num_key_value_heads": None, "head_dim": None}
+LINEAR = {
+    "layer_types": ["linear_attention", "full_attention"],
+    **dict.fromkeys(("linear_key_head_dim", "linear_value_head_dim"), 8),
+    **dict.fromkeys(("linear_num_key_heads", "linear_num_value_heads"), 2),
+}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "short_factor": [1.0] * 4,
+    "long_factor": [4.0] * 4,
+    "original_max_position_embeddings": 40,
+}
+MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 16, "mamba_d_state": 8, "mamba_chunk_size": 16}
+
+# name: (model type, settings, the engine for short prompts)
+FAMILIES = {
+    "llama": ("llama", {}, "trie"),
+    "llama with biases": ("llama", {"attention_bias": True, "mlp_bias": True}, "trie"),
+    "qwen2": ("qwen2", {}, "trie"),
+    "qwen3": ("qwen3", {}, "trie"),
+    "smollm3": ("smollm3", {}, "trie"),
+    "granite": ("granite", {"logits_scaling": 3.0}, "trie"),
+    "cohere": ("cohere", {"logit_scale": 0.5}, "trie"),
+    "gpt2": ("gpt2", NO_GROUPS, "trie"),
+    "gpt_neox": ("gpt_neox", NO_GROUPS, "trie"),
+    "mixtral": ("mixtral", EXPERTS, "trie"),
+    "mistral": ("mistral", WINDOW, "trie"),
+    "gemma2": ("gemma2", {**MIXED, "attn_logit_softcapping": 1.0, "final_logit_softcapping": 2.0}, "trie"),
+    "gemma3": ("gemma3_text", MIXED, "trie"),
+    "gemma4": (
+        "gemma4_text",
+        {**MIXED, "vocab_size_per_layer_input": 320, "hidden_size_per_layer_input": 8},
+        "trie",
+    ),
+    "olmo3": ("olmo3", MIXED, "trie"),
+    "gpt_oss": ("gpt_oss", {**MIXED, **EXPERTS, "max_position_embeddings": 131072}, "trie"),
+    "dynamic rope": (
+        "llama",
+        {"max_position_embeddings": 40, "rope_parameters": {"rope_type": "dynamic", "factor": 8.0}},
+        "trie",
+    ),
+    "longrope": ("phi3", {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 40}, "trie"),
+    "qwen3_5": ("qwen3_5_text", LINEAR, "forked"),
+    "qwen3_next": ("qwen3_next", {**LINEAR, "num_experts": 4, "num_experts_per_tok": 2}, "forked"),
+    "lfm2": ("lfm2", {"layer_types": ["conv", "full_attention"]}, "forked"),
+    "granite hybrid": (
+        "granitemoehybrid",
+        {"layer_types": LINEAR["layer_types"], **MAMBA, **EXPERTS},
+        "forked",
+    ),
+    "mamba": ("mamba", {}, "plain"),
+    "mamba2": ("mamba2", {"num_heads": 8, "n_groups": 1, "state_size": 8, "chunk_size": 16}, "forked"),
+    "bloom": ("bloom", NO_GROUPS, "forked"),
+    "falcon with alibi": ("falcon", {**NO_GROUPS, "alibi": True}, "forked"),
+    "mpt": ("mpt", NO_GROUPS, "forked"),
+    "llama4": (
+        "llama4_text",
+        {"attention_chunk_size": 16, "floor_scale": 8, "no_rope_layers": [1, 0], "intermediate_size_mlp": 48},
+        "forked",
+    ),
+}
+
+LABELS = ["A", "B", "Zq"]  # the last is several tokens
+_LONG = "one two three four five six seven eight nine ten eleven "
+PROMPTS = [
+    Prompt(user=start + end, system=system)
+    for system in ("", "Reply")
+    for start in ("Question: ", _LONG)
+    for end in ("A. x B. y", "A. y B. x", "A. y")
+]
+
+
+def gap(model, module, prompts=PROMPTS, labels=LABELS):
+    found = model.label_logprobs(prompts, [labels] * len(prompts))
+    tokens = tiny.tokenizer()
+    expected = np.array([tiny.plain_labels(module, tokens, prompt, labels) for prompt in prompts])
+    assert np.ptp([softmax(line)[0] for line in expected]) > 0.003, "these prompts cannot show a leak"
+    return np.abs(np.array([scores.logprobs for scores in found]) - expected).max()
+
+
+@pytest.fixture(autouse=True)
+def _small_packs(monkeypatch):
+    monkeypatch.setattr(hardware, "pack_size", lambda *args: 24)
+
+
+def load(folder, device="cpu", dtype="float32"):
+    tiny.tokenizer().save_pretrained(folder)
+    return ao.load_model(folder, dtype=dtype, device=device, cache=False)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_agrees_with_a_plain_forward_pass(tmp_path, family, device):
+    model_type, settings, engine = FAMILIES[family]
+    module = tiny.save(tmp_path, model_type, **settings)
+    model = load(tmp_path, device)
+    assert model.info.engine == engine
+    # Under dynamic RoPE a label of several tokens changes the frequencies, so it has no one right value.
+    labels = LABELS[:2] if family == "dynamic rope" else LABELS
+    # 1e-4 in log-probability is tighter than 1e-4 in probability.
+    assert gap(model, module, PROMPTS, labels) < 1e-4
+    assert gap(model, module, PROMPTS[::-1][:9], labels) < 1e-4  # now from kept prefixes
+
+
+@pytest.mark.parametrize("family", ["lfm2", "qwen3_5", "mpt", "bloom"])
+def test_the_probe_alone_catches_a_model_that_a_tree_mask_gets_wrong(tmp_path, monkeypatch, family):
+    monkeypatch.setattr(routes, "_maskable", lambda *args: True)
+    model_type, settings, _ = FAMILIES[family]
+    module = tiny.save(tmp_path, model_type, **settings)
+    model = load(tmp_path)
+    assert model.info.engine == "forked"
+    assert gap(model, module) < 1e-4
+
+
+@pytest.mark.parametrize(("family", "guard"), [("mistral", "_window"), ("longrope", "_steady_rope")])
+def test_these_prompts_are_long_enough_to_need_the_length_limits(tmp_path, monkeypatch, family, guard):
+    monkeypatch.setattr(routes, guard, lambda config: float("inf"))
+    model_type, settings, _ = FAMILIES[family]
+    module = tiny.save(tmp_path, model_type, **settings)
+    assert gap(load(tmp_path), module) > 1e-2
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize("family", ["llama", "gpt2", "gemma3", "mixtral", "lfm2"])
+def test_half_precision_stays_close_and_on_its_engine(tmp_path, family, dtype, device):
+    model_type, settings, engine = FAMILIES[family]
+    module = tiny.save(tmp_path, model_type, **settings)
+    model = load(tmp_path, device, dtype)
+    assert model.info.precision.startswith(dtype)
+    assert model.info.engine == engine
+    assert 0 < gap(model, module) < 0.3
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("model_type", ["t5", "bart"])
+def test_encoder_decoders_agree_with_a_plain_pass_despite_padding(tmp_path, model_type, device):
+    tokens = tiny.tokenizer(template=None, frame="$A </s>")
+    sizes = (
+        {"d_kv": 8, "d_ff": 48} if model_type == "t5" else {"decoder_layers": 2, "decoder_attention_heads": 4}
+    )
+    module = tiny.save(tmp_path, model_type, tokens=tokens, decoder_start_token_id=0, **NO_GROUPS, **sizes)
+    model = ao.load_model(tmp_path, dtype="float32", device=device, cache=False)
+    prompts = [prompt for prompt in PROMPTS if not prompt.system]
+    for prompt, scores in zip(prompts, model.label_logprobs(prompts, [LABELS] * len(prompts)), strict=True):
+        ids = tokens.encode(f"{prompt.user}\nAnswer:")
+        spelled = [[tokens.encode(s, add_special_tokens=False) for s in (x, f" {x}")] for x in LABELS]
+        expected = [np.logaddexp(*(tiny.plain_logprob(module, ids, s) for s in both)) for both in spelled]
+        assert scores.logprobs == pytest.approx(expected, abs=1e-4)
