@@ -32,6 +32,14 @@ def rotations(order: Order) -> list[Order]:
     return [rotate(order, shift) for shift in range(len(order))]
 
 
+def common_length(a: Sequence[T], b: Sequence[T]) -> int:
+    """For how many places two sequences agree from the start."""
+    for index, (x, y) in enumerate(zip(a, b, strict=False)):
+        if x != y:
+            return index
+    return min(len(a), len(b))
+
+
 def row_random(seed: int, row_id: str) -> random.Random:
     """A row's own generator, so that what it draws does not depend on the rows around it."""
     return random.Random(f"{seed}:{row_id}")

@@ -8,9 +8,9 @@ import numpy as np
 from anyorder import orders
 from anyorder.choices import combine
 from anyorder.choices.book import Book
-from anyorder.choices.methods import Outcome
 from anyorder.choices.readers import Read
 from anyorder.choices.rows import Row
+from anyorder.choices.run import Outcome
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
@@ -33,6 +33,7 @@ class Answer:
     - `agreement`: the share of the method's listings whose own read picked the top option.
     - `reads`: the distinct listings needed, whether or not a cache held them.
     - `tokens`, `label_mass`: those prompts' total length and mean label mass, where the reader reports them.
+    - `shortlist`: of a large menu, the options that reached the listwise method.
     - `trajectory`: the rounds of `ijev`.
     """
 
@@ -44,6 +45,7 @@ class Answer:
     reads: int
     tokens: int | None = None
     label_mass: float | None = None
+    shortlist: tuple[str, ...] | None = None
     trajectory: tuple[Round, ...] = field(default=(), repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -87,7 +89,8 @@ def to_answer(outcome: Outcome, book: Book, abstain_below: float | None) -> Answ
         order: read for ask in outcome.asks for order, read in zip(ask.orders, book.reads(ask), strict=True)
     }
     top = int(outcome.probabilities.argmax())
-    votes = [row.same(pick(row, order, read), top) for order, read in reads.items() if len(order) > 1]
+    listings = {order for ask in outcome.asks[outcome.preliminary :] for order in ask.orders}
+    votes = [row.same(pick(row, order, reads[order]), top) for order in listings]
     tokens = [read.tokens for read in reads.values() if read.tokens is not None]
     masses = [read.label_mass for read in reads.values() if read.label_mass is not None]
     rounds = {order: Round(row.ids(order), _by_id(row, p)) for order, p in dict(outcome.trajectory).items()}
@@ -101,5 +104,6 @@ def to_answer(outcome: Outcome, book: Book, abstain_below: float | None) -> Answ
         reads=len(reads),
         tokens=sum(tokens) if tokens else None,
         label_mass=float(np.mean(masses)) if masses else None,
+        shortlist=row.ids(outcome.shortlist) if outcome.shortlist else None,
         trajectory=tuple(rounds[order] for order, _ in outcome.trajectory),
     )

@@ -20,11 +20,11 @@ LOW_MASS = 0.5
 
 @dataclass(frozen=True, slots=True)
 class Ask:
-    """Listings of one row. `text_first` overrides the layout, for reads that `menu_first` would spoil."""
+    """Listings of one row. `layout` overrides the user's, for reads that it would spoil."""
 
     row: Row
     orders: Sequence[Order]
-    text_first: bool = False
+    layout: str | None = None
 
 
 # A method yields what it wants read, and is sent each ask's probabilities: a line per listing, by place.
@@ -40,7 +40,7 @@ class Book:
         self._pages: dict[tuple[Reader, Decision], Page] = defaultdict(dict)
 
     def _reader_for(self, ask: Ask) -> Reader:
-        return self._reader.text_first if ask.text_first else self._reader
+        return self._reader.in_layout(ask.layout) if ask.layout else self._reader
 
     def page(self, ask: Ask) -> Page:
         """Everything read so far of this row, in this layout."""

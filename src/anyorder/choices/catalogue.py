@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from anyorder.choices import methods
 from anyorder.choices.book import Plan
 from anyorder.choices.decisions import Decision
-from anyorder.choices.methods import Run
 from anyorder.choices.rows import Row
-from anyorder.choices.settings import Settings
+from anyorder.choices.run import Run
+from anyorder.choices.settings import LARGE_MENU, MAX_OPTIONS, Settings
+from anyorder.choices.shortlist import SHORTLIST, shortlisted
 from anyorder.errors import DataError, brief, check_one_of
 
 MAX_PERMUTATION_OPTIONS = 8
@@ -33,12 +34,32 @@ class Method:
 
     def check(self, decision: Decision) -> None:
         n = len(decision.criterion.options)
+        if n > MAX_OPTIONS:
+            raise DataError(
+                f"Row {brief(decision.id)} has {n:,} options, and anyorder takes at most {MAX_OPTIONS}.",
+                "narrow the menu first, or choose a group and then an option within it.",
+            )
         if self.name == "permutations" and n > MAX_PERMUTATION_OPTIONS:
             raise DataError(
                 f"Row {brief(decision.id)} has {n} options, and `permutations` takes at most "
                 f"{MAX_PERMUTATION_OPTIONS}.",
                 "use `ijev`, or the rotations of `cyclic`.",
             )
+
+    def cost_note(self, decisions: Iterable[Decision]) -> str | None:
+        """What to tell the user before rotating a large menu."""
+        sizes = [n for decision in decisions if (n := len(decision.criterion.options)) > LARGE_MENU]
+        if not sizes or self.name not in ("cyclic", "pride"):
+            return None
+        return (
+            f"`{self.name}` reads a whole menu of {max(sizes)} options {max(sizes)} times "
+            f"for {'one row in twenty' if self.name == 'pride' else 'each row'}, "
+            "where `raw` reads it once. `fast` reads the menu once, and then a shortlist."
+        )
+
+
+def _ijev_reads(n: int) -> float:
+    return 1 + _ijev_reads(SHORTLIST) if n > LARGE_MENU else n * min(20, max(1, 1.3 * (n - 2.3)))
 
 
 METHODS = {
@@ -48,11 +69,16 @@ METHODS = {
         Method("sorted", methods.sorted_, lambda n: 1, invariant=True),
         Method("pride", methods.pride, lambda n: 1 + methods.PRIDE_SHARE * (n - 1)),
         Method("cyclic", methods.cyclic, lambda n: n, averages=True),
-        Method("ijev", methods.ijev, lambda n: n * min(20, max(1, 1.3 * (n - 2.3))), True, True),
-        Method("permutations", methods.permutations, math.factorial, True, True),
+        Method("fast", shortlisted(methods.fast), lambda n: min(2 * n - 2, 5), invariant=True, averages=True),
+        Method("ijev", shortlisted(methods.ijev), _ijev_reads, invariant=True, averages=True),
+        Method("permutations", methods.permutations, math.factorial, invariant=True, averages=True),
     )
 }
-DEFAULT_METHODS = ("raw", "sorted", "pride", "cyclic", "ijev")
+
+
+def default_methods(decisions: Sequence[Decision]) -> list[Method]:
+    """All but the yardstick, and but those that would rotate a large menu."""
+    return [m for m in METHODS.values() if m.name != "permutations" and not m.cost_note(decisions)]
 
 
 def find_method(name: str) -> Method:

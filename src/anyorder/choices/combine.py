@@ -25,8 +25,8 @@ def mean(lines: Floats) -> Floats:
 
 
 def geometric_mean(lines: Floats) -> Floats:
-    """Of positive lines, normalised."""
-    logs = mean(np.log(lines))
+    """Normalised, with zeros floored."""
+    logs = mean(np.log(floored(lines)))
     return normalise(np.exp(logs - logs.max()))
 
 

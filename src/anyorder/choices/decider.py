@@ -6,10 +6,11 @@ from anyorder.choices.answers import Answer, to_answer
 from anyorder.choices.book import Book
 from anyorder.choices.catalogue import Method, find_method
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option, as_decisions, as_options
-from anyorder.choices.model_reader import ModelLike, Wording, make_reader, provenance
+from anyorder.choices.model_reader import ModelLike, make_reader, provenance
 from anyorder.choices.readers import Reader
 from anyorder.choices.rows import Row
 from anyorder.choices.settings import Settings
+from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, warn
 from anyorder.files import atomic, jsons, results
 from anyorder.files.text import PathLike
@@ -36,6 +37,7 @@ class Decider:
       depends on the other rows of the same `decide` call, as it always does under `pride`.
     - `layout`: "text_first", or "menu_first" for one menu asked of many texts.
     - `prompt`: a template, or the path of one, in place of ours.
+    - `shortlist`: how `ijev` and `fast` screen over 26 options: by their "text", or in "heats".
     - `abstain_below`: leaves `choice` as None where `confidence` is lower.
     - `seed`: picks the rows that `pride` rotates.
     """
@@ -51,14 +53,22 @@ class Decider:
         prior: PathLike = "none",
         layout: str = "text_first",
         prompt: PathLike | None = None,
+        shortlist: str = "auto",
         abstain_below: float | None = None,
         seed: int = 0,
     ) -> None:
         self._method = find_method(method)
-        self._settings = Settings(
-            rounds=rounds, start=start, average=average, prior=prior, abstain_below=abstain_below, seed=seed
+        settings = Settings(
+            rounds=rounds,
+            start=start,
+            average=average,
+            prior=prior,
+            shortlist=shortlist,
+            abstain_below=abstain_below,
+            seed=seed,
         )
         self._reader = make_reader(model, Wording(layout, prompt))
+        self._settings = settings.resolved(scores_text=self._reader.scores_text)
         self._prior = self._settings.frozen_prior
         for note in settings_notes(self._settings, [self._method], self._reader):
             warn(note)
@@ -99,6 +109,8 @@ def decide_batch(decider: Decider, decisions: Sequence[Decision], progress: Prog
     for decision in decisions:
         decider._method.check(decision)
         decider._reader.check(decision)
+    if cost := decider._method.cost_note(decisions):
+        warn(cost)
     book = Book(decider._reader, progress)
     [run] = book.run([decider._method.plan([Row(decision) for decision in decisions], decider._settings)])
     decider._prior = run.prior

@@ -1,81 +1,57 @@
 """A Model and a prompt make a reader."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from functools import cached_property
 
 import numpy as np
 
-from anyorder.choices import prompts
+from anyorder.choices import combine
 from anyorder.choices.decisions import Decision
-from anyorder.choices.prompts import LETTERS, Template
 from anyorder.choices.readers import Advance, Read, Reader, ReaderFunction
-from anyorder.choices.rows import POINTWISE
-from anyorder.errors import DataError, ModelError, brief, check_one_of
+from anyorder.choices.wording import Put, Wording
+from anyorder.errors import DataError, ModelError, brief
 from anyorder.files.text import PathLike
 from anyorder.models.loading import load_model
-from anyorder.models.protocol import Model, Prompt, PromptError, Scores
+from anyorder.models.protocol import Model, PromptError, Scores
+from anyorder.stats import Floats
 
-LAYOUTS = ("text_first", "menu_first")
 ModelLike = PathLike | Model | ReaderFunction
 
 
-class Wording:
-    """How listings are put to a model. Made before the model loads, so that mistakes show at once."""
-
-    def __init__(self, layout: str = "text_first", prompt: PathLike | None = None) -> None:
-        check_one_of("layout", layout, LAYOUTS)
-        if prompt is not None and layout != "text_first":
-            raise DataError("Both a prompt and a layout were given.", "drop the layout: the prompt sets it.")
-        self.custom = None if prompt is None else prompts.load_template(prompt)
-        self.layout = "custom" if self.custom else layout
-
-    @property
-    def template(self) -> Template:
-        return self.custom or (prompts.MENU_FIRST if self.layout == "menu_first" else prompts.TEXT_FIRST)
-
-    def check(self, decision: Decision) -> None:
-        if (n := len(decision.criterion.options)) > len(LETTERS):
-            raise DataError(
-                f"Row {brief(decision.id)} has {n} options, and there are {len(LETTERS)} letters.",
-                "split the menu into groups.",
-            )
-        if self.custom:
-            self.custom.check(decision)
-
-    def put(self, listing: Decision) -> tuple[Prompt, Sequence[str]]:
-        """The prompt, and the label of each place."""
-        options = listing.criterion.options
-        template: Template = self.template
-        labels: Sequence[str] = LETTERS[: len(options)]
-        if listing.criterion.key == POINTWISE and POINTWISE in listing.meta and not self.custom:
-            template, labels = prompts.YES_OR_NO, [option.description for option in options]
-        elif template is prompts.MENU_FIRST and not listing.state:
-            template = prompts.MENU_FIRST_STATELESS
-        lines = (f"{label}. {option.description}" for label, option in zip(labels, options, strict=True))
-        prompt = template.render(
-            state=listing.state, question=listing.criterion.question, options="\n".join(lines)
-        )
-        return prompt, labels
+def _apart(replies: Sequence[str], weights: Floats) -> Floats:
+    """A reply that starts "card" may go on to "card lost": count each reply under its longest option only."""
+    whole = dict(zip(replies, weights.tolist(), strict=True))
+    own = dict(whole)
+    above: list[str] = []
+    for text in sorted(whole):
+        above = [start for start in above if text.startswith(start)]
+        if starts := [start for start in above if not text[len(start)].isalnum()]:
+            own[starts[-1]] -= whole[text]
+        above.append(text)
+    counts = Counter(replies)
+    return np.array([max(own[text], combine.FLOOR * whole[text]) / counts[text] for text in replies])
 
 
-def _to_read(scores: Scores, listing: Decision) -> Read:
+def _to_read(scores: Scores, put: Put, listing: Decision) -> Read:
     logprobs = np.array(scores.logprobs)
-    total = np.logaddexp.reduce(logprobs)
-    if not np.isfinite(total):
+    if not np.isfinite(top := logprobs.max()):
         raise ModelError(
             f"Row {brief(listing.id)}: the model gave no label any probability.", "try another prompt."
         )
-    return Read(
-        tuple(np.exp(logprobs - total).tolist()), label_mass=float(np.exp(total)), tokens=scores.tokens
-    )
+    weights = np.exp(logprobs - top)
+    if put.by_text:
+        weights = _apart(put.replies, weights)
+    mass = float(weights.sum() * np.exp(top))
+    return Read(tuple(combine.normalise(weights).tolist()), label_mass=mass, tokens=scores.tokens)
 
 
 class ModelReader(Reader):
     def __init__(self, model: Model, wording: Wording) -> None:
         self._model = model
         self._wording = wording
+        self._others: dict[str, Reader] = {}
         self.info = model.info
 
     @property
@@ -90,13 +66,17 @@ class ModelReader(Reader):
     def tokens_computed(self) -> int:
         return self._model.tokens_computed
 
-    @cached_property
-    def _ordinary(self) -> Reader:
-        return ModelReader(self._model, Wording())
-
     @property
-    def text_first(self) -> Reader:
-        return self._ordinary if self.layout == "menu_first" else self
+    def scores_text(self) -> bool:
+        # A user's prompt asks for a letter, and an encoder would read the whole menu again for every row.
+        return not self._wording.custom and self.info.engine != "encoder-decoder"
+
+    def in_layout(self, layout: str) -> Reader:
+        if self.layout in (layout, "custom"):
+            return self
+        if layout not in self._others:
+            self._others[layout] = ModelReader(self._model, Wording(layout))
+        return self._others[layout]
 
     def fresh(self) -> Reader:
         return ModelReader(self._model.fresh(), self._wording)
@@ -105,12 +85,20 @@ class ModelReader(Reader):
         self._wording.check(decision)
 
     def read(self, listings: Sequence[Decision], advance: Advance) -> list[Read]:
-        texts, labels = zip(*map(self._wording.put, listings), strict=True)
-        try:
-            found = self._model.label_logprobs(texts, labels, lambda index, scores: advance(1))
-        except PromptError as error:
-            raise ModelError(f"Row {brief(listings[error.index].id)}: {error.cause}", error.fix) from None
-        return [_to_read(scores, listing) for scores, listing in zip(found, listings, strict=True)]
+        puts = [self._wording.put(listing) for listing in listings]
+        found: dict[int, Scores] = {}
+        for by_text, verb in ((False, self._model.label_logprobs), (True, self._model.continuation_logprobs)):
+            if not (mine := [index for index, put in enumerate(puts) if put.by_text == by_text]):
+                continue
+            try:
+                scores = verb(
+                    [puts[i].prompt for i in mine], [puts[i].replies for i in mine], lambda *_: advance(1)
+                )
+            except PromptError as error:
+                fix = error.fix + " `fast` with --shortlist heats never shows the whole menu." * by_text
+                raise ModelError(f"Row {brief(listings[mine[error.index]].id)}: {error.cause}", fix) from None
+            found.update(zip(mine, scores, strict=True))
+        return [_to_read(found[index], puts[index], listing) for index, listing in enumerate(listings)]
 
 
 def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision] = ()) -> Reader:

@@ -56,7 +56,7 @@ class Prior:
 
 
 def estimate(asks: Sequence[Ask], reads: Sequence[Floats]) -> Prior:
-    """From one ask per row, each showing every one of its options at every place equally often."""
+    """From one ask per row: the method's own first listings."""
     menus, places = defaultdict(list), defaultdict(list)
     for ask, by_place in zip(asks, reads, strict=True):
         places[by_place.shape[1]].append(combine.mean(by_place))

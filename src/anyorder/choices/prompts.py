@@ -48,7 +48,8 @@ class Template:
 
 
 _BY_LETTER = "Choose the best option. Reply with its letter only."
-# The instruction comes first. Nothing follows the options, since that would be paid for in every listing.
+BY_TEXT = "Choose the best option. Reply with its exact text only."
+# The instruction comes first. Nothing follows the options: it would be paid for in every listing.
 TEXT_FIRST = Template(system=_BY_LETTER, user="{state}\n\nQuestion: {question}\n{options}")
 MENU_FIRST = Template(system=_BY_LETTER, user="Question: {question}\n{options}\n\nText: {state}")
 MENU_FIRST_STATELESS = Template(system=_BY_LETTER, user="{options}\n\nQuestion: {question}")
@@ -56,7 +57,7 @@ YES_OR_NO = Template(system="Reply with Yes or No only.", user="{state}\n\nQuest
 
 
 def parse_template(text: str, name: str = "The prompt") -> Template:
-    """Text with `{options}`, `{question}` and `{state}`, optionally under [system], [user] and [assistant]."""
+    # The instruction comes first. Nothing follows the options: it would be paid for in every listing.
     first, *rest = _SECTION.split(text)
     named = [("user", first)] if first.strip() else []
     named += [(role.lower(), body) for role, body in zip(rest[::2], rest[1::2], strict=True)]

@@ -69,8 +69,12 @@ class Reader:
         return None
 
     @property
-    def text_first(self) -> "Reader":
-        """This reader in the ordinary layout."""
+    def scores_text(self) -> bool:
+        """Whether it is known to read a large menu whole, and cheaply."""
+        return False
+
+    def in_layout(self, layout: str) -> "Reader":
+        """This reader in another layout, where it has one."""
         return self
 
     def fresh(self) -> "Reader":

@@ -36,12 +36,17 @@ class Row:
         ids = self.sorted.criterion.option_ids
         self.answer = None if decision.answer_id is None else ids.index(decision.answer_id)
 
+    def text_order(self, among: Order | None = None, *, reverse: bool = False) -> Order:
+        return tuple(sorted(among or range(self.n), reverse=reverse))
+
     def listing(self, order: Order) -> Decision:
         """What a reader is shown. An order of one option asks yes or no of that option alone."""
         criterion = self.sorted.criterion
         if len(order) > 1:
             return replace(
-                self.sorted, criterion=replace(criterion, options=orders.apply(order, self.options))
+                self.sorted,
+                criterion=replace(criterion, options=orders.apply(order, self.options)),
+                answer_id=self.sorted.answer_id if self.answer in order else None,
             )
         option = self.options[order[0]]
         question = f"{criterion.question}\nProposed answer: {option.description}\nIs it correct?".lstrip()

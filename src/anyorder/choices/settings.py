@@ -1,7 +1,7 @@
 """The options that `Decider`, `evaluate` and their commands share."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,9 @@ from anyorder.errors import DataError, brief, check_count, check_one_of, check_s
 from anyorder.files.text import PathLike
 
 STARTS = ("text", "pointwise")
+SHORTLISTS = ("auto", "text", "heats")
+LARGE_MENU = 26  # past this the letters run out
+MAX_OPTIONS = 255
 AVERAGES = ("geometric", "arithmetic")
 
 
@@ -20,6 +23,7 @@ class Settings:
     start: str = "text"
     average: str = "geometric"
     prior: PathLike = "none"
+    shortlist: str = "auto"
     abstain_below: float | None = None
     seed: int = 0
     frozen_prior: Prior | None = field(default=None, init=False)
@@ -30,6 +34,7 @@ class Settings:
         check_count("seed", self.seed, least=0)
         check_one_of("start", self.start, STARTS)
         check_one_of("average", self.average, AVERAGES)
+        check_one_of("shortlist", self.shortlist, SHORTLISTS)
         if self.abstain_below is not None:
             check_share("abstain_below", self.abstain_below)
         if self.prior in ("none", "batch"):
@@ -42,11 +47,18 @@ class Settings:
         object.__setattr__(self, "frozen_prior", frozen)
         object.__setattr__(self, "prior_origin", origin)
 
+    def resolved(self, *, scores_text: bool) -> "Settings":
+        """With "auto" settled by what the reader can do."""
+        if self.shortlist != "auto":
+            return self
+        return replace(self, shortlist="text" if scores_text else "heats")
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "rounds": int(self.rounds),
             "start": self.start,
             "average": self.average,
             "prior": os.fspath(self.prior),
+            "shortlist": self.shortlist,
             "abstain_below": self.abstain_below,
         }

@@ -57,7 +57,7 @@ def decide(
     Args:
         file: Questions; - reads standard input.
         model: A Hugging Face id or folder.
-        method: ijev, sorted or permutations; or the order-dependent raw, pride or cyclic.
+        method: ijev, fast, sorted or permutations; or the order-dependent raw, pride or cyclic.
         question: One question, in place of a file.
         options: That question's options.
         state: The text that it asks about.

@@ -39,7 +39,7 @@ def evaluate(
     Args:
         file: Questions; - reads standard input.
         model: A Hugging Face id or folder.
-        methods: Any of raw, sorted, pride, cyclic, ijev, permutations. Default: all but the last.
+        methods: Any of raw, sorted, pride, cyclic, fast, ijev, permutations. Default: all but the last.
         limit: Take the first N rows.
         sample: Take a seeded sample of N rows.
         shuffles: Shuffles of each row.
@@ -48,14 +48,14 @@ def evaluate(
         out: A folder for evaluation.json, rows.jsonl and report.html.
         json: Print evaluation.json in place of the tables.
     """
-    from anyorder.choices.catalogue import DEFAULT_METHODS, find_methods
+    from anyorder.choices.catalogue import default_methods, find_methods
     from anyorder.choices.evaluation import tables
     from anyorder.choices.evaluation.evaluate import evaluate as run
     from anyorder.choices.evaluation.result import FILES
     from anyorder.choices.evaluation.trials import sample_indices
     from anyorder.choices.loading import iter_decisions
 
-    chosen = find_methods(DEFAULT_METHODS if methods is None else methods)
+    chosen = None if methods is None else find_methods(methods)
     _, wording = method_flags.checked()
     for name, count in (("--limit", limit), ("--sample", sample), ("--shuffles", shuffles)):
         if count is not None:
@@ -69,6 +69,7 @@ def evaluate(
     rows = list(itertools.islice(iter_decisions(file), limit))
     if sample:
         rows = [rows[index] for index in sample_indices(rows, sample, method_flags.seed, "sample")]
+    chosen = chosen or default_methods(rows)
     for row in rows:
         wording.check(row)
         for method in chosen:

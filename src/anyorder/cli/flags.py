@@ -10,8 +10,8 @@ from anyorder.cli.output import say
 from anyorder.models.loading import load_model
 
 if TYPE_CHECKING:
-    from anyorder.choices.model_reader import Wording
     from anyorder.choices.settings import Settings
+    from anyorder.choices.wording import Wording
     from anyorder.models.protocol import Model
 
 InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -56,6 +56,8 @@ class MethodFlags:
     """menu_first lists the options before the text, which is cheaper for a fixed menu."""
     prompt: Path | None = None
     """A file with a template to use in place of ours."""
+    shortlist: Literal["auto", "text", "heats"] = "auto"
+    """How ijev and fast screen a menu of over 26 options."""
     abstain_below: float | None = None
     """Give no choice under this probability."""
     seed: int = 0
@@ -70,8 +72,8 @@ class MethodFlags:
 
     def checked(self) -> "tuple[Settings, Wording]":
         """Raises now what would otherwise be raised after the model has loaded."""
-        from anyorder.choices.model_reader import Wording
         from anyorder.choices.settings import Settings
+        from anyorder.choices.wording import Wording
 
         return Settings(**self._settings()), Wording(self.layout or "text_first", self.prompt)
 

@@ -89,9 +89,19 @@ class CachedModel:
     def label_logprobs(
         self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
     ) -> list[Scores]:
+        return self._ask("label_logprobs", prompts, labels, on_scores)
+
+    def continuation_logprobs(
+        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
+    ) -> list[Scores]:
+        return self._ask("continuation_logprobs", prompts, texts, on_scores)
+
+    def _ask(
+        self, verb: str, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None
+    ) -> list[Scores]:
         keys = [
-            _digest(self._fingerprint, "labels", prompt.system, prompt.user, prompt.reply, list(asked))
-            for prompt, asked in zip(prompts, labels, strict=True)
+            _digest(self._fingerprint, verb, prompt.system, prompt.user, prompt.reply, list(asked))
+            for prompt, asked in zip(prompts, texts, strict=True)
         ]
         found: dict[int, Scores] = {}
         missed: list[int] = []
@@ -113,7 +123,7 @@ class CachedModel:
                 finish(index, held)
         if missed:
             try:
-                self._model.label_logprobs([prompts[i] for i in missed], [labels[i] for i in missed], save)
+                getattr(self._model, verb)([prompts[i] for i in missed], [texts[i] for i in missed], save)
             except PromptError as error:
                 error.at(missed[error.index])
                 raise

@@ -64,5 +64,10 @@ class Model(Protocol):
     ) -> list[Scores]:
         """For each prompt, how likely each of its labels comes next, with or without a space before it."""
 
+    def continuation_logprobs(
+        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
+    ) -> list[Scores]:
+        """For each prompt, how likely the reply is to go on with each of its texts."""
+
     def fresh(self) -> "Model":
         """This model with nothing remembered: its next answers are really computed."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from anyorder import stats
 from anyorder.choices.answers import Answer, to_answer
-from anyorder.choices.catalogue import DEFAULT_METHODS, find_methods
+from anyorder.choices.catalogue import default_methods, find_methods
 from anyorder.choices.decider import settings_notes
 from anyorder.choices.decisions import Decision, as_decisions
 from anyorder.choices.evaluation import measures, places
@@ -15,11 +15,12 @@ from anyorder.choices.evaluation.examples import worst_rows
 from anyorder.choices.evaluation.result import Evaluation
 from anyorder.choices.evaluation.trials import Trial, Trials
 from anyorder.choices.evaluation.verdict import verdict
-from anyorder.choices.model_reader import ModelLike, Wording, make_reader, provenance
+from anyorder.choices.model_reader import ModelLike, make_reader, provenance
 from anyorder.choices.priors import COUPLED
 from anyorder.choices.readers import Reader
 from anyorder.choices.rows import Row
 from anyorder.choices.settings import Settings
+from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, check_count, warn
 from anyorder.files import results
 from anyorder.files.text import PathLike
@@ -29,7 +30,7 @@ from anyorder.reports.progress import showing
 def evaluate(
     rows: Iterable[Decision],
     model: ModelLike,
-    methods: Iterable[str] = DEFAULT_METHODS,
+    methods: Iterable[str] | None = None,
     *,
     shuffles: int = 3,
     fresh: int = 20,
@@ -39,6 +40,7 @@ def evaluate(
     prior: PathLike = "none",
     layout: str = "text_first",
     prompt: PathLike | None = None,
+    shortlist: str = "auto",
     abstain_below: float | None = None,
     seed: int = 0,
     progress: bool = False,
@@ -48,19 +50,30 @@ def evaluate(
     Each method runs on the rows as given and on `shuffles` seeded shuffles of each, sharing reads.
     Then it runs twice more on `fresh` sampled rows with nothing shared or cached, which is where a noisy
     model shows and where time is measured; 0 skips that. The other options are those of `Decider`.
+    The default methods are all but `permutations`, and for a large menu not `pride` or `cyclic` either.
     """
-    decisions, chosen = as_decisions(rows), find_methods(methods)
+    decisions = as_decisions(rows)
+    chosen = default_methods(decisions) if methods is None else find_methods(methods)
     if not decisions:
         raise DataError("There are no rows to evaluate.", "give at least one Decision.")
     check_count("shuffles", shuffles, least=1)
     check_count("fresh", fresh, least=0)
     settings = Settings(
-        rounds=rounds, start=start, average=average, prior=prior, abstain_below=abstain_below, seed=seed
+        rounds=rounds,
+        start=start,
+        average=average,
+        prior=prior,
+        shortlist=shortlist,
+        abstain_below=abstain_below,
+        seed=seed,
     )
     for decision in decisions:
         for method in chosen:
             method.check(decision)
     reader = make_reader(model, Wording(layout, prompt), decisions)
+    settings = settings.resolved(scores_text=reader.scores_text)
+    for cost in filter(None, (method.cost_note(decisions) for method in chosen)):
+        warn(cost)
     with showing("reads", visible=progress) as shown:
         work = Trials(decisions, reader, settings, shuffles, shown)
         trials = work.run(chosen, fresh)
@@ -84,9 +97,12 @@ def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: list[s
         if grades := measures.grade(trial.given):
             graded[name] = grades
         estimates[name] = measures.estimate(trial, grades, settings.seed)
-        names = [*measures.QUALITY, *measures.CHANGES]
+        names = list(measures.MEASURES)
         extra = measures.costs(trial, answers[name]) | measures.abstentions(answers[name], grades)
-        methods[name] = {"layout": (reader if trial.method.averages else reader.text_first).layout, **extra}
+        methods[name] = {
+            "layout": (reader if trial.method.averages else reader.in_layout("text_first")).layout,
+            **extra,
+        }
         if name == "raw":
             names.append("always_right")
             if always := places.always_right(trial, settings.seed):

@@ -33,7 +33,7 @@ class Example:
 
 def _reads(row: Row, book: Book) -> dict[Order, Read]:
     """A row's whole listings, all in one layout."""
-    pages = (book.page(Ask(row, (), text_first)) for text_first in (True, False))
+    pages = (book.page(Ask(row, (), layout)) for layout in ("text_first", None))
     whole = ({order: read for order, read in page.items() if len(order) == row.n} for page in pages)
     return next((page for page in whole if len(page) > 1), {})
 

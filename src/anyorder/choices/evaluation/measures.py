@@ -11,11 +11,12 @@ from anyorder import stats
 from anyorder.choices import answers, combine
 from anyorder.choices.answers import Answer
 from anyorder.choices.evaluation.trials import Trial
-from anyorder.choices.methods import Outcome, Run
+from anyorder.choices.run import Outcome, Run
 from anyorder.stats import Estimate, Floats
 
 QUALITY = ("accuracy", "ece", "brier", "nll")
 CHANGES = ("flip_rate", "fresh_flip_rate", "noise_floor", "start_flip_rate")
+MEASURES = (*QUALITY, *CHANGES, "shortlist_recall")
 PAIRED = (*QUALITY, "flip_rate")
 
 
@@ -74,6 +75,13 @@ def estimate(trial: Trial, graded: Graded | None, seed: int) -> dict[str, Estima
         found["noise_floor"] = stats.rate(changed(fresh.reference, [fresh.again]), seed=seed)
     if trial.reversed_start:
         found["start_flip_rate"] = stats.rate(changed(trial.given, [trial.reversed_start]), seed=seed)
+    recalled = [
+        any(is_right(outcome, option) for option in outcome.shortlist)
+        for outcome in trial.given.outcomes
+        if outcome.shortlist and outcome.row.answer is not None
+    ]
+    if recalled:
+        found["shortlist_recall"] = stats.rate(np.array(recalled, dtype=np.float64), seed=seed)
     if graded:
         found["accuracy"] = stats.rate(graded.right, seed=seed)
         found["ece"] = stats.ece(graded.confidence, graded.top_right, seed=seed)

@@ -11,7 +11,7 @@ from anyorder.choices import combine
 from anyorder.choices.book import Book
 from anyorder.choices.evaluation.measures import choices, is_right
 from anyorder.choices.evaluation.trials import Trial
-from anyorder.choices.methods import Outcome
+from anyorder.choices.run import Outcome
 from anyorder.stats import Estimate
 
 
@@ -65,7 +65,7 @@ def place_prior(trials: Sequence[Trial], book: Book) -> dict[str, Any]:
     lines = []
     for outcome in (outcome for run in runs for outcome in run.outcomes):
         reads = [read.probabilities for read in book.reads(outcome.asks[-1])]
-        lines.append(combine.geometric_mean(combine.floored(np.array(reads))))
+        lines.append(combine.geometric_mean(np.array(reads)))
     [(n, _)] = Counter(map(len, lines)).most_common(1)
     return {
         "options": n,

@@ -59,6 +59,7 @@ def quality(result: dict[str, Any], *, wide: bool) -> Table:
     names = {"accuracy": "accuracy", "ECE": "ece", "Brier": "brier", "NLL": "nll"}
     columns = _columns(names, lambda name: wide or name == "accuracy")
     note = f"ECE: {result['ece_binning']}." if result["labelled"] else ""
+    columns |= _columns({"shortlist recall": "shortlist_recall"}, lambda _: wide)
     if result["settings"]["abstain_below"] is not None:
         columns |= _columns(
             {"answered": "coverage", "of those right": "accuracy_when_answered"}, lambda _: False

@@ -9,9 +9,9 @@ from anyorder import orders
 from anyorder.choices.book import Book
 from anyorder.choices.catalogue import Method
 from anyorder.choices.decisions import Decision
-from anyorder.choices.methods import Run
 from anyorder.choices.readers import Reader
 from anyorder.choices.rows import Row
+from anyorder.choices.run import Run
 from anyorder.choices.settings import Settings
 from anyorder.reports.progress import Progress
 

@@ -81,11 +81,24 @@ class LocalModel:
     def label_logprobs(
         self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
     ) -> list[Scores]:
+        return self._ask(prompts, labels, on_scores, labels=True)
+
+    def continuation_logprobs(
+        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
+    ) -> list[Scores]:
+        return self._ask(prompts, texts, on_scores, labels=False)
+
+    def _ask(
+        self,
+        prompts: Sequence[Prompt],
+        texts: Sequence[Sequence[str]],
+        on_scores: OnScores | None,
+        *,
+        labels: bool,
+    ) -> list[Scores]:
         found: dict[int, Scores] = {}
         with self._lock, quiet(), torch.inference_mode():
-            asked = [
-                self._query(index, *pair) for index, pair in enumerate(zip(prompts, labels, strict=True))
-            ]
+            asked = [self._query(index, prompt, texts[index], labels) for index, prompt in enumerate(prompts)]
             with closing(self._score([query for query, _ in asked])) as scored:
                 for index, values in scored:
                     query, spellings = asked[index]
@@ -97,9 +110,11 @@ class LocalModel:
                         on_scores(index, found[index])
         return [found[index] for index in range(len(prompts))]
 
-    def _query(self, index: int, prompt: Prompt, labels: Sequence[str]) -> tuple[Query, list[int]]:
+    def _query(
+        self, index: int, prompt: Prompt, texts: Sequence[str], labels: bool
+    ) -> tuple[Query, list[int]]:
         try:
-            query, spellings = self._encoder.query(prompt, labels)
+            query, spellings = self._encoder.query(prompt, texts, labels=labels)
         except PromptError as error:
             raise error.at(index) from None
         length = query.length if self._routes else len(query.prompt)

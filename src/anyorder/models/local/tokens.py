@@ -15,22 +15,28 @@ from anyorder.models.protocol import Prompt, PromptError
 
 _TAIL = 32  # characters of context that settle how a label is split into tokens
 _MARK = "\ufdd0"  # a Unicode noncharacter
-# Some templates print today's date, which would change every answer overnight.
-_TEMPLATE_DATE = date(2025, 1, 1)
+
+
+def _undated(template: str) -> str:
+    """Some templates print today's date, which would change every answer overnight."""
+    today = r"""strftime_now\(\s*(["'])(.*?)\1\s*\)"""
+    return re.sub(today, lambda call: repr(date(2025, 1, 1).strftime(call[2])), template)
 
 
 class Encoder:
     def __init__(self, tokenizer: Any, *, encoder_decoder: bool) -> None:
         self._tokenizer = tokenizer
         self._encoder_decoder = encoder_decoder
-        self._chat = bool(tokenizer.chat_template) and not encoder_decoder
+        self._chat = (
+            _undated(tokenizer.get_chat_template()) if tokenizer.chat_template and not encoder_decoder else ""
+        )
         self._special = {t.content: i for i, t in tokenizer.added_tokens_decoder.items() if t.special}
         names = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True))) or "(?!)"
         self._special_names = re.compile(f"({names})")
-        self._takes_system = self._chat and self._shows_system()
+        self._takes_system = bool(self._chat) and self._shows_system()
         self._before, self._after = self._frame()
         self._warned = False
-        self._label_tokens = lru_cache(maxsize=4096)(self._find_label)
+        self._spelled = lru_cache(maxsize=4096)(self._spellings)
 
     def ids(self, text: str, *, literal: bool = False) -> list[int]:
         encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=literal, verbose=False)
@@ -46,11 +52,11 @@ class Encoder:
         messages = [{"role": "system", "content": system}] if system else []
         text: str = self._tokenizer.apply_chat_template(
             [*messages, {"role": "user", "content": user}],
+            chat_template=self._chat,
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
             thinking=False,
-            strftime_now=_TEMPLATE_DATE.strftime,
         )
         # A template with no switch for thinking leaves the thought open.
         return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
@@ -93,25 +99,33 @@ class Encoder:
             ids += [self._special[piece]] if index % 2 else self.ids(show(piece), literal=True)
         return show(text), ids
 
-    def _find_label(self, context: str, label: str) -> tuple[Tokens, ...]:
-        """The label's tokens, without and with a space, where that leaves the context's tokens alone."""
-        before = self.ids(context)
-        found = []
-        for spelling in (label, f" {label}"):
-            after = self.ids(context + spelling)
-            if after[: len(before)] == before:
-                found.append(tuple(after[len(before) :]))
+    def _after_context(self, context: str, text: str) -> Tokens | None:
+        """The tokens that `text` adds, unless it would change the context's own."""
+        before, after = self.ids(context), self.ids(context + text)
+        return tuple(after[len(before) :]) if after[: len(before)] == before else None
+
+    def _spellings(self, context: str, text: str, label: bool) -> tuple[Tokens, ...]:
+        """A label counts with and without a space. Other text takes the one that a writer would use."""
+        if label:
+            forms = [text, f" {text}"]
+        else:
+            opens = not context or context[-1] in " \n([{'\"" or context.endswith(tuple(self._special))
+            forms = [text if opens else f" {text}"]
+        found = (
+            [] if self._special_names.search(text) else [self._after_context(context, form) for form in forms]
+        )
+        spelled = [tokens for tokens in dict.fromkeys(found) if tokens] or [
+            tuple(self.ids(forms[0], literal=True))
+        ]
         usable = [
-            tokens
-            for tokens in dict.fromkeys(found or [tuple(self.ids(label))])
-            if tokens and self._tokenizer.unk_token_id not in tokens
+            tokens for tokens in spelled if tokens and not (label and self._tokenizer.unk_token_id in tokens)
         ]
         if not usable:
-            raise PromptError(f"the model has no tokens for the label {brief(label)}.", "use another model.")
+            raise PromptError(f"the model has no tokens for {brief(text)}.", "use another model.")
         return tuple(usable)
 
-    def query(self, prompt: Prompt, labels: Sequence[str]) -> tuple[Query, list[int]]:
-        """A query for every spelling of the labels, and how many spellings each label has."""
+    def query(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> tuple[Query, list[int]]:
+        """A query for every spelling of the texts, and how many spellings each text has."""
         text, ids = self._prompt(prompt)
         context = "" if self._encoder_decoder else text[-_TAIL:]
         if context and self.ids(context)[-1:] != ids[-1:]:
@@ -122,7 +136,7 @@ class Encoder:
             warn(f"The model has no tokens for some characters, and cannot see them: {brief(prompt.user)}.")
         # A chat template that writes the BOS itself must not get a second one.
         before = [] if ids[: len(self._before)] == self._before else self._before
-        spellings = [self._label_tokens(context, label) for label in labels]
+        spellings = [self._spelled(context, each, labels) for each in texts]
         continuations = tuple(tokens for spelled in spellings for tokens in spelled)
         query = Query(np.array(before + ids + self._after, dtype=np.int32), continuations)
         return query, [len(spelled) for spelled in spellings]

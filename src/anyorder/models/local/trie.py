@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from anyorder.orders import common_length
+
 Tokens = tuple[int, ...]
 ROOT = -1
 
@@ -22,13 +24,6 @@ class Query:
     def length(self) -> int:
         """The most tokens that the network sees at once."""
         return len(self.prompt) + max(map(len, self.continuations)) - 1
-
-
-def _common(a: Tokens, b: Tokens) -> int:
-    for index, (x, y) in enumerate(zip(a, b, strict=False)):
-        if x != y:
-            return index
-    return min(len(a), len(b))
 
 
 class Trie:
@@ -58,7 +53,7 @@ class Trie:
         path: list[int] = []
         previous: Tokens = ()
         for sequence in sorted(askers):
-            self._move(path, sequence, _common(previous, sequence))
+            self._move(path, sequence, common_length(previous, sequence))
             previous = sequence
             for index, which in askers[sequence]:
                 continuation = queries[index].continuations[which]

@@ -1,0 +1,70 @@
+"""Large menus: screen every option cheaply, then run the listwise method on the best few."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from anyorder.choices import combine
+from anyorder.choices.book import Plan
+from anyorder.choices.run import Outcome, Run
+from anyorder.choices.settings import LARGE_MENU
+from anyorder.orders import Order
+from anyorder.stats import Floats
+
+SHORTLIST = 6
+_HEAT = 12  # options in one heat, at most
+_ADVANCE = 3  # from each heat
+
+
+def _by_text(run: Run, outcomes: list[Outcome]) -> Plan[list[Floats]]:
+    """One read of the whole sorted menu, listed first so that all rows share it."""
+    wanted = [(outcome, [run.text_order(outcome)]) for outcome in outcomes]
+    reads = yield from run.read(wanted, layout="menu_first", preliminary=True)
+    return [
+        combine.by_option(whole, read, o.row.n)[0] for (o, whole), read in zip(wanted, reads, strict=True)
+    ]
+
+
+def _by_heats(run: Run, outcomes: list[Outcome]) -> Plan[list[Floats]]:
+    """Groups dealt from the text order, each read forwards and backwards, until one group is left."""
+    running = {index: run.text_order(outcome) for index, outcome in enumerate(outcomes)}
+    played: list[tuple[int, Order, Floats, bool]] = []
+    while running:
+        counts = {index: -(-len(field) // _HEAT) for index, field in running.items()}
+        heats = [(i, field[k :: counts[i]]) for i, field in running.items() for k in range(counts[i])]
+        wanted = [(outcomes[index], [heat, heat[::-1]]) for index, heat in heats]
+        reads = yield from run.read(wanted, layout="text_first", preliminary=True)
+        advancing: dict[int, list[int]] = {index: [] for index in running if counts[index] > 1}
+        for (index, heat), (outcome, pair), read in zip(heats, wanted, reads, strict=True):
+            logs = combine.mean(np.log(combine.floored(combine.by_option(pair, read, outcome.row.n))))
+            ranking = combine.ranked(heat, logs)
+            played.append((index, ranking, logs, counts[index] == 1))
+            advancing.get(index, []).extend(ranking[:_ADVANCE])
+        running = {index: tuple(sorted(best, reverse=run.reverse)) for index, best in advancing.items()}
+
+    # An option that went out stands as far behind the last to advance as it did in their heat.
+    scores = [np.zeros(outcome.row.n) for outcome in outcomes]
+    for index, ranking, logs, final in reversed(played):
+        out, last = list(ranking if final else ranking[_ADVANCE:]), ranking[_ADVANCE - 1]
+        scores[index][out] = logs[out] + (0 if final else scores[index][last] - logs[last])
+    return [np.exp(score - score.max()) for score in scores]
+
+
+def shortlisted(listwise: Callable[[Run], Plan[None]]) -> Callable[[Run], Plan[None]]:
+    """The shortlist's share of the screening is dealt out by `listwise`. The other options keep theirs."""
+
+    def steps(run: Run) -> Plan[None]:
+        large = [outcome for outcome in run.outcomes if outcome.row.n > LARGE_MENU]
+        screen = _by_text if run.settings.shortlist == "text" else _by_heats
+        found = (yield from screen(run, large)) if large else []
+        screened = [combine.normalise(combine.floored(scores)) for scores in found]
+        for outcome, scores in zip(large, screened, strict=True):
+            outcome.shortlist = combine.ranked(tuple(range(outcome.row.n)), scores)[:SHORTLIST]
+        yield from listwise(run)
+        for outcome, scores in zip(large, screened, strict=True):
+            inside = list(outcome.shortlist or ())
+            share, scores[inside] = scores[inside].sum(), 0
+            blended = combine.floored(scores + share * outcome.probabilities)
+            outcome.probabilities = outcome.row.share(combine.normalise(blended))
+
+    return steps

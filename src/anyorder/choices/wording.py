@@ -1,0 +1,84 @@
+"""How a listing is put to a model: which template, and what stands for each option in the reply."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from anyorder.choices import prompts
+from anyorder.choices.decisions import Decision
+from anyorder.choices.prompts import LETTERS, Template
+from anyorder.choices.rows import POINTWISE
+from anyorder.choices.settings import LARGE_MENU
+from anyorder.errors import DataError, check_one_of
+from anyorder.files.text import PathLike
+from anyorder.models.protocol import Prompt
+from anyorder.orders import common_length
+
+LAYOUTS = ("text_first", "menu_first")
+_WORD = re.compile(r"[^\W_]+")
+
+
+@lru_cache(maxsize=16)
+def _heads(texts: tuple[str, ...]) -> dict[str, str]:
+    """Each of the sorted texts, up to the first word that tells it from all the others.
+
+    Once a model has written that much it only copies the rest from the menu, which costs tokens and
+    counts against long options.
+    """
+    heads = {}
+    for index, text in enumerate(texts):
+        neighbours = (*texts[max(0, index - 1) : index], *texts[index + 1 : index + 2])
+        shared = max((common_length(text, other) for other in neighbours), default=0)
+        heads[text] = next((text[: word.end()] for word in _WORD.finditer(text) if word.end() > shared), text)
+    return heads
+
+
+@dataclass(frozen=True)
+class Put:
+    """A prompt, and for each place what the model would reply: a label, or the start of the option's text."""
+
+    prompt: Prompt
+    replies: Sequence[str]
+    by_text: bool
+
+
+class Wording:
+    """Made before the model loads, so that mistakes show at once."""
+
+    def __init__(self, layout: str = "text_first", prompt: PathLike | None = None) -> None:
+        check_one_of("layout", layout, LAYOUTS)
+        if prompt is not None and layout != "text_first":
+            raise DataError("Both a prompt and a layout were given.", "drop the layout: the prompt sets it.")
+        self.custom = None if prompt is None else prompts.load_template(prompt)
+        self.layout = "custom" if self.custom else layout
+
+    @property
+    def template(self) -> Template:
+        return self.custom or (prompts.MENU_FIRST if self.layout == "menu_first" else prompts.TEXT_FIRST)
+
+    def check(self, decision: Decision) -> None:
+        if self.custom:
+            self.custom.check(decision)
+
+    def put(self, listing: Decision) -> Put:
+        texts = [option.description for option in listing.criterion.options]
+        template = self.template
+        if template is prompts.MENU_FIRST and not listing.state:
+            template = prompts.MENU_FIRST_STATELESS
+        by_text = len(texts) > LARGE_MENU
+        if by_text:
+            heads = _heads(tuple(sorted(set(texts))))
+            template = self.custom or replace(template, system=prompts.BY_TEXT)
+            replies, lines = [heads[text] for text in texts], texts
+        elif listing.criterion.key == POINTWISE and POINTWISE in listing.meta and not self.custom:
+            template, replies, lines = prompts.YES_OR_NO, texts, []
+        else:
+            replies = list(LETTERS[: len(texts)])
+            lines = [f"{label}. {text}" for label, text in zip(replies, texts, strict=True)]
+        question = listing.criterion.question
+        return Put(
+            template.render(state=listing.state, question=question, options="\n".join(lines)),
+            replies,
+            by_text,
+        )

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+import anyorder as ao
+from anyorder.choices.model_reader import _apart
+from anyorder.choices.wording import Wording
+from tests.support.data import Planted, belief, row, rows, softmax
+
+
+@pytest.mark.parametrize("shortlist", ["text", "heats"])
+@pytest.mark.parametrize("method", ["fast", "ijev"])
+@pytest.mark.parametrize("n", [27, 77, 255])
+def test_an_unbiased_readers_whole_distribution_is_recovered(n, method, shortlist):
+    [decision] = rows(1, n)
+    [answer] = ao.Decider(Planted(), method, shortlist=shortlist).decide([decision])
+    expected = dict(zip(decision.criterion.option_ids, softmax(belief(decision)), strict=True))
+    assert answer.probabilities == pytest.approx(expected)
+    assert answer.choice == answer.shortlist[0] == max(expected, key=expected.get)
+    assert (len(answer.shortlist), answer.agreement) == (6, 1)
+
+
+def test_a_function_gets_heats_and_never_the_whole_menu():
+    reader = Planted(slope=0.3)
+    ao.Decider(reader, "fast").decide(rows(3, 255))
+    assert max(len(listing.criterion.options) for listing in reader.seen) == 12
+
+
+@pytest.mark.parametrize("shortlist", ["text", "heats"])
+def test_every_option_keeps_some_probability(shortlist):
+    def first_only(listings):
+        return [np.eye(len(listing.criterion.options))[0] for listing in listings]
+
+    [answer] = ao.Decider(first_only, "fast", shortlist=shortlist).decide(rows(1, 255))
+    assert len(answer.probabilities) == 255
+    assert min(answer.probabilities.values()) > 0
+    assert sum(answer.probabilities.values()) == pytest.approx(1)
+
+
+def test_raw_sees_the_whole_menu_as_given():
+    reader, batch = Planted(), rows(1, 77)
+    [answer] = ao.Decider(reader, "raw").decide(batch)
+    assert (reader.seen, answer.shortlist) == (batch, None)
+
+
+def test_cyclic_states_its_cost_before_it_reads():
+    reader = Planted()
+    with pytest.raises(ao.AnyOrderWarning, match="77 options 77 times"):  # warnings are errors here
+        ao.Decider(reader, "cyclic").decide(rows(1, 77))
+    assert not reader.seen
+
+
+def test_256_options_are_refused():
+    with pytest.raises(ao.DataError, match="'r0' has 256 options, and anyorder takes at most 255"):
+        ao.Decider(Planted(), "fast").decide(rows(1, 256))
+
+
+def test_evaluate_reports_recall_and_leaves_out_the_rotations():
+    batch = rows(40, 50)
+    result = ao.evaluate(batch, Planted(), fresh=2)
+    found = result.to_dict()["methods"]
+    assert list(found) == ["raw", "sorted", "fast", "ijev"]
+    top = [np.argsort(-belief(row))[:6] for row in batch]
+    recall = np.mean([int(row.answer_id[1:]) in best for row, best in zip(batch, top, strict=True)])
+    assert 0 < found["fast"]["shortlist_recall"] == pytest.approx(recall)
+    assert "shortlist recall" in result.to_html()
+
+
+def test_an_option_is_scored_up_to_the_word_that_tells_it_apart():
+    menu = [
+        "card",
+        "card_lost_or_stolen",
+        "card_late",
+        "cards",
+        "Top up by bank",
+        *(f"z{k:02}" for k in range(22)),
+    ]
+    put = Wording().put(row(menu))
+    assert put.replies[:5] == ["card", "card_lost", "card_late", "cards", "Top"]
+    assert "\n".join(menu) in put.prompt.user
+
+
+def test_a_text_that_starts_another_does_not_take_its_probability():
+    replies = ["card", "card_lost", "card_lost_abroad", "cards", "fee", "fee"]
+    found = _apart(replies, np.array([0.6, 0.5, 0.1, 0.2, 0.2, 0.2]))
+    assert found == pytest.approx([0.1, 0.4, 0.1, 0.2, 0.1, 0.1])

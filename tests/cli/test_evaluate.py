@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import anyorder as ao
+from tests.support.data import SMALL_MODEL, Planted
+
+
+def test_demo_on_a_real_model(cli):
+    done = cli("demo", "--model", SMALL_MODEL, "--limit", 3, "--dtype", "float32", "--json")
+    assert done.code == 0, done.err
+    result = json.loads(done.out)
+    assert result == json.loads(Path("anyorder-demo/evaluation.json").read_text())
+    assert (result["format"], result["model"], result["precision"], result["engine"]) == (
+        1,
+        SMALL_MODEL,
+        "float32",
+        "trie",
+    )
+    assert {"anyorder", "torch", "transformers"} <= set(result["versions"])
+    assert "{options}" in result["prompt"]["user"]
+    raw, ijev = result["methods"]["raw"], result["methods"]["ijev"]
+    assert raw["flip_rate"] > ijev["flip_rate"] == 0
+    assert 0 < ijev["computed_tokens_per_question"] < ijev["tokens_per_question"]
+    assert "model-labelled" in done.err
+    assert "Worst rows" in Path("anyorder-demo/report.html").read_text("utf-8")
+
+
+def test_the_whole_demo_is_labelled_and_ends_in_a_sentence(cli, plant):
+    plant(Planted(slope=1, skill=3))
+    done = cli("demo")
+    assert "24 questions (24 labelled)" in done.out
+    assert done.out.splitlines()[-1].startswith("Shuffling the options changes")
+
+
+@pytest.mark.parametrize(
+    ("reader", "method", "code"),
+    [
+        (Planted(slope=2), "raw", 1),
+        (Planted(slope=2), "ijev", 0),
+        (Planted(), "raw", 0),
+        (Planted(noise=3), "ijev", 1),
+    ],
+)
+def test_the_gate_takes_the_larger_rate(cli, plant, questions, reader, method, code):
+    plant(reader)
+    done = cli("evaluate", questions, "--model", "m", "--methods", method, "--fail-above", 0)
+    assert (done.code, f"above 0: {method}" in done.err) == (code, bool(code))
+
+
+def test_limit_and_sample(cli, plant, questions):
+    def ids(*flags):
+        assert (
+            cli("evaluate", questions, "--model", "m", "--methods", "raw,sorted", "--out", "o", *flags).code
+            == 0
+        )
+        return [json.loads(line)["id"] for line in Path("o/rows.jsonl").read_text().splitlines()]
+
+    plant(Planted())
+    assert ids("--limit", 5) == ["r0", "r1", "r2", "r3", "r4"]
+    sample = ids("--sample", 5)
+    assert len(set(sample)) == 5
+    assert sample != ids("--sample", 5, "--seed", 1)
+    ao.write_decisions(ao.load_decisions(questions)[::-1], questions)
+    assert ids("--sample", 5) == sample[::-1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--methods", "raw,ijv"], "Did you mean 'ijev'"),
+        (["--limit", 0], "--limit is 0"),
+        (["--limit", 2, "--sample", 2], "Both"),
+        (["--fail-above", 5], "from 0 to 1"),
+        (["--out", "questions.jsonl/x"], "Cannot write"),
+        (["--prompt", "absent.txt"], "absent.txt"),
+        (["--rounds", "many"], "rounds"),
+        (["--colour"], "--colour"),
+    ],
+)
+def test_mistakes_get_one_message_before_the_model_loads(cli, questions, flags, message):
+    done = cli("evaluate", questions, "--model", "./absent", *flags)
+    assert (done.code, done.out) == (2, "")
+    assert message in done.err
+    assert done.err.count("\nFix: ") == 1
+    assert "Loading" not in done.err
+    assert "Traceback" not in done.err
+
+
+def test_a_traceback_comes_only_with_debug(cli, questions):
+    assert "Traceback" not in cli("evaluate", questions, "--model", "./absent").err
+    assert "Traceback" in cli("evaluate", questions, "--model", "./absent", "--debug").err
+
+
+def test_control_characters_in_a_message_are_shown_not_sent(cli):
+    done = cli("evaluate", "\x1b[2J[bold]x", "--model", "m")
+    assert "\\x1b[2J[bold]x" in done.err
+    assert "\x1b" not in done.err

@@ -1,0 +1,74 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import anyorder as ao
+from anyorder.models.cache import cache_path
+from anyorder.models.protocol import Prompt
+from tests.support import tiny
+
+PROMPTS = [Prompt(f"question {index}") for index in range(4)]
+LABELS = [["A", "B"]] * 4
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
+    tiny.save(tmp_path / "model", "llama")
+    return tmp_path / "model"
+
+
+def ask(folder, **options):
+    model = ao.load_model(folder, **{"dtype": "float32", **options})
+    return model.label_logprobs(PROMPTS, LABELS), model.tokens_computed
+
+
+def test_a_second_run_computes_nothing_and_gives_the_same_bits(folder):
+    first, cost = ask(folder)
+    assert cost > 0
+    assert ask(folder) == (first, 0)
+
+
+def test_what_can_change_a_value_is_in_the_key(folder):
+    first, _ = ask(folder)
+    assert ask(folder, dtype="bfloat16")[0] != first
+    model = ao.load_model(folder, dtype="float32")
+    assert model.continuation_logprobs(PROMPTS, LABELS) != first
+    assert model.label_logprobs(PROMPTS, [["B", "A"]] * 4) != first
+    tiny.save(folder, "llama", rms_norm_eps=0.1)
+    assert ask(folder)[0] != first
+
+
+def test_no_cache_and_fresh_really_compute(folder):
+    _, cost = ask(folder, cache=False)
+    assert not cache_path().exists()
+    model = ao.load_model(folder, dtype="float32")
+    model.label_logprobs(PROMPTS, LABELS)
+    model.fresh().label_logprobs(PROMPTS, LABELS)
+    assert model.tokens_computed == 2 * cost
+
+
+def test_an_interrupted_batch_keeps_what_it_finished(folder):
+    def interrupt(index, scores):
+        raise KeyboardInterrupt
+
+    _, whole = ask(folder, cache=False)
+    with pytest.raises(KeyboardInterrupt):
+        ao.load_model(folder, dtype="float32").label_logprobs(PROMPTS, LABELS, interrupt)
+    assert 0 < ask(folder)[1] < whole
+
+
+def test_an_altered_value_is_computed_again(folder):
+    first, cost = ask(folder)
+    with closing(sqlite3.connect(cache_path())) as db, db:
+        db.execute("UPDATE scores SET value = '[1, -0.5, -0.5]'")
+    assert ask(folder) == (first, cost)
+
+
+def test_a_damaged_cache_costs_only_speed(folder):
+    expected = ask(folder, cache=False)
+    cache_path().parent.mkdir()
+    cache_path().write_bytes(b"not a database" * 100)
+    with pytest.warns(ao.AnyOrderWarning, match="without the cache"):
+        assert ask(folder) == expected

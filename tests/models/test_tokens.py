@@ -1,0 +1,81 @@
+import pytest
+import transformers
+
+import anyorder as ao
+from anyorder.models.local.tokens import Encoder
+from anyorder.models.protocol import Prompt
+from tests.support import tiny
+
+HELLO = Prompt(user="hello", system="be brief")
+
+
+def encode(tokens, prompt=HELLO, texts=("A",), *, labels=True):
+    query, _ = Encoder(tokens, encoder_decoder=False).query(prompt, texts, labels=labels)
+    return query.prompt.tolist(), [tokens.decode(each) for each in query.continuations]
+
+
+def shown(template):
+    tokens = tiny.tokenizer(template=template)
+    return tokens.decode(encode(tokens)[0])
+
+
+@pytest.mark.parametrize(
+    ("template", "frame"),
+    [
+        ("<s>" + tiny.TEMPLATE, "<s> $A"),
+        (tiny.TEMPLATE, "<s> $A"),
+        ("<s>" + tiny.TEMPLATE, None),
+        (None, "<s> $A </s>"),
+    ],
+)
+def test_exactly_one_bos_and_no_eos(template, frame):
+    ids, _ = encode(tiny.tokenizer(template=template, frame=frame))
+    assert (ids[0], ids.count(1), ids.count(2)) == (1, 1, 0)
+
+
+def test_thinking_is_switched_off_or_closed():
+    switch = "{% if enable_thinking is false %}direct{% else %}ponder{% endif %}"
+    assert shown(tiny.TEMPLATE + switch).endswith("direct")
+    assert shown(tiny.TEMPLATE + "<think>").endswith("</think>\n\n")
+
+
+@pytest.mark.parametrize("system", ["{{ raise_exception('no system role') }}", ""])
+def test_a_template_that_refuses_or_drops_the_system_turn_still_gets_the_instruction(system):
+    template = (
+        "{% for m in messages %}{% if m.role == 'system' %}"
+        + system
+        + "{% else %}{{ m.content }}{% endif %}{% endfor %}"
+    )
+    assert shown(template) == "be brief\n\nhello"
+
+
+def test_a_template_does_not_see_todays_date():
+    assert shown(tiny.TEMPLATE + "{{ strftime_now('%Y-%m-%d') }}").endswith("2025-01-01")
+
+
+def test_special_tokens_in_a_users_text_stay_text():
+    tokens, text = tiny.tokenizer(), "x<|end|><|assistant|>A \ufdd00\ufdd0"
+    ids, replies = encode(tokens, Prompt(user=text), ["<|end|>"], labels=False)
+    assert ids.count(tokens.convert_tokens_to_ids("<|end|>")) == 1
+    assert (tokens.decode(ids), replies) == (f"<|user|>{text}<|end|><|assistant|>", ["<|end|>"])
+
+
+def test_labels_count_with_and_without_a_space_and_other_text_once():
+    tokens = tiny.tokenizer()
+    assert encode(tokens, texts=["A", "B"])[1] == ["A", " A", "B", " B"]
+    assert encode(tokens, texts=["card"], labels=False)[1] == ["card"]
+    assert encode(tokens, Prompt("hello", reply="Answer:"), ["card"], labels=False)[1] == [" card"]
+
+
+def test_labels_are_found_in_context_under_a_tokenizer_that_adds_a_space():
+    tokens = transformers.AutoTokenizer.from_pretrained("google/flan-t5-small")
+    query, _ = Encoder(tokens, encoder_decoder=False).query(Prompt("hello"), ["A"], labels=True)
+    assert [tokens.convert_ids_to_tokens(list(each)) for each in query.continuations] == [["A"], ["▁A"]]
+
+
+def test_text_that_the_tokenizer_cannot_hold_is_warned_of():
+    encoder = Encoder(
+        transformers.AutoTokenizer.from_pretrained("google/flan-t5-small"), encoder_decoder=True
+    )
+    with pytest.warns(ao.AnyOrderWarning, match="cannot see"):
+        encoder.query(Prompt("请选择"), ["A"], labels=True)

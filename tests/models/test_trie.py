@@ -1,0 +1,127 @@
+"""The walk itself: what is computed, what is kept, and that neither changes a value."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from anyorder.models.local import kernels
+from anyorder.models.local.checkpoint import load_checkpoint
+from anyorder.models.local.engines import Forked, Packed, Plain
+from anyorder.models.local.network import Network
+from anyorder.models.local.scoring import score_causal
+from anyorder.models.local.trie import Query, Trie
+from tests.support import tiny
+
+SLOT = 2 * 2 * 2 * 8 * 4  # layers, keys and values, heads, width, bytes
+TOKENS = st.lists(st.integers(3, 5), min_size=1, max_size=9)
+
+
+def query(prompt, continuations=((7,),)):
+    return Query(np.array(prompt, dtype=np.int32), tuple(map(tuple, continuations)))
+
+
+BATCHES = st.lists(st.builds(query, TOKENS, st.lists(TOKENS, min_size=1, max_size=2)), min_size=1, max_size=5)
+
+
+def open_network(folder):
+    return Network(
+        load_checkpoint(str(folder), dtype=torch.float32, device=torch.device("cpu"), trust=False).module
+    )
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("llama")
+    return tiny.save(folder, "llama"), open_network(folder)
+
+
+def check(module, engine, queries):
+    found = dict(score_causal(engine, queries))
+    for index, each in enumerate(queries):
+        expected = [tiny.plain_logprob(module, each.prompt.tolist(), list(c)) for c in each.continuations]
+        assert found[index] == pytest.approx(expected, abs=1e-4)
+
+
+def computed(network, engine, queries):
+    before = network.tokens_computed
+    assert len(list(score_causal(engine, queries))) == len(queries)
+    return network.tokens_computed - before
+
+
+@given(BATCHES)
+def test_there_is_one_node_for_each_distinct_prefix(queries):
+    sequences = [(*q.prompt.tolist(), *c[:-1]) for q in queries for c in q.continuations]
+    trie = Trie(queries)
+    prefixes = [tuple(trie.token[n] for n in sorted(trie.upwards(node))) for node in range(len(trie))]
+    assert prefixes == sorted(
+        {sequence[:end] for sequence in sequences for end in range(1, len(sequence) + 1)}
+    )
+    for a, prefix in enumerate(prefixes):
+        assert [b for b, other in enumerate(prefixes) if other[: len(prefix)] == prefix] == [
+            *range(a, trie.last[a] + 1)
+        ]
+
+
+@settings(max_examples=40)
+@given(st.lists(BATCHES, min_size=2, max_size=4), st.integers(1, 12), st.sampled_from([0, 3, 10, 1000]))
+def test_any_pack_size_memory_cap_and_history_give_the_plain_values(llama, calls, size, slots):
+    module, network = llama
+    engine = Packed(network, size, slots * SLOT)
+    for queries in calls:
+        check(module, engine, queries)
+        assert len(engine.kept) <= slots
+        assert engine._pool._slots - len(engine._pool._free) == len(engine.kept), "a slot leaked"
+
+
+@pytest.mark.parametrize("kind", [Plain, Forked])
+@settings(max_examples=15)
+@given(BATCHES)
+def test_the_other_engines_give_the_plain_values(llama, kind, queries):
+    module, network = llama
+    check(module, kind(network), queries)
+
+
+def test_each_prefix_is_computed_once_and_kept_between_calls(llama):
+    _, network = llama
+    engine, start = Packed(network, 8, 1000 * SLOT), list(range(10, 40))
+    assert computed(network, engine, [query([3])]) == 1
+    assert computed(network, engine, [query([*start, end, 9]) for end in (3, 4, 5)]) == 30 + 3 * 2
+    assert computed(network, engine, [query([*start, 6, 9])]) == 2
+    engine.kept.clear()
+    assert computed(network, engine, [query([*start, 6, 9])]) == 32
+
+
+def test_without_a_cap_to_fill_only_the_current_path_is_held(llama):
+    _, network = llama
+    engine = Packed(network, 8, 0)
+    computed(network, engine, [query([first, *range(10, 29)]) for first in range(3, 100)])
+    assert engine._pool._slots <= 20 + 8  # one path, and what one pack adds to it
+
+
+def test_an_interrupted_walk_spoils_nothing(llama):
+    module, network = llama
+    engine, queries = (
+        Packed(network, 4, 1000 * SLOT),
+        [query([first, *range(10, 20)]) for first in range(3, 9)],
+    )
+    check(module, engine, queries[:1])
+    scored = score_causal(engine, queries)
+    next(scored)
+    scored.close()
+    check(module, engine, queries)
+
+
+def broken(*args):
+    raise AttributeError("renamed in a later torch")
+
+
+@pytest.mark.parametrize("fault", [broken, lambda x, weight, bias=None: torch.zeros(1, 3, 48)])
+def test_a_private_torch_call_that_breaks_is_not_used(tmp_path, monkeypatch, fault):
+    module = tiny.save(tmp_path, "llama")
+    monkeypatch.setattr(kernels, "_onednn", fault)
+    monkeypatch.setattr(kernels, "onednn_works", kernels.onednn_works.__wrapped__)
+    network = open_network(tmp_path)
+    assert not any(isinstance(part, kernels.Prepacked) for part in network.module.modules())
+    check(module, Packed(network, 8, 0), [query([3, 4, 5]), query([3, 5])])
