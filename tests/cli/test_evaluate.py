@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
+from tests.support import tiny
 from tests.support.data import SMALL_MODEL, Planted
 
 
@@ -97,3 +98,15 @@ def test_control_characters_in_a_message_are_shown_not_sent(cli):
     done = cli("evaluate", "\x1b[2J[bold]x", "--model", "m")
     assert "\\x1b[2J[bold]x" in done.err
     assert "\x1b" not in done.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "layout"), [([], "menu_first"), (["--layout", "text_first"], "text_first")]
+)
+def test_a_label_column_gives_the_whole_files_menu_whatever_the_limit(cli, tmp_path, flags, layout):
+    tiny.save(tmp_path / "model", "llama")
+    Path("tickets.csv").write_text("text,label\na,x\nb,x\nc,y\nd,z\n")
+    done = cli("evaluate", "tickets.csv", "--model", "model", "--limit", 2, "--json", *flags)
+    result = json.loads(done.out)
+    assert (result["questions"], result["place_prior"]["options"], result["layout"]) == (2, 3, layout)
+    assert (result["methods"]["raw"]["layout"], result["methods"]["fast"]["layout"]) == ("text_first", layout)

@@ -57,7 +57,7 @@ YES_OR_NO = Template(system="Reply with Yes or No only.", user="{state}\n\nQuest
 
 
 def parse_template(text: str, name: str = "The prompt") -> Template:
-    # The instruction comes first. Nothing follows the options: it would be paid for in every listing.
+    """Text with {options}, {question} and {state}, optionally under [system], [user] and [assistant]."""
     first, *rest = _SECTION.split(text)
     named = [("user", first)] if first.strip() else []
     named += [(role.lower(), body) for role, body in zip(rest[::2], rest[1::2], strict=True)]

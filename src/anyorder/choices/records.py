@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option, options_from_texts
@@ -9,7 +10,21 @@ from anyorder.errors import DataError, brief
 
 _OWN_FIELDS = {"id", "state", "key", "question", "options", "answer_id", "group_id"}
 _ARC_FIELDS = {"id", "question", "choices", "answerKey"}
-_ANSWER_NAMES = {"answer", "answerid", "answerkey", "answerindex", "gold", "label", "target", "correct"}
+_LOOKALIKES = {
+    "answer": {
+        "answer",
+        "answerid",
+        "answerkey",
+        "answerindex",
+        "correctanswer",
+        "gold",
+        "label",
+        "target",
+        "correct",
+    },
+    "state": {"state", "text", "context", "evidence", "passage", "input"},
+    "question": {"question", "criterionquestion", "prompt", "query"},
+}
 _SHAPE = '{"question": "...", "options": [{"id": "a", "description": "..."}, ...], "answer_id": "a"}'
 
 
@@ -53,6 +68,35 @@ def content_id(state: str, criterion: Criterion) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
+def _refuse_lookalikes(record: dict[str, Any], extra: dict[str, Any], answer_key: str) -> None:
+    """Passing over such a field would quietly drop a row's label, or hide its text from the model."""
+    for role, names in _LOOKALIKES.items():
+        home = answer_key if role == "answer" else role
+        for key in () if home in record else extra:
+            if re.sub("[ _-]", "", key).lower() in names:
+                raise DataError(
+                    f"The field {key!r} looks like the {role}, which this layout keeps in {home!r}.",
+                    f"rename it to {home!r}, or to 'meta_{key}' if it is something else.",
+                )
+
+
+def to_meta(extra: dict[str, Any]) -> dict[str, Any]:
+    meta = {key.removeprefix("meta_"): value for key, value in extra.items()}
+    if len(meta) < len(extra):
+        raise DataError("A field stands both with and without the prefix `meta_`.", "rename one of the two.")
+    return meta
+
+
+def has_options(record: dict[str, Any]) -> bool:
+    question = record.get("question")
+    holders = (
+        record.get("options"),
+        record.get("choices"),
+        isinstance(question, dict) and question.get("choices"),
+    )
+    return any(isinstance(holder, list | dict) for holder in holders)
+
+
 def from_record(record: dict[str, Any]) -> Decision:
     """Fields that the layout does not know are kept in `meta`."""
     question = _text(record, "question")
@@ -70,25 +114,19 @@ def from_record(record: dict[str, Any]) -> Decision:
         raise DataError(f"No options among the fields {brief(list(record))}.", f"write a row as {_SHAPE}.")
 
     extra = {key: value for key, value in record.items() if key not in known}
-    if answer_key not in record:
-        for key in extra:
-            # Passing over it would quietly turn a labelled file into an unlabelled one.
-            if key.lower().replace("_", "").strip() in _ANSWER_NAMES:
-                raise DataError(
-                    f"The field {key!r} looks like the answer, which this layout keeps in {answer_key!r}.",
-                    f"put the right option's id in {answer_key!r}, or rename the field to 'meta_{key}'.",
-                )
-    meta = {key.removeprefix("meta_"): value for key, value in extra.items()}
-    if len(meta) < len(extra):
-        raise DataError("A field stands both with and without the prefix `meta_`.", "rename one of the two.")
-
+    _refuse_lookalikes(record, extra, answer_key)
     state = _text(record, "state")
     criterion = Criterion(_text(record, "key", DEFAULT_KEY), question, options)
     name, answer, group = (
         None if record.get(k) == "" else _name(record.get(k)) for k in ("id", answer_key, "group_id")
     )
     return Decision(
-        content_id(state, criterion) if name is None else name, state, criterion, answer, group, meta
+        content_id(state, criterion) if name is None else name,
+        state,
+        criterion,
+        answer,
+        group,
+        to_meta(extra),
     )
 
 

@@ -1,14 +1,22 @@
 """`anyorder decide`."""
 
 import itertools
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from anyorder.cli import batches
-from anyorder.cli.flags import InputFile, MethodFlags, ModelFlags, Text
+from anyorder.cli.flags import (
+    MENU_DEFAULTS,
+    METHOD_DEFAULTS,
+    MODEL_DEFAULTS,
+    InputFile,
+    MenuFlags,
+    MethodFlags,
+    ModelFlags,
+    Text,
+)
 from anyorder.cli.output import data_output, say
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic, jsons
@@ -17,24 +25,20 @@ from anyorder.reports.progress import showing
 if TYPE_CHECKING:
     from anyorder.choices.decisions import Decision
 
-_MODEL_FLAGS, _METHOD_FLAGS = ModelFlags(), MethodFlags()
 
-
-def _source(
-    file: str | None, limit: int | None, question: str, options: list[str] | None, state: str
-) -> "Callable[[], Iterator[Decision]]":
+def _one_question(flags: MenuFlags, options: list[str] | None, state: str) -> "Decision":
+    from anyorder.choices import menus
     from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, as_options
-    from anyorder.choices.loading import iter_decisions
 
-    if file is not None and not (question or options or state):
-        return lambda: itertools.islice(iter_decisions(file), limit)
-    if file is None and options:
-        row = Decision("question", state, Criterion(DEFAULT_KEY, question, as_options(options)))
-        return lambda: iter([row])
-    raise DataError(
-        "No options were given." if file is None else "Both a file and a question were given.",
-        'give either a FILE, or --question "Which queue?" --options billing delivery.',
-    )
+    if bool(options) == bool(flags.labels):
+        raise DataError(
+            "Both --options and --labels were given." if options else "No options were given.",
+            'give a FILE, or --question "Which queue?" --options billing delivery.',
+        )
+    menu = menus.load_labels(flags.labels) if flags.labels else as_options(options or ())
+    usual = menus.DEFAULT_QUESTION if state else ""
+    question = usual if flags.question is None else flags.question
+    return Decision("question", state, Criterion(DEFAULT_KEY, question, menu))
 
 
 def decide(
@@ -43,14 +47,14 @@ def decide(
     *,
     model: str,
     method: str = "ijev",
-    question: Text = "",
     options: Annotated[list[str] | None, Parameter(alias="--option", consume_multiple=True)] = None,
     state: Text = "",
     limit: int | None = None,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     save_prior: Path | None = None,
-    method_flags: MethodFlags = _METHOD_FLAGS,
-    model_flags: ModelFlags = _MODEL_FLAGS,
+    menu_flags: MenuFlags = MENU_DEFAULTS,
+    method_flags: MethodFlags = METHOD_DEFAULTS,
+    model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> None:
     """Give order-proof answers, one line of JSON for each row.
 
@@ -58,8 +62,7 @@ def decide(
         file: Questions; - reads standard input.
         model: A Hugging Face id or folder.
         method: ijev, fast, sorted or permutations; or the order-dependent raw, pride or cyclic.
-        question: One question, in place of a file.
-        options: That question's options.
+        options: With --question, one question in place of a file.
         state: The text that it asks about.
         limit: Take the first N rows.
         output: Write here, once every row is answered, in place of standard output.
@@ -79,11 +82,16 @@ def decide(
         atomic.refuse_overwrite(save_prior, file or "")
         atomic.prepare_folder(save_prior.parent)
 
-    rows = _source(file, limit, question, options, state)
-    # A pipe can be read only once. A file is checked whole before the model loads.
-    piped = file is not None and (file == "-" or Path(file).is_fifo() or Path(file).is_char_device())
+    if file is not None and (options or state):
+        raise DataError(
+            "Both a file and a single question were given.", "drop --options and --state, or the file."
+        )
+    source = None if file is None else menu_flags.open(file)
+    rows = source or [_one_question(menu_flags, options, state)]
+    piped, is_menu = (source.piped, source.is_menu) if source else (False, bool(menu_flags.labels))
     work = 0.0
-    for row in () if piped else rows():
+    # A pipe can be read only once. A file is checked whole before the model loads.
+    for row in () if piped else itertools.islice(rows, limit):
         chosen.check(row)
         wording.check(row)
         work += chosen.typical_reads(len(row.criterion.options))
@@ -93,8 +101,9 @@ def decide(
         method_flags.say_if_coupled()
         say("All rows are read as one batch, so the answers come at the end.")
     with data_output(output) as sink:
-        decider = Decider(model_flags.load(model), method, **method_flags.keywords())
-        parts = [list(rows())] if coupled else (batches.of_pipe if piped else batches.of_file)(rows())
+        decider = Decider(model_flags.load(model), method, **method_flags.keywords(is_menu=is_menu))
+        stream = itertools.islice(rows, limit)
+        parts = [list(stream)] if coupled else (batches.of_pipe if piped else batches.of_file)(stream)
         # On a terminal the answers are their own progress, and a bar would be drawn over them.
         with showing("reads", visible=not sink.isatty()) as progress:
             progress.stage("Deciding", work=work)

@@ -8,14 +8,21 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from anyorder.cli.flags import InputFile, MethodFlags, ModelFlags
+from anyorder.cli.flags import (
+    MENU_DEFAULTS,
+    METHOD_DEFAULTS,
+    MODEL_DEFAULTS,
+    InputFile,
+    MenuFlags,
+    MethodFlags,
+    ModelFlags,
+)
 from anyorder.cli.output import say
 from anyorder.errors import DataError, check_count, check_share
 from anyorder.files import atomic, jsons
 from anyorder.reports.tables import show
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-_MODEL_FLAGS, _METHOD_FLAGS = ModelFlags(), MethodFlags()
 
 
 def evaluate(
@@ -31,8 +38,9 @@ def evaluate(
     fail_above: float | None = None,
     out: Path | None = None,
     json: bool = False,
-    method_flags: MethodFlags = _METHOD_FLAGS,
-    model_flags: ModelFlags = _MODEL_FLAGS,
+    menu_flags: MenuFlags = MENU_DEFAULTS,
+    method_flags: MethodFlags = METHOD_DEFAULTS,
+    model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> int:
     """Measure how much a model's answers depend on the order of the options.
 
@@ -53,7 +61,6 @@ def evaluate(
     from anyorder.choices.evaluation.evaluate import evaluate as run
     from anyorder.choices.evaluation.result import FILES
     from anyorder.choices.evaluation.trials import sample_indices
-    from anyorder.choices.loading import iter_decisions
 
     chosen = None if methods is None else find_methods(methods)
     _, wording = method_flags.checked()
@@ -66,7 +73,8 @@ def evaluate(
     if limit and sample:
         raise DataError("Both --limit and --sample were given.", "keep one of the two.")
 
-    rows = list(itertools.islice(iter_decisions(file), limit))
+    source = menu_flags.open(file)
+    rows = list(itertools.islice(source, limit))
     if sample:
         rows = [rows[index] for index in sample_indices(rows, sample, method_flags.seed, "sample")]
     chosen = chosen or default_methods(rows)
@@ -82,7 +90,13 @@ def evaluate(
     names = [method.name for method in chosen]
     loaded = model_flags.load(model)
     result = run(
-        rows, loaded, names, shuffles=shuffles, fresh=fresh, progress=True, **method_flags.keywords()
+        rows,
+        loaded,
+        names,
+        shuffles=shuffles,
+        fresh=fresh,
+        progress=True,
+        **method_flags.keywords(is_menu=source.is_menu),
     )
     summary = result.to_dict()
     try:
@@ -116,7 +130,7 @@ def demo(
     limit: int | None = None,
     out: Path = Path("anyorder-demo"),
     json: bool = False,
-    model_flags: ModelFlags = _MODEL_FLAGS,
+    model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> int:
     """Evaluate 24 packaged, model-labelled questions.
 

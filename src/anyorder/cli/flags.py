@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from anyorder.cli.output import say
+from anyorder.errors import DataError
 from anyorder.models.loading import load_model
 
 if TYPE_CHECKING:
+    from anyorder.choices.loading import Source
     from anyorder.choices.settings import Settings
     from anyorder.choices.wording import Wording
     from anyorder.models.protocol import Model
@@ -41,6 +43,26 @@ class ModelFlags:
         )
 
 
+@Parameter(name="*", group="Texts that share one menu")
+@dataclass(frozen=True, kw_only=True)
+class MenuFlags:
+    labels: Path | None = None
+    """The menu: a label a line, a JSON list, or a JSON object of descriptions. Default: the label column."""
+    question: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """What to ask of each text."""
+    field: list[str] | None = None
+    """Names a column: state=COLUMN, answer=COLUMN or id=COLUMN."""
+
+    def open(self, file: str) -> "Source":
+        from anyorder.choices.loading import Source
+
+        pairs = [each.partition("=") for each in self.field or ()]
+        if not all(column for _, _, column in pairs):
+            raise DataError("--field takes NAME=COLUMN.", "write it as --field state=body.")
+        fields = {role: column for role, _, column in pairs}
+        return Source(file, labels=self.labels, question=self.question, fields=fields)
+
+
 @Parameter(name="*", group="Methods")
 @dataclass(frozen=True, kw_only=True)
 class MethodFlags:
@@ -53,7 +75,7 @@ class MethodFlags:
     prior: str = "none"
     """none, batch (couples the rows), or a saved prior's file."""
     layout: Literal["text_first", "menu_first"] | None = None
-    """menu_first lists the options before the text, which is cheaper for a fixed menu."""
+    """menu_first lists the options before the text. It is cheaper for a fixed menu, and the default there."""
     prompt: Path | None = None
     """A file with a template to use in place of ours."""
     shortlist: Literal["auto", "text", "heats"] = "auto"
@@ -66,9 +88,10 @@ class MethodFlags:
     def _settings(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("layout", "prompt")}
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self, *, is_menu: bool) -> dict[str, Any]:
         """As `Decider` and `evaluate` take them."""
-        return vars(self) | {"layout": self.layout or "text_first"}
+        usual = "menu_first" if is_menu and self.prompt is None else "text_first"
+        return vars(self) | {"layout": self.layout or usual}
 
     def checked(self) -> "tuple[Settings, Wording]":
         """Raises now what would otherwise be raised after the model has loaded."""
@@ -82,3 +105,6 @@ class MethodFlags:
 
         if self.prior == "batch":
             say(f"Note: {COUPLED}")
+
+
+MENU_DEFAULTS, METHOD_DEFAULTS, MODEL_DEFAULTS = MenuFlags(), MethodFlags(), ModelFlags()

@@ -8,6 +8,8 @@ from transformers import DynamicCache
 
 from anyorder.models.local.trie import ROOT, Trie
 
+_MOST_TOKENS = 8192  # room for every rotation of any lettered menu; more would only hold spent rows
+
 
 class Pool:
     """Numbered slots, each holding one token's keys and values for every layer."""
@@ -102,7 +104,7 @@ class KeptPrefixes:
         self.keep(trie, held)
 
         size = self._pool.bytes_per_slot
-        capacity = self._limit // size if size else 0
+        capacity = min(self._limit // size, _MOST_TOKENS) if size else 0
         room = max(0, capacity - len(held))
         if len(new) > room:
             new = [node for node in new if trie.shared[node]][:room]

@@ -1,0 +1,194 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import anyorder as ao
+from anyorder.choices.decisions import options_from_texts
+from tests.support.data import rows, texts
+
+GOOD = '{"question": "Größe?", "options": ["x", "y"]}'
+TEXT = st.text(min_size=1).filter(str.strip)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def call(content, encoding="utf-8", **options):
+        (tmp_path / "rows").write_bytes(content.encode(encoding))
+        return ao.load_decisions(tmp_path / "rows", **options)
+
+    return call
+
+
+@st.composite
+def decisions(draw):
+    options = options_from_texts(draw(st.lists(TEXT, min_size=2, max_size=4)))
+    return ao.Decision(
+        draw(TEXT),
+        draw(st.text()),
+        ao.Criterion(draw(TEXT), draw(TEXT), options),
+        draw(st.none() | st.sampled_from([option.id for option in options])),
+        draw(st.none() | TEXT),
+        draw(st.dictionaries(st.text(), st.integers() | st.text(), max_size=2)),
+    )
+
+
+@given(written=st.lists(decisions(), min_size=1, max_size=3))
+def test_what_is_written_reads_back(tmp_path_factory, written):
+    path = tmp_path_factory.getbasetemp() / "round trip.jsonl"
+    ao.write_decisions(written, path)
+    assert ao.load_decisions(path) == written
+
+
+def test_both_arc_layouts_keep_the_files_own_labels(load):
+    by_column = {
+        "id": 7,
+        "question": "Q",
+        "choices": {"text": ["x", "y"], "label": ["1", "2"]},
+        "answerKey": "2",
+    }
+    choices = [{"text": "x", "label": "1"}, {"text": "y", "label": "2"}]
+    by_row = {"id": "7", "question": {"stem": "Q", "choices": choices}, "answerKey": "2"}
+    expected = ao.Decision(
+        "7", "", ao.Criterion("choice", "Q", (ao.Option("1", "x"), ao.Option("2", "y"))), "2"
+    )
+    assert load(f"{json.dumps(by_column)}\n{json.dumps(by_row)}") == [expected, expected]
+
+
+def test_ids_come_from_the_text_where_the_file_has_none(load):
+    first, second = load(
+        '{"question": "Q", "options": ["x", "y", "x"]}\n{"question": "Q", "options": ["y", "x", "x"]}'
+    )
+    assert first.criterion.option_ids == ("x", "y", "x#2")
+    assert first.id == second.id
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_marks_line_endings_and_blank_lines(load, encoding, end):
+    assert load(end + GOOD + end * 2 + GOOD + end, encoding) == load(GOOD) * 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"question": "Q", "options": ["x", "y"]', "not valid JSON"),
+        ("[1]", "not a JSON object"),
+        ('{"question": "Q"}', "No options"),
+        ('{"question": "Q", "options": "x|y"}', "not a list"),
+        ('{"question": "Q", "options": ["x", 2]}', "not text"),
+        ('{"question": "Q", "options": ["x", "y"], "answer_id": "z"}', "not an option's id"),
+        ('{"question": "Q", "options": ["x", "y"], "answer": "x"}', "looks like the answer"),
+        ('{"question": "Q", "options": ["x", "y"], "State": "hidden"}', "looks like the state"),
+        ('{"question": "Q", "options": ["x", "y"], "context": "hidden"}', "looks like the state"),
+        ('{"question": "Q", "options": ["x", "y"], "options": ["z", "w"]}', "stands twice"),
+        ('{"question": "Q\\ud83d", "options": ["x", "y"]}', "surrogate"),
+        ('{"question": "Q", "choices": {"text": ["x", "y"], "label": ["A"]}}', "The choices are"),
+        pytest.param('{"question": ' + "[" * 100_000, "nested too deeply", id="deep"),
+    ],
+)
+def test_a_bad_row_names_its_line_cause_and_fix(load, line, message):
+    with pytest.raises(ao.DataError, match=f"rows, line 3: .*{message}.*\nFix: "):
+        load(f"{GOOD}\n\n{line}\n")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_an_unmarked_encoding_is_refused_not_guessed(load, encoding):
+    with pytest.raises(ao.DataError, match="line 1: not UTF-8"):
+        load(GOOD, encoding)
+
+
+def test_empty_absent_and_folder(load, tmp_path):
+    for attempt in (
+        lambda: load("\n"),
+        lambda: ao.load_decisions(tmp_path / "no"),
+        lambda: ao.load_decisions(tmp_path),
+    ):
+        with pytest.raises(ao.DataError, match=r"no rows|Cannot read"):
+            attempt()
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    [good] = rows(1)
+    ao.write_decisions([good], tmp_path / "out")
+    with pytest.raises(ao.DataError, match="cannot be written"):
+        ao.write_decisions(
+            [good, ao.Decision("r", "", good.criterion, meta={"path": Path()})], tmp_path / "out"
+        )
+    assert [ao.load_decisions(path) for path in tmp_path.iterdir()] == [[good]]
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t"])
+def test_a_label_column_makes_a_menu(load, mark):
+    found = load(
+        ' Text | Category|note\r\n"a, b;\nc"|post |007\r\n||\r\nNA|pay|\r\nd||\r\n'.replace("|", mark)
+    )
+    assert [(row.state, row.answer_id) for row in found] == [("a, b;\nc", "post"), ("NA", "pay"), ("d", None)]
+    assert ({texts(row) for row in found}, found[0].meta) == ({("post", "pay")}, {"note": "007"})
+
+
+@pytest.mark.parametrize("content", ["x\r\n\r\ny\r\n", '["x", "y"]', '{"x": "Ex", "y": "Why"}'])
+def test_a_labels_file(load, tmp_path, content):
+    (tmp_path / "labels").write_text(content)
+    [row] = load("text\nhello, you\n", labels=tmp_path / "labels", question="Which?")
+    assert (row.state, row.criterion.question, row.criterion.option_ids) == (
+        "hello, you",
+        "Which?",
+        ("x", "y"),
+    )
+
+
+def test_unusual_columns_can_be_named(load):
+    fields = {"state": "body", "answer": "queue", "id": "n"}
+    [row] = load(
+        '{"n": 4, "body": "hi", "queue": 1, "label": "x"}', labels={"0": "no", "1": "yes"}, fields=fields
+    )
+    assert (row.id, row.state, row.answer_id) == ("4", "hi", "1")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("text,label\na,x\nb, c,y\n", {}, "line 3: 3 cell"),
+        ('text,label\na,x\n"b,y\nc,x\n', {}, "line 3: not a valid table row"),
+        ("text,label\na,x\n,y\n", {}, "line 3: The text is ''"),
+        ("text,label\na,x\n", {}, "1 distinct label"),
+        ("text,label,intent\na,x,y\n", {}, "--field answer=label"),
+        ("text,option_1,option_2,label\na,p,q,1\n", {}, "not a layout"),
+        ("body,queue\na,x\n", {}, "--field state=COLUMN"),
+        ("text,label\na,x\n", {"fields": {"answer": "lable"}}, "no field 'lable'"),
+        ("text,label\na,z\n", {"labels": ["x", "y"]}, "line 2: The label 'z' is not in the menu"),
+        ("text\na\n", {"labels": ["x", "x"]}, "'x' stands twice"),
+        (GOOD, {"labels": ["x", "y"]}, "their own questions"),
+    ],
+)
+def test_bad_menus(load, content, options, message):
+    with pytest.raises(ao.DataError, match=message):
+        load(content, **options)
+
+
+@pytest.mark.parametrize(("labels", "message"), [("01", "numbers"), ("aA", "letter case")])
+def test_doubtful_labels_are_warned_of(load, labels, message):
+    with pytest.warns(ao.AnyOrderWarning, match=message):
+        load("text,label\np,{}\nq,{}\n".format(*labels))
+
+
+def test_the_public_files(shared):
+    easy, challenge, own_layout, [ticket], banking = (
+        ao.load_decisions(shared / "choices" / name)
+        for name in (
+            "ARC-Easy-validation.jsonl",
+            "ARC-Challenge-validation.jsonl",
+            "ARC-Challenge-Dev.ai2.jsonl",
+            "typedecide_example.jsonl",
+            "banking77/test.csv",
+        )
+    )
+    assert (len(easy), len(challenge), len(banking)) == (570, 299, 3080)
+    assert challenge == own_layout
+    assert all(row.answer_id for row in easy + challenge + banking)
+    assert (ticket.answer_id, ticket.group_id, ticket.criterion.key) == ("billing", "T-0", "queue")
+    listed = json.loads((shared / "choices/banking77/categories.json").read_text())
+    assert sorted(texts(banking[0])) == sorted(listed)
