@@ -36,9 +36,7 @@ def main() -> None:
         tokens = model.tokens_computed - before
         print(f"{len(rows)} rows: {tokens:,} tokens, {meter.seconds:.1f} s, peak {meter.peak / 1e9:.2f} GB")
     few, all_ = meters
-    print(
-        f"Ten times the rows: {all_.seconds / few.seconds:.1f}x the time, {all_.peak / few.peak:.2f}x the memory."
-    )
+    print(f"Time: {all_.seconds / few.seconds:.1f}x. Memory: {all_.peak / few.peak:.2f}x.")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import pytest
 import anyorder as ao
 from anyorder.choices.model_reader import _apart
 from anyorder.choices.wording import Wording
-from tests.support.data import Planted, belief, row, rows, softmax
+from tests.support.data import Planted, belief, row, rows, softmax, texts
 
 
 @pytest.mark.parametrize("shortlist", ["text", "heats"])
@@ -17,6 +17,21 @@ def test_an_unbiased_readers_whole_distribution_is_recovered(n, method, shortlis
     assert answer.probabilities == pytest.approx(expected)
     assert answer.choice == answer.shortlist[0] == max(expected, key=expected.get)
     assert (len(answer.shortlist), answer.agreement) == (6, 1)
+
+
+def test_a_liking_for_some_options_is_divided_out_with_one_read_for_the_whole_menu():
+    menu, blanks = [f"label {k:02}" for k in range(30)], []
+
+    def fond_of_the_first_ten(listings):
+        blanks.extend(listing for listing in listings if listing.id == "blank")
+        return [softmax(belief(x, 4) + [6 * (text < menu[10]) for text in texts(x)]) for x in listings]
+
+    batch = [each for each in rows(30, menu=menu) if int(each.answer_id[1:]) >= 10]
+    answers = ao.Decider(fond_of_the_first_ten, "fast", shortlist="text").decide(batch)
+    assert (
+        np.mean([each.answer_id in found.shortlist for each, found in zip(batch, answers, strict=True)]) > 0.8
+    )
+    assert len(blanks) == 1
 
 
 def test_a_function_gets_heats_and_never_the_whole_menu():
@@ -76,7 +91,7 @@ def test_an_option_is_scored_up_to_the_word_that_tells_it_apart():
     ]
     put = Wording().put(row(menu))
     assert put.replies[:5] == ["card", "card_lost", "card_late", "cards", "Top"]
-    assert "\n".join(menu) in put.prompt.user
+    assert "\n- ".join(menu) in put.prompt.user
 
 
 def test_a_text_that_starts_another_does_not_take_its_probability():

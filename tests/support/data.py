@@ -44,6 +44,8 @@ def softmax(logits):
 
 def belief(listing, skill=1.5):
     """What a planted model thinks of each option, wherever it stands."""
+    if listing.id == "blank":
+        return np.zeros(len(listing.criterion.options))
     return np.array(
         [
             seeded(listing.id, option.description).normal() + skill * (option.id == listing.answer_id)

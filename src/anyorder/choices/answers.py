@@ -86,11 +86,13 @@ def _by_id(row: Row, probabilities: Floats) -> dict[str, float]:
 def to_answer(outcome: Outcome, book: Book, abstain_below: float | None) -> Answer:
     row = outcome.row
     reads = {
-        order: read for ask in outcome.asks for order, read in zip(ask.orders, book.reads(ask), strict=True)
+        (ask.row, order): read
+        for ask in outcome.asks
+        for order, read in zip(ask.orders, book.reads(ask), strict=True)
     }
     top = int(outcome.probabilities.argmax())
     listings = {order for ask in outcome.asks[outcome.preliminary :] for order in ask.orders}
-    votes = [row.same(pick(row, order, reads[order]), top) for order in listings]
+    votes = [row.same(pick(row, order, reads[row, order]), top) for order in listings]
     tokens = [read.tokens for read in reads.values() if read.tokens is not None]
     masses = [read.label_mass for read in reads.values() if read.label_mass is not None]
     rounds = {order: Round(row.ids(order), _by_id(row, p)) for order, p in dict(outcome.trajectory).items()}

@@ -59,7 +59,7 @@ class Method:
 
 
 def _ijev_reads(n: int) -> float:
-    return 1 + _ijev_reads(SHORTLIST) if n > LARGE_MENU else n * min(20, max(1, 1.3 * (n - 2.3)))
+    return 2 + _ijev_reads(SHORTLIST) if n > LARGE_MENU else n * min(20, max(1, 1.3 * (n - 2.3)))
 
 
 METHODS = {

@@ -23,7 +23,7 @@ _OWN_OPTIONS = re.compile(r"options|choices|endings|(option|choice|output)[ _-]?
 
 
 def load_labels(labels: Labels) -> tuple[Option, ...]:
-    """From a list, a mapping of ids to descriptions, or a file: either of those as JSON, or a label a line."""
+    """From a list, a mapping of ids to descriptions, or a file: one of those as JSON, or a label a line."""
     name, found = "The labels", labels
     if isinstance(labels, str | os.PathLike):
         name, text = source_name(labels), read_text(labels)

@@ -1,11 +1,14 @@
 """Large menus: screen every option cheaply, then run the listwise method on the best few."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from anyorder.choices import combine
-from anyorder.choices.book import Plan
+from anyorder.choices import combine, priors
+from anyorder.choices.book import Ask, Plan
+from anyorder.choices.decisions import Decision
+from anyorder.choices.rows import Row
 from anyorder.choices.run import Outcome, Run
 from anyorder.choices.settings import LARGE_MENU
 from anyorder.orders import Order
@@ -16,12 +19,30 @@ _HEAT = 12  # options in one heat, at most
 _ADVANCE = 3  # from each heat
 
 
+def _blank(decision: Decision) -> Decision:
+    """The same menu, with nothing to go by."""
+    if decision.state:
+        return Decision("blank", "N/A", decision.criterion)
+    return Decision("blank", "", replace(decision.criterion, question="N/A"))
+
+
 def _by_text(run: Run, outcomes: list[Outcome]) -> Plan[list[Floats]]:
-    """One read of the whole sorted menu, listed first so that all rows share it."""
-    wanted = [(outcome, [run.text_order(outcome)]) for outcome in outcomes]
-    reads = yield from run.read(wanted, layout="menu_first", preliminary=True)
+    """The whole sorted menu, listed first so that all rows share it.
+
+    Some options are likely whatever the text, by their wording or their place. A read with no text, which
+    all rows of a menu share too, divides that out without tying a row to the others.
+    """
+    blanks = [_blank(outcome.row.sorted) for outcome in outcomes]
+    rows = {blank: Row(blank) for blank in set(blanks)}
+    for outcome, blank in zip(outcomes, blanks, strict=True):
+        outcome.asks += [
+            Ask(row, [run.text_order(outcome)], "menu_first") for row in (outcome.row, rows[blank])
+        ]
+        outcome.preliminary += 2
+    reads = yield [ask for outcome in outcomes for ask in outcome.asks[-2:]]
     return [
-        combine.by_option(whole, read, o.row.n)[0] for (o, whole), read in zip(wanted, reads, strict=True)
+        combine.by_option([run.text_order(o)], read / combine.floored(blank) ** priors.POWER, o.row.n)[0]
+        for o, read, blank in zip(outcomes, reads[::2], reads[1::2], strict=True)
     ]
 
 

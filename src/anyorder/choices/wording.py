@@ -61,6 +61,10 @@ class Wording:
         if self.custom:
             self.custom.check(decision)
 
+    def _large(self, listing: Decision) -> Template:
+        template = prompts.LARGE_MENU_FIRST if self.layout == "menu_first" else prompts.LARGE_TEXT_FIRST
+        return template if listing.state else replace(template, reply='The best option is "')
+
     def put(self, listing: Decision) -> Put:
         texts = [option.description for option in listing.criterion.options]
         template = self.template
@@ -69,8 +73,8 @@ class Wording:
         by_text = len(texts) > LARGE_MENU
         if by_text:
             heads = _heads(tuple(sorted(set(texts))))
-            template = self.custom or replace(template, system=prompts.BY_TEXT)
-            replies, lines = [heads[text] for text in texts], texts
+            template = self.custom or self._large(listing)
+            replies, lines = [heads[text] for text in texts], [f"- {text}" for text in texts]
         elif listing.criterion.key == POINTWISE and POINTWISE in listing.meta and not self.custom:
             template, replies, lines = prompts.YES_OR_NO, texts, []
         else:
