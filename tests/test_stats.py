@@ -23,6 +23,10 @@ def test_rows_that_all_agree_get_the_exact_binomial_bound(hits):
     assert stats.rate(np.full(20, hits / 20), seed=0).interval == pytest.approx(tuple(expected))
 
 
+def test_one_hit_does_not_look_safer_than_none():
+    assert stats.rate(np.eye(20)[0], seed=0).interval[1] >= stats.rate(np.zeros(20), seed=0).interval[1]
+
+
 def test_a_difference_resamples_both_sides_alike():
     a, b = np.random.default_rng(3).normal(size=(2, 80))
     paired = stats.mean(a, seed=5) - stats.mean(b, seed=5)

@@ -35,6 +35,8 @@ class Estimate:
         if self.unseen and high - low < 1e-12:
             least, most = self.limits
             return low - self.unseen * (low - least), high + self.unseen * (most - high)
+        if self.unseen and self.limits == (0.0, 1.0):  # one hit in twenty must not look safer than none
+            low, high = min(low, 1 - self.unseen), max(high, self.unseen)
         # ECE is biased upwards under resampling, which could leave it outside its own interval.
         return min(low, self.value), max(high, self.value)
 

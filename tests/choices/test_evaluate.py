@@ -70,6 +70,11 @@ def test_a_planted_place_bias_is_measured():
     assert result["methods"]["cyclic"]["start_flip_rate"] is None
 
 
+@pytest.mark.parametrize("method", ["fast", "ijev"])
+def test_the_other_start_is_really_another(method):
+    assert methods(rows(60), Planted(tangle=2), [method], fresh=0)[method]["start_flip_rate"] > 0.15
+
+
 def test_an_unbiased_reader_raises_no_alarm():
     result = ao.evaluate(rows(40), Planted())
     for found in result.to_dict()["methods"].values():

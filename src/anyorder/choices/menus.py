@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -105,8 +106,11 @@ def menu_from(labels: Iterable[str | None], name: str) -> tuple[Option, ...]:
             f"{name} has {len(distinct)} distinct label(s), and a menu needs two.",
             "give the menu with --labels FILE, or name the label column with --field answer=COLUMN.",
         )
-    if len({label.casefold() for label in distinct}) < len(distinct):
-        warn(f"Some labels of {name} differ only in letter case. They are separate options.")
+    spelled: dict[str, str] = {}
+    for label in distinct:
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        if spelled.setdefault(plain, label) != label:
+            warn(f"{name} has both {spelled[plain]!a} and {label!a}. They are separate options.")
     if all(label.isdigit() for label in distinct):
         warn(f'The labels of {name} are numbers. If they are codes, give --labels: {{"0": "negative"}}.')
     return as_options(distinct)

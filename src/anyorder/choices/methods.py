@@ -135,7 +135,11 @@ def _lead(row: Row, probabilities: Floats) -> float:
 
 
 def fast(run: Run) -> Plan[None]:
-    pairs = [_pairs(run.text_order(outcome)) for outcome in run.outcomes]
+    starts = [run.text_order(outcome) for outcome in run.outcomes]
+    if run.reverse:
+        # Every listing is read with its reverse, so reversing alone would be the same start.
+        starts = [(second, first, *rest) for first, second, *rest in starts]
+    pairs = [_pairs(start) for start in starts]
     reads: list[list[Floats]] = [[] for _ in pairs]
     unsure = list(range(len(pairs)))
     for step in range(1, FAST_PAIRS + 1):

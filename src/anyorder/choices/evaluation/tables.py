@@ -51,7 +51,7 @@ def changes(result: dict[str, Any], *, wide: bool) -> Table:
             "shuffled and not."
         )
     if any(found["start_flip_rate"] is not None for found in result["methods"].values()):
-        note += " Other start: choices that change from the reversed text order."
+        note += " Other start: choices that change from the reversed text order (`fast`: with one swap)."
     return _by_method(result, _columns(names, lambda name: wide or name == "flip_rate"), note)
 
 
