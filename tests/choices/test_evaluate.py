@@ -94,7 +94,7 @@ def test_a_noisy_reader_hides_behind_shared_reads_but_not_from_the_fresh_run():
 def test_a_batch_prior_is_not_mistaken_for_noise():
     result = ao.evaluate(rows(60, menu=["x", "y", "z"]), Planted(slope=1, tangle=1), prior="batch").to_dict()
     assert {found["noise_floor"] for found in result["methods"].values()} == {0}
-    assert "depends on the other rows" in result["notes"][0]
+    assert "depends on the other rows" in result["caveats"][0]
 
 
 def test_no_listing_is_read_twice_across_methods_rounds_and_shuffles():
@@ -173,9 +173,9 @@ def test_a_readers_own_reads_carry_mass_tokens_and_missing_labels():
 
     with pytest.warns(ao.AnyOrderWarning) as caught:
         result = ao.evaluate(rows(3), reader, ["cyclic"]).to_dict()
-    assert [str(warning.message) for warning in caught] == result["notes"]
-    assert "Label mass is low" in result["notes"][0]
-    assert "lacked the probability" in result["notes"][1]
+    assert [str(warning.message) for warning in caught] == result["warnings"]
+    assert "Label mass is low" in result["warnings"][0]
+    assert "lacked the probability" in result["warnings"][1]
     assert (result["label_mass"], result["methods"]["cyclic"]["tokens_per_question"]) == (
         pytest.approx(0.2),
         40,
@@ -193,3 +193,43 @@ def test_rows_with_one_id_are_all_kept():
 )
 def test_a_rare_flip_is_never_shown_as_none(rate, text):
     assert percent(rate) == text
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"), [(["raw", "fast", "ijev"], [0.25] * 4), (["raw", "fast"], None)]
+)
+def test_a_liking_for_one_option_is_not_shown_as_a_prior_over_places(names, expected):
+    batch = [row(list("abcd"), 0, name=f"r{index}") for index in range(30)]
+    result = ao.evaluate(batch, Planted(skill=4), names)
+    prior = result.to_dict()["place_prior"]
+    assert (prior and prior["probabilities"]) == (expected and pytest.approx(expected))
+    assert ("To see the prior" in result.to_html()) == (expected is None)
+
+
+def test_the_verdict_admits_when_the_given_order_is_better():
+    scale = ("never", "rarely", "often", "always")
+
+    def reader(listings):
+        return [Planted(skill=5 * (texts(listing) == scale)).one(listing) for listing in listings]
+
+    assert (
+        "`raw` was measurably better"
+        in ao.evaluate(rows(80, menu=scale), reader, ["raw", "sorted", "ijev"]).verdict
+    )
+
+
+def test_abstaining_is_named_in_the_verdict_and_not_taken_for_guessing():
+    verdict = ao.evaluate(rows(100), Planted(slope=0.5), ["raw", "ijev"], abstain_below=0.9).verdict
+    assert "abstains on" in verdict
+    assert "use `ijev`" in verdict
+
+
+def test_a_thin_run_says_what_it_cannot_show():
+    result = ao.evaluate(rows(2), Planted(slope=2), fresh=0)
+    assert "too few to rank" in result.verdict
+    assert [text.split()[0] for text in result.to_dict()["caveats"]] == ["Nothing", "Intervals"]
+
+
+def test_rows_with_one_id_get_their_own_shuffles():
+    batch = [replace(each, id="same", meta={"image": np.zeros(2)}) for each in rows(1) * 300]
+    assert methods(batch, first_place, ["raw"])["raw"]["flip_rate"] == pytest.approx(18 / 23, abs=0.04)

@@ -195,3 +195,30 @@ def test_the_public_files(shared):
     assert (ticket.answer_id, ticket.group_id, ticket.criterion.key) == ("billing", "T-0", "queue")
     listed = json.loads((shared / "choices/banking77/categories.json").read_text())
     assert sorted(texts(banking[0])) == sorted(listed)
+
+
+def test_texts_that_share_a_menu_keep_their_own_questions(load):
+    content = "text,question,label\nsky,Blue?,yes\nsky,Green?,no\n"
+    assert [row.criterion.question for row in load(content)] == ["Blue?", "Green?"]
+    with pytest.raises(ao.DataError, match="its own question"):
+        load(content, question="Red?")
+
+
+def test_rows_joined_by_stray_quote_marks_are_warned_of(load):
+    with pytest.warns(ao.AnyOrderWarning, match="lines 2 to 4 were read as one"):
+        load('text\tlabel\n"Great\tgood\nok\tgood\nsize 5"\tbad\nfine\tgood\n')
+
+
+@pytest.mark.parametrize("fields", ['"state": "", "context": "hidden"', '"answer_id": null, "answer": "x"'])
+def test_an_empty_field_does_not_excuse_its_lookalike(load, fields):
+    with pytest.raises(ao.DataError, match="looks like"):
+        load(f"{GOOD[:-1]}, {fields}}}")
+
+
+def test_wrong_arguments(tmp_path):
+    [good] = rows(1)
+    for arguments in [(good, tmp_path / "out"), (tmp_path / "out", [good]), ([{}], tmp_path / "out")]:
+        with pytest.raises(ao.DataError, match="Fix"):
+            ao.write_decisions(*arguments)
+    with pytest.raises(ao.DataError, match="The path is"):
+        ao.load_decisions([good])

@@ -154,7 +154,7 @@ def test_fast_stops_when_the_answer_is_clear(n, most):
 
 def test_permutations_refuses_nine_options_before_reading():
     reader = Planted()
-    with pytest.raises(ao.DataError, match=r"'r0' has 9 options.*\nFix:.*rotations"):
+    with pytest.raises(ao.DataError, match=r"'r0' .* has 9 options.*\nFix:.*rotations"):
         ao.Decider(reader, "permutations").decide(rows(1, ao.MAX_PERMUTATION_OPTIONS + 1))
     assert not reader.seen
 
@@ -174,3 +174,9 @@ def test_recorded_reads_give_the_known_figures(shared):
     assert found["ijev"]["reads_per_question"] == pytest.approx(9, abs=0.1)
     assert found["fast"]["reads_per_question"] < 6
     assert found["fast"]["nll"] < found["ijev"]["nll"] + 0.02
+
+
+def test_pride_does_not_let_rounding_break_a_tie_by_place():
+    batch = rows(40)
+    answers = ao.Decider(lambda listings: [[0.4, 0.3, 0.2, 0.1]] * len(listings), "pride").decide(batch)
+    assert [answer.choice for answer in answers] == [reference.text_order(each)[0].id for each in batch]

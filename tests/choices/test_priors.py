@@ -42,7 +42,10 @@ def test_other_rows_are_corrected_per_place_which_matters_only_to_the_arithmetic
     for lines, answer in zip(corrected, answers, strict=True):
         expected = np.mean([np.roll(line, shift) for shift, line in enumerate(lines)], axis=0)
         assert [answer.probabilities[f"o{k}"] for k in range(4)] == pytest.approx(expected)
-    with_prior, without = (ao.Decider(reader, "cyclic", prior=p).decide(batch)[0] for p in ("batch", "none"))
+    with pytest.warns(ao.AnyOrderWarning, match="by place only"):
+        with_prior, without = (
+            ao.Decider(reader, "cyclic", prior=p).decide(batch)[0] for p in ("batch", "none")
+        )
     assert with_prior.probabilities == pytest.approx(without.probabilities)
 
 
@@ -55,6 +58,11 @@ def test_a_saved_prior_reloads_frozen(tmp_path, method):
     frozen = ao.Decider(fond_of_billing, method, prior=path)
     assert [frozen.decide([row])[0] for row in batch] == together
     assert decider.decide(batch[:10]) != together[:10]  # unfrozen, it couples rows
+    alone = frozen.choose("Which?", MENU).probabilities
+    assert (
+        alone["billing"]
+        < ao.Decider(fond_of_billing, method).choose("Which?", MENU).probabilities["billing"] - 0.01
+    )
     assert json.loads(path.read_text())["format"] == 1
     with pytest.warns(ao.AnyOrderWarning, match="another model"):
         ao.Decider(Planted(), prior=path)

@@ -1,6 +1,8 @@
 import pytest
 
 import anyorder as ao
+from anyorder.choices.decisions import DEFAULT_QUESTION
+from anyorder.choices.rows import Row
 from anyorder.choices.wording import Wording
 from anyorder.models.protocol import Prompt
 from tests.support.data import row
@@ -46,3 +48,18 @@ def test_a_prompt_file_with_sections(tmp_path):
 def test_bad_prompts_are_refused_before_the_model_loads(prompt, message):
     with pytest.raises(ao.DataError, match=message):
         ao.evaluate([TICKET], "./no-such-model", prompt=prompt)
+
+
+def test_a_users_line_stays_when_its_field_is_empty():
+    prompt = Wording(prompt="One letter. Context: {state}\n{question}\n{options}").put(row(["x", "y"])).prompt
+    assert prompt.user.startswith("One letter. Context:")
+
+
+def test_a_prompt_needs_no_place_for_our_default_question_but_one_for_a_proposed_answer():
+    wording, ticket = (
+        Wording(prompt="{state}\n{options}"),
+        row(["x", "y"], state="Hi", question=DEFAULT_QUESTION),
+    )
+    assert wording.put(ticket).prompt.user == "Hi\nA. x\nB. y"
+    with pytest.raises(ao.DataError, match="would leave out"):
+        wording.put(Row(ticket).listing((0,)))

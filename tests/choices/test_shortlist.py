@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import anyorder as ao
-from anyorder.choices.model_reader import _apart
 from anyorder.choices.wording import Wording
 from tests.support.data import Planted, belief, row, rows, softmax, texts
 
@@ -65,7 +64,7 @@ def test_cyclic_states_its_cost_before_it_reads():
 
 
 def test_256_options_are_refused():
-    with pytest.raises(ao.DataError, match="'r0' has 256 options, and anyorder takes at most 255"):
+    with pytest.raises(ao.DataError, match=r"'r0' .* has 256 options, and anyorder takes at most 255"):
         ao.Decider(Planted(), "fast").decide(rows(1, 256))
 
 
@@ -92,9 +91,3 @@ def test_an_option_is_scored_up_to_the_word_that_tells_it_apart():
     put = Wording().put(row(menu))
     assert put.replies[:5] == ["card", "card_lost", "card_late", "cards", "Top"]
     assert "\n- ".join(menu) in put.prompt.user
-
-
-def test_a_text_that_starts_another_does_not_take_its_probability():
-    replies = ["card", "card_lost", "card_lost_abroad", "cards", "fee", "fee"]
-    found = _apart(replies, np.array([0.6, 0.5, 0.1, 0.2, 0.2, 0.2]))
-    assert found == pytest.approx([0.1, 0.4, 0.1, 0.2, 0.1, 0.1])

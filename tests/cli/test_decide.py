@@ -79,7 +79,7 @@ def test_a_failed_run_leaves_the_output_and_the_input_alone(cli, plant, question
     plant(lambda listings: [[1, 1, 1, -1 if listing.id == "r20" else 1] for listing in listings])
     assert cli("decide", questions, "--model", "m", "-o", "answers.jsonl").code == 2
     assert Path("answers.jsonl").read_text() == "earlier"
-    assert "overwrite the input" in cli("decide", questions, "--model", "m", "-o", questions.name).err
+    assert "would overwrite" in cli("decide", questions, "--model", "m", "-o", questions.name).err
     assert sorted(path.name for path in Path().iterdir()) == ["answers.jsonl", "questions.jsonl"]
 
 
@@ -88,3 +88,14 @@ def test_a_bad_last_row_stops_the_run_before_the_model_loads(cli, questions):
     done = cli("decide", questions, "--model", "./absent")
     assert (done.code, done.out) == (2, "")
     assert "line 31" in done.err
+
+
+@pytest.mark.parametrize(
+    "flags", [["-o", "labels.txt"], ["-o", "x", "--prior", "batch", "--save-prior", "x"]]
+)
+def test_no_file_in_use_is_overwritten(cli, flags):
+    Path("labels.txt").write_text("x\ny\n")
+    Path("texts.csv").write_text("text\nhello\n")
+    assert (
+        "would overwrite" in cli("decide", "texts.csv", "--labels", "labels.txt", "--model", "m", *flags).err
+    )

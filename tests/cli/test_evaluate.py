@@ -73,6 +73,7 @@ def test_limit_and_sample(cli, plant, questions):
         (["--methods", "raw,ijv"], "Did you mean 'ijev'"),
         (["--limit", 0], "--limit is 0"),
         (["--limit", 2, "--sample", 2], "Both"),
+        (["--fail-above", 0, "--fresh", 0], "noisy model"),
         (["--fail-above", 5], "from 0 to 1"),
         (["--out", "questions.jsonl/x"], "Cannot write"),
         (["--prompt", "absent.txt"], "absent.txt"),
@@ -110,3 +111,13 @@ def test_a_label_column_gives_the_whole_files_menu_whatever_the_limit(cli, tmp_p
     result = json.loads(done.out)
     assert (result["questions"], result["place_prior"]["options"], result["layout"]) == (2, 3, layout)
     assert (result["methods"]["raw"]["layout"], result["methods"]["fast"]["layout"]) == ("text_first", layout)
+
+
+def test_the_saved_prompts_are_those_that_ran(cli, tmp_path):
+    tiny.save(tmp_path / "model", "llama", max_position_embeddings=2048)
+    Path("tickets.csv").write_text("text,label\n" + "".join(f"a,x{number}\n" for number in range(27)))
+    result = json.loads(
+        cli("evaluate", "--methods", "raw", "tickets.csv", "--model", "model", "--limit", 1, "--json").out
+    )
+    assert "exact text" in result["prompt"]["system"]
+    assert (result["prompt"]["user"].endswith("{options}"), result["other_prompts"]) == (True, [])

@@ -65,7 +65,9 @@ def test_a_prompt_past_the_window_names_its_row_before_anything_runs(tmp_path, c
     with pytest.warns(ao.AnyOrderWarning, match="Label mass is low"):
         ao.Decider(model).decide(rows(2))
     before = model.tokens_computed
-    with pytest.raises(ao.ModelError, match=r"Row 'wordy': its prompt has [\d,]+ tokens.*at most 512"):
+    with pytest.raises(
+        ao.ModelError, match=r"Row 'wordy' \('word .*: its prompt has [\d,]+ tokens.*at most 512"
+    ):
         ao.Decider(model).decide(
             [*rows(2), row(["x", "y"], name="wordy", state="word " * 600), row(["p", "q"])]
         )

@@ -107,3 +107,10 @@ def test_an_encoder_decoder_answers_by_name():
 def test_a_base_model_that_wants_no_letter_is_warned_of():
     with pytest.warns(ao.AnyOrderWarning, match="Label mass is low"):
         ao.Decider("distilbert/distilgpt2", "raw").decide(ROWS)
+
+
+@pytest.mark.filterwarnings("ignore:Label mass is low")
+def test_an_option_does_not_lose_to_one_that_starts_it(small_model):
+    rooms = [f"Room {number}" for number in range(1, 41)]
+    answer = ao.Decider(small_model, "sorted").choose("Which room?", rooms, state="Room 27")
+    assert (answer.choice, answer.label_mass <= 1) == ("Room 27", True)

@@ -10,7 +10,7 @@ from anyorder.models.local import kernels
 from anyorder.models.local.checkpoint import load_checkpoint
 from anyorder.models.local.engines import Forked, Packed, Plain
 from anyorder.models.local.network import Network
-from anyorder.models.local.scoring import score_causal
+from anyorder.models.local.scoring import exclusive, score_causal
 from anyorder.models.local.trie import Query, Trie
 from tests.support import tiny
 
@@ -111,6 +111,11 @@ def test_an_interrupted_walk_spoils_nothing(llama):
     next(scored)
     scored.close()
     check(module, engine, queries)
+
+
+def test_a_continuation_that_starts_another_does_not_take_its_probability():
+    found = exclusive([(1,), (1, 2), (1, 2, 3, 4), (5,), (6,), (6,)], np.log([0.6, 0.5, 0.1, 0.2, 0.2, 0.2]))
+    assert np.exp(found) == pytest.approx([0.1, 0.4, 0.1, 0.2, 0.1, 0.1])
 
 
 def broken(*args):

@@ -1,13 +1,12 @@
 """Runs methods side by side over one reader, reading each listing at most once."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from anyorder.choices.decisions import Decision
 from anyorder.choices.readers import Read, Reader
 from anyorder.choices.rows import Row
 from anyorder.orders import Order
@@ -37,14 +36,14 @@ class Book:
         self._reader = reader
         self._progress = progress
         # Keyed by the row in text order, so that every shuffle of a row finds the same page.
-        self._pages: dict[tuple[Reader, Decision], Page] = defaultdict(dict)
+        self._pages: dict[tuple[Reader, Hashable], Page] = defaultdict(dict)
 
     def _reader_for(self, ask: Ask) -> Reader:
         return self._reader.in_layout(ask.layout) if ask.layout else self._reader
 
     def page(self, ask: Ask) -> Page:
         """Everything read so far of this row, in this layout."""
-        return self._pages[self._reader_for(ask), ask.row.sorted]
+        return self._pages[self._reader_for(ask), ask.row.key]
 
     def reads(self, ask: Ask) -> list[Read]:
         page = self.page(ask)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from anyorder.choices import methods
 from anyorder.choices.book import Plan
-from anyorder.choices.decisions import Decision
+from anyorder.choices.decisions import Decision, row_name
 from anyorder.choices.rows import Row
 from anyorder.choices.run import Run
 from anyorder.choices.settings import LARGE_MENU, MAX_OPTIONS, Settings
 from anyorder.choices.shortlist import SHORTLIST, shortlisted
-from anyorder.errors import DataError, brief, check_one_of
+from anyorder.errors import DataError, check_one_of
 
 MAX_PERMUTATION_OPTIONS = 8
 
@@ -36,12 +36,12 @@ class Method:
         n = len(decision.criterion.options)
         if n > MAX_OPTIONS:
             raise DataError(
-                f"Row {brief(decision.id)} has {n:,} options, and anyorder takes at most {MAX_OPTIONS}.",
+                f"{row_name(decision)} has {n:,} options, and anyorder takes at most {MAX_OPTIONS}.",
                 "narrow the menu first, or choose a group and then an option within it.",
             )
         if self.name == "permutations" and n > MAX_PERMUTATION_OPTIONS:
             raise DataError(
-                f"Row {brief(decision.id)} has {n} options, and `permutations` takes at most "
+                f"{row_name(decision)} has {n} options, and `permutations` takes at most "
                 f"{MAX_PERMUTATION_OPTIONS}.",
                 "use `ijev`, or the rotations of `cyclic`.",
             )

@@ -37,6 +37,12 @@ def by_option(listings: Sequence[Order], by_place: Floats, n: int) -> Floats:
     return mapped
 
 
+def tied(probabilities: Floats) -> Floats:
+    """Values that differ by no more than the rounding of a division are made equal."""
+    close = np.isclose(probabilities[:, None], probabilities, rtol=1e-12, atol=0)
+    return np.asarray((close * probabilities).max(axis=1))
+
+
 def ranked(order: Order, scores: Floats) -> Order:
     """Highest score first. Ties keep their order."""
     values = scores.tolist()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from anyorder.choices.answers import Answer, to_answer
 from anyorder.choices.book import Book
 from anyorder.choices.catalogue import Method, find_method
-from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option, as_decisions, as_options
+from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option, as_options, checked_rows
 from anyorder.choices.model_reader import ModelLike, make_reader, provenance
 from anyorder.choices.readers import Reader
 from anyorder.choices.rows import Row
@@ -85,7 +85,7 @@ class Decider:
 
     def decide(self, rows: Iterable[Decision], *, progress: bool = False) -> list[Answer]:
         """One answer for each row, in the rows' order. They are read as one batch."""
-        decisions = as_decisions(rows)
+        decisions = list(checked_rows(rows))
         with showing("reads", visible=progress) as shown:
             work = sum(self._method.typical_reads(len(d.criterion.options)) for d in decisions)
             shown.stage("Deciding", work=work)

@@ -1,7 +1,7 @@
 """A question with options. Its answer is an option's id, never a place."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from anyorder.errors import DataError, brief
 from anyorder.files.text import is_text
 
 DEFAULT_KEY = "choice"
+DEFAULT_QUESTION = "Which label fits the text best?"
 
 
 def _check_text(what: str, value: object, *, blank: bool = False) -> None:
@@ -106,6 +107,11 @@ class Decision:
         return replace(self, criterion=self.criterion.reordered(order))
 
 
+def row_name(decision: Decision) -> str:
+    """For messages. An id made from content appears in no file, so the row's first words go with it."""
+    return f"Row {brief(decision.id)} ({brief(decision.state or decision.criterion.question, 40)})"
+
+
 def options_from_texts(texts: Sequence[str]) -> tuple[Option, ...]:
     """Options whose ids are their texts. A text that repeats gets `#2`, `#3` and so on."""
     for text in texts:
@@ -134,12 +140,11 @@ def as_options(options: Iterable[str | Option] | Mapping[str, str]) -> tuple[Opt
     return options_from_texts(given)
 
 
-def as_decisions(rows: Iterable[Decision]) -> list[Decision]:
+def checked_rows(rows: Iterable[Decision]) -> Iterator[Decision]:
     fix = "give a list of Decision objects, such as load_decisions(path) returns."
     if isinstance(rows, str) or not isinstance(rows, Iterable):
         raise DataError(f"The rows are {brief(rows)}.", fix)
-    decisions = list(rows)
-    for index, row in enumerate(decisions):
+    for index, row in enumerate(rows):
         if not isinstance(row, Decision):
             raise DataError(f"Row {index} is {brief(row)}.", fix)
-    return decisions
+        yield row

@@ -6,9 +6,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from anyorder.choices import menus
-from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision
+from anyorder.choices.decisions import (
+    DEFAULT_KEY,
+    DEFAULT_QUESTION,
+    Criterion,
+    Decision,
+    checked_rows,
+    row_name,
+)
 from anyorder.choices.records import from_record, has_options, to_record
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError
 from anyorder.files import atomic, jsons
 from anyorder.files.records import Located, read_records
 from anyorder.files.text import PathLike, source_name
@@ -57,7 +64,7 @@ class Source:
             # The menu is that of the whole file, however few rows are used.
             self._held = None if self._held is None else list(self._held)
             options = menus.menu_from(_each(self._records(), columns.label), name)
-        criterion = Criterion(DEFAULT_KEY, menus.DEFAULT_QUESTION if question is None else question, options)
+        criterion = Criterion(DEFAULT_KEY, DEFAULT_QUESTION if question is None else question, options)
         self._convert = lambda record: columns.decision(record, criterion)
 
     def _records(self) -> Iterable[Located]:
@@ -86,11 +93,11 @@ def load_decisions(
 def write_decisions(decisions: Iterable[Decision], path: PathLike) -> None:
     """Write anyorder's JSON Lines. If that fails, a file already at `path` is left as it was."""
     with atomic.writing(path) as file:
-        for decision in decisions:
+        for decision in checked_rows(decisions):
             try:
                 file.write(jsons.dumps(to_record(decision)))
             except (TypeError, ValueError) as error:
                 raise DataError(
-                    f"Row {brief(decision.id)} cannot be written: {error}.",
+                    f"{row_name(decision)} cannot be written: {error}.",
                     "keep only JSON values in `meta`.",
                 ) from error

@@ -4,20 +4,21 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option, as_options
+from anyorder.choices.decisions import DEFAULT_KEY, DEFAULT_QUESTION, Criterion, Decision, Option, as_options
 from anyorder.choices.records import content_id, to_meta
 from anyorder.errors import DataError, brief, check_one_of, warn
 from anyorder.files import jsons
 from anyorder.files.text import PathLike, read_text, source_name
 
-DEFAULT_QUESTION = "Which label fits the text best?"
 Labels = PathLike | Sequence[str] | Mapping[str, str]
 
 _NAMES = {
     "state": ("text", "state", "sentence", "utterance", "message"),
     "answer": ("label", "category", "intent", "class", "answer_id", "answer"),
+    "question": ("question",),
     "id": ("id",),
 }
 _OWN_OPTIONS = re.compile(r"options|choices|endings|(option|choice|output)[ _-]?(\d+|[a-z])|a", re.IGNORECASE)
@@ -93,6 +94,10 @@ class Columns:
             raise DataError(
                 f"The label {brief(answer)} is not in the menu.", "add it to the labels, or mend the row."
             )
+        if question := record.get(used["question"]):
+            if criterion.question != DEFAULT_QUESTION:
+                raise DataError("The row has its own question, and another was given.", "drop --question.")
+            criterion = replace(criterion, question=question)
         name = content_id(state, criterion) if name in (None, "") else str(name)
         meta = to_meta({key: value for key, value in record.items() if key not in used.values()})
         return Decision(name, state, criterion, answer, meta=meta)

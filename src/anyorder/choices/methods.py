@@ -75,7 +75,7 @@ def pride(run: Run) -> Plan[None]:
             outcome.probabilities = run.average(row, listings, by_place)
         else:
             corrected = combine.by_option(listings, combine.floored(by_place) / prior[row.n], row.n)[0]
-            outcome.probabilities = row.share(combine.normalise(corrected))
+            outcome.probabilities = row.share(combine.normalise(combine.tied(corrected)))
 
 
 def _starts(run: Run) -> Plan[list[Order]]:

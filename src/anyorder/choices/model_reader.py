@@ -8,47 +8,32 @@ from dataclasses import asdict
 import numpy as np
 
 from anyorder.choices import combine
-from anyorder.choices.decisions import Decision
+from anyorder.choices.decisions import Decision, row_name
+from anyorder.choices.prompts import Template
 from anyorder.choices.readers import Advance, Read, Reader, ReaderFunction
-from anyorder.choices.wording import Put, Wording
+from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, ModelError, brief
 from anyorder.files.text import PathLike
 from anyorder.models.loading import load_model
 from anyorder.models.protocol import Model, PromptError, Scores
-from anyorder.stats import Floats
 
 ModelLike = PathLike | Model | ReaderFunction
 
 
-def _apart(replies: Sequence[str], weights: Floats) -> Floats:
-    """A reply that starts "card" may go on to "card lost": count each reply under its longest option only."""
-    whole = dict(zip(replies, weights.tolist(), strict=True))
-    own = dict(whole)
-    above: list[str] = []
-    for text in sorted(whole):
-        above = [start for start in above if text.startswith(start)]
-        if starts := [start for start in above if not text[len(start)].isalnum()]:
-            own[starts[-1]] -= whole[text]
-        above.append(text)
-    counts = Counter(replies)
-    return np.array([max(own[text], combine.FLOOR * whole[text]) / counts[text] for text in replies])
-
-
-def _to_read(scores: Scores, put: Put, listing: Decision) -> Read:
+def _to_read(scores: Scores, listing: Decision) -> Read:
     logprobs = np.array(scores.logprobs)
     if not np.isfinite(top := logprobs.max()):
         raise ModelError(
-            f"Row {brief(listing.id)}: the model gave no label any probability.", "try another prompt."
+            f"{row_name(listing)}: the model gave no label any probability.", "try another prompt."
         )
     weights = np.exp(logprobs - top)
-    if put.by_text:
-        weights = _apart(put.replies, weights)
     mass = float(weights.sum() * np.exp(top))
     return Read(tuple(combine.normalise(weights).tolist()), label_mass=mass, tokens=scores.tokens)
 
 
 class ModelReader(Reader):
-    def __init__(self, model: Model, wording: Wording) -> None:
+    def __init__(self, model: Model, wording: Wording, used: Counter[Template] | None = None) -> None:
+        self._used = Counter() if used is None else used
         self._model = model
         self._wording = wording
         self._others: dict[str, Reader] = {}
@@ -57,6 +42,10 @@ class ModelReader(Reader):
     @property
     def prompt(self) -> dict[str, str]:
         return asdict(self._wording.template)
+
+    @property
+    def prompts_used(self) -> list[dict[str, str]]:
+        return [asdict(template) for template, _ in self._used.most_common()]
 
     @property
     def layout(self) -> str:
@@ -75,7 +64,7 @@ class ModelReader(Reader):
         if self.layout in (layout, "custom"):
             return self
         if layout not in self._others:
-            self._others[layout] = ModelReader(self._model, Wording(layout))
+            self._others[layout] = ModelReader(self._model, Wording(layout), self._used)
         return self._others[layout]
 
     def fresh(self) -> Reader:
@@ -86,6 +75,7 @@ class ModelReader(Reader):
 
     def read(self, listings: Sequence[Decision], advance: Advance) -> list[Read]:
         puts = [self._wording.put(listing) for listing in listings]
+        self._used.update(put.template for put in puts)
         found: dict[int, Scores] = {}
         for by_text, verb in ((False, self._model.label_logprobs), (True, self._model.continuation_logprobs)):
             if not (mine := [index for index, put in enumerate(puts) if put.by_text == by_text]):
@@ -96,9 +86,9 @@ class ModelReader(Reader):
                 )
             except PromptError as error:
                 fix = error.fix + " `fast` with --shortlist heats never shows the whole menu." * by_text
-                raise ModelError(f"Row {brief(listings[mine[error.index]].id)}: {error.cause}", fix) from None
+                raise ModelError(f"{row_name(listings[mine[error.index]])}: {error.cause}", fix) from None
             found.update(zip(mine, scores, strict=True))
-        return [_to_read(found[index], puts[index], listing) for index, listing in enumerate(listings)]
+        return [_to_read(found[index], listing) for index, listing in enumerate(listings)]
 
 
 def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision] = ()) -> Reader:

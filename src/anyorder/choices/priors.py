@@ -9,6 +9,7 @@ import numpy as np
 
 from anyorder.choices import combine
 from anyorder.choices.book import Ask
+from anyorder.choices.decisions import DEFAULT_KEY
 from anyorder.choices.rows import Row
 from anyorder.errors import DataError
 from anyorder.files import results
@@ -18,7 +19,7 @@ from anyorder.stats import Floats
 POWER = 0.75
 MIN_ROWS = 8  # from fewer, the mean prediction is the rows' own answers and not a bias
 
-COUPLED = "With a batch prior, each row's answer depends on the other rows of the batch."
+COUPLED = "With a prior from the batch, each row's answer depends on the other rows of the batch."
 
 Menu = tuple[str, ...]  # the criterion's key, then the descriptions in text order
 
@@ -34,11 +35,30 @@ class Prior:
     menus: dict[Menu, Floats]
     places: dict[int, Floats]
 
-    def covers(self, ask: Ask) -> bool:
-        return _menu(ask.row) in self.menus or len(ask.orders[0]) in self.places
+    def by_option(self, row: Row) -> Floats | None:
+        """A row with no key of its own, as `choose` makes, takes the one menu that has its options."""
+        menu = _menu(row)
+        if menu not in self.menus and menu[0] == DEFAULT_KEY:
+            alike = [other for other in self.menus if other[1:] == menu[1:]]
+            menu = alike[0] if len(alike) == 1 else menu
+        return self.menus.get(menu)
+
+    def notes(self, asks: Sequence[Ask], *, geometric: bool) -> list[str]:
+        by_place = [ask for ask in asks if self.by_option(ask.row) is None]
+        if any(len(ask.orders[0]) not in self.places for ask in by_place):
+            return [
+                f"Some rows were left uncorrected: a batch prior needs at least {MIN_ROWS} rows "
+                "with the same menu or the same number of options."
+            ]
+        if geometric and len(by_place) == len(asks):
+            return [
+                "The prior is by place only, which a geometric mean over rotations cancels anyway. "
+                f"A prior by option needs {MIN_ROWS} rows with the same key and the same 26 options or fewer."
+            ]
+        return []
 
     def correct(self, ask: Ask, by_place: Floats) -> Floats:
-        if (by_option := self.menus.get(_menu(ask.row))) is not None:
+        if (by_option := self.by_option(ask.row)) is not None:
             prior = by_option[np.array(ask.orders)]
         else:
             prior = self.places.get(len(ask.orders[0]), np.ones(1))

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from anyorder.choices.decisions import Decision
-from anyorder.errors import DataError, brief
+from anyorder.choices.decisions import DEFAULT_QUESTION, Decision, row_name
+from anyorder.errors import DataError
 from anyorder.files.text import PathLike, read_text, source_name
 from anyorder.models.protocol import Prompt
 
@@ -20,10 +20,12 @@ def _fields(text: str) -> set[str]:
     return {name for _, name in _FIELD.findall(text) if name}
 
 
-def _fill(text: str, values: dict[str, str]) -> str:
-    """In one pass, so that braces in a row's text stay text. A line with only empty fields is left out."""
-    kept = [line for line in text.split("\n") if not _fields(line) or any(values[f] for f in _fields(line))]
-    return _FIELD.sub(lambda m: values[m[2]] if m[2] else f"{{{m[1]}}}", "\n".join(kept).strip("\n"))
+def _fill(text: str, values: dict[str, str], tidy: bool) -> str:
+    """In one pass, so that braces in a row's text stay text."""
+    lines = text.split("\n")
+    if tidy:
+        lines = [line for line in lines if not _fields(line) or any(values[name] for name in _fields(line))]
+    return _FIELD.sub(lambda m: values[m[2]] if m[2] else f"{{{m[1]}}}", "\n".join(lines).strip("\n"))
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,15 @@ class Template:
         """Refuse a row that the template would show only in part."""
         shown = _fields(self.system + self.user)
         for name, text in (("state", decision.state), ("question", decision.criterion.question)):
-            if text.strip() and name not in shown:
+            if text.strip() not in ("", DEFAULT_QUESTION) and name not in shown:
                 raise DataError(
-                    f"Row {brief(decision.id)} has a {name}, which the prompt would leave out.",
+                    f"{row_name(decision)} has a {name}, which the prompt would leave out.",
                     f"put {{{name}}} in the prompt.",
                 )
 
-    def render(self, *, state: str, question: str, options: str) -> Prompt:
-        values = {"state": state, "question": question, "options": options}
-        return Prompt(user=_fill(self.user, values), system=_fill(self.system, values), reply=self.reply)
+    def render(self, values: dict[str, str], *, tidy: bool) -> Prompt:
+        """`tidy` leaves out a line whose fields are all empty. A user's line may hold an instruction too."""
+        return Prompt(_fill(self.user, values, tidy), _fill(self.system, values, tidy), self.reply)
 
 
 _BY_LETTER = "Choose the best option. Reply with its letter only."
@@ -84,8 +86,10 @@ def parse_template(text: str, name: str = "The prompt") -> Template:
     return template
 
 
-def load_template(prompt: PathLike) -> Template:
+def load_template(prompt: PathLike | Template) -> Template:
     """From a template's own text, or from the path of a file that holds it."""
+    if isinstance(prompt, Template):
+        return prompt
     if isinstance(prompt, str) and (_fields(prompt) or "\n" in prompt):
         return parse_template(prompt)
     return parse_template(read_text(prompt), f"The prompt in {source_name(prompt)}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anyorder.choices.decisions import Decision
+from anyorder.choices.decisions import Decision, row_name
 from anyorder.errors import ModelError, brief
 from anyorder.models.protocol import ModelInfo
 
@@ -45,7 +45,7 @@ def _promote(result: Any, listing: Decision) -> Read:
     else:
         return replace(read, probabilities=tuple((values / math.fsum(values)).tolist()))
     raise ModelError(
-        f"Row {brief(listing.id)}: the reader returned {brief(read.probabilities)}, which is {problem}.", fix
+        f"{row_name(listing)}: the reader returned {brief(read.probabilities)}, which is {problem}.", fix
     )
 
 
@@ -59,6 +59,11 @@ class Reader:
     @property
     def prompt(self) -> dict[str, str] | None:
         return None
+
+    @property
+    def prompts_used(self) -> list[dict[str, str]]:
+        """The templates read so far, in any layout, the most used first."""
+        return []
 
     @property
     def layout(self) -> str | None:

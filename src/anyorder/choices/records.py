@@ -72,8 +72,8 @@ def _refuse_lookalikes(record: dict[str, Any], extra: dict[str, Any], answer_key
     """Passing over such a field would quietly drop a row's label, or hide its text from the model."""
     for role, names in _LOOKALIKES.items():
         home = answer_key if role == "answer" else role
-        for key in () if home in record else extra:
-            if re.sub("[ _-]", "", key).lower() in names:
+        for key in extra if record.get(home) in (None, "") else ():
+            if extra[key] not in (None, "") and re.sub("[ _-]", "", key).lower() in names:
                 raise DataError(
                     f"The field {key!r} looks like the {role}, which this layout keeps in {home!r}.",
                     f"rename it to {home!r}, or to 'meta_{key}' if it is something else.",

@@ -20,7 +20,7 @@ class Row:
     several equal values is the one that the tie rule picks.
     """
 
-    __slots__ = ("answer", "decision", "given", "n", "options", "sorted", "twins")
+    __slots__ = ("answer", "decision", "given", "key", "n", "options", "sorted", "twins")
 
     def __init__(self, decision: Decision) -> None:
         shown = decision.criterion.options
@@ -29,6 +29,16 @@ class Row:
         self.sorted = decision.reordered(by_text)
         self.options = self.sorted.criterion.options
         self.n = len(shown)
+        # A reader may look at `meta`, whose values need not be comparable.
+        meta = id(decision.meta) if decision.meta else None
+        self.key = (
+            decision.id,
+            decision.state,
+            self.sorted.criterion,
+            decision.answer_id,
+            decision.group_id,
+            meta,
+        )
         self.given: Order = orders.invert(by_text)
         first: dict[str, int] = {}
         # For each option, the first one with the same text.

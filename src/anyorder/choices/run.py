@@ -62,11 +62,7 @@ class Run:
         asks = [outcome.asks[-1] for outcome, _ in wanted]
         if self.prior is None:
             self.prior = self.settings.frozen_prior or priors.estimate(asks, reads)
-            if not all(map(self.prior.covers, asks)):
-                self.notes.append(
-                    f"Some rows were left uncorrected: a batch prior needs at least {priors.MIN_ROWS} rows "
-                    "with the same menu or the same number of options."
-                )
+            self.notes += self.prior.notes(asks, geometric=self.settings.average == "geometric")
         return [self.prior.correct(ask, by_place) for ask, by_place in zip(asks, reads, strict=True)]
 
     def read_averaged(self, wanted: Wanted) -> Plan[list[Floats]]:

@@ -41,6 +41,7 @@ class Put:
     prompt: Prompt
     replies: Sequence[str]
     by_text: bool
+    template: Template
 
 
 class Wording:
@@ -80,9 +81,6 @@ class Wording:
         else:
             replies = list(LETTERS[: len(texts)])
             lines = [f"{label}. {text}" for label, text in zip(replies, texts, strict=True)]
-        question = listing.criterion.question
-        return Put(
-            template.render(state=listing.state, question=question, options="\n".join(lines)),
-            replies,
-            by_text,
-        )
+        self.check(listing)  # a yes-or-no listing has a question even where its row has none
+        values = {"state": listing.state, "question": listing.criterion.question, "options": "\n".join(lines)}
+        return Put(template.render(values, tidy=not self.custom), replies, by_text, template)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def _one_question(flags: MenuFlags, options: list[str] | None, state: str) -> "Decision":
     from anyorder.choices import menus
-    from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, as_options
+    from anyorder.choices.decisions import DEFAULT_KEY, DEFAULT_QUESTION, Criterion, Decision, as_options
 
     if bool(options) == bool(flags.labels):
         raise DataError(
@@ -36,7 +36,7 @@ def _one_question(flags: MenuFlags, options: list[str] | None, state: str) -> "D
             'give a FILE, or --question "Which queue?" --options billing delivery.',
         )
     menu = menus.load_labels(flags.labels) if flags.labels else as_options(options or ())
-    usual = menus.DEFAULT_QUESTION if state else ""
+    usual = DEFAULT_QUESTION if state else ""
     question = usual if flags.question is None else flags.question
     return Decision("question", state, Criterion(DEFAULT_KEY, question, menu))
 
@@ -70,16 +70,18 @@ def decide(
     """
     from anyorder.choices.catalogue import find_method
     from anyorder.choices.decider import Decider, decide_batch
+    from anyorder.choices.priors import COUPLED, MIN_ROWS
 
     chosen = find_method(method)
-    settings, wording = method_flags.checked()
+    settings, wording = method_flags.checked
     if limit is not None:
         check_count("--limit", limit, least=1)
     if save_prior and not (chosen.averages and settings.prior == "batch"):
         raise DataError("There is no prior to save.", "add --prior batch, with a method such as ijev.")
-    atomic.refuse_overwrite(output or "", file or "")
+    inputs = (file, menu_flags.labels, method_flags.prompt, settings.prior if settings.frozen_prior else None)
+    atomic.refuse_overwrite(output, *inputs, save_prior)
     if save_prior:
-        atomic.refuse_overwrite(save_prior, file or "")
+        atomic.refuse_overwrite(save_prior, *inputs)
         atomic.prepare_folder(save_prior.parent)
 
     if file is not None and (options or state):
@@ -89,17 +91,21 @@ def decide(
     source = None if file is None else menu_flags.open(file)
     rows = source or [_one_question(menu_flags, options, state)]
     piped, is_menu = (source.piped, source.is_menu) if source else (False, bool(menu_flags.labels))
-    work = 0.0
+    work, count = 0.0, 0
     # A pipe can be read only once. A file is checked whole before the model loads.
     for row in () if piped else itertools.islice(rows, limit):
         chosen.check(row)
         wording.check(row)
         work += chosen.typical_reads(len(row.criterion.options))
+        count += 1
+    if save_prior and not piped and count < MIN_ROWS:
+        raise DataError(
+            f"A prior needs at least {MIN_ROWS} rows, and there are {count}.", "give it more rows."
+        )
 
     coupled = chosen.couples_rows(settings)
     if coupled:
-        method_flags.say_if_coupled()
-        say("All rows are read as one batch, so the answers come at the end.")
+        say(f"Note: {COUPLED} All rows are read as one batch, so the answers come at the end.")
     with data_output(output) as sink:
         decider = Decider(model_flags.load(model), method, **method_flags.keywords(is_menu=is_menu))
         stream = itertools.islice(rows, limit)

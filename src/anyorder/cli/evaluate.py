@@ -4,9 +4,7 @@ import itertools
 import sys
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from anyorder.cli.flags import (
     MENU_DEFAULTS,
@@ -30,7 +28,7 @@ def evaluate(
     /,
     *,
     model: str,
-    methods: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    methods: list[str] | None = None,
     limit: int | None = None,
     sample: int | None = None,
     shuffles: int = 3,
@@ -47,7 +45,7 @@ def evaluate(
     Args:
         file: Questions; - reads standard input.
         model: A Hugging Face id or folder.
-        methods: Any of raw, sorted, pride, cyclic, fast, ijev, permutations. Default: all but the last.
+        methods: Joined by commas: raw, sorted, pride, cyclic, fast, ijev and (not by default) permutations.
         limit: Take the first N rows.
         sample: Take a seeded sample of N rows.
         shuffles: Shuffles of each row.
@@ -62,14 +60,16 @@ def evaluate(
     from anyorder.choices.evaluation.result import FILES
     from anyorder.choices.evaluation.trials import sample_indices
 
-    chosen = None if methods is None else find_methods(methods)
-    _, wording = method_flags.checked()
+    chosen = default_methods(()) if methods is None else find_methods(methods)
+    _, wording = method_flags.checked
     for name, count in (("--limit", limit), ("--sample", sample), ("--shuffles", shuffles)):
         if count is not None:
             check_count(name, count, least=1)
     check_count("--fresh", fresh, least=0)
     if fail_above is not None:
         check_share("--fail-above", fail_above)
+        if not fresh:
+            raise DataError("With --fresh 0 the gate could not see a noisy model.", "use --fresh 1 or more.")
     if limit and sample:
         raise DataError("Both --limit and --sample were given.", "keep one of the two.")
 
@@ -77,22 +77,20 @@ def evaluate(
     rows = list(itertools.islice(source, limit))
     if sample:
         rows = [rows[index] for index in sample_indices(rows, sample, method_flags.seed, "sample")]
-    chosen = chosen or default_methods(rows)
     for row in rows:
         wording.check(row)
         for method in chosen:
             method.check(row)
     if out:
         for name in FILES:
-            atomic.refuse_overwrite(out / name, file)
+            atomic.refuse_overwrite(out / name, file, menu_flags.labels, method_flags.prompt)
         atomic.prepare_folder(out)
 
-    names = [method.name for method in chosen]
     loaded = model_flags.load(model)
     result = run(
         rows,
         loaded,
-        names,
+        methods,
         shuffles=shuffles,
         fresh=fresh,
         progress=True,
@@ -108,7 +106,8 @@ def evaluate(
         else:
             show(tables.overview(summary), sys.stdout)
         sys.stdout.flush()
-    method_flags.say_if_coupled()
+    for note in summary["caveats"]:
+        say(f"Note: {note}")
     if out:
         say(f"Report: {out / FILES[-1]}")
     return 0 if fail_above is None else _gate(summary, fail_above)

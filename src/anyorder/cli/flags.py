@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -51,7 +52,7 @@ class MenuFlags:
     question: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """What to ask of each text."""
     field: list[str] | None = None
-    """Names a column: state=COLUMN, answer=COLUMN or id=COLUMN."""
+    """Names a column: state=COLUMN, answer=COLUMN, question=COLUMN or id=COLUMN."""
 
     def open(self, file: str) -> "Source":
         from anyorder.choices.loading import Source
@@ -85,14 +86,7 @@ class MethodFlags:
     seed: int = 0
     """Seeds shuffles, samples and intervals."""
 
-    def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("layout", "prompt")}
-
-    def keywords(self, *, is_menu: bool) -> dict[str, Any]:
-        """As `Decider` and `evaluate` take them."""
-        usual = "menu_first" if is_menu and self.prompt is None else "text_first"
-        return vars(self) | {"layout": self.layout or usual}
-
+    @cached_property
     def checked(self) -> "tuple[Settings, Wording]":
         """Raises now what would otherwise be raised after the model has loaded."""
         from anyorder.choices.settings import Settings
@@ -100,11 +94,13 @@ class MethodFlags:
 
         return Settings(**self._settings()), Wording(self.layout or "text_first", self.prompt)
 
-    def say_if_coupled(self) -> None:
-        from anyorder.choices.priors import COUPLED
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name not in ("layout", "prompt")}
 
-        if self.prior == "batch":
-            say(f"Note: {COUPLED}")
+    def keywords(self, *, is_menu: bool) -> dict[str, Any]:
+        """As `Decider` and `evaluate` take them. The prompt is not read again: it may be a pipe."""
+        usual = "menu_first" if is_menu and self.prompt is None else "text_first"
+        return self._settings() | {"layout": self.layout or usual, "prompt": self.checked[1].custom}
 
 
 MENU_DEFAULTS, METHOD_DEFAULTS, MODEL_DEFAULTS = MenuFlags(), MethodFlags(), ModelFlags()

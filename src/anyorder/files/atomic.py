@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from anyorder.errors import DataError
-from anyorder.files.text import PathLike
+from anyorder.files.text import PathLike, check_path
 
 
 def _unwritable(path: PathLike, error: OSError) -> DataError:
@@ -23,6 +23,7 @@ def _unwritable(path: PathLike, error: OSError) -> DataError:
 @contextmanager
 def writing(path: PathLike) -> Iterator[TextIO]:
     """A UTF-8 file that takes the place of `path` only if the block ends without an error."""
+    check_path(path)
     if Path(path).is_dir():
         raise DataError(f"{os.fspath(path)} is a folder.", "name a file in it.")
     target = Path(path).resolve()
@@ -59,6 +60,15 @@ def prepare_folder(path: PathLike) -> Path:
     return folder
 
 
-def refuse_overwrite(output: PathLike, source: PathLike) -> None:
-    if Path(output).is_file() and Path(source).is_file() and Path(output).samefile(source):
-        raise DataError(f"Writing {os.fspath(output)} would overwrite the input.", "choose another output.")
+def refuse_overwrite(output: PathLike | None, *others: PathLike | None) -> None:
+    """`others` are the files that the same command reads or writes."""
+    target = Path(output or "")
+    for other in (Path(path) for path in others if output and output != "-" and path):
+        if target.is_file() and other.is_file():
+            clash = target.samefile(other)
+        else:
+            clash = not target.exists() and target.resolve() == other.resolve()
+        if clash:
+            raise DataError(
+                f"Writing {target} would overwrite {other}, which is in use.", "choose another output."
+            )

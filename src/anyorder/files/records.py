@@ -2,15 +2,22 @@
 
 import csv
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, warn
 from anyorder.files import jsons
 from anyorder.files.text import MAX_LINE, PathLike, read_lines, source_name
 
 Located = tuple[str, dict[str, Any]]  # where a record stands, for messages, and the record
+
+
+def _holds_rows(cell: str, delimiter: str) -> bool:
+    """In prose a comma has a space after it. Between cells it has none."""
+    lines = [line for line in cell.split("\n")[:-1] if line.strip()]
+    return bool(lines) and all(re.search(f"{delimiter}[^ ]", line) for line in lines)
 
 
 def _cells(lines: Iterable[str], delimiter: str, name: str) -> Iterator[tuple[str, list[str]]]:
@@ -19,6 +26,11 @@ def _cells(lines: Iterable[str], delimiter: str, name: str) -> Iterator[tuple[st
     start = 1
     try:
         for cells in reader:
+            if reader.line_num > start and any(_holds_rows(cell, delimiter) for cell in cells):
+                warn(
+                    f"{name}, lines {start} to {reader.line_num} were read as one quoted row. "
+                    "If they are several, quote that cell and double the marks inside it."
+                )
             if any(cell.strip() for cell in cells):
                 yield f"{name}, line {start}", cells
             start = reader.line_num + 1

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from anyorder.errors import DataError
+from anyorder.errors import DataError, brief
 
 PathLike = str | os.PathLike[str]
 MAX_LINE = 64_000_000  # characters
@@ -22,7 +22,13 @@ _MARKS = (
 )
 
 
+def check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"The path is {brief(path)}.", "give a file's path, as a string or a Path.")
+
+
 def source_name(path: PathLike) -> str:
+    check_path(path)
     return "standard input" if path == "-" else os.fspath(path)
 
 

@@ -18,7 +18,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Scores:
-    """Natural-log probabilities over the whole vocabulary, one for each text asked about."""
+    """Natural-log probabilities over the whole vocabulary, one for each text asked about.
+
+    The texts are alternatives: a reply counts under the longest one that it starts with.
+    """
 
     logprobs: tuple[float, ...]
     tokens: int  # the length of the prompt

@@ -9,12 +9,12 @@ from anyorder import stats
 from anyorder.choices.answers import Answer, to_answer
 from anyorder.choices.catalogue import default_methods, find_methods
 from anyorder.choices.decider import settings_notes
-from anyorder.choices.decisions import Decision, as_decisions
+from anyorder.choices.decisions import Decision, checked_rows
 from anyorder.choices.evaluation import measures, places
 from anyorder.choices.evaluation.examples import worst_rows
 from anyorder.choices.evaluation.result import Evaluation
 from anyorder.choices.evaluation.trials import Trial, Trials
-from anyorder.choices.evaluation.verdict import verdict
+from anyorder.choices.evaluation.verdict import FEW_ROWS, verdict
 from anyorder.choices.model_reader import ModelLike, make_reader, provenance
 from anyorder.choices.priors import COUPLED
 from anyorder.choices.readers import Reader
@@ -52,7 +52,7 @@ def evaluate(
     model shows and where time is measured; 0 skips that. The other options are those of `Decider`.
     The default methods are all but `permutations`, and for a large menu not `pride` or `cyclic` either.
     """
-    decisions = as_decisions(rows)
+    decisions = list(checked_rows(rows))
     chosen = default_methods(decisions) if methods is None else find_methods(methods)
     if not decisions:
         raise DataError("There are no rows to evaluate.", "give at least one Decision.")
@@ -82,12 +82,25 @@ def evaluate(
     notes += dict.fromkeys(note for trial in trials for note in trial.given.notes)
     for note in notes:
         warn(note)
-    if prior == "batch":
-        notes.append(COUPLED)
-    return _gather(work, trials, reader, notes)
+    caveats = _caveats(
+        decisions, settings, fresh=fresh, cut=methods is None and len(chosen) < len(default_methods(()))
+    )
+    return _gather(work, trials, reader, {"warnings": notes, "caveats": caveats})
 
 
-def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: list[str]) -> Evaluation:
+def _caveats(decisions: Sequence[Decision], settings: Settings, *, fresh: int, cut: bool) -> list[str]:
+    """What a reader of the numbers should know, though nothing went wrong."""
+    labelled = sum(decision.answer_id is not None for decision in decisions)
+    caveats = {
+        COUPLED: settings.prior == "batch",
+        "Nothing was run afresh, so a noisy model would still show zero flips.": not fresh,
+        f"Intervals from under {FEW_ROWS} rows are too narrow.": (labelled or len(decisions)) < FEW_ROWS,
+        "`pride` and `cyclic` were left out, since they would rotate a menu of over 26 options.": cut,
+    }
+    return [text for text, holds in caveats.items() if holds]
+
+
+def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: dict[str, list[str]]) -> Evaluation:
     settings, fresh = trials[0].given.settings, trials[0].fresh
     answers, graded, estimates = {}, {}, {}
     methods: dict[str, dict[str, Any]] = {}
@@ -117,6 +130,8 @@ def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: list[s
         **results.envelope("evaluation"),
         "seed": int(settings.seed),
         **provenance(reader),
+        "prompt": next(iter(reader.prompts_used), None),
+        "other_prompts": reader.prompts_used[1:],
         "settings": settings.to_dict(),
         "questions": len(work.rows),
         "labelled": len(guesses),
@@ -128,7 +143,7 @@ def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: list[s
         "place_prior": places.place_prior(trials, work.book),
         "methods": methods,
         "differences": measures.differences(estimates),
-        "notes": notes,
+        **notes,
     }
     summary["verdict"] = verdict(summary)
     lines = _lines(work.rows, trials, answers)

@@ -16,7 +16,7 @@ from anyorder.stats import Estimate, Floats
 
 QUALITY = ("accuracy", "ece", "brier", "nll")
 CHANGES = ("flip_rate", "fresh_flip_rate", "noise_floor", "start_flip_rate")
-MEASURES = (*QUALITY, *CHANGES, "shortlist_recall")
+MEASURES = (*QUALITY, *CHANGES, "top_accuracy", "shortlist_recall")
 PAIRED = (*QUALITY, "flip_rate")
 
 
@@ -84,6 +84,7 @@ def estimate(trial: Trial, graded: Graded | None, seed: int) -> dict[str, Estima
         found["shortlist_recall"] = stats.rate(np.array(recalled, dtype=np.float64), seed=seed)
     if graded:
         found["accuracy"] = stats.rate(graded.right, seed=seed)
+        found["top_accuracy"] = stats.rate(graded.top_right, seed=seed)
         found["ece"] = stats.ece(graded.confidence, graded.top_right, seed=seed)
         found["brier"] = stats.mean(graded.brier, seed=seed)
         found["nll"] = stats.mean(graded.nll, seed=seed)

@@ -54,21 +54,20 @@ def always_right(trial: Trial, seed: int) -> Estimate | None:
     return stats.rate(np.array(right, dtype=np.float64), seed=seed) if right else None
 
 
-def place_prior(trials: Sequence[Trial], book: Book) -> dict[str, Any]:
+def place_prior(trials: Sequence[Trial], book: Book) -> dict[str, Any] | None:
     """The model's preference among places, for the most common length of listing.
 
-    Whole turns of rotations isolate it, since each option visits each place. Without them it is the mean
-    over the shuffled rows, which is noisier.
+    Only whole turns of rotations show it. Where an option does not visit every place, a liking for the
+    option would pass for a liking for its places.
     """
-    turned = next((trial for trial in trials if trial.method.averages), None)
-    runs = [turned.given] if turned else trials[0].shuffled
-    lines = []
-    for outcome in (outcome for run in runs for outcome in run.outcomes):
-        reads = [read.probabilities for read in book.reads(outcome.asks[-1])]
-        lines.append(combine.geometric_mean(np.array(reads)))
+    turned = next((t for t in trials if t.method.name in ("cyclic", "ijev", "permutations")), None)
+    if turned is None:
+        return None
+    reads = (book.reads(outcome.asks[outcome.preliminary]) for outcome in turned.given.outcomes)
+    lines = [combine.geometric_mean(np.array([read.probabilities for read in turn])) for turn in reads]
     [(n, _)] = Counter(map(len, lines)).most_common(1)
     return {
         "options": n,
         "probabilities": np.mean([line for line in lines if len(line) == n], axis=0).tolist(),
-        "from": (turned or trials[0]).method.name,
+        "from": turned.method.name,
     }

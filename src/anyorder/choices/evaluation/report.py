@@ -60,7 +60,7 @@ def render(
         cost=tables.cost(result),
         by_place=tables.by_place(result),
         flips_plot=_flips(result["methods"]),
-        prior_plot=_prior(result["place_prior"]),
+        prior_plot=result["place_prior"] and _prior(result["place_prior"]),
         plots=_quality_plots(result["methods"], graded) if graded else None,
         examples=examples,
         rows=rows,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,14 +39,24 @@ class Trial:
     fresh: Fresh | None = None
 
 
+def _seed_names(decisions: Sequence[Decision]) -> list[str]:
+    """The rows' ids, told apart where they repeat: such rows must not all draw the same."""
+    seen: Counter[str] = Counter()
+    names = []
+    for decision in decisions:
+        names.append(f"{decision.id}#{seen[decision.id]}" if seen[decision.id] else decision.id)
+        seen[decision.id] += 1
+    return names
+
+
 def sample_indices(decisions: Sequence[Decision], size: int, seed: int, purpose: str) -> list[int]:
     """A seeded sample, in the rows' own order. It goes by id, so it does not depend on that order."""
-    draws = [orders.row_random(seed, f"{decision.id}:{purpose}").random() for decision in decisions]
+    draws = [orders.row_random(seed, f"{name}:{purpose}").random() for name in _seed_names(decisions)]
     return sorted(sorted(range(len(decisions)), key=draws.__getitem__)[:size])
 
 
-def _shuffles(decision: Decision, count: int, seed: int) -> list[Row]:
-    generator = orders.row_random(seed, decision.id)
+def _shuffles(decision: Decision, name: str, count: int, seed: int) -> list[Row]:
+    generator = orders.row_random(seed, name)
     n = len(decision.criterion.options)
     return [Row(decision.reordered(orders.sample_moved(n, generator))) for _ in range(count)]
 
@@ -70,7 +81,8 @@ class Trials:
     ) -> None:
         self.rows = [Row(decision) for decision in decisions]
         self.book = Book(reader, progress)
-        self._shuffled = list(zip(*(_shuffles(d, shuffles, settings.seed) for d in decisions), strict=True))
+        named = zip(decisions, _seed_names(decisions), strict=True)
+        self._shuffled = list(zip(*(_shuffles(*row, shuffles, settings.seed) for row in named), strict=True))
         self._reader = reader
         self._settings = settings
         self._progress = progress

@@ -5,6 +5,7 @@ from typing import Any
 from anyorder.choices.catalogue import METHODS
 
 _NOISY = 0.05  # the lower end of a noise floor's interval that counts as a noisy model, not a near tie
+FEW_ROWS = 20  # resampling fewer gives intervals that are too narrow to rank methods by
 
 
 def percent(rate: float) -> str:
@@ -39,6 +40,9 @@ def _advice(result: dict[str, Any]) -> str:
     if not result["labelled"]:
         best = next((name for name in steady if name != "sorted"), best)
         why = "; without labels its accuracy is unknown"
+    elif result["labelled"] < FEW_ROWS:
+        best = next((name for name in steady if name != "sorted"), best)
+        why = "; these rows are too few to rank the methods"
     elif len(steady) > 1:
         for name in steady[1:]:
             best = name if _beats(result, name, best) else best
@@ -47,6 +51,14 @@ def _advice(result: dict[str, Any]) -> str:
             if best == steady[0]
             else f", since it measurably beat `{steady[0]}` on these rows"
         )
+    if result["labelled"] >= FEW_ROWS:
+        better = [name for name in methods if name not in steady and _beats(result, name, best)]
+        if better:
+            name = max(better, key=lambda name: methods[name]["accuracy"])
+            why = (
+                f" only if steady answers matter most, since `{name}` was measurably better (accuracy "
+                f"{percent(methods[name]['accuracy'])} against {percent(methods[best]['accuracy'])})"
+            )
     found = methods[best]
     reads = f"{found['reads_per_question']:.3g} read{'' if found['reads_per_question'] == 1 else 's'}"
     return f"use `{best}` ({percent(worst_flip_rate(found))} flips, {reads} a question){why}"
@@ -69,9 +81,10 @@ def verdict(result: dict[str, Any]) -> str:
     else:
         bound = percent(first["intervals"]["flip_rate"][1])
         finding = f"No shuffle changed a `{name}` answer, though up to {bound} of such rows might"
-    if result["labelled"] and all(
-        m["intervals"]["accuracy"][0] <= result["chance"] for m in methods.values()
-    ):
+    if first["coverage"] < 1:
+        finding += f" (it abstains on {percent(1 - first['coverage'])} of the rows)"
+    lowest = (found["intervals"]["top_accuracy"][0] for found in methods.values())
+    if result["labelled"] >= FEW_ROWS and max(lowest) <= result["chance"]:
         return (
             f"{finding}, and no method is measurably better than guessing ({percent(result['chance'])}): "
             "try more rows, a stronger model or another prompt."

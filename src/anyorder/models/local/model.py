@@ -17,7 +17,7 @@ from anyorder.models.local.checkpoint import load_checkpoint, quiet
 from anyorder.models.local.engines import Packed
 from anyorder.models.local.network import Network
 from anyorder.models.local.routes import Route, choose_routes
-from anyorder.models.local.scoring import Scored, score_causal, score_encoder_decoder
+from anyorder.models.local.scoring import Scored, exclusive, score_causal, score_encoder_decoder
 from anyorder.models.local.tokens import Encoder
 from anyorder.models.local.trie import Query
 from anyorder.models.protocol import Model, ModelInfo, OnScores, Prompt, PromptError, Scores
@@ -104,7 +104,9 @@ class LocalModel:
                     query, spellings = asked[index]
                     if any(map(math.isnan, values)):
                         raise PromptError("the model's logits are NaN.", "use --dtype float32.").at(index)
-                    by_label = np.logaddexp.reduceat(values, np.cumsum([0, *spellings[:-1]]))
+                    by_label = np.logaddexp.reduceat(
+                        exclusive(query.continuations, values), np.cumsum([0, *spellings[:-1]])
+                    )
                     found[index] = Scores(tuple(by_label.tolist()), len(query.prompt))
                     if on_scores:
                         on_scores(index, found[index])

@@ -18,6 +18,7 @@ class Pool:
         self._tensors: dict[tuple[int, int], torch.Tensor] = {}  # each is (1, heads, slots, width)
         self._free: list[int] = []
         self._slots = 0
+        self.expected = 0  # slots to make room for in one step; growing bit by bit fragments the heap
 
     @property
     def bytes_per_slot(self) -> int:
@@ -39,7 +40,8 @@ class Pool:
         """One layer's keys or values, with room for every slot taken."""
         old = self._tensors.get(name)
         if old is None or old.shape[2] < self._slots:
-            grown = like.new_empty((1, like.shape[1], self._slots + self._slots // 8 + 64, like.shape[3]))
+            room = max(self._slots, self.expected) * 5 // 4 + 64
+            grown = like.new_empty((1, like.shape[1], room, like.shape[3]))
             if old is not None:
                 grown[:, :, : old.shape[2]] = old
             self._tensors[name] = grown
@@ -105,6 +107,7 @@ class KeptPrefixes:
 
         size = self._pool.bytes_per_slot
         capacity = min(self._limit // size, _MOST_TOKENS) if size else 0
+        self._pool.expected = capacity
         room = max(0, capacity - len(held))
         if len(new) > room:
             new = [node for node in new if trie.shared[node]][:room]

@@ -1,13 +1,14 @@
 """From queries to the log-probabilities of their continuations."""
 
 import math
+from collections import Counter
 from collections.abc import Generator, Sequence
 
 import torch
 
 from anyorder.models.local.engines import Engine
 from anyorder.models.local.network import Network
-from anyorder.models.local.trie import Query, Trie
+from anyorder.models.local.trie import Query, Tokens, Trie
 
 # Yields a query's index and its values, as each is finished.
 Scored = Generator[tuple[int, list[float]], None, None]
@@ -15,10 +16,27 @@ Scored = Generator[tuple[int, list[float]], None, None]
 _QUERIES_PER_TRIE = 2048  # bounds the trie's own memory; sorting keeps shared prefixes together
 _ENCODER_TOKENS = 2048  # per batch, padding included
 _DECODER_ROWS = 64
+_ROUNDING = 1e-7  # of float32
 
 
 def _by_tokens(queries: Sequence[Query]) -> list[int]:
     return sorted(range(len(queries)), key=lambda i: (queries[i].prompt.tobytes(), queries[i].continuations))
+
+
+def exclusive(continuations: Sequence[Tokens], logprobs: Sequence[float]) -> list[float]:
+    """A reply that starts "Room 2" may go on to "Room 27": count each under the longest that it starts with.
+
+    Equal continuations share their probability.
+    """
+    whole, counts = dict(zip(continuations, logprobs, strict=True)), Counter(continuations)
+    left = dict.fromkeys(whole, 1.0)
+    for tokens, value in whole.items():
+        start = next((tokens[:end] for end in range(len(tokens) - 1, 0, -1) if tokens[:end] in whole), None)
+        if start and value > -math.inf:
+            left[start] -= math.exp(value - whole[start])
+    return [
+        whole[tokens] + math.log(max(left[tokens], _ROUNDING) / counts[tokens]) for tokens in continuations
+    ]
 
 
 def score_causal(engine: Engine, queries: Sequence[Query]) -> Scored:
