@@ -52,7 +52,9 @@ class Template:
 _BY_LETTER = "Choose the best option. Reply with its letter only."
 # The instruction comes first. Nothing follows the options: it would be paid for in every listing.
 TEXT_FIRST = Template(system=_BY_LETTER, user="{state}\n\nQuestion: {question}\n{options}")
-MENU_FIRST = Template(system=_BY_LETTER, user="Question: {question}\n{options}\n\nText: {state}")
+MENU_FIRST = Template(
+    system=_BY_LETTER, user="Question: {question}\n{options}\n\nText: {state}", reply="Answer:"
+)
 MENU_FIRST_STATELESS = Template(system=_BY_LETTER, user="{options}\n\nQuestion: {question}")
 _BY_TEXT = "Choose the best option. Reply with its exact text only."
 _MATCH = 'The option that best matches the text is "'
