@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 
 from anyorder.errors import ModelError, check_one_of
-from anyorder.files.text import PathLike
+from anyorder.files.inputs import PathLike
 from anyorder.models.cache import CachedModel
 from anyorder.models.protocol import Model
 

@@ -19,10 +19,14 @@ def pick_device(name: str) -> torch.device:
     return device
 
 
+def _cpu() -> dict[str, object]:
+    """An older torch reports nothing."""
+    return dict(getattr(torch.cpu, "get_capabilities", dict)())
+
+
 def cpu_has(*flags: str) -> bool:
-    """Whether torch reports any of these instruction sets. An older torch reports none."""
-    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    return any(capabilities.get(flag) for flag in flags)
+    """Whether torch reports any of these instruction sets."""
+    return any(map(_cpu().get, flags))
 
 
 def is_native(dtype: torch.dtype, device: torch.device) -> bool:
@@ -44,8 +48,9 @@ def pick_dtype(name: str, device: torch.device) -> torch.dtype:
 
 
 def prefers_onednn(device: torch.device) -> bool:
-    """On x86, oneDNN picks its kernel by instruction set. MKL, torch's default, holds back on AMD."""
-    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    """MKL, torch's default, holds back on AMD. On Intel it is fast, and prepacking can be far slower."""
+    amd = "AMD" in str(_cpu().get("cpu_name"))
+    return device.type == "cpu" and amd and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
 def pack_size(device: torch.device, width: int) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from anyorder.models.local.kernels import Rows
 from anyorder.models.local.trie import Tokens
@@ -12,6 +13,8 @@ from anyorder.models.local.tuning import tune
 
 # The argument's name changed in transformers 5, and state-space models have their own.
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+# Not cuDNN's, which is slow on each new shape, and every pack has one.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Network:
@@ -35,7 +38,8 @@ class Network:
         if cache is not None:
             arguments[self._cache_name] = cache
         self._rows.wanted = self.ints(rows)
-        output = self.module(input_ids=self.ints([tokens]), **arguments)
+        with sdpa_kernel(_ATTENTION):
+            output = self.module(input_ids=self.ints([tokens]), **arguments)
         self.tokens_computed += len(tokens)
         logits = output.logits[0]
         if len(logits) != len(rows):  # the model did not call its output layer as a module
