@@ -7,13 +7,19 @@ from anyorder._version import __version__
 
 if TYPE_CHECKING:
     from anyorder.choices.answers import Answer
-    from anyorder.choices.catalogue import MAX_PERMUTATION_OPTIONS
     from anyorder.choices.decider import Decider
     from anyorder.choices.decisions import Criterion, Decision, Option
     from anyorder.choices.evaluation.evaluate import evaluate
     from anyorder.choices.evaluation.result import Evaluation
-    from anyorder.choices.loading import load_decisions, write_decisions
+    from anyorder.choices.loading import load_decisions
     from anyorder.choices.readers import Read
+    from anyorder.choices.variants import (
+        MAX_PERMUTATION_OPTIONS,
+        all_permutations,
+        all_rotations,
+        randomise_option_order,
+    )
+    from anyorder.choices.writing import write_decisions
     from anyorder.errors import AnyOrderError, AnyOrderWarning, DataError, ModelError
     from anyorder.models.loading import load_model
 
@@ -31,22 +37,31 @@ __all__ = [
     "Option",
     "Read",
     "__version__",
+    "all_permutations",
+    "all_rotations",
     "evaluate",
     "load_decisions",
     "load_model",
+    "randomise_option_order",
     "write_decisions",
 ]
 
 # Loaded on first use, which keeps `import anyorder` instant.
 _HOMES = {
     "choices.answers": ("Answer",),
-    "choices.catalogue": ("MAX_PERMUTATION_OPTIONS",),
     "choices.decider": ("Decider",),
     "choices.decisions": ("Criterion", "Decision", "Option"),
     "choices.evaluation.evaluate": ("evaluate",),
     "choices.evaluation.result": ("Evaluation",),
-    "choices.loading": ("load_decisions", "write_decisions"),
+    "choices.loading": ("load_decisions",),
     "choices.readers": ("Read",),
+    "choices.variants": (
+        "MAX_PERMUTATION_OPTIONS",
+        "all_permutations",
+        "all_rotations",
+        "randomise_option_order",
+    ),
+    "choices.writing": ("write_decisions",),
     "errors": ("AnyOrderError", "AnyOrderWarning", "DataError", "ModelError"),
     "models.loading": ("load_model",),
 }

@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Collection
+from typing import Self
 
 
 class AnyOrderError(Exception):
@@ -15,6 +16,10 @@ class AnyOrderError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause}\nFix: {self.fix}"
+
+    def within(self, where: str) -> Self:
+        """The same error, saying where it arose."""
+        return type(self)(f"{where}: {self.cause}", self.fix)
 
 
 class DataError(AnyOrderError, ValueError):

@@ -14,7 +14,7 @@ def identity(n: int) -> Order:
 
 def apply(order: Order, items: Sequence[T]) -> tuple[T, ...]:
     """`items` in the new order. With an order as `items`, this composes the two."""
-    return tuple(items[old] for old in order)
+    return tuple([items[old] for old in order])
 
 
 def invert(order: Order) -> Order:
@@ -23,13 +23,13 @@ def invert(order: Order) -> Order:
 
 def rotate(order: Order, shift: int) -> Order:
     """Place `i` gets what stood at place `(i + shift) % n`."""
-    shift %= len(order)
+    shift %= len(order) or 1
     return order[shift:] + order[:shift]
 
 
 def rotations(order: Order) -> list[Order]:
     """Every shift of `order`, itself first."""
-    return [rotate(order, shift) for shift in range(len(order))]
+    return [rotate(order, shift) for shift in range(len(order) or 1)]
 
 
 def common_length(a: Sequence[T], b: Sequence[T]) -> int:

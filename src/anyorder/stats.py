@@ -1,5 +1,6 @@
 """Intervals, paired differences and calibration measures. Every interval is 95% and resamples rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -65,6 +66,19 @@ def rate(values: Floats, *, seed: int) -> Estimate:
     """The mean of per-row shares, each from 0 to 1."""
     estimate = mean(values, seed=seed)
     return Estimate(estimate.value, estimate.draws, unseen=1 - TAIL ** (1 / len(values)))
+
+
+def binomial_test(hits: int, trials: int, chance: float) -> float:
+    """Twice the exact tail. Where `chance` is the mean of unequal chances, it errs towards no alarm."""
+    if hits < trials * chance:
+        hits, chance = trials - hits, 1 - chance
+    if not 0 < chance < 1:
+        return float(hits == trials * chance)
+    ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(trials - hits + 1)
+    first = ways + hits * math.log(chance) + (trials - hits) * math.log1p(-chance)
+    more = np.arange(hits, trials)
+    steps = np.log((trials - more) / (more + 1) * chance / (1 - chance))
+    return min(1.0, 2 * (math.exp(first) + float(np.exp(first + np.cumsum(steps)).sum())))
 
 
 def _bins(confidence: Floats) -> NDArray[np.bool_]:

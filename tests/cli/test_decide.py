@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.choices.records import to_record
+from anyorder.choices.layouts.own import nested
 from anyorder.cli import batches
 from tests.support import tiny
 from tests.support.data import SMALL_MODEL, Planted, rows
@@ -35,7 +35,7 @@ def test_a_pipe_gets_each_answer_before_it_sends_the_next_row(tmp_path):
         watchdog.start()
         try:
             for row in rows(2):
-                print(json.dumps(to_record(row)), file=process.stdin, flush=True)
+                print(json.dumps(nested(row)), file=process.stdin, flush=True)
                 assert json.loads(process.stdout.readline())["id"] == row.id
             _, errors = process.communicate("not json\n")
         finally:

@@ -125,6 +125,7 @@ def broken(*args):
 @pytest.mark.parametrize("fault", [broken, lambda x, weight, bias=None: torch.zeros(1, 3, 48)])
 def test_a_private_torch_call_that_breaks_is_not_used(tmp_path, monkeypatch, fault):
     module = tiny.save(tmp_path, "llama")
+    monkeypatch.setattr("anyorder.models.local.hardware.prefers_onednn", lambda device: True)
     monkeypatch.setattr(kernels, "_onednn", fault)
     monkeypatch.setattr(kernels, "onednn_works", kernels.onednn_works.__wrapped__)
     network = open_network(tmp_path)

@@ -75,3 +75,12 @@ class Planted:
     @property
     def seen(self):
         return [listing for batch in self.batches for listing in batch]
+
+
+def right(decision):
+    """The right option's text."""
+    return {option.id: option.description for option in decision.criterion.options}.get(decision.answer_id)
+
+
+def gist(decisions):
+    return [(d.criterion.question, texts(d), right(d)) for d in decisions]

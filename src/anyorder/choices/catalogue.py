@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from anyorder.choices import methods
 from anyorder.choices.book import Plan
-from anyorder.choices.decisions import Decision, row_name
+from anyorder.choices.decisions import Decision, anchors_of, row_name
 from anyorder.choices.rows import Row
 from anyorder.choices.run import Run
 from anyorder.choices.settings import LARGE_MENU, MAX_OPTIONS, Settings
 from anyorder.choices.shortlist import SHORTLIST, shortlisted
+from anyorder.choices.variants import MAX_PERMUTATION_OPTIONS
 from anyorder.errors import DataError, check_one_of
-
-MAX_PERMUTATION_OPTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -32,16 +31,18 @@ class Method:
     def couples_rows(self, settings: Settings) -> bool:
         return self.name == "pride" or (self.averages and settings.prior == "batch")
 
-    def check(self, decision: Decision) -> None:
+    def check(self, decision: Decision, settings: Settings) -> None:
         n = len(decision.criterion.options)
         if n > MAX_OPTIONS:
             raise DataError(
                 f"{row_name(decision)} has {n:,} options, and anyorder takes at most {MAX_OPTIONS}.",
                 "narrow the menu first, or choose a group and then an option within it.",
             )
-        if self.name == "permutations" and n > MAX_PERMUTATION_OPTIONS:
+        if self.name != "permutations":
+            return
+        if (moving := len(anchors_of(decision, detect=settings.detect).movable)) > MAX_PERMUTATION_OPTIONS:
             raise DataError(
-                f"{row_name(decision)} has {n} options, and `permutations` takes at most "
+                f"{row_name(decision)} has {moving} options, and `permutations` takes at most "
                 f"{MAX_PERMUTATION_OPTIONS}.",
                 "use `ijev`, or the rotations of `cyclic`.",
             )

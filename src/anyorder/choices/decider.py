@@ -13,7 +13,7 @@ from anyorder.choices.settings import Settings
 from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, warn
 from anyorder.files import atomic, jsons, results
-from anyorder.files.text import PathLike
+from anyorder.files.inputs import PathLike
 from anyorder.reports.progress import Progress, showing
 
 
@@ -40,6 +40,7 @@ class Decider:
     - `shortlist`: how `ijev` and `fast` screen over 26 options: by their "text", or in "heats".
     - `abstain_below`: leaves `choice` as None where `confidence` is lower.
     - `seed`: picks the rows that `pride` rotates.
+    - `detect`: False lets "all of the above" move and leaves "both A and C" as it is.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Decider:
         shortlist: str = "auto",
         abstain_below: float | None = None,
         seed: int = 0,
+        detect: bool = True,
     ) -> None:
         self._method = find_method(method)
         settings = Settings(
@@ -66,6 +68,7 @@ class Decider:
             shortlist=shortlist,
             abstain_below=abstain_below,
             seed=seed,
+            detect=detect,
         )
         self._reader = make_reader(model, Wording(layout, prompt))
         self._settings = settings.resolved(scores_text=self._reader.scores_text)
@@ -107,12 +110,13 @@ def decide_batch(decider: Decider, decisions: Sequence[Decision], progress: Prog
     if not decisions:
         return []
     for decision in decisions:
-        decider._method.check(decision)
+        decider._method.check(decision, decider._settings)
         decider._reader.check(decision)
     if cost := decider._method.cost_note(decisions):
         warn(cost)
     book = Book(decider._reader, progress)
-    [run] = book.run([decider._method.plan([Row(decision) for decision in decisions], decider._settings)])
+    rows = [Row(decision, detect=decider._settings.detect) for decision in decisions]
+    [run] = book.run([decider._method.plan(rows, decider._settings)])
     decider._prior = run.prior
     for note in run.notes + book.notes():
         warn(note)

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from anyorder import orders
+from anyorder.choices import anchors
+from anyorder.choices.anchors import Anchors
 from anyorder.errors import DataError, brief
 from anyorder.files.text import is_text
+from anyorder.orders import Order
 
 DEFAULT_KEY = "choice"
 DEFAULT_QUESTION = "Which label fits the text best?"
@@ -22,53 +25,67 @@ def _check_text(what: str, value: object, *, blank: bool = False) -> None:
         raise DataError(f"{what} holds half of a surrogate pair: {brief(value)}.", "remove that character.")
 
 
+def _check_mark(fixed: object) -> None:
+    if not isinstance(fixed, bool):
+        raise DataError(f"`fixed` is {brief(fixed)}.", "give True, False or None.")
+
+
 @dataclass(frozen=True, slots=True)
 class Option:
-    """`id` names the option in answers. `description` is what the model sees."""
+    """`id` names the option in answers. `description` is what the model sees.
+
+    With `fixed=True` it keeps its place in every reordering. With False it is taken literally,
+    whatever it says. None leaves that to its question's `fixed`, and then to detection.
+    """
 
     id: str
     description: str
+    fixed: bool | None = None
 
     def __post_init__(self) -> None:
         _check_text("An option's id", self.id)
-        _check_text(f"The description of option {brief(self.id)}", self.description)
+        _check_text("An option's description", self.description)
+        if self.fixed is not None:
+            _check_mark(self.fixed)
 
 
 @dataclass(frozen=True, slots=True)
 class Criterion:
-    """A question and its options, in the order to show. `key` names the kind of decision."""
+    """A question and its options, in the order to show. `key` names the kind of decision.
+
+    `fixed` stands for each option that has no mark of its own: True suits an ordered scale.
+    """
 
     key: str
     question: str
     options: tuple[Option, ...]
+    fixed: bool | None = None
 
     def __post_init__(self) -> None:
         _check_text("The key", self.key)
         _check_text("The question", self.question, blank=True)
-        options = tuple(self.options) if isinstance(self.options, Iterable) else (self.options,)
-        if not all(isinstance(option, Option) for option in options):
-            raise DataError(
-                f"The options are {brief(self.options)}.", "give each as Option(id, description)."
-            )
-        object.__setattr__(self, "options", options)
+        if self.fixed is not None:
+            _check_mark(self.fixed)
+        options = given = self.options
+        if type(given) is not tuple:
+            options = tuple(given) if isinstance(given, Iterable) else (given,)
+            object.__setattr__(self, "options", options)
+        ids = [option.id for option in options if isinstance(option, Option)]
+        if len(ids) < len(options):
+            raise DataError(f"The options are {brief(given)}.", "give each as Option(id, description).")
         if len(options) < 2:
             raise DataError(f"The question has {len(options)} option(s).", "give it at least two.")
-        if len(set(self.option_ids)) < len(options):
-            [(twice, _)] = Counter(self.option_ids).most_common(1)
+        if len(set(ids)) < len(ids):
+            [(twice, _)] = Counter(ids).most_common(1)
             raise DataError(f"Two options have the id {brief(twice)}.", "give each option its own id.")
 
     @property
     def option_ids(self) -> tuple[str, ...]:
-        return tuple(option.id for option in self.options)
+        return tuple([option.id for option in self.options])
 
     def reordered(self, order: Sequence[int]) -> "Criterion":
-        """The same question, with old option `order[i]` at place `i`."""
-        if sorted(order) != list(range(len(self.options))):
-            raise DataError(
-                f"{brief(order)} is not an order of {len(self.options)} options.",
-                f"give each index from 0 to {len(self.options) - 1} once.",
-            )
-        return replace(self, options=orders.apply(tuple(order), self.options))
+        """The same question, with old option `order[i]` at place `i`. "Both A and C" follows its options."""
+        return moved_criterion(self, find_anchors(self, ""), _checked_order(order, len(self.options)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +120,36 @@ class Decision:
             )
 
     def reordered(self, order: Sequence[int]) -> "Decision":
-        """The same row, with old option `order[i]` at place `i`."""
-        return replace(self, criterion=self.criterion.reordered(order))
+        """The same row, with old option `order[i]` at place `i`, even if it is a fixed one."""
+        checked = _checked_order(order, len(self.criterion.options))
+        return replace(self, criterion=moved_criterion(self.criterion, anchors_of(self), checked))
+
+
+def _checked_order(order: Sequence[int], n: int) -> Order:
+    if sorted(order) != list(range(n)):
+        raise DataError(
+            f"{brief(order)} is not an order of {n} options.", f"give each index from 0 to {n - 1} once."
+        )
+    return tuple(order)
+
+
+def find_anchors(criterion: Criterion, state: str, *, detect: bool = True) -> Anchors:
+    options, usual = criterion.options, criterion.fixed
+    marks = [usual if option.fixed is None else option.fixed for option in options]
+    texts = [option.description for option in options]
+    return anchors.find(texts, marks, f"{state}\n{criterion.question}", detect=detect)
+
+
+def anchors_of(decision: Decision, *, detect: bool = True) -> Anchors:
+    return find_anchors(decision.criterion, decision.state, detect=detect)
+
+
+def moved_criterion(criterion: Criterion, found: Anchors, order: Order) -> Criterion:
+    options: Sequence[Option] = criterion.options
+    if found.references and order != orders.identity(len(order)):
+        texts = found.rewritten(order)
+        options = [replace(o, description=texts.get(p, o.description)) for p, o in enumerate(options)]
+    return Criterion(criterion.key, criterion.question, orders.apply(order, options), criterion.fixed)
 
 
 def row_name(decision: Decision) -> str:
@@ -117,6 +162,8 @@ def options_from_texts(texts: Sequence[str]) -> tuple[Option, ...]:
     for text in texts:
         _check_text("An option", text)
     taken, used = set(texts), set()
+    if len(taken) == len(texts):
+        return tuple(map(Option, texts, texts))
     options = []
     for text in texts:
         name, count = text, 1

@@ -1,103 +1,134 @@
-"""Files of decisions."""
+"""Decisions from files, folders, pipes and Python objects."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from anyorder.choices import menus
-from anyorder.choices.decisions import (
-    DEFAULT_KEY,
-    DEFAULT_QUESTION,
-    Criterion,
-    Decision,
-    checked_rows,
-    row_name,
-)
-from anyorder.choices.records import from_record, has_options, to_record
-from anyorder.errors import DataError
-from anyorder.files import atomic, jsons
-from anyorder.files.records import Located, read_records
-from anyorder.files.text import PathLike, source_name
-
-T = TypeVar("T")
-
-
-def _each(records: Iterable[Located], convert: Callable[[dict[str, Any]], T]) -> Iterator[T]:
-    for where, record in records:
-        try:
-            yield convert(record)
-        except DataError as error:
-            raise DataError(f"{where}: {error.cause}", error.fix) from None
+from anyorder.choices.decisions import Decision
+from anyorder.choices.layouts import roles
+from anyorder.choices.layouts.answers import READINGS, Undecided
+from anyorder.choices.layouts.parts import open_parts
+from anyorder.choices.layouts.reader import PartReader
+from anyorder.errors import DataError, check_one_of, warn
+from anyorder.files.records import Record
+from anyorder.files.text import check_encoding
 
 
 class Source:
-    """A file's rows, streamed. A file can be gone through again; a pipe only once."""
+    """Rows, streamed as often as they are asked for. Going through `piped` ones may wait for their writer."""
 
     def __init__(
         self,
-        path: PathLike,
+        source: Any,
         *,
         labels: menus.Labels | None = None,
         question: str | None = None,
         fields: Mapping[str, str] | None = None,
+        answers: str | None = None,
+        encoding: str | None = None,
+        skip_bad: bool = False,
     ) -> None:
-        name, columns = source_name(path), menus.Columns(fields or {})
+        roles.check_fields(fields := {} if fields is None else fields)
+        if answers is not None:
+            check_one_of("kind of answers", answers, READINGS)
+        if encoding is not None:
+            check_encoding(encoding)
         options = None if labels is None else menus.load_labels(labels)
-        self.piped = path == "-" or Path(path).is_fifo() or Path(path).is_char_device()
-        records = read_records(path)
-        if (first := next(records, None)) is None:
-            raise DataError(f"{name} holds no rows.", "give a file with one question on each line.")
-        self._path = path
-        self._held: Iterable[Located] | None = itertools.chain([first], records) if self.piped else None
-        self._convert: Callable[[dict[str, Any]], Decision] = from_record
-        self.is_menu = not has_options(first[1])
-        if not self.is_menu:
-            if options or question is not None or fields:
-                raise DataError(
-                    f"The rows of {name} have their own questions and options.",
-                    "drop --labels, --question and --field, which are for texts that share one menu.",
-                )
-            return
-        next(_each([first], columns.check))
-        if options is None:
-            # The menu is that of the whole file, however few rows are used.
-            self._held = None if self._held is None else list(self._held)
-            options = menus.menu_from(_each(self._records(), columns.label), name)
-        criterion = Criterion(DEFAULT_KEY, DEFAULT_QUESTION if question is None else question, options)
-        self._convert = lambda record: columns.decision(record, criterion)
+        parts, self.piped = open_parts(source, fields, encoding, lenient=skip_bad)
+        self.skipped: dict[str, str] = {}  # where, and why
+        self._skip_bad = skip_bad
+        readers = (PartReader(part, fields, question, answers) for part in parts)
+        self.layouts = {
+            reader: found for reader in readers if (found := reader.first_roles(lenient=skip_bad))
+        }
+        self._name = parts[0].name if len(parts) == 1 else str(source)
+        if not self.layouts:
+            raise DataError(f"{self._name} holds no rows.", "give at least one question.")
+        for reader in self.layouts:
+            reader.check_fields()
+        sharing = [reader for reader, found in self.layouts.items() if found.is_menu]
+        self.is_menu = len(sharing) == len(self.layouts)
+        if options and not sharing:
+            raise DataError(
+                f"The rows of {self._name} have their own questions and options.",
+                "drop --labels, which is for texts that share one menu.",
+            )
+        if answers and self.is_menu:
+            raise DataError(
+                f"The texts of {self._name} share one menu, so their answers are its labels.",
+                'drop --answers. For numbers, give --labels: {"0": "negative"}.',
+            )
+        if sharing:
+            # The menu is that of the whole source, however few rows are used.
+            menu = options or menus.menu_from(
+                (name for r in sharing for name in r.labels(self.bad)), self._name
+            )
+            for reader in sharing:
+                reader.menu = menu
 
-    def _records(self) -> Iterable[Located]:
-        return read_records(self._path) if self._held is None else self._held
+    def bad(self, where: str, error: DataError) -> None:
+        """Stop at a bad row, or list it."""
+        if not self._skip_bad or isinstance(error, Undecided):
+            raise error.within(where) from None
+        if where not in self.skipped:
+            self.skipped[where] = error.cause
+            warn(f"Skipped {where}: {error.cause}")
+
+    def decision(self, where: str, reader: PartReader, record: Record | DataError) -> Decision | None:
+        """None for a row that is skipped."""
+        try:
+            if isinstance(record, DataError):
+                raise record
+            return reader.decision(record)
+        except DataError as error:
+            self.bad(where, error)
+            return None
+
+    def entries(self) -> Iterator[tuple[str, PartReader, Decision]]:
+        """Each row, with where it stands and the reader of its part."""
+        any_good = False
+        for reader in self.layouts:
+            for where, record in reader.part.records():
+                if decision := self.decision(where, reader, record):
+                    any_good = True
+                    yield where, reader, decision
+        if not any_good:
+            raise DataError(f"Every row of {self._name} is bad.", "run without --skip-bad, for a fix.")
 
     def __iter__(self) -> Iterator[Decision]:
-        return _each(self._records(), self._convert)
+        return (decision for *_, decision in self.entries())
 
 
 def load_decisions(
-    path: PathLike,
+    source: Any,
     *,
     labels: menus.Labels | None = None,
     question: str | None = None,
     fields: Mapping[str, str] | None = None,
+    answers: str | None = None,
+    encoding: str | None = None,
+    skip_bad: bool = False,
 ) -> list[Decision]:
-    """Read anyorder's JSON Lines, ARC in either layout, or texts that share one menu (CSV or JSON Lines).
+    """Read a file, a folder, `-`, a list of dicts, a DataFrame or a Hugging Face dataset.
 
-    That menu is `labels` (a list, `{id: description}` or a file), else the label column's distinct values.
-    `fields` names the columns where they are unusual: `{"state": "body", "answer": "queue"}`.
-    A bad row is an error that names its line.
+    The layout is told from the content. A bad row is an error that names its line.
+
+    - `labels`: for texts that share one menu, that menu: a list, `{id: description}` or a file.
+      The default is the label column's distinct values.
+    - `question`: for rows that have none.
+    - `fields`: unusual names, by role: `{"question": "frage", "options": "a1,a2,a3"}`.
+    - `answers`: "id", "letter", "text", "from0" or "from1", where the file leaves that open.
+    - `encoding`: for text that is not Unicode or Windows-1252.
+    - `skip_bad`: leave bad rows out, with a warning for each.
     """
-    return list(Source(path, labels=labels, question=question, fields=fields))
-
-
-def write_decisions(decisions: Iterable[Decision], path: PathLike) -> None:
-    """Write anyorder's JSON Lines. If that fails, a file already at `path` is left as it was."""
-    with atomic.writing(path) as file:
-        for decision in checked_rows(decisions):
-            try:
-                file.write(jsons.dumps(to_record(decision)))
-            except (TypeError, ValueError) as error:
-                raise DataError(
-                    f"{row_name(decision)} cannot be written: {error}.",
-                    "keep only JSON values in `meta`.",
-                ) from error
+    return list(
+        Source(
+            source,
+            labels=labels,
+            question=question,
+            fields=fields,
+            answers=answers,
+            encoding=encoding,
+            skip_bad=skip_bad,
+        )
+    )

@@ -43,38 +43,54 @@ def sorted_(run: Run) -> Plan[None]:
 
 
 def cyclic(run: Run) -> Plan[None]:
-    return _averaged(run, lambda outcome: orders.rotations(outcome.row.given))
+    return _averaged(run, lambda outcome: outcome.row.rotations(outcome.row.given))
 
 
 def permutations(run: Run) -> Plan[None]:
-    return _averaged(run, lambda outcome: list(itertools.permutations(run.text_order(outcome))))
+    def every_order(outcome: Outcome) -> list[Order]:
+        row = outcome.row
+        return [row.arranged(moved) for moved in itertools.permutations(row.movable(run.text_order(outcome)))]
+
+    return _averaged(run, every_order)
+
+
+def _shape(row: Row) -> tuple[int, ...]:
+    return (row.n, *row.fixed.values())
+
+
+def _place_prior(row: Row, by_place: Floats) -> Floats:
+    """Over a full turn every option visits every place, so what is left at a place is its prior."""
+    prior = combine.geometric_mean(by_place)
+    if row.fixed:  # their places cannot be told from their texts, and get no correction
+        prior[list(row.fixed.values())] = np.exp(np.log(prior[list(row.anchors.movable)]).mean())
+    return combine.normalise(prior) if row.fixed else prior
 
 
 def pride(run: Run) -> Plan[None]:
-    """Each number of options has its own prior, from its own seeded 5% of the rows (at least one)."""
+    """Rows alike in length and fixed places share a prior, from a seeded 5% of them (at least one)."""
     groups = defaultdict(list)
     for outcome in run.outcomes:
-        groups[outcome.row.n].append(outcome)
+        groups[_shape(outcome.row)].append(outcome)
     wanted: list[tuple[Outcome, Sequence[Order]]] = []
     for group in groups.values():
         group.sort(key=lambda o: orders.row_random(run.settings.seed, o.row.decision.id).random())
         rotated = math.ceil(PRIDE_SHARE * len(group))
-        wanted += [(o, orders.rotations(o.row.given)) for o in group[:rotated]]
+        wanted += [(o, o.row.rotations(o.row.given)) for o in group[:rotated]]
         wanted += [(o, [o.row.given]) for o in group[rotated:]]
     reads = yield from run.read(wanted, layout="text_first")
 
-    # Over a full turn every option visits every place, so what is left at a place is its prior.
     found = defaultdict(list)
-    for by_place in reads:
+    for (outcome, _), by_place in zip(wanted, reads, strict=True):
         if len(by_place) > 1:
-            found[len(by_place)].append(combine.geometric_mean(by_place))
-    prior = {n: combine.mean(np.array(lines)) for n, lines in found.items()}
+            found[_shape(outcome.row)].append(_place_prior(outcome.row, by_place))
+    prior = {shape: combine.mean(np.array(lines)) for shape, lines in found.items()}
     for (outcome, listings), by_place in zip(wanted, reads, strict=True):
         row = outcome.row
-        if len(listings) > 1:
+        if len(listings) > 1 or not row.can_move:
             outcome.probabilities = run.average(row, listings, by_place)
         else:
-            corrected = combine.by_option(listings, combine.floored(by_place) / prior[row.n], row.n)[0]
+            divided = combine.floored(by_place) / prior[_shape(row)]
+            corrected = combine.by_option(listings, divided, row.n)[0]
             outcome.probabilities = row.share(combine.normalise(combine.tied(corrected)))
 
 
@@ -91,8 +107,9 @@ def _starts(run: Run) -> Plan[list[Order]]:
         logs = np.log(combine.floored(yes_no))
         log_odds = logs[:, 0] - logs[:, 1]
         flat += np.ptp(log_odds) < FLAT_LOG_ODDS
-        scores = combine.by_option([starts[index]], log_odds[None], run.outcomes[index].row.n)[0]
-        starts[index] = combine.ranked(starts[index], scores)
+        row = run.outcomes[index].row
+        scores = combine.by_option([starts[index]], log_odds[None], row.n)[0]
+        starts[index] = row.settled(combine.ranked(starts[index], scores))
     if 2 * flat >= len(starts):
         run.notes.append(
             "The pointwise scores are nearly flat for at least half of the rows, so that start carries no "
@@ -107,23 +124,28 @@ def ijev(run: Run) -> Plan[None]:
     for _ in range(run.settings.rounds):
         new = [index for index, order in enumerate(current) if order not in known[index]]
         averages = yield from run.read_averaged(
-            [(run.outcomes[i], orders.rotations(current[i])) for i in new]
+            [(run.outcomes[i], run.outcomes[i].row.rotations(current[i])) for i in new]
         )
         for index, average in zip(new, averages, strict=True):
             known[index][current[index]] = average
         for index, (outcome, order) in enumerate(zip(run.outcomes, current, strict=True)):
             outcome.trajectory.append((order, known[index][order]))
-            current[index] = combine.ranked(order, known[index][order])
+            current[index] = outcome.row.settled(combine.ranked(order, known[index][order]))
     for outcome in run.outcomes:
         outcome.probabilities = combine.mean(np.array([average for _, average in outcome.trajectory]))
 
 
-def _pairs(start: Order) -> list[list[Order]]:
+def _pairs(row: Row, listing: Order, *, swap: bool) -> list[list[Order]]:
     """Rotations as far apart as can be (0, 1/2, 1/4, 3/4, ... of a turn), each with its reverse."""
+    start = row.movable(listing)
+    if swap:  # every listing is read with its reverse, so reversing alone would be the same start
+        start = start[1::-1] + start[2:]
     pairs: dict[frozenset[Order], list[Order]] = {}
     for eighths in (0, 4, 2, 6, 1, 5, 3, 7):
         turned = orders.rotate(start, len(start) * eighths // 8)
-        pairs.setdefault(frozenset((turned, turned[::-1])), [turned, turned[::-1]])
+        pairs.setdefault(
+            frozenset((turned, turned[::-1])), [row.arranged(o, listing) for o in (turned, turned[::-1])]
+        )
     return list(pairs.values())[:FAST_PAIRS]
 
 
@@ -135,11 +157,7 @@ def _lead(row: Row, probabilities: Floats) -> float:
 
 
 def fast(run: Run) -> Plan[None]:
-    starts = [run.text_order(outcome) for outcome in run.outcomes]
-    if run.reverse:
-        # Every listing is read with its reverse, so reversing alone would be the same start.
-        starts = [(second, first, *rest) for first, second, *rest in starts]
-    pairs = [_pairs(start) for start in starts]
+    pairs = [_pairs(outcome.row, run.text_order(outcome), swap=run.reverse) for outcome in run.outcomes]
     reads: list[list[Floats]] = [[] for _ in pairs]
     unsure = list(range(len(pairs)))
     for step in range(1, FAST_PAIRS + 1):

@@ -13,7 +13,7 @@ from anyorder.choices.prompts import Template
 from anyorder.choices.readers import Advance, Read, Reader, ReaderFunction
 from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, ModelError, brief
-from anyorder.files.text import PathLike
+from anyorder.files.inputs import PathLike
 from anyorder.models.loading import load_model
 from anyorder.models.protocol import Model, PromptError, Scores
 

@@ -13,7 +13,7 @@ from anyorder.choices.decisions import DEFAULT_KEY
 from anyorder.choices.rows import Row
 from anyorder.errors import DataError
 from anyorder.files import results
-from anyorder.files.text import PathLike, source_name
+from anyorder.files.inputs import PathLike, source_name
 from anyorder.stats import Floats
 
 POWER = 0.75
@@ -25,7 +25,7 @@ Menu = tuple[str, ...]  # the criterion's key, then the descriptions in text ord
 
 
 def _menu(row: Row) -> Menu:
-    return (row.sorted.criterion.key, *(option.description for option in row.options))
+    return (row.sorted.criterion.key, *row.texts)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from string import ascii_uppercase
 
 from anyorder.choices.decisions import DEFAULT_QUESTION, Decision, row_name
 from anyorder.errors import DataError
-from anyorder.files.text import PathLike, read_text, source_name
+from anyorder.files.inputs import PathLike, source_name
+from anyorder.files.text import read_text
 from anyorder.models.protocol import Prompt
 
 LETTERS = tuple(ascii_uppercase)

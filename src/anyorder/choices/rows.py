@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from anyorder import orders
-from anyorder.choices.decisions import Criterion, Decision, Option
+from anyorder.choices.decisions import Criterion, Decision, Option, anchors_of
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
@@ -17,18 +17,27 @@ class Row:
     """Numbers the options in text order: by description (code points), then by id.
 
     Methods work on these numbers, so `given` is the only trace of the input's order, and the first of
-    several equal values is the one that the tie rule picks.
+    several equal values is the one that the tie rule picks. An option that points at others sorts by their
+    texts. `fixed` maps each option that must stay to its place.
     """
 
-    __slots__ = ("answer", "decision", "given", "key", "n", "options", "sorted", "twins")
-
-    def __init__(self, decision: Decision) -> None:
+    def __init__(self, decision: Decision, *, detect: bool = True) -> None:
         shown = decision.criterion.options
-        by_text = tuple(sorted(range(len(shown)), key=lambda i: (shown[i].description, shown[i].id)))
         self.decision = decision
-        self.sorted = decision.reordered(by_text)
-        self.options = self.sorted.criterion.options
+        self.anchors = anchors_of(decision, detect=detect)
         self.n = len(shown)
+        texts = self.anchors.spelled_out([option.description for option in shown])
+        self._by_text = tuple(sorted(range(self.n), key=lambda i: (texts[i], shown[i].id)))
+        self.options = orders.apply(self._by_text, shown)
+        self.texts = orders.apply(self._by_text, texts)
+        self.given: Order = orders.invert(self._by_text)
+        self.fixed = {self.given[p]: p for p in sorted(set(range(self.n)) - set(self.anchors.movable))}
+        first: dict[str, int] = {}
+        # For each option, the first one with the same text.
+        self.twins = np.array([first.setdefault(text, k) for k, text in enumerate(self.texts)])
+        ids = [option.id for option in self.options]
+        self.answer = None if decision.answer_id is None else ids.index(decision.answer_id)
+        self.sorted = self.listing(self.text_order())
         # A reader may look at `meta`, whose values need not be comparable.
         meta = id(decision.meta) if decision.meta else None
         self.key = (
@@ -39,33 +48,52 @@ class Row:
             decision.group_id,
             meta,
         )
-        self.given: Order = orders.invert(by_text)
-        first: dict[str, int] = {}
-        # For each option, the first one with the same text.
-        self.twins = np.array([first.setdefault(o.description, k) for k, o in enumerate(self.options)])
-        ids = self.sorted.criterion.option_ids
-        self.answer = None if decision.answer_id is None else ids.index(decision.answer_id)
+
+    @property
+    def can_move(self) -> bool:
+        return self.n - len(self.fixed) > 1
+
+    def movable(self, order: Order) -> Order:
+        return tuple(k for k in order if k not in self.fixed) if self.fixed else order
+
+    def arranged(self, moved: Order, among: Order | None = None) -> Order:
+        """`moved`, with the fixed options (of those `among`) put back. In a part of a menu they go last."""
+        order = list(moved)
+        for option, place in self.fixed.items():
+            if among is None or option in among:
+                order.insert(place if among is None or len(among) == self.n else len(order), option)
+        return tuple(order)
+
+    def settled(self, order: Order) -> Order:
+        """The nearest order that leaves the fixed options where they belong."""
+        return self.arranged(self.movable(order), order)
+
+    def rotations(self, order: Order) -> list[Order]:
+        return [self.arranged(turned, order) for turned in orders.rotations(self.movable(order))]
 
     def text_order(self, among: Order | None = None, *, reverse: bool = False) -> Order:
-        return tuple(sorted(among or range(self.n), reverse=reverse))
+        return self.settled(tuple(sorted(among or range(self.n), reverse=reverse)))
 
     def listing(self, order: Order) -> Decision:
         """What a reader is shown. An order of one option asks yes or no of that option alone."""
-        criterion = self.sorted.criterion
+        decision, criterion = self.decision, self.decision.criterion
         if len(order) > 1:
+            options = list(orders.apply(order, self.options))
+            old = orders.apply(order, self._by_text)
+            for place, text in self.anchors.rewritten(old).items():
+                options[old.index(place)] = replace(criterion.options[place], description=text)
             return replace(
-                self.sorted,
-                criterion=replace(criterion, options=orders.apply(order, self.options)),
-                answer_id=self.sorted.answer_id if self.answer in order else None,
+                decision,
+                criterion=replace(criterion, options=tuple(options)),
+                answer_id=decision.answer_id if self.answer in order else None,
             )
-        option = self.options[order[0]]
-        question = f"{criterion.question}\nProposed answer: {option.description}\nIs it correct?".lstrip()
+        question = f"{criterion.question}\nProposed answer: {self.texts[order[0]]}\nIs it correct?".lstrip()
         right = None if self.answer is None else self.same(order[0], self.answer)
         return replace(
-            self.sorted,
+            decision,
             criterion=Criterion(POINTWISE, question, _YES_NO),
             answer_id=None if right is None else "yes" if right else "no",
-            meta={**self.sorted.meta, POINTWISE: option.id},
+            meta={**decision.meta, POINTWISE: self.options[order[0]].id},
         )
 
     def ids(self, order: Order) -> tuple[str, ...]:

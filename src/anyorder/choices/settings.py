@@ -8,7 +8,7 @@ from typing import Any
 from anyorder.choices import priors
 from anyorder.choices.priors import Prior
 from anyorder.errors import DataError, brief, check_count, check_one_of, check_share
-from anyorder.files.text import PathLike
+from anyorder.files.inputs import PathLike
 
 STARTS = ("text", "pointwise")
 SHORTLISTS = ("auto", "text", "heats")
@@ -26,6 +26,7 @@ class Settings:
     shortlist: str = "auto"
     abstain_below: float | None = None
     seed: int = 0
+    detect: bool = True
     frozen_prior: Prior | None = field(default=None, init=False)
     prior_origin: dict[str, Any] = field(default_factory=dict, init=False)
 
@@ -61,4 +62,5 @@ class Settings:
             "prior": os.fspath(self.prior),
             "shortlist": self.shortlist,
             "abstain_below": self.abstain_below,
+            "detect": bool(self.detect),
         }

@@ -33,7 +33,7 @@ def _by_text(run: Run, outcomes: list[Outcome]) -> Plan[list[Floats]]:
     all rows of a menu share too, divides that out without tying a row to the others.
     """
     blanks = [_blank(outcome.row.sorted) for outcome in outcomes]
-    rows = {blank: Row(blank) for blank in set(blanks)}
+    rows = {blank: Row(blank, detect=run.settings.detect) for blank in set(blanks)}
     for outcome, blank in zip(outcomes, blanks, strict=True):
         outcome.asks += [
             Ask(row, [run.text_order(outcome)], "menu_first") for row in (outcome.row, rows[blank])
@@ -53,7 +53,9 @@ def _by_heats(run: Run, outcomes: list[Outcome]) -> Plan[list[Floats]]:
     while running:
         counts = {index: -(-len(field) // _HEAT) for index, field in running.items()}
         heats = [(i, field[k :: counts[i]]) for i, field in running.items() for k in range(counts[i])]
-        wanted = [(outcomes[index], [heat, heat[::-1]]) for index, heat in heats]
+        wanted = [
+            (outcomes[i], [outcomes[i].row.settled(o) for o in (heat, heat[::-1])]) for i, heat in heats
+        ]
         reads = yield from run.read(wanted, layout="text_first", preliminary=True)
         advancing: dict[int, list[int]] = {index: [] for index in running if counts[index] > 1}
         for (index, heat), (outcome, pair), read in zip(heats, wanted, reads, strict=True):

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from anyorder.choices import prompts
-from anyorder.choices.decisions import Decision
+from anyorder.choices import phrases, prompts
+from anyorder.choices.decisions import Decision, anchors_of
 from anyorder.choices.prompts import LETTERS, Template
 from anyorder.choices.rows import POINTWISE
 from anyorder.choices.settings import LARGE_MENU
 from anyorder.errors import DataError, check_one_of
-from anyorder.files.text import PathLike
+from anyorder.files.inputs import PathLike
 from anyorder.models.protocol import Prompt
 from anyorder.orders import common_length
 
@@ -32,6 +32,20 @@ def _heads(texts: tuple[str, ...]) -> dict[str, str]:
         shared = max((common_length(text, other) for other in neighbours), default=0)
         heads[text] = next((text[: word.end()] for word in _WORD.finditer(text) if word.end() > shared), text)
     return heads
+
+
+def clashing_letters(texts: Sequence[str]) -> set[str]:
+    """The options that are letters, if one of them could be taken for a label."""
+    letters = {letter for text in texts if (letter := phrases.as_letter(text))}
+    return letters if len(texts) <= LARGE_MENU and letters & set(LETTERS[: len(texts)]) else set()
+
+
+def _labelled(listing: Decision, texts: list[str]) -> tuple[list[str], list[str]]:
+    """Labels, which may run out, and the texts to show beside them. No label is also an option."""
+    taken = clashing_letters(texts)
+    if taken and anchors_of(listing).doubts:  # it may name the usual labels, so they must stay
+        return list(LETTERS[: len(texts)]), [f'the text "{t}"' if phrases.as_letter(t) else t for t in texts]
+    return [letter for letter in LETTERS if letter not in taken][: len(texts)], texts
 
 
 @dataclass(frozen=True)
@@ -71,7 +85,8 @@ class Wording:
         template = self.template
         if template is prompts.MENU_FIRST and not listing.state:
             template = prompts.MENU_FIRST_STATELESS
-        by_text = len(texts) > LARGE_MENU
+        replies, shown = _labelled(listing, texts)
+        by_text = len(replies) < len(texts)
         if by_text:
             heads = _heads(tuple(sorted(set(texts))))
             template = self.custom or self._large(listing)
@@ -79,8 +94,7 @@ class Wording:
         elif listing.criterion.key == POINTWISE and POINTWISE in listing.meta and not self.custom:
             template, replies, lines = prompts.YES_OR_NO, texts, []
         else:
-            replies = list(LETTERS[: len(texts)])
-            lines = [f"{label}. {text}" for label, text in zip(replies, texts, strict=True)]
+            lines = [f"{label}. {text}" for label, text in zip(replies, shown, strict=True)]
         self.check(listing)  # a yes-or-no listing has a question even where its row has none
         values = {"state": listing.state, "question": listing.criterion.question, "options": "\n".join(lines)}
         return Put(template.render(values, tidy=not self.custom), replies, by_text, template)

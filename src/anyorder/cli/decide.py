@@ -8,11 +8,11 @@ from cyclopts import Parameter
 
 from anyorder.cli import batches
 from anyorder.cli.flags import (
-    MENU_DEFAULTS,
+    FILE_DEFAULTS,
     METHOD_DEFAULTS,
     MODEL_DEFAULTS,
+    FileFlags,
     InputFile,
-    MenuFlags,
     MethodFlags,
     ModelFlags,
     Text,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from anyorder.choices.decisions import Decision
 
 
-def _one_question(flags: MenuFlags, options: list[str] | None, state: str) -> "Decision":
+def _one_question(flags: FileFlags, options: list[str] | None, state: str) -> "Decision":
     from anyorder.choices import menus
     from anyorder.choices.decisions import DEFAULT_KEY, DEFAULT_QUESTION, Criterion, Decision, as_options
 
@@ -52,14 +52,14 @@ def decide(
     limit: int | None = None,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     save_prior: Path | None = None,
-    menu_flags: MenuFlags = MENU_DEFAULTS,
+    file_flags: FileFlags = FILE_DEFAULTS,
     method_flags: MethodFlags = METHOD_DEFAULTS,
     model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> None:
     """Give order-proof answers, one line of JSON for each row.
 
     Args:
-        file: Questions; - reads standard input.
+        file: A file or folder of questions; - reads standard input.
         model: A Hugging Face id or folder.
         method: ijev, fast, sorted or permutations; or the order-dependent raw, pride or cyclic.
         options: With --question, one question in place of a file.
@@ -78,7 +78,7 @@ def decide(
         check_count("--limit", limit, least=1)
     if save_prior and not (chosen.averages and settings.prior == "batch"):
         raise DataError("There is no prior to save.", "add --prior batch, with a method such as ijev.")
-    inputs = (file, menu_flags.labels, method_flags.prompt, settings.prior if settings.frozen_prior else None)
+    inputs = (file, file_flags.labels, method_flags.prompt, settings.prior if settings.frozen_prior else None)
     atomic.refuse_overwrite(output, *inputs, save_prior)
     if save_prior:
         atomic.refuse_overwrite(save_prior, *inputs)
@@ -88,13 +88,13 @@ def decide(
         raise DataError(
             "Both a file and a single question were given.", "drop --options and --state, or the file."
         )
-    source = None if file is None else menu_flags.open(file)
-    rows = source or [_one_question(menu_flags, options, state)]
-    piped, is_menu = (source.piped, source.is_menu) if source else (False, bool(menu_flags.labels))
+    source = None if file is None else file_flags.open(file)
+    rows = source or [_one_question(file_flags, options, state)]
+    piped, is_menu = (source.piped, source.is_menu) if source else (False, bool(file_flags.labels))
     work, count = 0.0, 0
     # A pipe can be read only once. A file is checked whole before the model loads.
     for row in () if piped else itertools.islice(rows, limit):
-        chosen.check(row)
+        chosen.check(row, settings)
         wording.check(row)
         work += chosen.typical_reads(len(row.criterion.options))
         count += 1

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.cli.flags import (
-    MENU_DEFAULTS,
+    FILE_DEFAULTS,
     METHOD_DEFAULTS,
     MODEL_DEFAULTS,
+    FileFlags,
     InputFile,
-    MenuFlags,
     MethodFlags,
     ModelFlags,
 )
@@ -36,14 +36,14 @@ def evaluate(
     fail_above: float | None = None,
     out: Path | None = None,
     json: bool = False,
-    menu_flags: MenuFlags = MENU_DEFAULTS,
+    file_flags: FileFlags = FILE_DEFAULTS,
     method_flags: MethodFlags = METHOD_DEFAULTS,
     model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> int:
     """Measure how much a model's answers depend on the order of the options.
 
     Args:
-        file: Questions; - reads standard input.
+        file: A file or folder of questions; - reads standard input.
         model: A Hugging Face id or folder.
         methods: Joined by commas: raw, sorted, pride, cyclic, fast, ijev and (not by default) permutations.
         limit: Take the first N rows.
@@ -56,12 +56,14 @@ def evaluate(
     """
     from anyorder.choices.catalogue import default_methods, find_methods
     from anyorder.choices.evaluation import tables
+    from anyorder.choices.evaluation.evaluate import check_movable
     from anyorder.choices.evaluation.evaluate import evaluate as run
     from anyorder.choices.evaluation.result import FILES
     from anyorder.choices.evaluation.trials import sample_indices
+    from anyorder.choices.rows import Row
 
     chosen = default_methods(()) if methods is None else find_methods(methods)
-    _, wording = method_flags.checked
+    settings, wording = method_flags.checked
     for name, count in (("--limit", limit), ("--sample", sample), ("--shuffles", shuffles)):
         if count is not None:
             check_count(name, count, least=1)
@@ -73,17 +75,18 @@ def evaluate(
     if limit and sample:
         raise DataError("Both --limit and --sample were given.", "keep one of the two.")
 
-    source = menu_flags.open(file)
+    source = file_flags.open(file)
     rows = list(itertools.islice(source, limit))
     if sample:
         rows = [rows[index] for index in sample_indices(rows, sample, method_flags.seed, "sample")]
     for row in rows:
         wording.check(row)
         for method in chosen:
-            method.check(row)
+            method.check(row, settings)
+    check_movable(Row(row, detect=settings.detect) for row in rows)
     if out:
         for name in FILES:
-            atomic.refuse_overwrite(out / name, file, menu_flags.labels, method_flags.prompt)
+            atomic.refuse_overwrite(out / name, file, file_flags.labels, method_flags.prompt)
         atomic.prepare_folder(out)
 
     loaded = model_flags.load(model)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
+NoDetect = Annotated[bool, Parameter(help='Let "all of the above" move, and leave "both A and C" as it is.')]
 
 
 @Parameter(name="*", group="Running the model")
@@ -44,24 +45,38 @@ class ModelFlags:
         )
 
 
-@Parameter(name="*", group="Texts that share one menu")
+@Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True, kw_only=True)
-class MenuFlags:
+class FileFlags:
     labels: Path | None = None
-    """The menu: a label a line, a JSON list, or a JSON object of descriptions. Default: the label column."""
+    """For texts that share one menu: a label a line, or JSON. Default: the label column's values."""
     question: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    """What to ask of each text."""
+    """What to ask of rows that have no question."""
     field: list[str] | None = None
-    """Names a column: state=COLUMN, answer=COLUMN, question=COLUMN or id=COLUMN."""
+    """ROLE=NAME, for id, state, question, options, option_ids, answer, key, group or fixed."""
+    answers: Literal["id", "letter", "text", "from0", "from1"] | None = None
+    """What the answers are, where the file leaves that open."""
+    encoding: str | None = None
+    """For text that is not Unicode or Windows-1252."""
+    skip_bad: bool = False
+    """List the bad rows and go on without them."""
 
     def open(self, file: str) -> "Source":
         from anyorder.choices.loading import Source
 
         pairs = [each.partition("=") for each in self.field or ()]
-        if not all(column for _, _, column in pairs):
-            raise DataError("--field takes NAME=COLUMN.", "write it as --field state=body.")
+        if not all(sign for _, sign, _ in pairs) or len({role for role, _, _ in pairs}) < len(pairs):
+            raise DataError("--field takes ROLE=NAME, once for each role.", "write it as --field state=body.")
         fields = {role: column for role, _, column in pairs}
-        return Source(file, labels=self.labels, question=self.question, fields=fields)
+        return Source(
+            file,
+            labels=self.labels,
+            question=self.question,
+            fields=fields,
+            answers=self.answers,
+            encoding=self.encoding,
+            skip_bad=self.skip_bad,
+        )
 
 
 @Parameter(name="*", group="Methods")
@@ -85,6 +100,7 @@ class MethodFlags:
     """Give no choice under this probability."""
     seed: int = 0
     """Seeds shuffles, samples and intervals."""
+    no_detect: NoDetect = False
 
     @cached_property
     def checked(self) -> "tuple[Settings, Wording]":
@@ -95,12 +111,18 @@ class MethodFlags:
         return Settings(**self._settings()), Wording(self.layout or "text_first", self.prompt)
 
     def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if name not in ("layout", "prompt")}
+        given = asdict(self)
+        del given["layout"], given["prompt"]
+        return {"detect": not given.pop("no_detect"), **given}
 
     def keywords(self, *, is_menu: bool) -> dict[str, Any]:
         """As `Decider` and `evaluate` take them. The prompt is not read again: it may be a pipe."""
-        usual = "menu_first" if is_menu and self.prompt is None else "text_first"
-        return self._settings() | {"layout": self.layout or usual, "prompt": self.checked[1].custom}
+        layout = self.layout or usual_layout(self.prompt, is_menu=is_menu)
+        return self._settings() | {"layout": layout, "prompt": self.checked[1].custom}
 
 
-MENU_DEFAULTS, METHOD_DEFAULTS, MODEL_DEFAULTS = MenuFlags(), MethodFlags(), ModelFlags()
+def usual_layout(prompt: Path | None, *, is_menu: bool) -> str:
+    return "menu_first" if is_menu and prompt is None else "text_first"
+
+
+FILE_DEFAULTS, METHOD_DEFAULTS, MODEL_DEFAULTS = FileFlags(), MethodFlags(), ModelFlags()

@@ -11,7 +11,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from anyorder._version import __version__
-from anyorder.cli import decide, evaluate
+from anyorder.cli import augment, decide, evaluate, inspect
 from anyorder.cli.output import say
 from anyorder.errors import AnyOrderError, AnyOrderWarning
 
@@ -29,6 +29,8 @@ app = App(
 app.command(evaluate.demo, sort_key=0)
 app.command(evaluate.evaluate, sort_key=1)
 app.command(decide.decide, sort_key=2)
+app.command(inspect.inspect, sort_key=3)
+app.command(augment.augment, sort_key=4)
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -1,5 +1,7 @@
 """Writes that leave either the old file or the whole new one."""
 
+import gzip
+import io
 import os
 import shutil
 import tempfile
@@ -7,10 +9,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO, cast
 
 from anyorder.errors import DataError
-from anyorder.files.text import PathLike, check_path
+from anyorder.files.inputs import PathLike, check_path, files_in
 
 
 def _unwritable(path: PathLike, error: OSError) -> DataError:
@@ -21,8 +23,8 @@ def _unwritable(path: PathLike, error: OSError) -> DataError:
 
 
 @contextmanager
-def writing(path: PathLike) -> Iterator[TextIO]:
-    """A UTF-8 file that takes the place of `path` only if the block ends without an error."""
+def writing_bytes(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends without an error. `.gz` is packed."""
     check_path(path)
     if Path(path).is_dir():
         raise DataError(f"{os.fspath(path)} is a folder.", "name a file in it.")
@@ -31,8 +33,12 @@ def writing(path: PathLike) -> Iterator[TextIO]:
     special = Path(path).exists() and not Path(path).is_file()
     draft = Path(path) if special else target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            yield file
+        with draft.open("wb") as file:
+            if Path(path).suffix.lower() == ".gz":
+                with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                    yield cast(BinaryIO, packed)
+            else:
+                yield file
         if not special:
             if target.exists():
                 shutil.copymode(target, draft)
@@ -42,6 +48,12 @@ def writing(path: PathLike) -> Iterator[TextIO]:
     finally:
         if not special and draft.exists():
             draft.unlink()
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[TextIO]:
+    with writing_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8", newline="\n") as file:
+        yield file
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -60,15 +72,26 @@ def prepare_folder(path: PathLike) -> Path:
     return folder
 
 
-def refuse_overwrite(output: PathLike | None, *others: PathLike | None) -> None:
+def _is_standard_input(path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(0), path.stat())
+    except OSError:
+        return False
+
+
+def refuse_overwrite(
+    output: PathLike | None, *others: PathLike | None, fix: str = "choose another output."
+) -> None:
     """`others` are the files that the same command reads or writes."""
     target = Path(output or "")
-    for other in (Path(path) for path in others if output and output != "-" and path):
+    if "-" in others and target.is_file() and _is_standard_input(target):
+        raise DataError(f"Writing {target} would overwrite standard input, which is in use.", fix)
+    named = [Path(path) for path in others if output and output != "-" and path]
+    members = [file for path in named if target.is_file() and path.is_dir() for file in files_in(path)]
+    for other in named + members:
         if target.is_file() and other.is_file():
             clash = target.samefile(other)
         else:
             clash = not target.exists() and target.resolve() == other.resolve()
         if clash:
-            raise DataError(
-                f"Writing {target} would overwrite {other}, which is in use.", "choose another output."
-            )
+            raise DataError(f"Writing {target} would overwrite {other}, which is in use.", fix)

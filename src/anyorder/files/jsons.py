@@ -1,12 +1,19 @@
 """Strict JSON and JSON Lines."""
 
+import datetime
+import decimal
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from anyorder.errors import DataError
+from anyorder.errors import DataError, brief
+from anyorder.files.records import Located
 from anyorder.files.text import is_text
+
+MAX_DEPTH = 200
+_TOO_DEEP = f"JSON nested too deeply (the limit is {MAX_DEPTH} levels)"
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -20,40 +27,83 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-def parse(text: str, where: str, fix: str) -> Any:
+def _too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        holders = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [inner for held in holders for inner in held if isinstance(inner, dict | list)]):
+            return False
+    return True
+
+
+def decode(text: str, fix: str) -> Any:
     """One JSON value. A repeated key, which `json` would silently drop, is an error."""
     try:
         value = _DECODER.decode(text)
-    except DataError as error:
-        raise DataError(f"{where}: {error.cause}", error.fix) from None
+    except DataError:
+        raise
     except json.JSONDecodeError as error:
-        raise DataError(f"{where}: not valid JSON ({error.msg}, character {error.pos + 1}).", fix) from None
+        raise DataError(f"not valid JSON ({error.msg}, character {error.pos + 1}).", fix) from None
     except (ValueError, RecursionError):
-        raise DataError(f"{where}: JSON nested too deeply, or with too long a number.", fix) from None
+        raise DataError(f"{_TOO_DEEP}, or with too long a number.", fix) from None
+    if len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value):
+        raise DataError(f"{_TOO_DEEP}.", fix)
     if ("\\ud" in text or "\\uD" in text) and not is_text(json.dumps(value, ensure_ascii=False)):
-        raise DataError(f"{where}: half of a surrogate pair, as left by a cut emoji.", "remove that escape.")
+        raise DataError("half of a surrogate pair, as left by a cut emoji.", "remove that escape.")
     return value
 
 
-def parse_lines(lines: Iterable[str], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object, with where it stands for use in messages. Blank lines are skipped."""
+def parse(text: str, where: str, fix: str) -> Any:
+    try:
+        return decode(text, fix)
+    except DataError as error:
+        raise error.within(where) from None
+
+
+def record(text: str, fix: str) -> dict[str, Any] | DataError:
+    try:
+        value = decode(text, fix)
+    except DataError as error:
+        return error
+    return value if type(value) is dict else DataError("not a JSON object.", fix)
+
+
+def parse_lines(lines: Iterable[str], name: str) -> Iterator[Located]:
+    """Blank lines are skipped."""
     fix = "write one JSON object on each line (JSON Lines)."
     for number, line in enumerate(lines, start=1):
-        if line.isspace():
-            continue
-        where = f"{name}, line {number}"
         # Files joined with `cat` carry a byte order mark in the middle.
-        record = parse(line.removeprefix("\ufeff"), where, fix)
-        if not isinstance(record, dict):
-            raise DataError(f"{where}: not a JSON object.", fix)
-        yield where, record
+        if (text := line.removeprefix("\ufeff")) and not text.isspace():
+            yield f"{name}, line {number}", record(text, fix)
 
 
+def _as_text(value: object) -> str:
+    """For what Parquet and DataFrames hold beside JSON's own types."""
+    if isinstance(value, datetime.date | datetime.time | decimal.Decimal):
+        return str(value)
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_as_text)
 # Printed as they are, these would act on a terminal, or end a line for `str.splitlines`.
-_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def dumps(value: Any, *, indent: int | None = None) -> str:
     """JSON text that ends with a newline."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
-    return (text if text.isascii() else text.translate(_ESCAPES)) + "\n"
+    if indent is None:
+        text = _ENCODER.encode(value)
+    else:
+        text = json.dumps(value, ensure_ascii=False, default=_as_text, indent=indent)
+    if "\x7f" in text or not text.isascii():
+        text = _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text + "\n"
+
+
+def checked(value: Any, indent: int | None = None) -> str:
+    """`dumps`, for values that came from a user."""
+    try:
+        return dumps(value, indent=indent)
+    except (TypeError, ValueError) as error:
+        cause = f"{brief(value)} cannot be written: {error}."
+        raise DataError(cause, "keep only JSON values in a row's other fields (`meta`).") from error

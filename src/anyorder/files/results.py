@@ -7,7 +7,8 @@ from typing import Any
 from anyorder._version import __version__
 from anyorder.errors import DataError
 from anyorder.files import jsons
-from anyorder.files.text import PathLike, read_text, source_name
+from anyorder.files.inputs import PathLike, source_name
+from anyorder.files.text import read_text
 
 FORMAT = 1
 

@@ -1,35 +1,33 @@
-"""Lines of text from a file or standard input. Bytes that do not decode are an error, never a guess."""
+"""Lines of text from bytes. The one guess, Windows-1252 for what is not UTF-8, is checked and announced."""
 
 import codecs
 import io
-import os
-import sys
+import re
 from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
-from typing import BinaryIO
 
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, warn
+from anyorder.files.inputs import Input, PathLike
 
-PathLike = str | os.PathLike[str]
-MAX_LINE = 64_000_000  # characters
+MAX_LINE = 256_000_000  # characters
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
 )
+# Without a mark, wide encodings show in the zero bytes of their first characters.
+_ZEROS = {"x000": "utf-32-le", "000x": "utf-32-be", "x0x0": "utf-16-le", "0x0x": "utf-16-be"}
+# Western text has few accents in a row, and no signs inside a word. Other code pages, misread, have both.
+_NOT_WESTERN = re.compile(
+    "[\xc0-\xff]{4}|[\xa1-\xff]{6}|[a-z][\u0160\u017d\u0152\u0178\u0192\u02c6\u2020\u2021\xa3\xa5\xb9\xb3][a-z]"
+)
+_NAME_IT = "save it as UTF-8, or name its encoding: --encoding cp1251."
 
 
-def check_path(path: object) -> None:
-    if not isinstance(path, str | os.PathLike):
-        raise DataError(f"The path is {brief(path)}.", "give a file's path, as a string or a Path.")
-
-
-def source_name(path: PathLike) -> str:
-    check_path(path)
-    return "standard input" if path == "-" else os.fspath(path)
+class NotText(DataError):
+    """The file is binary."""
 
 
 def is_text(text: str) -> bool:
@@ -41,45 +39,70 @@ def is_text(text: str) -> bool:
     return True
 
 
-def _open(path: PathLike) -> BinaryIO:
-    if path == "-":
-        # Our own buffer: Python aborts at exit if a thread is still blocked on the one in sys.stdin.
-        return open(sys.stdin.fileno(), "rb", closefd=False)
+def check_encoding(encoding: str) -> None:
     try:
-        return Path(path).open("rb")
-    except OSError as error:
-        fix = "name a file in it." if Path(path).is_dir() else "check the path and its permissions."
-        raise DataError(f"Cannot read {source_name(path)}: {error.strerror}.", fix) from error
+        "a".encode(encoding)
+    except (LookupError, TypeError, UnicodeError):
+        raise DataError(f"Unknown encoding {brief(encoding)}.", "use a name such as cp1251.") from None
 
 
-def read_lines(path: PathLike) -> Iterator[str]:
-    """Each line with its own ending. UTF-8, or what a byte order mark says; `-` is standard input."""
-    with ExitStack() as stack:
-        raw = stack.enter_context(_open(path))
-        assert isinstance(raw, io.BufferedReader)
-        start = raw.peek(4)
-        encoding = next((name for mark, name in _MARKS if start.startswith(mark)), "utf-8-sig")
-        text = stack.enter_context(io.TextIOWrapper(raw, encoding, errors="surrogateescape", newline=""))
-        number = 0
-        try:
-            while line := text.readline(MAX_LINE + 1):
-                number += 1
-                if len(line) > MAX_LINE:
-                    raise DataError(
-                        f"{source_name(path)}, line {number}: longer than {MAX_LINE:,} characters.",
-                        "put one record on each line.",
-                    )
-                if "\0" in line or not (line.isascii() or is_text(line)):
-                    raise _undecodable(path, number)
-                yield line
-        except UnicodeDecodeError as error:
-            raise _undecodable(path, number + 1) from error
+class Text:
+    """The lines of an input, each with its own ending, as often as they are asked for."""
 
+    def __init__(self, source: Input, encoding: str | None = None) -> None:
+        self.name, self._source = source.name, source
+        start = source.start()
+        marked = next((name for mark, name in _MARKS if start.startswith(mark)), None)
+        self._known = marked or encoding or _ZEROS.get("".join("x" if byte else "0" for byte in start))
+        self.encoding = self._known or "utf-8"
 
-def _undecodable(path: PathLike, number: int) -> DataError:
-    return DataError(f"{source_name(path)}, line {number}: not UTF-8 text.", "save the file as UTF-8 text.")
+    def __iter__(self) -> Iterator[str]:
+        with (
+            self._source.open() as raw,
+            io.TextIOWrapper(raw, self._known or "utf-8", errors="surrogateescape", newline="") as file,
+        ):
+            number, seen_utf8 = 0, False
+            try:
+                while line := file.readline(MAX_LINE + 1):
+                    number += 1
+                    if len(line) > MAX_LINE:
+                        raise DataError(
+                            f"{self.name}, line {number}: longer than {MAX_LINE:,} characters.",
+                            "put one record on each line.",
+                        )
+                    if "\0" in line:
+                        raise NotText(f"{self.name}, line {number}: not text (a zero byte).", _NAME_IT)
+                    if line.isascii():
+                        yield line
+                    elif is_text(line) and (self._known or self.encoding == "utf-8"):
+                        seen_utf8 = True
+                        yield line
+                    else:
+                        yield self._western(line, number, mixed=seen_utf8 or is_text(line))
+            except UnicodeError as error:
+                raise DataError(
+                    f"{self.name}, after line {number}: not {self.encoding}.", _NAME_IT
+                ) from error
+
+    def _western(self, line: str, number: int, *, mixed: bool) -> str:
+        where = f"{self.name}, line {number}"
+        if self._known:
+            raise DataError(f"{where}: not {self._known} text.", _NAME_IT)
+        # Whole UTF-8 characters beside stray bytes are damage, or two files joined.
+        if mixed or re.search("[^\0-\x7f\udc80-\udcff].*[^\0-\x7f\udc80-\udcff]", line):
+            raise DataError(f"{where}: the file is UTF-8 in part only.", _NAME_IT)
+        text = line.encode(errors="surrogateescape").decode("cp1252", "replace")
+        if "\ufffd" in text or _NOT_WESTERN.search(text):
+            raise DataError(f"{where}: neither UTF-8 nor Windows-1252.", _NAME_IT)
+        if self.encoding != "cp1252":
+            self.encoding = "cp1252"
+            word = next(word for word in re.split('[ \t\r\n,;"]', text) if not word.isascii())
+            warn(
+                f"{self.name} is not UTF-8, so is read as Windows-1252. If {brief(word)} is wrong, {_NAME_IT}"
+            )
+        return text
 
 
 def read_text(path: PathLike) -> str:
     """The whole file, with every line ending as a newline."""
-    return "".join(read_lines(path)).replace("\r\n", "\n").replace("\r", "\n")
+    return "".join(Text(Input(path))).replace("\r\n", "\n").replace("\r", "\n")

@@ -8,6 +8,7 @@ import numpy as np
 from anyorder import stats
 from anyorder.choices.answers import Answer, to_answer
 from anyorder.choices.catalogue import default_methods, find_methods
+from anyorder.choices.census import Census
 from anyorder.choices.decider import settings_notes
 from anyorder.choices.decisions import Decision, checked_rows
 from anyorder.choices.evaluation import measures, places
@@ -23,7 +24,7 @@ from anyorder.choices.settings import Settings
 from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, check_count, warn
 from anyorder.files import results
-from anyorder.files.text import PathLike
+from anyorder.files.inputs import PathLike
 from anyorder.reports.progress import showing
 
 
@@ -43,6 +44,7 @@ def evaluate(
     shortlist: str = "auto",
     abstain_below: float | None = None,
     seed: int = 0,
+    detect: bool = True,
     progress: bool = False,
 ) -> Evaluation:
     """Measure each method's order dependence, quality and cost. Rows without an answer still get flip rates.
@@ -66,16 +68,19 @@ def evaluate(
         shortlist=shortlist,
         abstain_below=abstain_below,
         seed=seed,
+        detect=detect,
     )
     for decision in decisions:
         for method in chosen:
-            method.check(decision)
+            method.check(decision, settings)
+    numbered = [Row(decision, detect=detect) for decision in decisions]
+    check_movable(numbered)
     reader = make_reader(model, Wording(layout, prompt), decisions)
     settings = settings.resolved(scores_text=reader.scores_text)
     for cost in filter(None, (method.cost_note(decisions) for method in chosen)):
         warn(cost)
     with showing("reads", visible=progress) as shown:
-        work = Trials(decisions, reader, settings, shuffles, shown)
+        work = Trials(numbered, reader, settings, shuffles, shown)
         trials = work.run(chosen, fresh)
 
     notes = settings_notes(settings, chosen, reader) + work.book.notes()
@@ -85,7 +90,23 @@ def evaluate(
     caveats = _caveats(
         decisions, settings, fresh=fresh, cut=methods is None and len(chosen) < len(default_methods(()))
     )
-    return _gather(work, trials, reader, {"warnings": notes, "caveats": caveats})
+    census = Census()
+    for row in numbered:
+        census.add(row.decision, row.anchors)
+    if census.counts["rows"]:
+        left_out = " Rows that cannot move count in no flip rate." * bool(census.counts["immovable"])
+        caveats.append(census.sentence() + left_out)
+    return _gather(
+        work, trials, reader, {"place_dependent": census.counts, "warnings": notes, "caveats": caveats}
+    )
+
+
+def check_movable(rows: Iterable[Row]) -> None:
+    if not any(row.can_move for row in rows):
+        raise DataError(
+            "No row has two options that can move, so there is no other order to try.",
+            "remove the `fixed` marks, or turn detection off with --no-detect (detect=False).",
+        )
 
 
 def _caveats(decisions: Sequence[Decision], settings: Settings, *, fresh: int, cut: bool) -> list[str]:
@@ -100,7 +121,7 @@ def _caveats(decisions: Sequence[Decision], settings: Settings, *, fresh: int, c
     return [text for text, holds in caveats.items() if holds]
 
 
-def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: dict[str, list[str]]) -> Evaluation:
+def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: dict[str, Any]) -> Evaluation:
     settings, fresh = trials[0].given.settings, trials[0].fresh
     answers, graded, estimates = {}, {}, {}
     methods: dict[str, dict[str, Any]] = {}

@@ -25,10 +25,10 @@ def choices(run: Run) -> list[int | None]:
 
 
 def changed(reference: Run, others: Sequence[Run]) -> Floats:
-    """For each row, the share of `others` with another choice. Abstaining is a choice of its own."""
+    """For each row that can move, the share of `others` with another choice. Abstaining is a choice too."""
     first = choices(reference)
     differs = [[a != b for a, b in zip(first, choices(other), strict=True)] for other in others]
-    return np.asarray(np.mean(differs, axis=0))
+    return np.asarray(np.mean(differs, axis=0)[[outcome.row.can_move for outcome in reference.outcomes]])
 
 
 def is_right(outcome: Outcome, option: int | None) -> bool:

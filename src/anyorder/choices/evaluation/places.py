@@ -61,9 +61,10 @@ def place_prior(trials: Sequence[Trial], book: Book) -> dict[str, Any] | None:
     option would pass for a liking for its places.
     """
     turned = next((t for t in trials if t.method.name in ("cyclic", "ijev", "permutations")), None)
-    if turned is None:
+    free = [outcome for outcome in turned.given.outcomes if not outcome.row.fixed] if turned else []
+    if turned is None or not free:
         return None
-    reads = (book.reads(outcome.asks[outcome.preliminary]) for outcome in turned.given.outcomes)
+    reads = (book.reads(outcome.asks[outcome.preliminary]) for outcome in free)
     lines = [combine.geometric_mean(np.array([read.probabilities for read in turn])) for turn in reads]
     [(n, _)] = Counter(map(len, lines)).most_common(1)
     return {

@@ -9,7 +9,7 @@ from anyorder.choices.evaluation import tables
 from anyorder.choices.evaluation.examples import Example
 from anyorder.choices.evaluation.measures import Graded
 from anyorder.files import atomic, jsons
-from anyorder.files.text import PathLike
+from anyorder.files.inputs import PathLike
 from anyorder.reports.tables import as_text
 
 FILES = ("evaluation.json", "rows.jsonl", "report.html")

@@ -4,12 +4,12 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from anyorder import orders
 from anyorder.choices.book import Book
 from anyorder.choices.catalogue import Method
-from anyorder.choices.decisions import Decision
+from anyorder.choices.decisions import Decision, moved_criterion
 from anyorder.choices.readers import Reader
 from anyorder.choices.rows import Row
 from anyorder.choices.run import Run
@@ -55,10 +55,15 @@ def sample_indices(decisions: Sequence[Decision], size: int, seed: int, purpose:
     return sorted(sorted(range(len(decisions)), key=draws.__getitem__)[:size])
 
 
-def _shuffles(decision: Decision, name: str, count: int, seed: int) -> list[Row]:
-    generator = orders.row_random(seed, name)
-    n = len(decision.criterion.options)
-    return [Row(decision.reordered(orders.sample_moved(n, generator))) for _ in range(count)]
+def _shuffles(row: Row, name: str, count: int, settings: Settings) -> list[Row]:
+    """A row that cannot move stands for its own shuffles, and counts in no flip rate."""
+    if not row.can_move:
+        return [row] * count
+    generator, anchors = orders.row_random(settings.seed, name), row.anchors
+    drawn = (orders.sample_moved(len(anchors.movable), generator) for _ in range(count))
+    spread = (anchors.spread(orders.apply(order, anchors.movable), row.n) for order in drawn)
+    criteria = (moved_criterion(row.decision.criterion, anchors, order) for order in spread)
+    return [Row(replace(row.decision, criterion=moved), detect=settings.detect) for moved in criteria]
 
 
 def _expected_shared(methods: Sequence[Method], n: int, shuffles: int) -> float:
@@ -73,22 +78,24 @@ def _expected_shared(methods: Sequence[Method], n: int, shuffles: int) -> float:
 class Trials:
     def __init__(
         self,
-        decisions: Sequence[Decision],
+        rows: list[Row],
         reader: Reader,
         settings: Settings,
         shuffles: int,
         progress: Progress,
     ) -> None:
-        self.rows = [Row(decision) for decision in decisions]
+        self.rows = rows
         self.book = Book(reader, progress)
-        named = zip(decisions, _seed_names(decisions), strict=True)
-        self._shuffled = list(zip(*(_shuffles(*row, shuffles, settings.seed) for row in named), strict=True))
+        named = zip(rows, _seed_names([row.decision for row in rows]), strict=True)
+        self._shuffled = list(zip(*(_shuffles(*row, shuffles, settings) for row in named), strict=True))
         self._reader = reader
         self._settings = settings
         self._progress = progress
 
     def run(self, methods: Sequence[Method], fresh: int) -> list[Trial]:
-        sample = sample_indices([row.decision for row in self.rows], fresh, self._settings.seed, "fresh")
+        moving = [index for index, row in enumerate(self.rows) if row.can_move]
+        drawn = sample_indices([self.rows[i].decision for i in moving], fresh, self._settings.seed, "fresh")
+        sample = [moving[index] for index in drawn]
         work = [2 * sum(method.typical_reads(self.rows[i].n) for i in sample) for method in methods]
         shared = sum(_expected_shared(methods, row.n, len(self._shuffled)) for row in self.rows)
         self._progress.stage("Reading", work=shared, later=sum(work))

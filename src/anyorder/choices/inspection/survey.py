@@ -1,0 +1,86 @@
+"""One pass over a source, gathered into what `inspect --json` prints."""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from anyorder.choices.census import Census
+from anyorder.choices.decisions import anchors_of
+from anyorder.choices.inspection import text
+from anyorder.choices.inspection.shortcuts import Shortcuts
+from anyorder.choices.layouts import own
+from anyorder.choices.layouts.reader import PartReader
+from anyorder.choices.layouts.roles import Roles
+from anyorder.choices.loading import Source
+from anyorder.choices.wording import Wording
+from anyorder.files import results
+
+_EXAMPLES = 3
+
+
+def _part(reader: PartReader, found: Roles, rows: int) -> dict[str, Any]:
+    part, fields = reader.part, {role: [key] for role, key in found.found.items()}
+    if options := [column.text for column in found.columns] or found.wrong:
+        fields["options"] = options
+    if part.stacking:
+        fields["options"] = list(part.stacking.columns.values())
+    if found.answers:
+        fields["answer"] = [key for key, _ in found.answers]
+    layout = (
+        "a row for each option" if part.stacking else "MMLU (no header)" if part.form.headless else found.name
+    )
+    return {
+        "name": part.name,
+        "container": part.form.kind,
+        "encoding": part.text.encoding if part.text else None,
+        "delimiter": part.form.delimiter.strip("\0") if part.form.kind == "csv" else None,
+        "layout": layout,
+        "rows": rows,
+        "fields": fields,
+        "other_fields": found.others,
+        "answers": sorted(reader.readings),
+    }
+
+
+def survey(source: Source, wording: Wording, *, detect: bool) -> dict[str, Any]:
+    shortcuts, census = Shortcuts(), Census()
+    sizes: Counter[int] = Counter()
+    rows: Counter[PartReader] = Counter()
+    counts = dict.fromkeys(("duplicate_ids", "duplicate_options"), 0)
+    examples: dict[str, list[str]] = defaultdict(list)
+    ids: set[int] = set()
+    first: dict[str, Any] = {}
+    for where, reader, decision in source.entries():
+        if not first:
+            first = {"first_row": own.nested(decision), "first_prompt": asdict(wording.put(decision).prompt)}
+        options = decision.criterion.options
+        rows[reader] += 1
+        sizes[len(options)] += 1
+        shortcuts.add(decision)
+        doubled = {
+            "duplicate_ids": hash(decision.id) in ids,
+            "duplicate_options": len({option.description for option in options}) < len(options),
+        }
+        ids.add(hash(decision.id))
+        for kind, holds in doubled.items():
+            counts[kind] += holds
+        for kind in census.add(decision, anchors_of(decision, detect=detect)) + [
+            k for k in doubled if doubled[k]
+        ]:
+            if len(examples[kind]) < _EXAMPLES:
+                examples[kind].append(where)
+    found = {
+        **results.envelope("inspection"),
+        "parts": [_part(reader, roles, rows[reader]) for reader, roles in source.layouts.items()],
+        "rows": rows.total(),
+        "labelled": shortcuts.labelled,
+        "shared_menu": source.is_menu,
+        "skipped": [{"where": where, "cause": cause} for where, cause in source.skipped.items()],
+        "option_counts": {str(n): sizes[n] for n in sorted(sizes)},
+        **shortcuts.to_dict(),
+        **counts,
+        "place_dependent": census.counts,
+        "examples": dict(examples),
+        **first,
+    }
+    return found | {"warnings": text.warnings(found)}

@@ -1,0 +1,103 @@
+"""Finding where a table begins, below any title."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from anyorder.choices.layouts import roles, stacked
+from anyorder.choices.layouts.roles import Fields
+from anyorder.errors import DataError, brief, warn
+from anyorder.files import tables
+
+MOST_TITLE_ROWS = 30
+_IDENTIFIER = re.compile(r"[\w.#-]*", re.ASCII)
+
+
+class NoRecords(DataError):
+    """The file is not even like a table. In a folder it is passed over."""
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    headless: bool = False
+
+
+def _kind(names: Sequence[str], fields: Fields) -> str | None:
+    """Whether these could name the columns of "questions", or of "texts" that share a menu."""
+    if not all(roles.plain(name) in map(roles.plain, names) for name in _asked(fields, names)):
+        return None
+    distinct = list(dict.fromkeys(filter(None, names)))
+    try:
+        found = roles.find(distinct, fields)
+        if stacked.find(distinct, fields):
+            return "questions"
+    except DataError:  # it knows the names, and will say what is wrong with them
+        return "texts"
+    if not found.is_menu:
+        return "questions" if found.found.keys() & {"question", "state"} else None
+    return "texts" if "state" in found.found and not any(name.endswith("?") for name in names[:1]) else None
+
+
+def _asked(fields: Fields, names: Sequence[str]) -> list[str]:
+    texts = [fields.get(role, "") for role in ("state", "question")]
+    options = fields.get("options", "")
+    return list(filter(None, texts + ([options] if options in names else options.split(","))))
+
+
+def _is_mmlu(cells: Sequence[str]) -> bool:
+    """A question, its options and a letter. An id or a subject in front must not pass for the question."""
+    letter = cells[-1].upper()
+    return (
+        4 <= len(cells) <= 28
+        and len(letter) == 1
+        and letter in ascii_uppercase[: len(cells) - 2]
+        and not _IDENTIFIER.fullmatch(cells[0])
+        and (cells[0].endswith("?") or not cells[1].endswith("?") or cells[2].endswith("?"))
+    )
+
+
+def recognise(cells: Sequence[str], fields: Fields) -> Header | None:
+    if not (names := tables.titles(cells)):
+        return None
+    kind = _kind(names, fields)
+    if kind != "questions" and not fields and _is_mmlu(names):
+        return Header(("question", *ascii_uppercase[: len(names) - 2], "answer"), headless=True)
+    return Header(tuple(names)) if kind else None
+
+
+def check_title(title: Sequence[tuple[str, Sequence[str]]], header: Header, fields: Fields) -> None:
+    """What stands above the header is left out, so it had better not be data."""
+    for where, cells in title:
+        filled = sum(bool(cell.strip()) for cell in cells)
+        if header.headless and filled > 2:
+            raise unrecognised(where, [cells, cells], fields)
+        if (filled > 1 and filled >= len(header.names)) or (filled and header.headless):
+            warn(f"{where} stands above the table, and is taken for a title: {brief(cells[0])}.")
+
+
+def unrecognised(where: str, rows: Sequence[Sequence[str]], fields: Fields) -> DataError:
+    widths = [len(tables.titles(cells)) for cells in rows]
+    wide = [
+        index for index, width in enumerate(widths) if width > 1 and width in widths[index + 1 : index + 3]
+    ]
+    if not wide or 2 * widths.count(widths[wide[0]]) < len(widths) - wide[0]:
+        return NoRecords(
+            f"{where} holds no rows that anyorder reads.",
+            "give JSON, a table with a header, Parquet or an Aiken quiz; see docs/formats.md.",
+        )
+    names = tables.titles(rows[wide[0]])
+    for role in ("state", "question", "options"):
+        for name in _asked({role: fields.get(role, "")}, names):
+            if roles.plain(name) not in map(roles.plain, names):
+                return roles.missing_field(role, name, names).within(where)
+    return unknown_fields(names).within(where)
+
+
+def unknown_fields(names: Sequence[str]) -> DataError:
+    return DataError(
+        f"The fields {brief(list(names), 100)} are not a layout that anyorder reads.",
+        "name them: --field question=COLUMN --field options=COLUMN,COLUMN --field answer=COLUMN; "
+        "or, for texts that share one menu, --field state=COLUMN --field answer=COLUMN.",
+    )

@@ -1,0 +1,63 @@
+"""`anyorder augment`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, usual_layout
+from anyorder.cli.output import say
+from anyorder.errors import DataError, check_count
+from anyorder.files import atomic
+
+
+def augment(
+    file: InputFile,
+    /,
+    *,
+    orders: Literal["given", "shuffle", "rotations", "permutations"] = "shuffle",
+    seed: int = 0,
+    format: Literal["jsonl", "json", "csv", "tsv", "xlsx", "parquet", "messages", "input"] | None = None,
+    output: Annotated[str | None, Parameter(alias="-o", allow_leading_hyphen=True)] = None,
+    overwrite: bool = False,
+    layout: Literal["text_first", "menu_first"] | None = None,
+    prompt: Path | None = None,
+    no_detect: NoDetect = False,
+    file_flags: FileFlags = FILE_DEFAULTS,
+) -> None:
+    """Write questions again with their options reordered, for training. Needs no model.
+
+    Args:
+        file: A file or folder of questions; - reads standard input.
+        orders: One shuffle of each row, all its rotations or permutations, or the order given (to convert).
+        seed: Seeds the shuffles, with each row's id.
+        format: messages is chats for fine-tuning; input is the file's own layout. Default: what the
+            output's name ends in, or jsonl.
+        output: Write here, once every row is done, in place of standard output. A name in .gz is packed.
+        overwrite: Let the output replace the input.
+        layout: For messages: as in evaluate.
+        prompt: For messages: as in evaluate.
+    """
+    from anyorder.choices.augmenting import Augmenter
+    from anyorder.choices.wording import Wording
+    from anyorder.choices.writing import format_of
+
+    check_count("--seed", seed, least=0)
+    output = None if output == "-" else output
+    if (layout or prompt) and format != "messages":
+        raise DataError("--layout and --prompt shape chats, and none are written.", "add --format messages.")
+    atomic.refuse_overwrite(output, file_flags.labels, prompt)
+    if not overwrite:
+        atomic.refuse_overwrite(output, file, fix="choose another output, or add --overwrite.")
+    source = file_flags.open(file)
+    wording = Wording(layout or usual_layout(prompt, is_menu=source.is_menu), prompt)
+    work = Augmenter(source, orders, seed, not no_detect, format or format_of(output), wording)
+    if work.form.kind in ("xlsx", "parquet") and output is None and sys.stdout.isatty():
+        raise DataError(f"A terminal cannot show {work.form.kind}.", "name a file with -o.")
+    with nullcontext(sys.stdout.buffer) if output is None else atomic.writing_bytes(output) as sink:
+        work.write(sink)
+        sink.flush()
+    skipped = f" Skipped {len(source.skipped):,}." * bool(source.skipped)
+    say(f"Wrote {work.written:,} row(s) from {work.read:,}.{skipped}")

@@ -1,0 +1,39 @@
+"""`anyorder inspect`."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, usual_layout
+from anyorder.files import jsons
+from anyorder.reports.tables import show
+
+
+def inspect(
+    file: InputFile,
+    /,
+    *,
+    json: bool = False,
+    layout: Literal["text_first", "menu_first"] | None = None,
+    prompt: Path | None = None,
+    no_detect: NoDetect = False,
+    file_flags: FileFlags = FILE_DEFAULTS,
+) -> None:
+    """Show what was read from a file of questions, and what is odd about it. Needs no model.
+
+    Args:
+        file: A file or folder of questions; - reads standard input.
+        json: Print JSON in place of the text.
+        layout: For the row shown: as in evaluate.
+        prompt: For the row shown: as in evaluate.
+    """
+    from anyorder.choices.inspection import survey, text
+    from anyorder.choices.wording import Wording
+
+    source = file_flags.open(file)
+    wording = Wording(layout or usual_layout(prompt, is_menu=source.is_menu), prompt)
+    found = survey.survey(source, wording, detect=not no_detect)
+    if json:
+        sys.stdout.write(jsons.dumps(found, indent=2))
+    else:
+        show(text.overview(found), sys.stdout)

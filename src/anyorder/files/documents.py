@@ -1,0 +1,96 @@
+"""Records from JSON that is not one a line: a list, a list inside an object, or indented objects in a row."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from anyorder.errors import DataError
+from anyorder.files import jsons
+from anyorder.files.records import Form, Located
+
+MAX_DOCUMENT = 1_000_000_000  # characters; unlike other formats, a document is held whole
+LIST_KEYS = ("examples", "data", "questions", "items", "rows", "records", "instances", "decisions")
+
+_FIX = "mend the JSON there, or write one object on each line (JSON Lines)."
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_LENIENT = json.JSONDecoder()
+
+Span = tuple[int, int]
+
+
+def list_key(value: Any) -> str | None:
+    """The key under which an object holds a list of records."""
+    if not isinstance(value, dict) or "question" in value:
+        return None
+    held = (key for key in LIST_KEYS if isinstance(value.get(key), list) and value[key])
+    keys = [key for key in held if isinstance(value[key][0], dict)]
+    return keys[0] if len(keys) == 1 else None
+
+
+class Document:
+    """Keeps where each record stands, so that an error can name its line."""
+
+    def __init__(self, lines: Iterable[str], name: str) -> None:
+        held, size = [], 0
+        for line in lines:
+            held.append(line.rstrip("\r\n"))
+            if (size := size + len(line)) > MAX_DOCUMENT:
+                raise DataError(f"{name} is JSON of over {MAX_DOCUMENT:,} characters.", "use JSON Lines.")
+        self._text, self._name = "\n".join(held), name
+        self.form = Form("json")
+        try:
+            self._spans = self._scan()
+        except json.JSONDecodeError as error:
+            raise DataError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}).", _FIX) from None
+        except (ValueError, RecursionError):
+            raise DataError(f"{name}: JSON nested too deeply, or with too long a number.", _FIX) from None
+
+    def _skip(self, at: int) -> int:
+        match = _SPACE.match(self._text, at)
+        return match.end() if match else at
+
+    def _values(self, at: int) -> tuple[list[Span], int]:
+        """What the list or object at `at` holds (keys too), and where it ends."""
+        text, spans = self._text, []
+        closer, between = ("]", ",") if text[at] == "[" else ("}", ":,")
+        at = self._skip(at + 1)
+        while not text.startswith(closer, at):
+            end = _LENIENT.raw_decode(text, at)[1]
+            spans.append((at, end))
+            at = self._skip(end)
+            if not text.startswith(closer, at):
+                if not text.startswith(expected := between[(len(spans) - 1) % len(between)], at):
+                    raise json.JSONDecodeError(f"Expecting {expected!r} or {closer!r}", text, at)
+                at = self._skip(at + 1)
+        return spans, at + 1
+
+    def _scan(self) -> list[Span]:
+        text, at, spans = self._text, self._skip(0), []
+        while at < len(text):
+            if text[at] == "[":
+                found, end = self._values(at)
+            else:
+                value, end = _LENIENT.raw_decode(text, at)
+                key = list_key(value)
+                found = self._inside(at, value, key) if key else [(at, end)]
+            spans += found
+            at = self._skip(end)
+        return spans
+
+    def _inside(self, at: int, shell: dict[str, Any], key: str) -> list[Span]:
+        if self.form.list_key:
+            raise DataError(f"{self._name} holds several lists of records.", "keep one in each file.")
+        self.form = Form("json", shell=shell | {key: None}, list_key=key)
+        members = self._values(at)[0]
+        named = zip(members[::2], members[1::2], strict=True)
+        lists = [start for (a, b), (start, _) in named if json.loads(self._text[a:b]) == key]
+        if len(lists) > 1:
+            raise DataError(f"{self._name}: the key {key!r} stands twice.", "join the two lists.")
+        return self._values(lists[0])[0]
+
+    def __iter__(self) -> Iterator[Located]:
+        line, counted = 1, 0
+        for number, (start, end) in enumerate(self._spans, start=1):
+            line, counted = line + self._text.count("\n", counted, start), start
+            yield f"{self._name}, line {line} (record {number})", jsons.record(self._text[start:end], _FIX)

@@ -1,0 +1,156 @@
+"""The bytes of a file or a pipe, which can be gone through more than once. Gzip is unpacked."""
+
+import gzip
+import io
+import os
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from anyorder.errors import DataError, brief
+
+PathLike = str | os.PathLike[str]
+MAX_PACKING = 500  # times the packed size; real data stays far below it
+_ALWAYS_UNPACKED = 32_000_000  # bytes
+_CHUNK = 1 << 16
+
+
+def check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"The path is {brief(path)}.", "give a file's path, as a string or a Path.")
+
+
+def source_name(path: PathLike) -> str:
+    check_path(path)
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def check_unpacked(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > max(_ALWAYS_UNPACKED, MAX_PACKING * packed):
+        raise DataError(
+            f"{name} unpacks to over {MAX_PACKING} times its size.",
+            "if you trust it, unpack it yourself, or export it as CSV or JSON Lines.",
+        )
+
+
+class _Spool:
+    """What a pipe has given so far. It asks for more only when a reader needs it."""
+
+    def __init__(self, pipe: io.FileIO) -> None:
+        self._pipe, self._ended = pipe, False
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.size = 0
+        for file in (pipe, self._file):
+            weakref.finalize(self, file.close).atexit = False  # a thread may still be reading at exit
+
+    def pull(self) -> bool:
+        chunk = b"" if self._ended else self._pipe.read(_CHUNK)
+        self._file.seek(self.size)
+        self.size += self._file.write(chunk)
+        self._ended = not chunk
+        return bool(chunk)
+
+    def read(self, offset: int, size: int) -> bytes:
+        while offset >= self.size and self.pull():
+            pass
+        self._file.seek(offset)
+        return self._file.read(size)
+
+
+class _Replay(io.RawIOBase):
+    def __init__(self, spool: _Spool) -> None:
+        self._spool, self._offset = spool, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        while whence == os.SEEK_END and self._spool.pull():
+            pass
+        self._offset = offset + (0, self._offset, self._spool.size)[whence]
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._spool.read(self._offset, len(buffer))
+        buffer[: len(chunk)] = chunk
+        self._offset += len(chunk)
+        return len(chunk)
+
+
+class _Unpacked(io.RawIOBase):
+    def __init__(self, packed: BinaryIO, name: str) -> None:
+        self._packed, self._name = packed, name
+        self._file = gzip.GzipFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        while whence == os.SEEK_END and self.read(_CHUNK):  # through the check, not round it
+            pass
+        return self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size = self._file.readinto1(buffer)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise DataError(f"{self._name} is damaged gzip ({error}).", "fetch or pack it again.") from None
+        check_unpacked(self._name, self._file.tell(), self._packed.tell())
+        return size
+
+
+class Input:
+    """A path, or `-` for standard input."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.name, self._path = source_name(path), path
+        self.piped = path == "-" or Path(path).is_fifo() or Path(path).is_char_device()
+        self._spool = _Spool(self._raw()) if self.piped else None
+
+    def _raw(self) -> io.FileIO:
+        try:
+            # Not sys.stdin's own buffer: Python aborts at exit if a thread is still blocked on that.
+            return (
+                io.FileIO(sys.stdin.fileno(), closefd=False) if self._path == "-" else io.FileIO(self._path)
+            )
+        except OSError as error:
+            fix = "name a file in it." if Path(self._path).is_dir() else "check the path and its permissions."
+            raise DataError(f"Cannot read {self.name}: {error.strerror}.", fix) from error
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        with io.BufferedReader(_Replay(self._spool) if self._spool else self._raw(), _CHUNK) as file:
+            packed = file.read(2) == b"\x1f\x8b"
+            file.seek(0)
+            yield cast(BinaryIO, io.BufferedReader(_Unpacked(file, self.name), _CHUNK) if packed else file)
+
+    def start(self) -> bytes:
+        """The first four bytes, which tell most formats apart."""
+        with self.open() as file:
+            return file.read(4)
+
+
+def files_in(folder: PathLike) -> list[Path]:
+    """At any depth, sorted, without hidden files and Excel's lock files."""
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=_unreadable, followlinks=True):
+        here = Path(parent).resolve()
+        # A link to a folder above would never end.
+        folders[:] = [f for f in folders if f[0] != "." and not here.is_relative_to((here / f).resolve())]
+        found += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
+    return sorted(found)
+
+
+def _unreadable(error: OSError) -> None:
+    raise DataError(f"Cannot read {error.filename}: {error.strerror}.", "check its permissions.")

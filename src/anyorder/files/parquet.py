@@ -1,0 +1,58 @@
+"""Parquet files, a batch of records at a time."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from anyorder.errors import DataError, brief
+from anyorder.files.inputs import Input, check_unpacked
+from anyorder.files.records import Located, Record
+from anyorder.files.tables import check_header
+
+MAGIC = b"PAR1"
+_READ_AT_ONCE, _WRITTEN_AT_ONCE = 256, 8192
+
+
+@contextmanager
+def _opened(source: Input) -> Iterator[Any]:
+    import pyarrow
+    from pyarrow import parquet
+
+    with source.open() as file:
+        try:
+            table = parquet.ParquetFile(file, pre_buffer=False)
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            check_unpacked(source.name, sum(group.total_byte_size for group in groups), file.seek(0, 2))
+            check_header(table.schema_arrow.names, source.name)
+            yield table
+        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+            cause = f"{source.name} is damaged Parquet ({brief(str(error), 80)})."
+            raise DataError(cause, "fetch or write it again.") from error
+
+
+def schema(source: Input) -> Any:
+    with _opened(source) as table:
+        return table.schema_arrow
+
+
+def read(source: Input) -> Iterator[Located]:
+    with _opened(source) as table:
+        batches = table.iter_batches(_READ_AT_ONCE, use_threads=False)
+        records = (record for batch in batches for record in batch.to_pylist(maps_as_pydicts="strict"))
+        for number, record in enumerate(records, start=1):
+            yield f"{source.name}, row {number}", record
+
+
+def write(records: Iterable[Record], columns: Iterable[str], known: Any, file: BinaryIO) -> None:
+    """Columns that the schema `known` lacks are text."""
+    import pyarrow
+    from pyarrow import parquet
+
+    fields = [known.field(name) if name in known.names else (name, pyarrow.string()) for name in columns]
+    # Another program's notes on the columns hold only while the columns are the same.
+    whole = pyarrow.schema(fields, known.metadata if len(fields) == len(known) else None)
+    stream = iter(records)
+    with parquet.ParquetWriter(file, whole) as writer:
+        while batch := list(itertools.islice(stream, _WRITTEN_AT_ONCE)):
+            writer.write_table(pyarrow.Table.from_pylist(batch, whole))

@@ -1,0 +1,125 @@
+"""Rows of text cells: from delimited text, and to records under a header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from anyorder.errors import DataError, brief, warn
+from anyorder.files.records import Located, ShortRecord
+from anyorder.files.text import MAX_LINE
+
+DELIMITERS = ",;\t|"
+ONE_COLUMN = "\0"  # as a delimiter: text never holds it
+
+Cells = tuple[str, list[str] | DataError]  # where a row stands, and its cells
+
+_FORMULA = re.compile(r"('*)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
+_NUMBER = re.compile(r"-\d+(\.\d+)?")
+
+
+def defused(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run. `restored` undoes it.
+
+    A cell such as `'-1'` in someone else's file is a quotation, and must be read as it is. So where a later
+    apostrophe could close ours, we write two.
+    """
+    if not (match := _FORMULA.match(text)) or _NUMBER.fullmatch(text):
+        return text
+    marks = len(match[1])
+    return "'" * (max(2 - 2 * marks, 0) + (marks > 1) if "'" in text[marks:] else 1) + text
+
+
+def restored(cell: str) -> str:
+    if not cell.startswith("'") or not (match := _FORMULA.match(cell)):
+        return cell
+    marks = len(match[1])
+    return cell[{1: 0, 2: 2}.get(marks, 1) if "'" in cell[marks:] else 1 :]
+
+
+def first_row(lines: Iterable[str], delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _holds_rows(cell: str, delimiter: str) -> bool:
+    """In prose a comma has a space after it. Between cells it has none."""
+    lines = [line for line in cell.split("\n")[:-1] if line.strip()]
+    return bool(lines) and all(re.search(f"{re.escape(delimiter)}[^ ]", line) for line in lines)
+
+
+def delimited(
+    lines: Iterable[str], delimiter: str, name: str, *, start: int, spaced: bool
+) -> Iterator[Cells]:
+    """`start` numbers the first line. In a `spaced` file a space follows every delimiter."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    last = ""
+
+    def remembered() -> Iterator[str]:
+        nonlocal last
+        for last in lines:  # noqa: UP028
+            yield last
+
+    reader = csv.reader(remembered(), delimiter=delimiter, strict=True, skipinitialspace=spaced)
+    while True:
+        first = start + reader.line_num
+        where = f"{name}, line {first}"
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            bad = DataError(
+                f"not a valid table row ({error}).",
+                'put a cell that holds a quote mark in quotes, and double the mark: "a ""b"" c".',
+            )
+            if start + reader.line_num > first + 1:  # there is no telling where the next row begins
+                raise bad.within(where) from None
+            # Tab-separated text often has no quoting at all.
+            yield where, last.rstrip("\r\n").split("\t") if delimiter == "\t" else bad
+            continue
+        if start + reader.line_num > first + 1 and any(_holds_rows(cell, delimiter) for cell in cells):
+            warn(
+                f"{name}, lines {first} to {start + reader.line_num - 1} were read as one quoted row. "
+                "If they are several, quote that cell and double the marks inside it."
+            )
+        yield where, [restored(cell) for cell in cells]
+
+
+def titles(cells: Sequence[str]) -> list[str]:
+    """Trimmed, without the empty ones at the end."""
+    found = [cell.strip("\ufeff").strip() for cell in cells]
+    while found and not found[-1]:
+        found.pop()
+    return found
+
+
+def check_header(header: Sequence[str], where: str) -> None:
+    for title, count in Counter(filter(None, header)).items():
+        if count > 1:
+            raise DataError(f"{where}: the column {brief(title)} stands twice.", "give each its own name.")
+
+
+def under_header(rows: Iterable[Cells], header: Sequence[str]) -> Iterator[Located]:
+    """Empty rows are passed over, and so is the header where joined files repeat it."""
+    names = [title or f"column_{number}" for number, title in enumerate(header, start=1)]
+    for where, cells in rows:
+        if isinstance(cells, DataError):
+            yield where, cells
+        elif not "".join(cells).strip() or (header[0] in cells[0] and titles(cells) == list(header)):
+            continue
+        elif "".join(cells[len(header) :]).strip():
+            yield where, misfit(len(titles(cells)), header)
+        elif len(cells) < len(header):
+            yield where, ShortRecord(zip(names, cells + [""] * len(header), strict=False))
+        else:
+            yield where, dict(zip(names, cells, strict=False))
+
+
+def misfit(count: int | str, header: Sequence[str]) -> DataError:
+    return DataError(
+        f"{count} cell(s) under the {len(header)} columns {brief(list(header))}.",
+        "give each row a cell for each column, and put quotes round a cell that holds the delimiter.",
+    )

@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import anyorder as ao
+from anyorder.choices.wording import Wording
+from tests.support.data import gist, right, row, texts
+from tests.support.layouts import GIST, LAYOUTS
+
+
+def save(content, name="in"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet", "xlsx", "jsonl.gz"])
+def test_the_command_writes_what_the_functions_return(cli, questions, suffix):
+    rows = ao.load_decisions(questions)
+    expected = {
+        "given": rows,
+        "shuffle": ao.randomise_option_order(rows, seed=5),
+        "rotations": [variant for each in rows for variant in ao.all_rotations(each)],
+    }
+    for kind, variants in expected.items():
+        done = cli("augment", questions, "--orders", kind, "--seed", 5, "-o", f"out.{suffix}")
+        assert (done.code, done.out, done.err) == (0, "", f"Wrote {len(variants)} row(s) from 30.\n")
+        assert ao.load_decisions(f"out.{suffix}") == variants
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_the_inputs_own_layout(cli, name):
+    done = cli("augment", save(LAYOUTS[name]), "--orders", "permutations", "--format", "input", "-o", "out")
+    assert done.code == 0, done.err
+    before, after = (json.loads(cli("inspect", path, "--json").out)["parts"][0] for path in ("in", "out"))
+    assert [before[key] for key in ("container", "layout", "answers")] == [
+        after[key] for key in ("container", "layout", "answers")
+    ]
+    assert set(before["other_fields"]) <= set(after["other_fields"])
+    expected = [variant for each in ao.load_decisions("in") for variant in ao.all_permutations(each)]
+    assert gist(found := ao.load_decisions("out")) == gist(expected)
+    if name not in ("aiken", "headless"):
+        assert [(v.id, v.group_id) for v in found] == [(v.id, v.group_id) for v in expected]
+
+
+def test_labels_stay_while_texts_answers_and_references_move(cli):
+    choices = {"text": ["x", "y", "z", "Both A and B"], "label": list("ABCD")}
+    save(json.dumps({"id": "q", "question": "Q", "choices": choices, "answerKey": "D", "year": [2026]}))
+    turned = json.loads(
+        cli("augment", "in", "--orders", "rotations", "--format", "input").out.splitlines()[1]
+    )
+    assert turned["choices"] == {"text": ["y", "z", "Both A and D", "x"], "label": list("ABCD")}
+    assert (turned["id"], turned["answerKey"], turned["year"]) == ("q#r1", "C", [2026])
+
+
+def test_an_options_own_cells_travel_with_it(cli):
+    lines = cli(
+        "augment", save(LAYOUTS["stacked"]), "--orders", "rotations", "--format", "input"
+    ).out.splitlines()
+    assert [line.split(",")[3] for line in lines[1:]] == [f"on {line.split(',')[1]}" for line in lines[1:]]
+    assert len(lines) == 19
+
+
+@pytest.mark.parametrize("content", [LAYOUTS["arc"], "text,label\nlate,post\ntwice,pay\n"])
+def test_chats_hold_the_prompt_that_evaluate_reads(cli, content):
+    lines = cli("augment", save(content), "--orders", "rotations", "--format", "messages").out.splitlines()
+    variants = [variant for each in ao.load_decisions("in") for variant in ao.all_rotations(each)]
+    for line, variant in zip(lines, variants, strict=True):
+        system, user, reply = (turn["content"] for turn in json.loads(line)["messages"])
+        prompt = Wording("menu_first" if variant.state else "text_first").put(variant).prompt
+        assert (system, user, reply[:-1].strip()) == (prompt.system, prompt.user, prompt.reply)
+        assert f"{reply[-1]}. {right(variant)}" in user.splitlines()
+
+
+def test_a_bad_row_leaves_the_old_output_and_can_be_skipped(cli):
+    ao.write_decisions([row(["x", "y"]), row(list(map(str, range(9))))], "in")
+    save("old", "out")
+    done = cli("augment", "in", "--orders", "permutations", "-o", "out")
+    assert (done.code, Path("out").read_text()) == (2, "old")
+    assert "in, line 2" in done.err
+    done = cli("augment", "in", "--orders", "permutations", "-o", "out", "--skip-bad")
+    assert list(map(texts, ao.load_decisions("out"))) == [("x", "y"), ("y", "x")]
+    assert "Skipped in, line 2" in done.err
+
+
+def test_the_input_is_replaced_only_on_request(cli):
+    Path("folder").mkdir()
+    path = save(LAYOUTS["arc"], "folder/in")
+    Path("link").symlink_to(path)
+    for source, output in ((path, path), (path, "link"), ("folder", path)):
+        assert "--overwrite" in cli("augment", source, "-o", output).err
+    assert Path(path).read_text() == LAYOUTS["arc"]
+    assert cli("augment", path, "-o", path, "--overwrite", "--orders", "rotations").code == 0
+    assert len(ao.load_decisions(path)) == 6
+
+
+@pytest.mark.parametrize("name", ["answer from 1", "long", "excel", "parquet"])
+def test_pipes_and_no_torch(tmp_path, name):
+    code = "import sys; sys.modules['torch'] = None; from anyorder.cli.main import main; main()"
+    content = LAYOUTS[name] if isinstance(LAYOUTS[name], bytes) else LAYOUTS[name].encode()
+    out = subprocess.check_output(
+        [sys.executable, "-c", code, "augment", "-", "--orders", "given"], input=content
+    )
+    assert gist(ao.load_decisions(map(json.loads, out.splitlines()))) == GIST
+
+
+def test_the_public_files_keep_their_answers_in_their_own_layouts(cli, shared):
+    for path in [*(shared / "choices").glob("*.json*"), shared / "choices/mmlu"]:
+        assert cli("augment", path, "--format", "input", "-o", "out").code == 0
+        assert gist(ao.load_decisions("out")) == gist(
+            ao.randomise_option_order(ao.load_decisions(path), seed=0)
+        )

@@ -1,0 +1,91 @@
+import json
+import random
+
+import pytest
+from scipy.stats import binom
+
+import anyorder as ao
+from anyorder import stats
+from anyorder.choices.inspection.shortcuts import Shortcuts
+from tests.support.data import row
+
+
+@pytest.fixture
+def inspect(cli):
+    def call(rows, *flags):
+        ao.write_decisions(rows, "in")
+        return json.loads(cli("inspect", "in", "--json", *flags).out), cli("inspect", "in", *flags).out
+
+    return call
+
+
+def planted(place, seed=0, count=200):
+    generator = random.Random(seed)
+    sizes = [generator.randrange(2, 7) for _ in range(count)]
+    return [row([f"t{k}" for k in range(n)], place(generator, n), name=f"r{i}") for i, n in enumerate(sizes)]
+
+
+@pytest.mark.parametrize(("favourite", "name"), [(0, "A holds"), (-1, "the last holds")])
+def test_a_planted_place_is_flagged_and_a_shuffle_removes_it(inspect, favourite, name):
+    rows = planted(lambda generator, n: favourite if generator.random() < 0.3 else generator.randrange(n))
+    found, text = inspect(rows)
+    assert found["answer_places"]["flagged"]
+    assert name in text
+    assert found["always_first"] == sum(each.answer_id == "o0" for each in rows) / 200
+    assert found["chance"] == pytest.approx(sum(1 / len(each.criterion.options) for each in rows) / 200)
+    assert inspect(ao.randomise_option_order(rows, seed=0))[0]["warnings"] == []
+
+
+def test_fair_files_are_seldom_flagged():
+    flagged = 0
+    for seed in range(200):
+        shortcuts = Shortcuts()
+        for each in planted(lambda generator, n: generator.randrange(n), seed, count=50):
+            shortcuts.add(each)
+        flagged += shortcuts.to_dict()["answer_places"]["flagged"]
+    assert flagged <= 4
+
+
+@pytest.mark.parametrize(
+    ("hits", "trials", "chance"), [(9, 10, 0.25), (0, 30, 0.2), (2600, 10_000, 0.25), (5, 10, 0.5)]
+)
+def test_the_binomial_test_against_scipy(hits, trials, chance):
+    expected = min(1, 2 * min(binom.cdf(hits, trials, chance), binom.sf(hits - 1, trials, chance)))
+    assert stats.binomial_test(hits, trials, chance) == pytest.approx(expected)
+
+
+def test_length_duplicates_and_place_dependent_options(inspect):
+    rows = [row(["no", "the long one", "nay"], 1, name=f"r{k}") for k in range(18)]
+    rows += [
+        row(["same", "same", "x"], 0, name="r0"),
+        row(["x", "y", "Both A and B", "None of these"], name="n"),
+    ]
+    found, text = inspect(rows)
+    assert (found["rows"], found["labelled"], found["option_counts"]) == (20, 19, {"3": 19, "4": 1})
+    assert (found["always_longest"], found["longest"]["flagged"]) == (18.5 / 19, True)
+    assert (found["duplicate_ids"], found["duplicate_options"], found["examples"]["fixed"]) == (
+        1,
+        1,
+        ["in, line 20"],
+    )
+    assert found["place_dependent"].items() >= {"rows": 1, "fixed": 1, "references": 1}.items()
+    assert "B. the long one" in text
+    assert inspect(rows, "--no-detect")[0]["place_dependent"]["rows"] == 0
+
+
+def test_unlabelled_rows_and_control_characters(inspect):
+    found, text = inspect([row(["x\x1b[2J", "[bold]y"])])
+    assert (found["answer_places"], "\x1b" in text, "[bold]y" in text) == (None, False, True)
+    assert "--field answer=" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "flagged"),
+    [
+        ("truthfulqa_mc_task.json", True),
+        ("bigbench_date_understanding.json", True),
+        ("ARC-Easy-validation.jsonl", False),
+    ],
+)
+def test_the_public_files(cli, shared, name, flagged):
+    assert ("biased by place" in cli("inspect", shared / "choices" / name).out) == flagged
