@@ -71,7 +71,10 @@ class Text:
                             "put one record on each line.",
                         )
                     if "\0" in line:
-                        raise NotText(f"{self.name}, line {number}: not text (a zero byte).", _NAME_IT)
+                        raise NotText(
+                            f"{self.name}, line {number}: not text (a zero byte).",
+                            f"remove that; or {_NAME_IT}",
+                        )
                     if line.isascii():
                         yield line
                     elif is_text(line) and (self._known or self.encoding == "utf-8"):

@@ -51,7 +51,8 @@ def show(blocks: Sequence[Block], file: TextIO, *, width: int | None = None) -> 
             for row in shown.rows:
                 grid.add_row(*(Text(printable(cell)) for cell in row))
             console.print(grid)
-            console.print(Text(printable(shown.note.strip()), style="dim"))
+            if shown.note:
+                console.print(Text(printable(shown.note.strip()), style="dim"))
         else:
             continue
         if index < len(blocks) - 1:

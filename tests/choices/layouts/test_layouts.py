@@ -87,6 +87,7 @@ def test_data_above_the_header_is_not_dropped_in_silence(load):
             [{"question": "Q", "options": ["x", "y"], "answer": "A", "answer_index": 1}],
             "names another option",
         ),
+        ("# notes\n" + LAYOUTS["arc"], "line 1: not valid JSON"),
         ("Dear all,\nno quiz today.\n", "holds no rows"),
         (b"\xd0\xcf\x11\xe0 rest", "old or a locked"),
         (LAYOUTS["excel"][:900], "not a sound Excel"),

@@ -19,6 +19,7 @@ from anyorder.files.records import Form, Located
 from anyorder.files.text import NotText, Text
 
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[{\["\]]|$))')
+_REMARK = re.compile("#|//|```")
 _SEPARATOR_HINT = re.compile(r'\s*"?sep=(.)"?\s*', re.IGNORECASE)
 _ROW_LINES = 40  # that a first row may span
 
@@ -50,6 +51,10 @@ class _Head:
         return ((at, line) for at, line in enumerate(self.since(index, 10_000), index) if line.strip())
 
 
+def _json_lines(text: Text) -> Part:
+    return Part(text.name, Form("jsonl"), lambda: jsons.parse_lines(text, text.name), text)
+
+
 def _json_part(text: Text, head: _Head) -> Part:
     lines = (line for _, line in head.filled())
     start = next(lines)
@@ -61,7 +66,7 @@ def _json_part(text: Text, head: _Head) -> Part:
     else:
         whole = documents.list_key(first) is not None
     if not whole:
-        return Part(text.name, Form("jsonl"), lambda: jsons.parse_lines(text, text.name), text)
+        return _json_lines(text)
     document = documents.Document(text, text.name)
     return Part(text.name, document.form, lambda: document, text)
 
@@ -92,8 +97,10 @@ def _is_quiz(head: _Head, at: int) -> bool:
 
 def _text_part(text: Text, fields: Fields) -> Part:
     head = _Head(text)
-    if _JSON_START.match(next(head.filled(), (0, ""))[1]):
-        return _json_part(text, head)
+    at, start = next(((at, line) for at, line in head.filled() if not _REMARK.match(line)), (0, ""))
+    if _JSON_START.match(start):
+        remarked = at != next(head.filled())[0]  # as JSON Lines, a remark is a bad row, which can be skipped
+        return _json_lines(text) if remarked else _json_part(text, head)
     above: list[tuple[int, dict[str, list[str]]]] = []
     marks = tables.DELIMITERS
     for at, line in itertools.islice(head.filled(), MOST_TITLE_ROWS):
