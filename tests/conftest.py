@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from tests.support.data import SMALL_MODEL
 
@@ -29,3 +31,26 @@ def small_model():
     import anyorder as ao
 
     return ao.load_model(SMALL_MODEL, dtype="float32", device="cpu", cache=False)
+
+
+@pytest.fixture
+def browse():
+    """Opens a page in Chromium, and checks that it loads nothing, runs nothing and fits its width."""
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        pytest.skip("needs Chromium on the PATH")
+
+    def open_page(path, width):
+        page = playwright.chromium.launch(executable_path=program).new_page(
+            viewport={"width": width, "height": 800}
+        )
+        requests, messages = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: messages.append(message.text))
+        page.goto(path.as_uri())
+        assert (requests, messages, page.evaluate("window.ran")) == ([path.as_uri()], [], None)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    with sync_playwright() as playwright:
+        yield open_page

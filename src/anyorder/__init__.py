@@ -20,6 +20,11 @@ if TYPE_CHECKING:
         randomise_option_order,
     )
     from anyorder.choices.writing import write_decisions
+    from anyorder.equivariance.audit import audit
+    from anyorder.equivariance.findings import Finding
+    from anyorder.equivariance.report import AuditReport
+    from anyorder.equivariance.roles import Downstream, Equivariant, Ids, Indices, Invariant, Partition, Skip
+    from anyorder.equivariance.strategy import order_strategy
     from anyorder.errors import AnyOrderError, AnyOrderWarning, DataError, ModelError
     from anyorder.models.loading import load_model
 
@@ -28,20 +33,31 @@ __all__ = [
     "Answer",
     "AnyOrderError",
     "AnyOrderWarning",
+    "AuditReport",
     "Criterion",
     "DataError",
     "Decider",
     "Decision",
+    "Downstream",
+    "Equivariant",
     "Evaluation",
+    "Finding",
+    "Ids",
+    "Indices",
+    "Invariant",
     "ModelError",
     "Option",
+    "Partition",
     "Read",
+    "Skip",
     "__version__",
     "all_permutations",
     "all_rotations",
+    "audit",
     "evaluate",
     "load_decisions",
     "load_model",
+    "order_strategy",
     "randomise_option_order",
     "write_decisions",
 ]
@@ -62,6 +78,11 @@ _HOMES = {
         "randomise_option_order",
     ),
     "choices.writing": ("write_decisions",),
+    "equivariance.audit": ("audit",),
+    "equivariance.findings": ("Finding",),
+    "equivariance.report": ("AuditReport",),
+    "equivariance.roles": ("Downstream", "Equivariant", "Ids", "Indices", "Invariant", "Partition", "Skip"),
+    "equivariance.strategy": ("order_strategy",),
     "errors": ("AnyOrderError", "AnyOrderWarning", "DataError", "ModelError"),
     "models.loading": ("load_model",),
 }

@@ -1,4 +1,4 @@
-"""Intervals, paired differences and calibration measures. Every interval is 95% and resamples rows."""
+"""Intervals, paired differences and calibration measures. Every interval is 95%."""
 
 import math
 from collections.abc import Callable
@@ -68,17 +68,35 @@ def rate(values: Floats, *, seed: int) -> Estimate:
     return Estimate(estimate.value, estimate.draws, unseen=1 - TAIL ** (1 / len(values)))
 
 
-def binomial_test(hits: int, trials: int, chance: float) -> float:
-    """Twice the exact tail. Where `chance` is the mean of unequal chances, it errs towards no alarm."""
-    if hits < trials * chance:
-        hits, chance = trials - hits, 1 - chance
+def _at_least(hits: int, trials: int, chance: float) -> float:
+    """The binomial tail."""
     if not 0 < chance < 1:
-        return float(hits == trials * chance)
+        return float(hits <= trials * chance)
     ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(trials - hits + 1)
     first = ways + hits * math.log(chance) + (trials - hits) * math.log1p(-chance)
     more = np.arange(hits, trials)
     steps = np.log((trials - more) / (more + 1) * chance / (1 - chance))
-    return min(1.0, 2 * (math.exp(first) + float(np.exp(first + np.cumsum(steps)).sum())))
+    return math.exp(first) + float(np.exp(first + np.cumsum(steps)).sum())
+
+
+def binomial_test(hits: int, trials: int, chance: float) -> float:
+    """Twice the exact tail. Where `chance` is the mean of unequal chances, it errs towards no alarm."""
+    if hits < trials * chance:
+        hits, chance = trials - hits, 1 - chance
+    return min(1.0, 2 * _at_least(hits, trials, chance))
+
+
+def binomial_interval(hits: int, trials: int) -> Interval:
+    """Clopper and Pearson's, for independent trials."""
+
+    def lowest(count: int) -> float:
+        low, high = 0.0, 1.0
+        for _ in range(40 if count else 0):
+            middle = (low + high) / 2
+            low, high = (middle, high) if _at_least(count, trials, middle) < TAIL else (low, middle)
+        return low
+
+    return lowest(hits), 1 - lowest(trials - hits)
 
 
 def _bins(confidence: Floats) -> NDArray[np.bool_]:

@@ -11,14 +11,14 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from anyorder._version import __version__
-from anyorder.cli import augment, decide, evaluate, inspect
+from anyorder.cli import audit, augment, decide, evaluate, inspect
 from anyorder.cli.output import say
 from anyorder.errors import AnyOrderError, AnyOrderWarning
 
 app = App(
     name="anyorder",
     help="Find, measure and remove order dependence in models.",
-    help_epilogue="Exit 0: done. 1: a gate found order dependence. 2: bad input or a failed model. "
+    help_epilogue="Exit 0: done. 1: an audit or a gate found order dependence. 2: bad input or a failed model. "
     "Add --debug for a traceback.",
     help_format="plaintext",
     version=__version__,
@@ -31,6 +31,7 @@ app.command(evaluate.evaluate, sort_key=1)
 app.command(decide.decide, sort_key=2)
 app.command(inspect.inspect, sort_key=3)
 app.command(augment.augment, sort_key=4)
+app.command(audit.audit, sort_key=5)
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -1,0 +1,126 @@
+"""`anyorder audit`."""
+
+import contextlib
+import functools
+import importlib.util
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from anyorder.cli.flags import InputFile
+from anyorder.cli.output import say
+from anyorder.errors import DataError, brief
+from anyorder.files import atomic, jsons
+
+if TYPE_CHECKING:
+    from anyorder.equivariance.report import AuditReport
+
+_DECLARE = "make it a dict of ao.audit's arguments, or a function that returns ao.audit(...)."
+
+
+def _declared(target: str) -> Any:
+    file, _, name = target.rpartition(":")
+    spec = importlib.util.spec_from_file_location("_anyorder_audit", file) if file else None
+    if spec is None or spec.loader is None or not Path(file).is_file():
+        raise DataError(
+            f"{brief(target)} is not FILE.py:NAME of a file that exists.", "name one, or add --command."
+        )
+    sys.path.insert(0, str(Path(file).resolve().parent))  # as `python FILE` would
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except DataError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise DataError(f"Running {file} raised {error!r}.", "mend it; --debug shows where.") from error
+    if not hasattr(module, name):
+        raise DataError(f"{file} has no {name!r}.", f"define it: {_DECLARE}")
+    return getattr(module, name)
+
+
+def _run_declared(target: str, options: dict[str, Any]) -> "AuditReport":
+    from anyorder.equivariance.audit import audit as run
+    from anyorder.equivariance.report import AuditReport
+
+    found = _declared(target)
+    try:
+        if isinstance(found, functools.partial) and found.func is run:
+            return run(*found.args, **found.keywords | options, progress=True)
+        found = found() if callable(found) else found
+        if isinstance(found, Mapping):
+            return run(**{"progress": True, **found, **options})
+    except DataError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise DataError(f"{target} raised {error!r}.", f"{_DECLARE} --debug shows where.") from error
+    if not isinstance(found, AuditReport):
+        raise DataError(f"{target} is {brief(found)}, not an audit.", _DECLARE)
+    if options:
+        raise DataError(
+            f"{target} has run already, so --{min(options)} cannot apply.", "declare it as a dict."
+        )
+    return found
+
+
+def audit(
+    target: InputFile,
+    /,
+    *,
+    sampling: Literal["auto", "random", "exhaustive", "adversarial"] | None = None,
+    trials: int | None = None,
+    seed: int | None = None,
+    strict: bool = False,
+    out: Path | None = None,
+    json: bool = False,
+    command: Annotated[str | None, Parameter(group="A program")] = None,
+    role: Annotated[Literal["auto", "invariant", "equivariant"], Parameter(group="A program")] = "auto",
+    no_header: Annotated[bool, Parameter(group="A program")] = False,
+    atol: Annotated[float | None, Parameter(group="A program")] = None,
+    rtol: Annotated[float | None, Parameter(group="A program")] = None,
+    timeout: Annotated[float, Parameter(group="A program")] = 600,
+) -> int:
+    """Check that a function or a program ignores the order of its input. Exits 1 on a finding.
+
+    Args:
+        target: FILE.py:NAME of a declared audit; or, with --command, a file of rows.
+        sampling: Which orders to try.
+        trials: How many, at most. Default: 120.
+        seed: Seeds the orders.
+        strict: Let rounding fail too.
+        out: A folder for audit.json and report.html.
+        json: Print audit.json in place of the text.
+        command: The program to run, without a shell. {} stands for the file; else that is its standard input.
+        role: What its output should do: stay the same, or have one line that moves with each row.
+        no_header: The first row moves too. JSON Lines never has a header.
+        atol: How far its numbers may drift.
+        rtol: The same, relative to their size.
+        timeout: Seconds for one run.
+    """
+    from anyorder.equivariance.program_audit import audit_program
+    from anyorder.equivariance.programs import Program, RowFile
+    from anyorder.equivariance.report import FILES
+
+    given = {"sampling": sampling, "trials": trials, "seed": seed, "strict": strict or None}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if command is None and (role != "auto" or no_header or atol is not None or rtol is not None):
+        raise DataError(
+            "--role, --no-header, --atol and --rtol are for programs.", "add --command, or drop them."
+        )
+    if out:
+        for name in FILES:
+            atomic.refuse_overwrite(out / name, target)
+        atomic.prepare_folder(out)
+    if command is None:
+        with contextlib.redirect_stdout(sys.stderr):  # what the function prints is no part of the result
+            report = _run_declared(target, options)
+    else:
+        program = Program(command, RowFile(target, header=not no_header), timeout)
+        report = audit_program(program, role, {"atol": atol, "rtol": rtol}, progress=True, **options)
+    sys.stdout.write(jsons.dumps(report.to_dict(), indent=2) if json else f"{report!r}\n")
+    if out:
+        report.save(out)
+        say(f"Report: {out / FILES[-1]}")
+    return 0 if report.passed else 1

@@ -1,0 +1,98 @@
+"""Checking what `audit` was given, before the function is first called."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from anyorder.equivariance import containers
+from anyorder.equivariance.roles import Downstream, Role, Skip
+from anyorder.equivariance.sets import Move, Sets
+from anyorder.errors import DataError, brief
+
+NO_DATA: Any = object()
+_ROLES = "give a role such as Invariant(), with its brackets, or a dict of them by name."
+
+
+def roles(what: str, given: Any, *allowed: type) -> Any:
+    """One role, or a dict of them. A tuple's are named by their index."""
+    if isinstance(given, Role):
+        return given
+    named = dict(enumerate(given)) if isinstance(given, tuple | list) and what == "outputs" else given
+    if not isinstance(named, Mapping) or not all(
+        isinstance(role, (Role, *allowed)) for role in named.values()
+    ):
+        raise DataError(f"{what} is {brief(given)}.", _ROLES)
+    return {str(name): role for name, role in named.items()}
+
+
+def consumers(given: Any) -> dict[str, Downstream]:
+    """A plain function is a consumer whose value must not move."""
+    if not isinstance(given, Mapping | None):
+        raise DataError(
+            f"downstream is {brief(given)}.", 'give a dict: {"name": Downstream(function, role)}.'
+        )
+    return {str(k): v if isinstance(v, Downstream) else Downstream(v) for k, v in (given or {}).items()}
+
+
+def register(given: Any, declared: Mapping[str, Role | Skip]) -> dict[str, str]:
+    if not isinstance(given, Mapping | None):
+        raise DataError(f"accepted is {brief(given)}.", 'give a reason for each output: {"labels": "why"}.')
+    for name, reason in (given or {}).items():
+        if not isinstance(declared.get(str(name)), Role):
+            raise DataError(
+                f"accepted names {name!r}, which is not audited.", f"name one of {list(declared)}."
+            )
+        if not isinstance(reason, str) or not reason.strip():
+            raise DataError(f"The dependence of {name!r} is accepted without a reason.", "give one, as text.")
+    return {str(name): reason for name, reason in (given or {}).items()}
+
+
+def named_data(data: Any, sizes: Iterable[int] | None, cases: Any) -> dict[str, tuple[Any, str]]:
+    """Each case's data, and the code that would give it."""
+    if (data is NO_DATA) == (cases is None) or (sizes is not None and not callable(data)):
+        raise DataError(
+            "The data is missing, or given in two ways.",
+            "give data; or a function from n to data, with sizes=; or cases= alone.",
+        )
+    if sizes is not None:
+        found = {str(n): (data(n), f"data({n})") for n in sizes}
+    elif cases is not None:
+        pairs = cases.items() if isinstance(cases, Mapping) else enumerate(cases)
+        found = {str(key): (value, f"cases[{key!r}]") for key, value in pairs}
+    else:
+        found = {"": (data, "data")}
+    if not found:
+        raise DataError("There are no sizes or cases.", "give at least one.")
+    return found
+
+
+def given_moves(orders: Iterable[Any], sets: Sets) -> list[Move]:
+    movable = [name for name, found in sets.items() if found.groups]
+    moves = []
+    for given in orders:
+        if not isinstance(given, Mapping) and len(movable) != 1:
+            raise DataError(
+                "An order does not say which set it is for.", f"give a dict with keys among {movable}."
+            )
+        move = {}
+        for name, order in (given if isinstance(given, Mapping) else {movable[0]: given}).items():
+            array = containers.to_numpy(order)
+            found = sets.get(name)
+            if not (
+                found
+                and array.ndim == 1
+                and array.dtype.kind in "iu"
+                and np.array_equal(np.sort(array), found.identity)
+                and found.allows(array)
+            ):
+                sizes = {each: sets[each].n for each in movable}
+                raise DataError(
+                    f"{brief(order)} is not an allowed order of {name!r}.",
+                    f"give orders= a list of orders, each with every position once; the sets are {sizes}.",
+                )
+            move[name] = array.astype(np.intp)
+        moves.append(move)
+    if not moves:
+        raise DataError("orders is empty.", "give at least one order, or leave it out.")
+    return moves

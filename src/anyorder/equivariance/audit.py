@@ -1,0 +1,171 @@
+"""`audit`: reorder a function's input, and see that each output does what its role says."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from anyorder.equivariance import arguments
+from anyorder.equivariance import sampling as plans
+from anyorder.equivariance.arguments import NO_DATA
+from anyorder.equivariance.examination import Examination
+from anyorder.equivariance.findings import VERDICTS, Coverage, Finding
+from anyorder.equivariance.replay import replay_code
+from anyorder.equivariance.report import AuditReport, ByName
+from anyorder.equivariance.roles import Downstream, Role, Skip
+from anyorder.equivariance.sampling import Plan, Trial
+from anyorder.equivariance.subjects import DEFAULT_INPUT, Case, Declaration, Subject, Together
+from anyorder.errors import DataError, brief, check_count, check_one_of, warn
+from anyorder.reports.progress import Progress, showing
+
+_SHRUNK_CASES = 3  # that fail; the rest keep the witness that was found
+
+
+@dataclass
+class _Auditor:
+    declared: Declaration
+    sampling: str
+    trials: int | None
+    orders: Sequence[Any] | None
+    seed: int
+    strict: bool
+    progress: Progress
+
+    def examine(self, subject: Subject, data: str, *, simplify: bool) -> tuple[dict[str, Finding], Coverage]:
+        """`data` is the code that gives the data, for the replay."""
+        plan = Plan(subject.sets, self.sampling, self.trials, self.seed)
+        given = None if self.orders is None else arguments.given_moves(self.orders, subject.sets)
+        examination = Examination(subject, strict=self.strict)
+        if given is None:
+            examination.run(plan.trials(subject.keys(examination.baseline)), self.progress)
+        else:
+            examination.run((Trial(move, False) for move in given), self.progress)
+        coverage = examination.coverage("given" if given else plan.sampling, plan.orders)
+        findings = examination.findings(coverage, simplify=simplify and given is None)
+        one_set = sum(bool(found.groups) for found in subject.sets.values()) == 1
+        for name, found in findings.items():
+            if found._move and not found.passed:
+                code = replay_code(
+                    self.declared, name, found._move, data, strict=self.strict, one_set=one_set
+                )
+                findings[name] = replace(found, replay=code)
+        return findings, coverage
+
+
+def _worst(by_case: Iterable[Mapping[str, Finding]]) -> dict[str, Finding]:
+    worst: dict[str, Finding] = {}
+    for findings in by_case:
+        for name, found in findings.items():
+            worst[name] = max(
+                worst.get(name, found), found, key=lambda f: (not f.passed, VERDICTS.index(f.verdict))
+            )
+    return worst
+
+
+def _excused(findings: Mapping[str, Finding], accepted: Mapping[str, str], *, stale: bool) -> ByName:
+    """Only a dependence can be accepted: randomness leaves nothing audited."""
+    return ByName(
+        (name, found)
+        if name not in accepted or found.verdict == "nondeterministic" or (found.passed and not stale)
+        else (name, replace(found, passed=True, accepted=accepted[name], stale=found.passed))
+        for name, found in findings.items()
+    )
+
+
+def audit(
+    function: Callable[..., Any],
+    data: Any = NO_DATA,
+    *,
+    outputs: Role | Mapping[str, Role | Skip] | Sequence[Role | Skip],
+    inputs: Role | Mapping[str, Role] | None = None,
+    downstream: Mapping[str, Downstream | Callable[[Any], Any]] | None = None,
+    accepted: Mapping[str, str] | None = None,
+    within: Any = None,
+    fixed: Any = None,
+    relabel: bool = False,
+    sampling: str = "auto",
+    trials: int | None = None,
+    key: Any = None,
+    orders: Iterable[Any] | None = None,
+    sizes: Iterable[int] | None = None,
+    cases: Iterable[Any] | Mapping[Any, Any] | None = None,
+    strict: bool = False,
+    seed: int = 0,
+    progress: bool = False,
+) -> AuditReport:
+    """Check that `function` treats its data as a set. It gets copies, in many orders.
+
+    - `outputs`: the role of its one value, or of each part of a tuple, dict or dataclass.
+    - `inputs`: roles by argument, for `function(**data)`; those not named stay as they are. With one role
+      or none (which means `Equivariant()`), the call is `function(data)`.
+    - `downstream`: named consumers of the result. `accepted`: by output, why its dependence may stay.
+    - `within`: a group for each element, which it may not leave. `fixed`: positions that stay.
+      `key`: a value for each element, whose ties are swapped. Each may be a dict by set, or a function
+      of the data.
+    - `relabel`: deal the ids (keys, nodes, index) out again too.
+    - `sampling`: "auto", "random", "exhaustive" or "adversarial", with a budget of `trials` orders (120).
+      `orders` gives the orders to try instead.
+    - `sizes`: audit `data(n)` for each. `cases`: in place of `data`, a list or dict of inputs.
+    - `strict`: demand bit-equality, so that rounding fails.
+    """
+    __tracebackhide__ = True
+    if not callable(function):
+        raise DataError(f"The function is {brief(function)}.", "give the function itself, not its result.")
+    check_one_of("sampling", sampling, plans.SAMPLINGS)
+    check_count("seed", seed, least=0)
+    check_count("trials", 1 if trials is None else trials, least=1)
+    consumers = arguments.consumers(downstream)
+    declared = Declaration(
+        function,
+        DEFAULT_INPUT if inputs is None else arguments.roles("inputs", inputs),
+        arguments.roles("outputs", outputs, Skip),
+        consumers,
+        within,
+        fixed,
+        key,
+        relabel,
+    )
+    many = {name: consumer for name, consumer in consumers.items() if consumer.many}
+    everything = declared.roles | {name: consumer.role for name, consumer in many.items()}
+    if not declared.outputs or not any(isinstance(role, Role) for role in everything.values()):
+        raise DataError("No output has a role, so nothing would be audited.", "declare at least one.")
+    register = arguments.register(accepted, everything)
+    named = arguments.named_data(data, sizes, cases)
+    subjects = {name: Case(declared, value) for name, (value, _) in named.items()}
+    if not any(found.groups for case in subjects.values() for found in case.sets.values()):
+        raise DataError(
+            "No two elements can trade places.", "give more elements, or loosen within= and fixed=."
+        )
+    if many and "" in named:
+        raise DataError("A consumer of many results has only one.", "give the inputs as cases=[...].")
+
+    by_case: dict[str, dict[str, Finding]] = {}
+    coverages, together = [], {}
+    with showing("orders", visible=progress) as shown:
+        shown.stage("Auditing", work=(trials or plans.DEFAULT_TRIALS) * (len(named) + bool(many)))
+        auditor = _Auditor(
+            declared, sampling, trials, None if orders is None else list(orders), seed, strict, shown
+        )
+        # Orders for the cases together say nothing of one alone.
+        for name, case in subjects.items() if orders is None or not many else ():
+            failed = sum(not all(f.passed for f in findings.values()) for findings in by_case.values())
+            findings, coverage = auditor.examine(case, named[name][1], simplify=failed < _SHRUNK_CASES)
+            by_case[name] = {output: replace(found, case=name or None) for output, found in findings.items()}
+            coverages.append(coverage)
+        if many:
+            auditor.sampling = sampling if sampling == "random" else "auto"
+            source = "cases=cases" if sizes is None else f"data, sizes=[{', '.join(named)}]"
+            subject = Together(subjects, many, named=isinstance(cases, Mapping))
+            together, coverage = auditor.examine(subject, source, simplify=True)
+            coverages.append(coverage)
+
+    worst = _excused(_worst(by_case.values()) | together, register, stale=True)
+    for name, found in worst.items():
+        if found.stale:
+            warn(f"The accepted dependence of {name!r} no longer shows. Take it off the register.")
+    return AuditReport(
+        getattr(function, "__name__", type(function).__name__),
+        worst,
+        ByName((name, _excused(found, register, stale=False)) for name, found in by_case.items() if name),
+        coverages,
+        {"seed": int(seed), "strict": bool(strict), "sizes": None if sizes is None else list(named)},
+    )

@@ -1,0 +1,154 @@
+"""What a role expects of an output under a move, set against what came."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from anyorder.equivariance import containers, scope
+from anyorder.equivariance.bands import Band
+from anyorder.equivariance.compare import Difference, Level, Raised, compare
+from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Partition, Role
+from anyorder.equivariance.sets import Move, Sets, inverse, is_groups
+from anyorder.errors import DataError, brief
+
+_SEQUENCE = "the declaration may be wrong, or the input may really be a sequence"
+
+
+def check_fit(value: Any, role: Role, sets: Sets) -> None:
+    """Refuse a role that the value cannot have."""
+    keyed = isinstance(value, Mapping) or containers.is_graph(value)
+    for axis, over in [] if isinstance(role, Partition) and is_groups(value) else role.moving():
+        n, size = sets[sets.name(over)].n, scope.size_of(value, role, axis)
+        if size != n and not keyed and not (size is None and getattr(role, "reorder", None)):
+            found = f"is {brief(value, 40)}" if size is None else f"has {size} entries"
+            raise DataError(
+                f"is declared {role!r}, but {found} where axis {axis} should have one for each of {n} elements.",
+                "if it describes the whole set, declare it Invariant(); else check axis= and over=.",
+            )
+    _expected(value, role, sets, {name: found.identity for name, found in sets.items()})
+
+
+def _expected(baseline: Any, role: Role, sets: Sets, move: Move) -> Any:
+    keyed = isinstance(baseline, Mapping) or containers.is_graph(baseline)
+    if not keyed or not role.moving() or getattr(role, "reorder", None) or _in_groups(baseline, role):
+        return sets.moved(baseline, role, move)
+    # Entries are found by key, so only the keys can change: ids by relabelling, positions by reordering.
+    value = (
+        sets.moved(baseline, replace(role, axis=None, along=None), move)
+        if isinstance(role, Indices | Ids)
+        else baseline
+    )
+    for axis, over in role.moving():
+        name = sets.name(over)
+        names: Mapping[Any, Any] = sets.renaming(name, move)
+        if (
+            not sets.has_names(over)
+            and sets[name].ids is None
+            and name in move
+            and set(value) <= set(range(sets[name].n))
+        ):
+            names = dict(enumerate(inverse(move[name]).tolist()))
+        value = containers.with_ids(value, names, axis) if names else value
+    return value
+
+
+def _in_groups(value: Any, role: Role) -> bool:
+    return isinstance(role, Partition) and is_groups(value)
+
+
+def _aligned(baseline: Any, expected: Any, actual: Any, axis: int) -> Any:
+    """A table's entries go by label, unless its index is a fresh 0, 1, 2."""
+    ours, theirs = expected.axes[axis], actual.axes[axis]
+    if len(ours) != len(theirs) or ours.equals(theirs):
+        return actual
+    if containers.is_plain_index(baseline.axes[axis]) and containers.is_plain_index(theirs):
+        return actual.set_axis(ours, axis=axis)
+    return actual.reindex(ours, axis=axis) if ours.is_unique and set(ours) == set(theirs) else actual
+
+
+def _sorted(value: Any) -> Any:
+    """Along the last axis."""
+    items = containers.to_numpy(value).tolist() if containers.is_shaped(value) else value
+    if isinstance(items, Mapping):
+        return {key: _sorted(inner) for key, inner in items.items()}
+    if not isinstance(items, list | tuple | set | frozenset):
+        return items
+    nested = any(isinstance(inner, list | tuple | set | frozenset) for inner in items)
+    return [_sorted(inner) for inner in items] if nested else sorted(items, key=lambda x: (str(type(x)), x))
+
+
+def _partitions(expected: Any, actual: Any, noise: Any, band: Band) -> Difference:
+    if is_groups(expected) and is_groups(actual):
+        ours, theirs = (
+            {
+                frozenset(containers.to_numpy(p).tolist() if containers.is_shaped(p) else p)
+                for p in parts
+                if len(p)
+            }
+            for parts in (v.values() if isinstance(v, Mapping) else v for v in (expected, actual))
+        )
+        if ours == theirs:
+            return Difference()
+        lost = min(ours - theirs or ours, key=lambda part: (len(part), repr(sorted(part, key=repr))))
+        near = max(theirs, key=lambda part: (len(part & lost), -len(part)), default=frozenset())
+        return Difference(Level.DEPENDENT, " (one group)", _sorted(lost), _sorted(near))
+    if isinstance(expected, Mapping) and isinstance(actual, Mapping) and expected.keys() == actual.keys():
+        actual = {key: actual[key] for key in expected}
+    e, a = containers.leaves(expected), containers.leaves(actual)
+    if len(e) != len(a) or type(expected) is not type(actual):
+        return compare(expected, actual, band)
+    # Give each actual label the name that the expected labels have for it, most shared elements first.
+    e, a = ([repr(label) if label != label else label for label in labels] for labels in (e, a))
+    shared: dict[tuple[Any, Any], int] = {}
+    for pair in zip(a, e, strict=True):
+        shared[pair] = shared.get(pair, 0) + 1
+    names, used = {noise: noise}, {noise}
+    for theirs_, ours_ in sorted(shared, key=lambda pair: -shared[pair]):
+        if theirs_ not in names and ours_ not in used:
+            names[theirs_] = ours_
+            used.add(ours_)
+    keys = containers.ids(expected, 0)
+    for place, (ours_, theirs_) in enumerate(zip(e, a, strict=True)):
+        if (renamed := names.get(theirs_, "another group")) != ours_:
+            return Difference(
+                Level.DEPENDENT, f"[{brief(keys[place] if keys else place, 30)}]", ours_, renamed
+            )
+    return Difference()
+
+
+def difference(baseline: Any, actual: Any, role: Role, sets: Sets, move: Move, band: Band) -> Difference:
+    if isinstance(baseline, Raised) or isinstance(actual, Raised):
+        return compare(baseline, actual, band)
+    expected = _expected(baseline, role, sets, move)
+    if containers.is_pandas(expected) and containers.is_pandas(actual) and expected.ndim == actual.ndim:
+        for axis, _ in role.moving():
+            actual = _aligned(baseline, expected, actual, axis)
+    if isinstance(role, Partition):
+        return _partitions(expected, actual, role.noise, band)
+    if isinstance(role, Indices | Ids) and not role.ordered:
+        expected, actual = _sorted(expected), _sorted(actual)
+    return compare(expected, actual, band)
+
+
+def other_roles(baseline: Any, role: Role, sets: Sets) -> dict[Role, str]:
+    """Roles that the value could have instead, each with what to say if the data fit it."""
+    others: list[Role] = [Invariant()]
+    for over in (name if len(sets) > 1 else None for name in sets):
+        others += [Equivariant(over=over), Equivariant((0, 1), over=over), Indices(over=over), Ids(over=over)]
+        others += [Indices(over=over, ordered=False), Indices(0, over=over)]
+        if isinstance(role, Equivariant) and not any(isinstance(x, float) for x in _first(baseline)):
+            others.append(Partition(over=over))
+    fitting = {}
+    for other in others:
+        try:
+            check_fit(baseline, other, sets)
+        except (DataError, TypeError, ValueError):
+            continue
+        fitting[other] = f"Every order that failed fits {other!r}: {_SEQUENCE}."
+    return fitting
+
+
+def _first(value: Any) -> list[Any]:
+    return containers.leaves(
+        containers.to_numpy(value).ravel()[:1] if containers.is_shaped(value) else value
+    )[:1]

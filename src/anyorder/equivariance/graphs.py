@@ -1,0 +1,51 @@
+"""networkx graphs, whose order lies in their nodes and in each node's neighbours."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+# networkx has no public way to set the order of neighbours. These are the dicts behind its views.
+_TABLES = ("_adj", "_pred")
+
+
+def _own_copy(graph: Any) -> Any:
+    return copy.deepcopy(graph.copy() if hasattr(graph, "_graph") else graph)  # a view cannot be changed
+
+
+def _refill(table: dict[Any, Any], pairs: list[tuple[Any, Any]]) -> None:
+    table.clear()
+    table.update(pairs)
+
+
+def taken(graph: Any, order: list[int]) -> Any:
+    """The nodes `order`. Neighbours follow the new order as they followed the old, so no move is no change."""
+    made = _own_copy(graph)
+    nodes = list(made)
+    old, new = {node: k for k, node in enumerate(nodes)}, {nodes[k]: place for place, k in enumerate(order)}
+    made.remove_nodes_from([node for node in nodes if node not in new])
+    _refill(made._node, [(node, made._node[node]) for node in new])
+    for table in (getattr(made, name) for name in _TABLES if hasattr(made, name)):
+        _refill(table, [(node, table[node]) for node in new])
+        for row in table.values():
+            stand_in = dict(
+                zip(sorted(row, key=old.__getitem__), sorted(row, key=new.__getitem__), strict=True)
+            )
+            _refill(row, [(stand_in[node], row[stand_in[node]]) for node in row])
+    getattr(made, "__networkx_cache__", {}).clear()
+    return made
+
+
+def relabelled(graph: Any, names: Mapping[Any, Any]) -> Any:
+    """With every order kept, which `networkx.relabel_nodes` does not promise."""
+    made = _own_copy(graph)
+    tables = [getattr(made, name) for name in _TABLES if hasattr(made, name)]
+    rows = [row for table in tables for row in table.values()]
+    for table in (made._node, *tables, *rows):
+        _refill(table, [(names.get(node, node), value) for node, value in table.items()])
+    getattr(made, "__networkx_cache__", {}).clear()
+    return made
+
+
+def as_dict(graph: Any) -> dict[str, Any]:
+    """For comparing."""
+    return {"graph": graph.graph, "nodes": graph._node, "edges": graph._adj}

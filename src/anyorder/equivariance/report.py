@@ -1,0 +1,117 @@
+"""The result of `audit`."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from anyorder.equivariance import wording
+from anyorder.equivariance.findings import Coverage, Finding
+from anyorder.files import atomic, jsons, results
+from anyorder.files.inputs import PathLike
+from anyorder.reports import page
+from anyorder.reports.tables import Block, Table, as_text
+
+FILES = ("audit.json", "report.html")
+
+
+class ByName(dict[str, Any]):
+    """Takes a tuple's index or a size for its name, too."""
+
+    def __missing__(self, key: object) -> Any:
+        if isinstance(key, int) and str(key) in self:
+            return self[str(key)]
+        raise KeyError(f"{key!r} is not among {list(self)}")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class AuditReport:
+    """Printing it shows the verdicts and their evidence.
+
+    `outputs` holds a `Finding` for each output and consumer; a single output is named "output". With `sizes`
+    or `cases` it holds the worst of each, and `cases` has the findings of every one.
+    """
+
+    function: str
+    outputs: Mapping[str, Finding]
+    cases: Mapping[str, Mapping[str, Finding]] = field(default_factory=dict)
+    _coverages: list[Coverage] = field(default_factory=list)
+    _settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.passed for finding in self.outputs.values())
+
+    @property
+    def covers(self) -> str:
+        """One sentence on what a pass does and does not say."""
+        return wording.covered(self._coverages)
+
+    def assert_passed(self) -> None:
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(repr(self))
+
+    def _headline(self) -> str:
+        failed = [f"{f.name} is {f.verdict}" for f in self.outputs.values() if not f.passed]
+        return f"The audit of {self.function} {'failed: ' + ', '.join(failed) if failed else 'passed'}."
+
+    def _tables(self) -> list[Table]:
+        by_case = wording.cases_table(self.cases, "size" if self._settings["sizes"] else "case")
+        return [wording.outputs_table(self.outputs), *[by_case] * bool(self.cases)]
+
+    def _evidence(self) -> list[tuple[Finding, list[str]]]:
+        return [(finding, lines) for finding in self.outputs.values() if (lines := wording.evidence(finding))]
+
+    def _footer(self) -> str:
+        audited = [finding for finding in self.outputs.values() if finding.verdict in ("exact", "rounding")]
+        return self.covers if any(finding.passed for finding in audited) else ""
+
+    def __repr__(self) -> str:
+        blocks: list[Block] = [self._headline(), *self._tables()]
+        for finding, lines in self._evidence():
+            if finding.replay:
+                lines = [*lines, "To replay it:", textwrap.indent(finding.replay, "  ")]
+            blocks.append(f"{finding.name}: {finding.verdict}\n" + textwrap.indent("\n".join(lines), "  "))
+        return as_text([*blocks, self._footer()])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `audit.json`."""
+        return {
+            **results.envelope("audit"),
+            "function": self.function,
+            **self._settings,
+            "passed": self.passed,
+            "outputs": {name: finding.to_dict() for name, finding in self.outputs.items()},
+            "cases": {
+                key: {name: f.to_dict() for name, f in found.items()} for key, found in self.cases.items()
+            },
+            "covers": self.covers,
+            "coverage": [asdict(each) | {"bound": each.bound} for each in self._coverages],
+        }
+
+    def to_html(self) -> str:
+        """One self-contained page."""
+        return self._render("audit.html")
+
+    def _render(self, template: str) -> str:
+        return page.render(
+            "anyorder.equivariance",
+            template,
+            title=f"Order audit: {self.function}",
+            headline=self._headline(),
+            tables=self._tables(),
+            evidence=self._evidence(),
+            footer=self._footer(),
+            seed=self._settings["seed"],
+        )
+
+    def _repr_html_(self) -> str:
+        # Without the page's own style, which would spread over the notebook.
+        return self._render("findings.html")
+
+    def save(self, folder: PathLike) -> None:
+        """Write `audit.json` and `report.html` into `folder`."""
+        summary, report = (atomic.prepare_folder(folder) / name for name in FILES)
+        atomic.write_text(summary, jsons.dumps(self.to_dict(), indent=2))
+        atomic.write_text(report, self.to_html())

@@ -1,0 +1,176 @@
+"""What a value should do when the elements are reordered. Inputs and outputs take the same roles."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any
+
+from anyorder.errors import DataError, brief, check_count
+
+SetName = str | None
+
+
+def code_of(value: Any) -> str:
+    """As it would be written in a call."""
+    name = getattr(value, "__qualname__", "").rpartition("<locals>.")[2]
+    return repr(value) if not callable(value) else name if name.replace(".", "").isidentifier() else "..."
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Role:
+    """`why` is printed in the report. `atol` and `rtol` replace the default band of rounding.
+
+    With `strict`, rounding fails too. None leaves that to the audit.
+    """
+
+    why: str = ""
+    atol: float | None = None
+    rtol: float | None = None
+    strict: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in (("atol", self.atol), ("rtol", self.rtol)):
+            if value is not None and not (hasattr(value, "__float__") and 0 <= value < math.inf):
+                raise DataError(f"{name} is {brief(value)}.", "give a finite number from 0 up.")
+
+    def __repr__(self) -> str:
+        given = (f for f in fields(self) if f.name != "why" and getattr(self, f.name) != f.default)
+        return (
+            f"{type(self).__name__}({', '.join(f'{f.name}={code_of(getattr(self, f.name))}' for f in given)})"
+        )
+
+    def moving(self) -> list[tuple[int, SetName]]:
+        """The axes along which the container moves, each with the set that it follows."""
+        return []
+
+    def naming(self) -> list[SetName]:
+        """The set whose elements its values stand for, if any."""
+        return []
+
+
+def _axes(axis: int | tuple[int, ...] | None) -> tuple[int, ...]:
+    axes = () if axis is None else tuple(axis) if isinstance(axis, tuple | list) else (axis,)
+    if not all(hasattr(each, "__index__") for each in axes) or len(set(axes)) < len(axes):
+        raise DataError(f"axis is {brief(axis)}.", "give a whole number, or distinct ones such as (0, 1).")
+    return axes
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Invariant(Role):
+    """Of the whole set: it must not move at all. `over` is accepted for symmetry, and changes nothing."""
+
+    over: SetName = None
+
+
+@dataclass(frozen=True, repr=False)
+class Equivariant(Role):
+    """One entry for each element along `axis`: it must move with the elements.
+
+    `over` names the set, or one for each axis. For a type that we cannot reorder, give
+    `reorder(value, order)`, and `size` (a number, or a function of the value) if it has no `len`.
+    """
+
+    axis: int | tuple[int, ...] = 0
+    _: KW_ONLY
+    over: SetName | tuple[SetName, ...] = None
+    reorder: Callable[[Any, list[int]], Any] | None = None
+    size: int | Callable[[Any], int] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        axes = _axes(self.axis)
+        if not axes or (isinstance(self.over, tuple | list) and len(self.over) != len(axes)):
+            raise DataError(
+                f"axis is {self.axis} and over is {self.over!r}.", "name one set, or one an axis."
+            )
+        if self.reorder is not None and (not callable(self.reorder) or len(axes) > 1):
+            raise DataError("reorder does not fit.", "give a function of (value, order), and one axis.")
+        if self.size is not None and not callable(self.size):
+            check_count("size", self.size, least=0)
+
+    def moving(self) -> list[tuple[int, SetName]]:
+        axes = _axes(self.axis)
+        return list(
+            zip(
+                axes,
+                self.over if isinstance(self.over, tuple | list) else [self.over] * len(axes),
+                strict=True,
+            )
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class _Pointing(Role):
+    axis: int | None = None
+    _: KW_ONLY
+    over: SetName = None
+    along: SetName = None
+    ordered: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(_axes(self.axis)) > 1 or (self.along is not None and self.axis is None):
+            raise DataError(f"axis is {self.axis} and along is {self.along!r}.", "give one axis, such as 0.")
+
+    def moving(self) -> list[tuple[int, SetName]]:
+        return [] if self.axis is None else [(self.axis, self.along or self.over)]
+
+    def naming(self) -> list[SetName]:
+        return [self.over]
+
+
+@dataclass(frozen=True, repr=False)
+class Indices(_Pointing):
+    """Its values are positions in the set `over`; a negative one means none, and stays.
+
+    With `axis`, the container moves too: with that set, or with the set named by `along`.
+    With `ordered=False`, an output's positions may come in any order along its last axis.
+    """
+
+
+@dataclass(frozen=True, repr=False)
+class Ids(_Pointing):
+    """Its values are elements' names, which relabelling changes. The options are those of `Indices`."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Partition(Role):
+    """A label for each element, up to renaming; or a list of groups. The label `noise` is never renamed."""
+
+    over: SetName = None
+    noise: Hashable = -1
+
+    def moving(self) -> list[tuple[int, SetName]]:
+        return [(0, self.over)]
+
+
+@dataclass(frozen=True)
+class Skip:
+    """In place of an output's role: leave it out, for this reason."""
+
+    why: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.why, str) or not self.why.strip():
+            raise DataError("Skip has no reason.", 'say why: Skip("a timing").')
+
+
+@dataclass(frozen=True)
+class Downstream:
+    """A consumer of the function's result, audited as one more output.
+
+    With `many`, it gets the results of all the cases together (a list, or a dict if they have names),
+    and must be `Invariant`.
+    """
+
+    function: Callable[[Any], Any]
+    role: Role = Invariant()
+    _: KW_ONLY
+    many: bool = False
+
+    def __post_init__(self) -> None:
+        if not callable(self.function) or not isinstance(self.role, Invariant if self.many else Role):
+            raise DataError(
+                f"Downstream got {brief(self.function)} and {brief(self.role)}.",
+                "give a function and a role, which with many=True must be Invariant().",
+            )

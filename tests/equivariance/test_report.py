@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+import anyorder as ao
+
+MARKUP = "<script>window.ran=1</script>"
+
+
+def first(values):
+    return values[0]
+
+
+def pair(a, b):
+    return a[0] == 0 or b[0] == 0
+
+
+def ranking(results):
+    return np.argsort(results)
+
+
+TWO_SETS = {"inputs": {"a": ao.Equivariant(over="a"), "b": ao.Equivariant(over="b")}}
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (first, {"data": list(range(100))}),
+        (first, {"data": range, "sizes": [1, 4]}),
+        (sum, {"data": [0.1, 0.2, 0.3], "strict": True}),
+        (pair, {"data": {"a": [0, 1], "b": [0, 1, 2]}, **TWO_SETS}),
+        (first, {"cases": [[1, 3], [2, 0]], "downstream": {"order": ao.Downstream(ranking, many=True)}}),
+    ],
+)
+def test_the_printed_code_replays_the_failure(function, options):
+    report = ao.audit(function, **options, outputs=ao.Invariant())
+    for name, finding in report.outputs.items():
+        assert finding.replay.splitlines()[-1] in repr(report)
+        with pytest.raises(AssertionError, match=f"{name} is {finding.verdict}"):
+            exec(finding.replay, globals() | options)
+
+
+def test_pytest_shows_the_finding_and_none_of_our_frames():
+    with pytest.raises(AssertionError, match="swapping elements 0 and") as raised:
+        ao.audit(first, [1, 2, 3], outputs=ao.Invariant(why="a summary")).assert_passed()
+    assert "a summary" in str(raised.value)
+    assert [entry.name for entry in raised.traceback.filter(raised)] == [raised.traceback[0].name]
+
+
+def test_json_and_html(tmp_path, browse):
+    report = ao.audit(first, [MARKUP, "b", "c"], outputs=ao.Invariant(why=MARKUP))
+    report.save(tmp_path)
+    saved = json.loads((tmp_path / "audit.json").read_text())
+    assert (saved["format"], saved["passed"], saved["seed"]) == (1, False, 0)
+    assert tuple(saved["outputs"]["output"]["witness"]) == report.outputs["output"].witness
+    assert "<script" not in report._repr_html_()
+    page = browse(tmp_path / "report.html", 360)
+    assert MARKUP in page.locator("article").text_content()
