@@ -22,6 +22,7 @@ CATCH_ALLS = [
         "Any of the above.",
     ),
     *("Nither of above.", "ALL OF THEM", "None of the mentioned", "None of the other answers are correct"),
+    *("All are correct", "None is true", "All statements are true", "All of these factors", "The above two"),
     *("To achieve all the functions listed above", "Any one or combinations of the above methods"),
 ]
 REFERENCES = {
@@ -30,6 +31,9 @@ REFERENCES = {
     "either A or C.": "either {} or {}.",
     "Both C and A are correct": "Both {} and {} are correct",
     "(A) and (C) both in the same way.": "({}) and ({}) both in the same way.",
+    "Both\xa0A and\xa0C": "Both {} and {}",
+    "Correct answers are A and C": "Correct answers are {} and {}",
+    'Both "A" and "C"': 'Both "{}" and "{}"',
     "A & C": "{} & {}",
     "Options a and c only": "Options {} and {} only",
     "Both 1 and 3.": "Both {} and {}.",
@@ -44,7 +48,17 @@ LOOK_ALIKES = [
         "A cat and a dog",
     ),
 ]
-DOUBTFUL = ["A and B but not C", "(a) is true and (b) is false", "B, A", "Both A and B fall by 5", "Only A"]
+DOUBTFUL = [
+    "All except A",
+    "All of the above except B",
+    "Section 2 (a) and (b)",
+    "A + C",
+    "A and B but not C",
+    "(a) is true and (b) is false",
+    "B, A",
+    "Both A and B fall by 5",
+    "Only A",
+]
 
 
 def orders_of(decision, **options):
@@ -99,6 +113,7 @@ def test_letters_and_numbers_that_name_things(question, options):
         *[("Which?", text) for text in DOUBTFUL],
         ("Is A or B bigger?", "Both A and B"),
         ("Which vitamins?", "A and B"),
+        ("In y = ax + b?", "Both a and b"),
     ],
 )
 def test_a_doubtful_reference_is_right_under_either_reading(question, text):
@@ -160,7 +175,24 @@ def test_invariant_methods_stay_invariant(decision, seed, method, detect):
 
 @given(
     st.lists(
-        st.sampled_from([*"AB(), .1", "and", "of", "the", "above", "Both", "all", "these", "only", "but"])
+        st.sampled_from(
+            [
+                *"AB(), .1",
+                "and",
+                "of",
+                "the",
+                "above",
+                "Both",
+                "all",
+                "these",
+                "only",
+                "but",
+                "except",
+                "is",
+                "true",
+                "+",
+            ]
+        )
     )
 )
 def test_the_quick_screen_misses_nothing(words):

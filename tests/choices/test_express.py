@@ -9,7 +9,7 @@ from anyorder.choices.express import Express
 from anyorder.choices.layouts.own import nested
 from anyorder.choices.loading import Source
 
-OPTIONS = ["x", "yes", "Grün", "2", "B"]
+OPTIONS = ["x", "yes", "Grün", "2", "c"]
 SOUND = [
     {"id": 7, "question": "Q", "options": OPTIONS, "answer": "yes", "note": None},
     {"context": "S", "choices": OPTIONS, "answer_index": 2, "key": "k", "group": "g"},
@@ -32,6 +32,7 @@ ODD = [
     "x",
     "2",
     "B",
+    "c",
     "A. x",
     "Both A and B",
     "None of these",

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -87,6 +88,16 @@ def test_no_cell_becomes_a_formula(tmp_path):
 
 def test_quotations_in_other_peoples_tables_are_left_alone(load):
     assert texts(load("question,A,B\nWhich operator?,'+','-1'\n")[0]) == ("'+'", "'-1'")
+
+
+def test_a_workbook_as_excel_itself_stores_it(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(2, 1, ["question", "A", "B", "C"])
+        sheet.write_row(3, 1, ["Q", "two\r\nlines"])
+        sheet.write_rich_string(3, 3, "10", book.add_format({"font_script": 1}), "2")
+        sheet.write_formula(3, 4, "=1+1", None, 2)
+    assert texts(ao.load_decisions(tmp_path / "book.xlsx")[0]) == ("two\r\nlines", "10^2", "2")
 
 
 def test_excel_cells_read_as_they_are_shown(load):

@@ -32,7 +32,7 @@ def test_a_declared_audit(cli, monkeypatch):
     [
         ("print(len(rows), sorted(r['name'] for r in rows))", "exact"),
         (
-            "print('total', __import__('functools').reduce(float.__add__, [float(r['value']) for r in rows]))",
+            "print('sum', __import__('functools').reduce(float.__add__, [float(r['value']) for r in rows]))",
             "rounding",
         ),
         ("print('value'); [print(r['value']) for r in rows]", "exact"),

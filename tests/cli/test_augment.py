@@ -8,7 +8,7 @@ import pytest
 import anyorder as ao
 from anyorder.choices.wording import Wording
 from tests.support.data import gist, right, row, texts
-from tests.support.layouts import GIST, LAYOUTS
+from tests.support.layouts import GIST, LAYOUTS, parquet
 
 
 def save(content, name="in"):
@@ -53,6 +53,20 @@ def test_labels_stay_while_texts_answers_and_references_move(cli):
     )
     assert turned["choices"] == {"text": ["y", "z", "Both A and D", "x"], "label": list("ABCD")}
     assert (turned["id"], turned["answerKey"], turned["year"]) == ("q#r1", "C", [2026])
+
+
+def test_a_field_that_may_go_stale_is_named(cli):
+    assert (
+        "'Key' will stay as written"
+        in cli("augment", save("question,A,B,Key\nQ,x,y,B"), "--format", "input").err
+    )
+
+
+def test_parquet_columns_of_two_types_cannot_trade_values(cli):
+    done = cli(
+        "augment", save(parquet([{"question": "Q", "A": 1, "B": 2.5}])), "--format", "input", "-o", "out"
+    )
+    assert (done.code, "cannot hold another order" in done.err) == (2, True)
 
 
 def test_an_options_own_cells_travel_with_it(cli):

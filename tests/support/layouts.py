@@ -111,7 +111,7 @@ LAYOUTS = {
     ),
     "indented objects": "".join(json.dumps(record, indent=2) for record in _records(_arc)),
     "wide": "\n".join(map(",".join, WIDE)),
-    "headless": "\n".join(map(",".join, WIDE[1:])),
+    "headless": "\n".join(f"{','.join(cells[:-1])},,{cells[-1]}" for cells in WIDE[1:]),
     "numbered": _table(
         "answer\tquestion\toption_1\toption_2\toption_3\toption_4",
         lambda q, o, k: "\t".join([str(k + 1), q, *o]),

@@ -15,7 +15,7 @@ from anyorder.choices.phrases import Mention
 from anyorder.orders import Order
 
 _NO_CONTENT = re.compile(r"\W*(?:both|neither|none|all)\W*", re.IGNORECASE)
-_ENUMERATION = re.compile(r"(?<![\w(])\(?b[).:]\s|\bvitamin", re.IGNORECASE)
+_ENUMERATION = re.compile(r"(?<![\w(])\(?b[).:]\s|\b(?:vitamin|antigen|blood|hepatitis)", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?<![\w.])\(?1[.):|]\s|statement\W*1", re.IGNORECASE)
 
 
@@ -65,7 +65,7 @@ def _may_name_things(mention: Mention, plain: Sequence[str], stem: str, n: int) 
         return True
     # "A" and "I" are words too.
     if mention.first == "a":
-        return not mention.marked and bool(re.search(r"\b[b-h]\b", stem))
+        return "(" not in "".join(mention.around) and bool(re.search(r"\b[b-h]\b", stem))
     pattern = rf"\b(?!I)[B-{labels[-1]}]\b" if mention.marked else r"\b[B-HJ-Z]\d*\b"
     return bool(re.search(pattern, " ".join((stem, *plain))))
 
@@ -78,7 +78,7 @@ def find(texts: Sequence[str], marks: Sequence[bool | None], stem: str, *, detec
     open_ = [place for place in range(n) if marks[place] is not False]
     # Past the alphabet there are no labels to name.
     mentions = {p: m for p in open_ if n <= len(ascii_uppercase) and (m := phrases.find_mention(texts[p]))}
-    catch_alls = {place for place in open_ if phrases.is_catch_all(texts[place])} - mentions.keys()
+    catch_alls = {place for place in open_ if phrases.is_catch_all(texts[place])}
     plain = {
         place: text
         for place, text in enumerate(texts)

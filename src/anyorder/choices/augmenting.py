@@ -6,8 +6,7 @@ from typing import BinaryIO
 
 from anyorder.choices.decisions import Decision, row_name
 from anyorder.choices.express import Express
-from anyorder.choices.layouts import aiken
-from anyorder.choices.layouts.listed import are_places
+from anyorder.choices.layouts import aiken, rewriting
 from anyorder.choices.layouts.reader import PartReader
 from anyorder.choices.loading import Source
 from anyorder.choices.variants import variants
@@ -31,37 +30,10 @@ def chat(decision: Decision, wording: Wording) -> Record:
     return {"messages": [{"role": role, "content": text} for role, text in turns.items() if text]}
 
 
-def _as_it_came(reader: PartReader, record: Record, variant: Decision, order: Order) -> list[Record]:
-    form, stacking = reader.part.form, reader.part.stacking
-    new = reader.rewritten(record, variant, order)
-    if not form.headless and form.kind != "aiken":
-        new |= reader.provenance(record, variant)
-    return list(stacking.deal(new)) if stacking else [new]
-
-
-def _in_columns_of_their_own(form: Form, key: str | None) -> bool:
-    """Parquet stores a mapping of options as a struct, whose fields have one order for all rows."""
-    if (
-        form.schema is None
-        or key not in form.schema.names
-        or not str(form.schema.field(key).type).startswith("struct")
-    ):
-        return False
-    inner = list(form.schema.field(key).type)
-    return not (any("list" in str(each.type) for each in inner) or are_places([each.name for each in inner]))
-
-
 def _input_form(source: Source) -> Form:
     first, *rest = (reader.part for reader in source.layouts)
     for reader, found in source.layouts.items():
-        if (
-            found.is_menu
-            or found.wrong
-            or _in_columns_of_their_own(reader.part.form, found.found.get("options"))
-        ):
-            raise DataError(
-                f"{reader.part.name} has no order of options to change.", "choose another --format."
-            )
+        rewriting.check(reader, found)
     for part in rest:
         ours, theirs = ((p.form.kind, p.form.header, p.form.headless, p.form.shell) for p in (first, part))
         if ours != theirs:
@@ -97,7 +69,7 @@ class Augmenter:
         if self.format != "input":
             return [self._own(variant)]
         if self.kind != "given":
-            return _as_it_came(reader, record, variant, order)
+            return rewriting.rewritten(reader, record, variant, order)
         return reader.part.stacking.deal(record) if reader.part.stacking else [record]
 
     def _general(self, where: str, reader: PartReader, record: Record | DataError) -> list[Record]:

@@ -46,6 +46,10 @@ class Source:
             raise DataError(f"{self._name} holds no rows.", "give at least one question.")
         for reader in self.layouts:
             reader.check_fields()
+        if not all(found.is_menu for found in self.layouts.values()) and not options:
+            for reader in [r for r, found in self.layouts.items() if found.is_menu and not found.answers]:
+                warn(f"Passed over: {reader.part.name} has neither options nor labels.")
+                del self.layouts[reader]
         sharing = [reader for reader, found in self.layouts.items() if found.is_menu]
         self.is_menu = len(sharing) == len(self.layouts)
         if options and not sharing:

@@ -13,6 +13,8 @@ _CATCH_ALL = re.compile(
     "(?:(?:all|none|both|n(?:ei|i|e)ther|either|any|each)(?: (?:of|the|one|two|three|four))*"
     "|(?:some|one|two|no one|more than one|one or more) of(?: the)?)"
     f" (?:{_POINTER})(?: (?:{_POINTER}|{_VERDICT}|option|choice|answer|statements?|provided|here|two|three))*"
+    r"|(?:all|none|both|neither) of (?:these \w+|this)|the above(?: two| three)?|everything (?:above|below)"
+    f"|(?:all|none|both|neither)(?: (?:the|statements))* (?:are|is) (?:{_VERDICT})"
 )
 _POINTS_AT_LIST = re.compile(
     r"\b(?:of the (?:above|below)\b(?! (?:average|ground|normal|freezing|zero|sea|surface))"
@@ -30,6 +32,12 @@ _OPENING = re.compile(
 _STOCK_TAIL = re.compile(rf"(?:[ ,]+(?:only|both|above|of the above|{_VERDICT}))*[.\s]*", re.IGNORECASE)
 _BRACKETED = re.compile(r"(?<![\w)])\([A-Za-z]\)")
 _BRACKETED_LIST = re.compile(rf"(?<![\w)])\([a-z]\)(?:{_JOIN}\([a-z]\))+", re.IGNORECASE | re.ASCII)
+_WORDS = re.compile(r"\w+")
+_NEUTRAL = re.compile(
+    rf"both|n(?:ei|i|e)ther|either|only|all|none|of|the|and|n?or|above|{_VERDICT}"
+    "|(?:option|answer|choice|statement)s?"
+)
+_LATER_LETTER = re.compile(r"\b[B-H]\b")
 _NAME = re.compile(r"\b([A-Za-z]|\d\d?)\b", re.ASCII)
 _NAMED_LATER = re.compile(r"\b(?:not|and|n?or|than) \(?([A-Ha-h])\b(?! [a-z])")  # "A and B but not C"
 _CONNECTIVE = re.compile(r"\b(?:and|n?or)\b|&", re.IGNORECASE)
@@ -37,14 +45,18 @@ _LETTER = re.compile(r"\s*[(\[]?([A-Za-z])[)\]]?\.?\s*")
 # How a text that follows a zero character must start, to be worth a closer look.
 _SUSPECT = re.compile(
     r"\0\W*(?:(?:all|no|none|both|n(?:ei|i|e)ther|either|any|each|some|one|two|more|only|same)\W+"
-    rf"(?:(?:of|the|one|two|three|four|than|or|more|as)\W+)*(?:{_POINTER}|{_NOUN}|(?:[a-z]|\d\d?)\b)"
+    rf"(?:(?:of|the|one|two|three|four|than|or|more|as)\W+)*"
+    rf"(?:{_POINTER}|{_NOUN}|this|statements|are |is |(?:[a-z]|\d\d?)\b)"
     rf"|{_NOUN}|(?:[a-z]|\d\d?)\b\)?(?:\s*[,&]|\s+(?:and|n?or)\s+(?:{_NOUN})?\(?\w\w?\b|[^\0]*only))"
 )
 
 
 def may_speak_of_others(texts: Sequence[str]) -> bool:
     """A quick screen, which is true wherever a test below would be."""
-    whole = "\0" + "\0".join(texts).lower()
+    cased = "\0" + "\0".join(texts)
+    whole = cased.lower()
+    if "except" in whole or _LATER_LETTER.search(cased):
+        return True
     if "above" in whole or "below" in whole or ("(" in whole and _BRACKETED.search(whole)):
         return True
     return _SUSPECT.search(whole) is not None
@@ -98,12 +110,40 @@ def _mention(text: str, span: tuple[int, int], *, simple: bool, marked: bool) ->
     return Mention(tuple(around), places, first, simple, marked)
 
 
+def _in_stock_words(text: str) -> Mention | None:
+    """Capitals, and nothing but words that speak of answers: "Correct answers are A and C"."""
+    words = list(_WORDS.finditer(text))
+    letters = [word for word in words if len(word[0]) == 1 and "A" <= word[0] <= "H"]
+    others = [word[0].lower() for word in words if word not in letters]
+    barring = [word for word in others if word in ("except", "but", "not")]
+    if not letters or not all(word in barring or _NEUTRAL.fullmatch(word) for word in others):
+        return None
+    if not (barring and others[0] == "all") and (len(letters) < 2 or not (others or "+" in text)):
+        return None
+    span = letters[0].start(), letters[-1].end()
+    between = {word.lower() for word in _WORDS.findall(text, *span) if len(word) > 1}
+    return _mention(
+        text, span, simple=not barring and between <= {"and", "or", "nor"}, marked=len(others) > 1
+    )
+
+
 def find_mention(text: str) -> Mention | None:
     """None for a look-alike such as "Vitamin A and D" or "P(A, B | C)"."""
+    text = text.replace("\xa0", " ")
+    listed = _in_a_list(text)
+    if listed is None or not listed.simple:
+        return _in_stock_words(text) or listed
+    return listed
+
+
+def _in_a_list(text: str) -> Mention | None:
     if len(bracketed := _BRACKETED.findall(text)) > 1:
         whole = _BRACKETED_LIST.search(text)
         if whole and whole[0].count("(") == len(bracketed):
-            return _mention(text, whole.span(), simple=True, marked=True)
+            # After other words, as in "section 2 (a) and (b)", the letters may belong to those.
+            before = _WORDS.findall(text[: whole.start()].lower())
+            sure = not before or bool(_NEUTRAL.fullmatch(before[-1]))
+            return _mention(text, whole.span(), simple=sure, marked=True)
         return Mention((), tuple(ord(mark[1].upper()) - ord("A") for mark in bracketed), "a", False, True)
     if not (match := _OPENING.match(text)):
         return None

@@ -18,8 +18,8 @@ from anyorder.errors import AnyOrderError, AnyOrderWarning
 app = App(
     name="anyorder",
     help="Find, measure and remove order dependence in models.",
-    help_epilogue="Exit 0: done. 1: an audit or a gate found order dependence. 2: bad input or a failed model. "
-    "Add --debug for a traceback.",
+    help_epilogue="Exit 0: done. 1: an audit or a gate found order dependence. "
+    "2: bad input or a failed model. Add --debug for a traceback.",
     help_format="plaintext",
     version=__version__,
     default_parameter=Parameter(negative=()),

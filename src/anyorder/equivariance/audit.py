@@ -139,7 +139,8 @@ def audit(
         raise DataError("A consumer of many results has only one.", "give the inputs as cases=[...].")
 
     by_case: dict[str, dict[str, Finding]] = {}
-    coverages, together = [], {}
+    together: dict[str, Finding] = {}
+    coverages = []
     with showing("orders", visible=progress) as shown:
         shown.stage("Auditing", work=(trials or plans.DEFAULT_TRIALS) * (len(named) + bool(many)))
         auditor = _Auditor(

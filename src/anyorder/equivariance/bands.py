@@ -13,7 +13,7 @@ from anyorder.equivariance import containers
 
 @dataclass(frozen=True)
 class Precision:
-    """The band lies between `least` and `most` times a value's size, which is at least `floor` of the largest."""
+    """The band is `least` to `most` times a value's size, taken as at least `floor` of the largest."""
 
     eps: float
     least: float
@@ -84,7 +84,7 @@ class Band:
     def widths(self, sizes: NDArray[Any], top: float, precision: Precision) -> NDArray[Any]:
         """`top` is the largest size in the output."""
         if self.atol is not None or self.rtol is not None:
-            return (self.atol or 0) + (self.rtol or 0) * sizes
+            return np.asarray((self.atol or 0) + (self.rtol or 0) * sizes)
         noise = self._noise(top, precision)
         # All that is left where the inputs cancel, as in the mean of centred data. Smaller values are real.
         if precision.eps * self.input_scale / self.elements / 1000 <= top <= noise and precision.eps < 1e-6:

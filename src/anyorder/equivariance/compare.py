@@ -1,6 +1,7 @@
 """How an actual value differs from the expected one, whatever their type."""
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -189,7 +190,10 @@ def _is_array(value: Any) -> bool:
 def _objects(expected: Any, actual: Any, band: Band, at: str) -> Difference:
     if expected is actual:
         return SAME
-    if type(expected) is type(actual) and type(expected).__eq__ is object.__eq__:
+    if (
+        type(expected) is type(actual)
+        and inspect.getattr_static(expected, "__eq__") is vars(object)["__eq__"]
+    ):
         if not getattr(expected, "__dict__", None):
             raise DataError(
                 f"is a {type(expected).__name__}, which has no equality to compare by.",

@@ -203,7 +203,7 @@ class Examination:
         if isinstance(baseline, Raised) and not watch.worst.level:
             raise DataError(
                 f"Computing {name!r} raised in every order tried: {baseline!r}",
-                "make it run on this data. With inputs={...} it is called as function(**data), else function(data).",
+                "make it run on this data, as function(data) or, with inputs={...}, function(**data).",
             ) from baseline.error
         notes = ["It also drifts by rounding between identical calls."] * bool(watch.unsteady.level)
         if not watch.worst.level:

@@ -22,7 +22,7 @@ def check_fit(value: Any, role: Role, sets: Sets) -> None:
         if size != n and not keyed and not (size is None and getattr(role, "reorder", None)):
             found = f"is {brief(value, 40)}" if size is None else f"has {size} entries"
             raise DataError(
-                f"is declared {role!r}, but {found} where axis {axis} should have one for each of {n} elements.",
+                f"is declared {role!r}, but {found} where axis {axis} should hold {n} elements.",
                 "if it describes the whole set, declare it Invariant(); else check axis= and over=.",
             )
     _expected(value, role, sets, {name: found.identity for name, found in sets.items()})

@@ -18,7 +18,7 @@ def _refill(table: dict[Any, Any], pairs: list[tuple[Any, Any]]) -> None:
 
 
 def taken(graph: Any, order: list[int]) -> Any:
-    """The nodes `order`. Neighbours follow the new order as they followed the old, so no move is no change."""
+    """The nodes `order`. Neighbours follow it as they followed the old one, so no move is no change."""
     made = _own_copy(graph)
     nodes = list(made)
     old, new = {node: k for k, node in enumerate(nodes)}, {nodes[k]: place for place, k in enumerate(order)}

@@ -90,7 +90,7 @@ class Plan:
         fits = self.orders is not None and self.orders <= limit
         if sampling == "exhaustive" and not fits:
             raise DataError(
-                f"There are {f'{self.orders:,}' if self.orders else 'too many'} orders, and the limit is {limit:,}.",
+                f"There are {self.orders or 'too many'} orders, and the limit is {limit}.",
                 'raise trials=, take fewer elements, or use sampling="auto".',
             )
         self.sampling = "exhaustive" if (sampling == "auto" and fits) or not self._sets else sampling

@@ -82,7 +82,7 @@ def _sizes(inputs: Mapping[str, tuple[Any, Role]], unnamed: str) -> dict[str, in
                     continue
                 raise DataError(
                     f"The input {key!r} is a {type(value).__name__} with no axis {axis} to reorder.",
-                    "give a list, dict, array, table or graph; or its role a function: Equivariant(reorder=...).",
+                    "give a list, dict, array, table or graph, or use Equivariant(reorder=...).",
                 )
             first, size = sizes.setdefault(over or unnamed, (key, n))
             if size != n:

@@ -1,7 +1,7 @@
 """A function bound to its data: something that can be run under a move."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, MappingView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -55,7 +55,7 @@ class Subject(Protocol):
 
 
 def _settled(value: Any) -> Any:
-    return list(value) if isinstance(value, Iterator | MappingView) else value
+    return list(value) if isinstance(value, Iterator | KeysView | ValuesView | ItemsView) else value
 
 
 def attempt(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -98,8 +98,9 @@ class Case:
         if isinstance(declared.inputs, Role):
             self._inputs = {"data": (data, declared.inputs)}
         elif not isinstance(data, Mapping) or not data.keys() >= declared.inputs.keys():
+            held = f"has {list(data)}" if isinstance(data, Mapping) else f"is {brief(data)}"
             raise DataError(
-                f"inputs names {list(declared.inputs)}, but the data is {brief(list(data) if isinstance(data, Mapping) else data)}.",
+                f"inputs names {list(declared.inputs)}, but the data {held}.",
                 "give the data as a dict of the function's arguments, with each of those names.",
             )
         else:
@@ -154,7 +155,9 @@ class Case:
     def keys(self, baseline: Values) -> Iterator[tuple[str, Any]]:
         for name, values in scope.by_set("key", self._declared.key, self.data, list(self.sets)).items():
             yield name, scope.per_element("key", values, self.sets[name].n, self.sets[name].ids)
-        outputs = [(baseline.get(name), role) for name, role in self.roles.items() if isinstance(role, Role)]
+        outputs: list[tuple[Any, Role]] = [
+            (baseline.get(name), role) for name, role in self.roles.items() if isinstance(role, Role)
+        ]
         for value, role in [*self._inputs.values(), *outputs]:
             for axis, over in (
                 [] if isinstance(value, Raised) or getattr(role, "reorder", None) else role.moving()[:1]

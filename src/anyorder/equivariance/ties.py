@@ -39,14 +39,15 @@ def numeric_keys(values: Any) -> Iterator[Key]:
         if array.shape[1] > 1:
             yield array @ np.sqrt(np.arange(2.0, array.shape[1] + 2))
     elif all(
-        isinstance(value, float | np.floating) or (isinstance(value, int | np.integer) and abs(value) < 1e300)
+        isinstance(value, float | np.floating)
+        or (isinstance(value, int | np.integer) and abs(int(value)) < 1e300)
         for value in values
     ):
         yield np.array(values, dtype=np.float64)
     elif all(isinstance(value, dict | list | tuple) for value in values):
         rows = [list(value.values()) if isinstance(value, dict) else value for value in values]
-        for column in itertools.islice(zip(*rows, strict=False), _COLUMNS):
-            yield from itertools.islice(numeric_keys(column), 1)
+        for cells in itertools.islice(zip(*rows, strict=False), _COLUMNS):
+            yield from itertools.islice(numeric_keys(cells), 1)
     else:
         yield _codes(values)
 

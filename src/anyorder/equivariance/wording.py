@@ -101,6 +101,7 @@ def covered(coverages: list[Coverage]) -> str:
         return f"A pass covers only the {tried:,} order(s) tried, on {where}: they were not drawn uniformly."
     uniform = sum(each.uniform for each in coverages)
     return (
-        f"A pass covers {tried:,} orders of {where}, {uniform:,} of them uniform: with 95% confidence, a fault "
-        f"that none showed is shown by under {max(filter(None, bounds), default=0):.1%} of all orders."
+        f"A pass covers {tried:,} orders of {where}, {uniform:,} of them uniform: with 95% confidence, "
+        "a fault that none showed "
+        f"is shown by under {max(filter(None, bounds), default=0):.1%} of all orders."
     )

@@ -41,6 +41,8 @@ class Document:
         self.form = Form("json")
         try:
             self._spans = self._scan()
+        except DataError:
+            raise
         except json.JSONDecodeError as error:
             raise DataError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}).", _FIX) from None
         except (ValueError, RecursionError):
@@ -80,7 +82,10 @@ class Document:
 
     def _inside(self, at: int, shell: dict[str, Any], key: str) -> list[Span]:
         if self.form.list_key:
-            raise DataError(f"{self._name} holds several lists of records.", "keep one in each file.")
+            raise DataError(
+                f"{self._name} holds several lists of records.",
+                "write one record for each question, with its passage.",
+            )
         self.form = Form("json", shell=shell | {key: None}, list_key=key)
         members = self._values(at)[0]
         named = zip(members[::2], members[1::2], strict=True)

@@ -79,7 +79,7 @@ def parse_lines(lines: Iterable[str], name: str) -> Iterator[Located]:
 
 def _as_text(value: object) -> str:
     """For what Parquet and DataFrames hold beside JSON's own types."""
-    if isinstance(value, datetime.date | datetime.time | decimal.Decimal):
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta | decimal.Decimal):
         return str(value)
     raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
@@ -105,5 +105,10 @@ def checked(value: Any, indent: int | None = None) -> str:
     try:
         return dumps(value, indent=indent)
     except (TypeError, ValueError) as error:
-        cause = f"{brief(value)} cannot be written: {error}."
+        odd = (
+            [key for key, inner in value.items() if isinstance(inner, bytes)]
+            if isinstance(value, dict)
+            else []
+        )
+        cause = f"{f'The field {odd[0]!r} of ' if odd else ''}{brief(value)} cannot be written: {error}."
         raise DataError(cause, "keep only JSON values in a row's other fields (`meta`).") from error

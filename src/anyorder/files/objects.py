@@ -30,7 +30,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def _named_classes(dataset: Any) -> Iterable[dict[str, Any]]:
     """A ClassLabel column holds numbers that stand for its names, and -1 for no label."""
     classes = {key: kind.names for key, kind in dataset.features.items() if hasattr(kind, "int2str")}
-    for row in dataset:
+    for row in dataset.with_format(None):
         numbers = {key: -1 if row[key] is None else row[key] for key in classes}
         yield row | {key: classes[key][k] if k >= 0 else None for key, k in numbers.items()}
 

@@ -32,7 +32,7 @@ def _opened(source: Input, *, values: bool) -> Iterator[Any]:
             )
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of styles and extensions that it does not know
-                book = openpyxl.load_workbook(file, read_only=True, data_only=values)
+                book = openpyxl.load_workbook(file, read_only=True, data_only=values, rich_text=True)
             with closing(book):
                 yield book
         except AnyOrderError:
@@ -73,7 +73,7 @@ def read_sheet(source: Input, title: str, *, first: int = 1, quiet: bool = False
                 cause = f"the formula {brief(row[lost[0]].value)} has no stored result, or an error."
                 yield where, DataError(cause, "format that cell as text, or recalculate and save the file.")
                 continue
-            texts = [shown(cell.value, cell.number_format or "General") for cell in cells]
+            texts = [shown(_unstyled(cell.value), cell.number_format or "General") for cell in cells]
             if not quiet and (unsure := [text for text, sure in texts if not sure]):
                 quiet = True
                 warn(
@@ -81,6 +81,16 @@ def read_sheet(source: Input, title: str, *, first: int = 1, quiet: bool = False
                     "If it should read otherwise, format such cells as text and type them again."
                 )
             yield where, [_ESCAPED.sub(lambda match: chr(int(match[1], 16)), text) for text, _ in texts]
+
+
+def _unstyled(value: Any) -> Any:
+    """Text in several styles. Raised and lowered parts are marked, or ten squared would read 102."""
+    if not isinstance(value, list):
+        return value
+    marks = {"superscript": "^", "subscript": "_"}
+    return "".join(
+        marks.get(getattr(getattr(run, "font", None), "vertAlign", ""), "") + str(run) for run in value
+    )
 
 
 def _never_computed(cell: Any) -> bool:

@@ -88,6 +88,11 @@ def test_data_above_the_header_is_not_dropped_in_silence(load):
             "names another option",
         ),
         ("# notes\n" + LAYOUTS["arc"], "line 1: not valid JSON"),
+        ("question,A,B,C,D,answer\nWhich vitamin?,C,A,D,B,C\n", "--answers letter or --answers text"),
+        ("Question,First,Second,Answer\nFrance?,Paris,Rome,A\nItaly?,Paris,Rome,B\n", "--field options="),
+        ("Q 1,Paris is in,France,Italy,Spain,A\nQ 2,Rome is in,France,Italy,Spain,B\n", "not a layout"),
+        ([{"question": "Q", "options": {"F": "x", "G": "y", "H": "Both F and G"}}], "names the labels"),
+        ([{"passage": "P", "questions": [{"question": "Q", "options": ["x", "y"]}]}] * 2, "several lists"),
         ("Dear all,\nno quiz today.\n", "holds no rows"),
         (b"\xd0\xcf\x11\xe0 rest", "old or a locked"),
         (LAYOUTS["excel"][:900], "not a sound Excel"),
@@ -105,13 +110,88 @@ def test_bad_input_gets_its_place_cause_and_fix(load, content, message):
 def test_a_quiz_is_not_taken_for_a_table(load):
     [row] = load("Which is longest: word, sentence, or class\nA. word\nB. sentence\nANSWER: B\n")
     assert right(row) == "sentence"
-    [row] = load("A clause is a kind of,word,sentence,class,B\n")
+    [row] = load("A clause is a kind of,word,sentence,class,text,B\n")
     assert right(row) == "sentence"
 
 
 def test_initials_are_not_taken_for_labels(load):
     species = ["A. thaliana", "B. subtilis", "C. elegans"]
     assert texts(load([{"question": "Q", "options": species}])[0]) == tuple(species)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("[red, 1/2, 1.50]", ("red", "1/2", "1.50")),
+        ("('x', 'y')", ("x", "y")),
+        ("1,000, 2,000", ("1,000", "2,000")),
+        ("1,2, 3", ("1", "2", "3")),
+        ("[0, 1]|[1, 2]", ("[0, 1]", "[1, 2]")),
+        *[
+            (f"{a}red|{b}Oslo", ("red", "Oslo"))
+            for a, b in [("a) ", "b) "), ("1. ", "2. "), ("A.", "B."), ("A - ", "B - ")]
+        ],
+        ("1.5|2.5", ("1.5", "2.5")),
+    ],
+)
+def test_lists_in_a_cell(load, cell, expected):
+    assert texts(load(f'question,options\nQ?,"{cell}"\n')[0]) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "question,A,B,answer\nQ,A. x,B. y,B. y",
+        "Question\nQuestion,Choice A text,Choice B (optional),Correct answer(s)\nQ,x,y,B",
+        "Quiz 1, Passage\nquestion,subject,choices,answer\nQ,s,x|y,2",
+        "No,question,option,correct\n1,Q,x,0\n1,Q,y,1\n2,Q,z,0\n2,Q,w,1",
+        [
+            {"question": "Q", "option": "x", "is_correct": False},
+            {"question": "Q", "option": "y", "is_correct": True},
+        ],
+        [{"question": "Q", "context": float("nan"), "options": ["x", "y", float("nan")], "answer": "y"}],
+        [{"question": "Q", "options": [{"Text": "x", "description": "No."}, {"Text": "y", "Correct": True}]}],
+        [
+            {
+                "question": "Q",
+                "options": [{"label": "x", "value": "p"}, {"label": "y", "value": "q"}],
+                "answer": "q",
+            }
+        ],
+        [{"question": "Q", "options": {"x": 0, "y": 1}}],
+        [{"question": "Q", "options": {"A": "x", "B": "y", "1": None}, "answer": "B"}],
+        [{"question": "Q", "subject": "s", "choices": ["x", "y"], "answer": 1}],
+    ],
+)
+def test_more_spellings_of_one_question(load, content):
+    first = load(content)[0]
+    assert (gist([first]), first.state) == ([("Q", ("x", "y"), "y")], "")
+
+
+def test_a_known_layouts_names_do_not_outvote_the_file(load):
+    pairs = [(["2", "3", "4"], 2), (["x", "y"], "y")]
+    found = load([{"question": "Q", "subject": "s", "choices": o, "answer": a} for o, a in pairs])
+    assert list(map(right, found)) == ["2", "y"]
+
+
+def test_wrong_answers_in_a_cell_and_a_shared_passage(load):
+    assert texts(load("question,correct_answer,incorrect_answers\nQ,x,\"['y', 'z']\"")[0]) == ("x", "y", "z")
+    assert load([{"passage": "P", "questions": [{"question": "Q", "options": ["x", "y"]}]}])[0].state == "P"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("question,A,B,Option C\nQ,x,y,z", "'Option C' is kept, but not shown"),
+        ("question,A,B,,answer\nQ,x,y,z,A", "'column_4' is kept"),
+        ("instruction,question,A,B\nI,Q,x,y", "'instruction' is kept"),
+        ("World history,Paris is in,France,Italy,A", "a question, 3 options and a letter"),
+        ("My quiz\n\nQ?\nA. x\nB. y\nANSWER: A", "several lines are read as one question"),
+    ],
+)
+def test_what_may_be_a_misreading_is_said(load, content, message):
+    with pytest.warns(ao.AnyOrderWarning, match=message):
+        load(content)
 
 
 def test_other_names_can_be_mapped(load):
@@ -139,7 +219,15 @@ def test_python_objects():
     records = [json.loads(line) for line in LAYOUTS["answer from 0"].splitlines()]
     classes = datasets.Dataset.from_list(records).cast_column("label", datasets.ClassLabel(names=list("ABC")))
     wide = pd.DataFrame(WIDE[1:], columns=WIDE[0]).assign(D=float("nan"))
-    for source in (records, iter(records), pd.DataFrame(records), classes, classes.to_pandas(), wide):
+    for source in (
+        records,
+        iter(records),
+        pd.DataFrame(records),
+        classes,
+        classes.to_pandas(),
+        classes.with_format("pandas"),
+        wide,
+    ):
         assert gist(ao.load_decisions(source)) == GIST
     partly = pd.DataFrame([*records, records[0] | {"label": None}])  # the labels become floats
     assert [right(row) for row in ao.load_decisions(partly)] == ["small", "TRUE", None]
@@ -153,7 +241,7 @@ def test_a_folder(tmp_path):
     for name, layout in files.items():
         (tmp_path / name).write_text(LAYOUTS[layout])
     assert gist(ao.load_decisions(tmp_path)) == GIST * 3
-    (tmp_path / "README").write_text("Our quiz, in three files.\n")
+    (tmp_path / "README").write_text("Our quiz.\n| text | meaning |\n|---|---|\n| a | b |\n")
     (tmp_path / "labels").write_text('["x", "y"]')
     with pytest.warns(ao.AnyOrderWarning, match="Passed over: .*(README|labels)") as caught:
         assert (gist(ao.load_decisions(tmp_path)), len(caught)) == (GIST * 3, 2)
@@ -162,9 +250,10 @@ def test_a_folder(tmp_path):
         ao.load_decisions(tmp_path)
 
 
-def test_every_sheet_is_read_or_named(load):
+@pytest.mark.parametrize("notes", [[["Read me"]], [["Text"], ["hello"]], [["Author", "Bo"], ["Date", "May"]]])
+def test_every_sheet_is_read_or_named(load, notes):
     with pytest.warns(ao.AnyOrderWarning, match="Passed over: .*'Sheet'"):
-        assert gist(load(workbook([["Read me"]], WIDE, [], WIDE[1:]))) == GIST * 2
+        assert gist(load(workbook(notes, WIDE, [], WIDE))) == GIST * 2
 
 
 def test_skipping_lists_each_bad_row(load):

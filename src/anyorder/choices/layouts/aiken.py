@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from string import ascii_uppercase
 from typing import BinaryIO
 
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, warn
 from anyorder.files.records import Located, Record
 
 _OPTION = re.compile(r"\s*([A-Za-z])[.)]\s+(.*)")
@@ -35,12 +35,16 @@ def _record(lines: Sequence[str], answer: str) -> Record | DataError:
 
 def read(lines: Iterable[str], name: str) -> Iterator[Located]:
     held: list[str] = []
-    where = name
+    where, warned = name, False
     for number, line in enumerate(lines, start=1):
         if not held:
             where = f"{name}, line {number}"
         if answer := _ANSWER.match(line):
-            yield where, _record(held, answer[1].strip())
+            record = _record(held, answer[1].strip())
+            if not warned and isinstance(record, dict) and "\n" in record["question"]:
+                warned = True
+                warn(f"{where}: several lines are read as one question, from {brief(held[0])} on.")
+            yield where, record
             held = []
         elif line.strip():
             held.append(line.strip())

@@ -25,10 +25,6 @@ _NUMBER = re.compile(r"\s*(\d{1,9})(?:[.,]0+)?\s*", re.ASCII)
 Fits = dict[str, int]  # each reading that makes sense of a value, and the place that it gives
 
 
-def is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
-
-
 def is_only_text(text: str) -> bool:
     return not (_LETTER.fullmatch(text) or _NUMBER.fullmatch(text))
 
@@ -60,6 +56,8 @@ def fits(value: Any, listed: Listed, convention: str | None) -> Fits:
         found["letter"] = ord(letter[2].upper()) - ord("A")
     elif number := _NUMBER.fullmatch(text):
         found |= {name: int(number[1]) - base for name, base in _BASES.items()}
+    if found["text"] is None and listed.prefixes:
+        found["text"] = _place(text, [a + b for a, b in zip(listed.prefixes, listed.texts, strict=True)])
     if found["text"] is None and isinstance(value, float):
         found["text"] = _place(as_text(value), listed.texts)
     sound = {
@@ -74,6 +72,8 @@ def fits(value: Any, listed: Listed, convention: str | None) -> Fits:
         return (
             {"text" if unnamed else "id": place} if place is not None and (unnamed or "id" in sound) else {}
         )
+    if listed.columns and listed.labels_stay and "letter" in sound:
+        sound.pop("id", None)  # a column's letter proves nothing against an option that is a letter
     return sound
 
 
@@ -123,6 +123,8 @@ def rewritten(value: Any, reading: str, old: int, new: int, listed: Listed, text
     if isinstance(value, list):
         return [rewritten(value[0], reading, old, new, listed, text)]
     if reading == "text":
+        if listed.prefixes and _place(as_text(value), listed.texts) is None:
+            return listed.prefixes[new] + text
         return value if text == listed.texts[old] else text
     if reading == "letter":
         if new >= 26:

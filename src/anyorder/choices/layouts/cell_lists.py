@@ -12,14 +12,23 @@ from anyorder.files import jsons
 SEPARATORS = ("||", "|", "\n", ";", "\t", ",")
 _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 # NumPy prints no commas, and `ast` would join such strings into one.
-_STRINGS = re.compile(rf"\[\s*(?:(?:{_STRING})[,\s]*)+\]")
+_STRINGS = re.compile(rf"[\[(]\s*(?:(?:{_STRING})[,\s]*)+[\])]")
+_UNQUOTED = re.compile(r"""\[(?!\s*["'])([^\[\]{}"]*)\]""")
+_BARE_COMMA = re.compile(r",(?! )(?:(?<!\d,)|(?!\d{3}\b))")  # but for one inside a number
 _ARRAY = re.compile(r"array\((\[.*?\]),\s*dtype=[^)]*\)", re.DOTALL)
+
+
+def _at_commas(text: str) -> list[str]:
+    spaced = ", " in text and not _BARE_COMMA.search(text)
+    return [piece.strip() for piece in text.split(", " if spaced else ",")]
 
 
 def _literal(cell: str) -> Any:
     """None where the cell is no literal."""
     text = cell.strip()
-    if text[:1] + text[-1:] not in ("[]", "{}"):
+    if (unquoted := _UNQUOTED.fullmatch(text)) and not any(mark in text for mark in "|;"):
+        return _at_commas(unquoted[1]) if "," in text else unquoted[1].split()  # as text: 1.50 stays 1.50
+    if text[:1] + text[-1:] not in ("[]", "{}") and not _STRINGS.fullmatch(text):
         return None
     try:
         return jsons.decode(text, "")
@@ -53,5 +62,6 @@ def split(cell: str, separator: Callable[[], str]) -> tuple[Any, Callable[[Any],
     """The cell's content, and how to write such a cell."""
     if (value := _literal(cell)) is not None:
         return value, lambda items: jsons.dumps(items)[:-1]
-    mark = separator()
+    if (mark := separator()) == ",":
+        return _at_commas(cell.strip()), ", ".join
     return [piece.strip() for piece in cell.strip().split(mark)], mark.join

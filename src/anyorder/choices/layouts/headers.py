@@ -11,7 +11,9 @@ from anyorder.errors import DataError, brief, warn
 from anyorder.files import tables
 
 MOST_TITLE_ROWS = 30
-_IDENTIFIER = re.compile(r"[\w.#-]*", re.ASCII)
+_RULE = re.compile(r"[ :|]*---[-: |]*")
+_MMLU_COLUMNS = 6
+_IDENTIFIER = re.compile(r"[\w.#-]*|\w+ \d+[.:)]?", re.ASCII)
 
 
 class NoRecords(DataError):
@@ -22,6 +24,7 @@ class NoRecords(DataError):
 class Header:
     names: tuple[str, ...]
     headless: bool = False
+    of_texts: bool = False  # one word such as "text" is enough for this, so it may be a title
 
 
 def _kind(names: Sequence[str], fields: Fields) -> str | None:
@@ -64,10 +67,12 @@ def recognise(cells: Sequence[str], fields: Fields) -> Header | None:
     kind = _kind(names, fields)
     if kind != "questions" and not fields and _is_mmlu(names):
         return Header(("question", *ascii_uppercase[: len(names) - 2], "answer"), headless=True)
-    return Header(tuple(names)) if kind else None
+    return Header(tuple(names), of_texts=kind == "texts") if kind else None
 
 
-def check_title(title: Sequence[tuple[str, Sequence[str]]], header: Header, fields: Fields) -> None:
+def check_title(
+    name: str, title: Sequence[tuple[str, Sequence[str]]], header: Header, fields: Fields
+) -> None:
     """What stands above the header is left out, so it had better not be data."""
     for where, cells in title:
         filled = sum(bool(cell.strip()) for cell in cells)
@@ -75,6 +80,9 @@ def check_title(title: Sequence[tuple[str, Sequence[str]]], header: Header, fiel
             raise unrecognised(where, [cells, cells], fields)
         if (filled > 1 and filled >= len(header.names)) or (filled and header.headless):
             warn(f"{where} stands above the table, and is taken for a title: {brief(cells[0])}.")
+    if header.headless and len(header.names) != _MMLU_COLUMNS:
+        count = len(header.names) - 2
+        warn(f"{name} has no header. Each row is read as a question, {count} options and a letter.")
 
 
 def unrecognised(where: str, rows: Sequence[Sequence[str]], fields: Fields) -> DataError:
@@ -92,7 +100,17 @@ def unrecognised(where: str, rows: Sequence[Sequence[str]], fields: Fields) -> D
         for name in _asked({role: fields.get(role, "")}, names):
             if roles.plain(name) not in map(roles.plain, names):
                 return roles.missing_field(role, name, names).within(where)
-    return unknown_fields(names).within(where)
+    error = unknown_fields(names).within(where)
+    # Two columns are more often a sheet of notes, and dashes a table in a README.
+    notes = len(names) == 2 or any(_RULE.fullmatch("".join(cells)) for cells in rows)
+    return NoRecords(error.cause, error.fix) if notes else error
+
+
+def is_title(header: Header, below: Sequence[Sequence[str]], fields: Fields) -> bool:
+    """`below` are the ways to split the next row."""
+    if any(len(cells) > 1 and _RULE.fullmatch("".join(cells)) for cells in below):
+        return True
+    return header.of_texts and any(_kind(tables.titles(cells), fields) == "questions" for cells in below)
 
 
 def unknown_fields(names: Sequence[str]) -> DataError:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from anyorder import orders
+from anyorder.choices import phrases
 from anyorder.choices.decisions import Option, options_from_texts
 from anyorder.choices.layouts import cell_lists
 from anyorder.choices.layouts.roles import Column, Roles, plain
@@ -16,12 +18,13 @@ from anyorder.errors import DataError, brief
 from anyorder.files.records import Record
 from anyorder.orders import Order
 
-_TEXT_KEYS = ("description", "text", "option", "choice", "content", "answer", "value", "name", "label")
+_TEXT_KEYS = ("text", "description", "option", "choice", "content", "answer", "value", "name", "label")
 _ID_KEYS = ("id", "label", "key", "letter")
-_RIGHT_KEYS = ("correct", "is_correct", "isCorrect")
+_RIGHT_KEYS = ("correct", "is_correct", "iscorrect")
 _SCORED = ("target_scores", "mc1_targets", "mc2_targets")
 _YES, _NO = ("true", "yes", "1", "1.0", "x", "y"), ("false", "no", "0", "0.0", "n")
-_PREFIX = re.compile(r"\s*\(?([A-Z])(?:\)\s*|[.:]\s+)(?=\S)")
+_PREFIX = re.compile(r"\s*[(\[]?([A-Za-z]|\d\d?)(?:[)\]]\s*|[.:]\s+| - +|(?<=[A-Z])\.(?![A-Z]\b))(?=\S)")
+_SPECIES = re.compile(r"[A-Z]\. [a-z]+(?:a|ae|is|us|um|ans|ens|i|aster)")
 
 # Takes an order, and by old place the texts that change. Gives the field's new value.
 Mover = Callable[[Order, dict[int, str]], Any]
@@ -36,6 +39,7 @@ class Listed:
     scores: Sequence[Any] | None = None  # where the options themselves say which is right
     marks: list[bool | None] | None = None
     columns: Sequence[str] = ()
+    prefixes: Sequence[str] = ()  # such as "(A) ", taken off the texts
 
     def options(self) -> tuple[Option, ...]:
         """One without an id has its text for one."""
@@ -48,24 +52,30 @@ class Listed:
         return tuple(map(Option, ids, self.texts, self.marks or itertools.repeat(None)))
 
 
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def as_text(value: Any) -> str:
     """A number or a truth value, as JSON writes it."""
     if isinstance(value, str):
         return value
-    if value is None or isinstance(value, list | dict | bytes):
+    if is_blank(value) or isinstance(value, list | dict | bytes):
         raise DataError(f"{brief(value)} is not text.", "give it as a string.")
     return json.dumps(value) if isinstance(value, int | float) else str(value)
 
 
 def as_truth(value: Any) -> bool | None:
-    word = "" if value is None else as_text(value).strip().lower()
+    word = "" if is_blank(value) else as_text(value).strip().lower()
     if word and word not in _YES + _NO:
         raise DataError(f"{brief(value)} is neither true nor false.", "write true or false, or nothing.")
     return word in _YES if word else None
 
 
 def _name(value: Any) -> str | None:
-    return None if value is None or value == "" else as_text(value)
+    return None if is_blank(value) else as_text(value)
 
 
 def are_places(ids: Sequence[str | None]) -> bool:
@@ -76,7 +86,7 @@ def are_places(ids: Sequence[str | None]) -> bool:
 def _filled(values: list[Any]) -> list[Any]:
     """Without the empty cells at the end."""
     end = len(values)
-    while end and (values[end - 1] is None or (type(values[end - 1]) is str and not values[end - 1].strip())):
+    while end and is_blank(values[end - 1]):
         end -= 1
     return values[:end]
 
@@ -92,10 +102,13 @@ def _scalars(items: list[Any]) -> Listed:
 
 def _objects(items: list[Any]) -> Listed:
     entries = [item if type(item) is dict else {"description": item} for item in items]
-    keys = set().union(*entries)
-    if (text_key := next((key for key in _TEXT_KEYS if key in keys), None)) is None:
+    keys = {key.lower(): key for entry in entries for key in entry}
+    # A form's own pair: what is shown, and what is sent.
+    if keys.keys() >= {"label", "value"} and not are_places([_name(e.get(keys["label"])) for e in entries]):
+        keys = {"text": keys.pop("label"), "id": keys.pop("value")} | keys
+    if (text_key := next((keys[key] for key in _TEXT_KEYS if key in keys), None)) is None:
         raise DataError(f"The option {brief(items[0])} has no text.", "give each a 'description' or 'text'.")
-    id_key = next((key for key in _ID_KEYS if key in keys and key != text_key), "")
+    id_key = next((keys[key] for key in _ID_KEYS if keys.get(key, text_key) != text_key), "")
     ids = [_name(entry.get(id_key)) for entry in entries] if id_key else None
     # In our own layout an id names its option for good.
     stay = bool(ids) and (id_key, text_key) != ("id", "description") and are_places(ids or ())
@@ -106,10 +119,10 @@ def _objects(items: list[Any]) -> Listed:
 
     listed = Listed([as_text(entry.get(text_key)) for entry in entries], move, ids, stay)
     if len(keys) > 1 + bool(id_key):
-        if right_key := next((key for key in _RIGHT_KEYS if key in keys), None):
+        if right_key := next((keys[key] for key in _RIGHT_KEYS if key in keys), None):
             listed.scores = [as_truth(entry.get(right_key)) or 0 for entry in entries]
         if "fixed" in keys:
-            listed.marks = [as_truth(entry.get("fixed")) for entry in entries]
+            listed.marks = [as_truth(entry.get(keys["fixed"])) for entry in entries]
     return listed
 
 
@@ -137,13 +150,15 @@ def _mapping(holder: dict[str, Any], *, scored: bool) -> Listed:
     # Parquet gives every row the keys of all rows.
     held = {key: value for key, value in holder.items() if value is not None}
     keys, values = list(held), list(held.values())
-    if scored or all(isinstance(value, bool) for value in values):
+    marked = all(type(value) in (int, float) and value in (0, 1) for value in values) and sum(values) == 1
+    if scored or (marked and not are_places(keys)) or all(isinstance(value, bool) for value in values):
         return Listed(
             keys, lambda order, changed: {changed.get(k, keys[k]): values[k] for k in order}, scores=values
         )
-    if len(held) < len(holder) and not are_places(list(holder)):
+    stay = are_places(list(holder)) or are_places(keys)
+    if not stay:  # an id with no description shows itself
         keys, values = list(holder), [key if value is None else value for key, value in holder.items()]
-    stay, inner = are_places(list(holder)), _scalars(values)
+    inner = _scalars(values)
 
     def move(order: Order, changed: dict[int, str]) -> dict[str, Any]:
         moved = dict(zip(keys if stay else _moved(keys, order, {}), inner.move(order, changed), strict=True))
@@ -160,10 +175,12 @@ def _without_prefixes(listed: Listed) -> Listed:
     """Texts such as "(A) Paris" carry their labels, which must not travel to another place."""
     matches = [match for text in listed.texts if (match := _PREFIX.match(text))]
     rest = [match.string[match.end() :] for match in matches]
-    species = all(
-        m[0].strip().endswith(".") and re.fullmatch("[a-z]+", t) for m, t in zip(matches, rest, strict=True)
-    )
-    if "".join(match[1] for match in matches) != ascii_uppercase[: len(listed.texts)] or species:
+    labels: list[str | None] = [match[1] for match in matches]
+    if (
+        len(labels) < len(listed.texts)
+        or not are_places(labels)
+        or all(map(_SPECIES.fullmatch, listed.texts))
+    ):
         return listed
 
     def move(order: Order, changed: dict[int, str]) -> Any:
@@ -171,7 +188,14 @@ def _without_prefixes(listed: Listed) -> Listed:
             order, {old: matches[p][0] + changed.get(old, rest[old]) for p, old in enumerate(order)}
         )
 
-    return replace(listed, texts=rest, move=move, ids=[match[1] for match in matches], labels_stay=True)
+    return replace(
+        listed,
+        texts=rest,
+        move=move,
+        ids=listed.ids or labels,
+        labels_stay=True,
+        prefixes=[m[0] for m in matches],
+    )
 
 
 def _field(value: Any, key: str, separator: Callable[[], str]) -> Listed:
@@ -210,12 +234,15 @@ def _wide(record: Record, columns: Sequence[Column]) -> Listed:
     return Listed(inner.texts, move, ids if any(ids) else None, not any(own), marks=marks, columns=names)
 
 
-def _right_and_wrong(record: Record, roles: Roles) -> Listed:
+def _right_and_wrong(record: Record, roles: Roles, separator: Callable[[], str]) -> Listed:
     def move(order: Order, changed: dict[int, str]) -> Record:
         raise DataError("This layout gives its options no order.", "write another format.")
 
     values = [record[roles.answers[0][0]]]
-    for value in (record[key] for key in roles.wrong):
+    for key in roles.wrong:
+        value = record[key]
+        if isinstance(value, str) and plain(key).endswith("s"):
+            value = cell_lists.split(value, separator)[0]
         values += value if isinstance(value, list) else [value]
     texts = _scalars(values).texts
     return Listed(texts, move, scores=[1] + [0] * (len(texts) - 1))
@@ -238,7 +265,7 @@ def read(
 ) -> tuple[Listed, dict[str | None, Mover]]:
     """The options, and for each field that holds them its mover. Under None, one for several fields."""
     if roles.wrong:
-        listed = _right_and_wrong(record, roles)
+        listed = _right_and_wrong(record, roles, separator)
         return listed, {None: listed.move}
     key = roles.found.get("options")
     listed = _wide(record, roles.columns) if key is None else _field(record[key], key, separator)
@@ -246,9 +273,23 @@ def read(
     if ids_key and record[ids_key] not in (None, ""):
         named, move_ids = _with_ids(listed, record[ids_key], separator)
         return named, {key: listed.move, ids_key: move_ids}
-    if listed.ids is None and listed.texts and has_prefix(listed.texts[0]):
+    if (listed.ids is None or listed.labels_stay) and listed.texts and has_prefix(listed.texts[0]):
         listed = _without_prefixes(listed)
     return listed, {key: listed.move}
+
+
+def check_references(listed: Listed) -> None:
+    """Once read, "both F and G" means places, which must be what the file meant by its own labels."""
+    labels = [phrases.as_letter(name or "") for name in listed.ids or ()]
+    if not labels or listed.labels_stay or not all(labels) or are_places(labels):
+        return
+    for text in listed.texts:
+        mention = phrases.find_mention(text)
+        if mention and mention.first != "1" and all(ascii_uppercase[p] in labels for p in mention.places):
+            raise DataError(
+                f"The option {brief(text)} names the labels {brief(labels)}, but a model sees A, B, C.",
+                "label the options so, or spell out the ones that it means.",
+            )
 
 
 def marked_right(scores: Sequence[Any]) -> int | None:

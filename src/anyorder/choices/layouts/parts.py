@@ -112,11 +112,13 @@ def _text_part(text: Text, fields: Fields) -> Part:
         splits = {mark: tables.first_row(head.since(at, _ROW_LINES), mark) for mark in marks}
         splitting = sorted((mark for mark in marks if len(splits[mark]) > 1), key=lambda m: -len(splits[m]))
         for mark in splitting or marks[:1]:
+            if (header := headers.recognise(splits[mark], fields)) is None:
+                continue
+            below = [tables.first_row([next(head.filled(at + 1), (0, ""))[1]], each) for each in marks]
             # A quiz's question may hold commas, and words such as "text".
-            if (header := headers.recognise(splits[mark], fields)) and not _is_quiz(head, at + 1):
-                headers.check_title(
-                    [(f"{text.name}, line {k + 1}", s[mark]) for k, s in above], header, fields
-                )
+            if not (_is_quiz(head, at + 1) or headers.is_title(header, below, fields)):
+                title = [(f"{text.name}, line {k + 1}", cells[mark]) for k, cells in above]
+                headers.check_title(text.name, title, header, fields)
                 return _table_part(text, head, at, mark if splitting else tables.ONE_COLUMN, header)
         above.append((at, splits))
     best = max(marks, key=lambda mark: sum(len(splits[mark]) > 1 for _, splits in above))
@@ -127,15 +129,16 @@ def _sheet_parts(source: Input, title: str, fields: Fields) -> list[Part]:
     """One, or none for an empty sheet."""
     name = f"{source.name}, sheet {brief(title)}"
     above: list[tuple[str, list[str]]] = []
-    for at, (where, row) in enumerate(workbooks.read_sheet(source, title, quiet=True)):
-        cells = [row.cause] if isinstance(row, DataError) else row
-        if header := headers.recognise(cells, fields):
-            headers.check_title(above, header, fields)
+    rows = enumerate(workbooks.read_sheet(source, title, quiet=True))
+    texts = ((at, where, [row.cause] if isinstance(row, DataError) else row) for at, (where, row) in rows)
+    head = list(itertools.islice((each for each in texts if "".join(each[2]).strip()), MOST_TITLE_ROWS))
+    for index, (at, where, cells) in enumerate(head):
+        below = [cells for *_, cells in head[index + 1 : index + 2]]
+        if (header := headers.recognise(cells, fields)) and not headers.is_title(header, below, fields):
+            headers.check_title(name, above, header, fields)
             tables.check_header(header.names, where)
             return [_sheet_part(source, title, name, at, header)]
-        above += [(where, cells)] * bool("".join(cells).strip())
-        if len(above) == MOST_TITLE_ROWS:
-            break
+        above.append((where, cells))
     if above:
         raise headers.unrecognised(name, [cells for _, cells in above], fields)
     return []
@@ -200,10 +203,12 @@ def _file_parts(source: Input, fields: Fields, encoding: str | None, lenient: bo
 
 
 def _unstacked(part: Part, fields: Fields) -> Part:
+    first = next(iter(part.records()), ("", {}))[1] if part.form.kind in ("json", "jsonl") else {}
+    names = list(first) if isinstance(first, dict) else []
     try:
-        stacking = stacked.find([name for name in part.form.header if name], fields)
-    except DataError as error:
-        raise error.within(part.name) from None
+        stacking = stacked.find(names or [name for name in part.form.header if name], fields)
+    except DataError:  # the reader will say what is wrong with the names
+        return part
     if stacking is None:
         return part
     return replace(part, records=lambda: stacking.gather(part.records()), stacking=stacking)

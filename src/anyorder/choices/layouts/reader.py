@@ -3,28 +3,26 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option
 from anyorder.choices.layouts import answers, cell_lists, headers, listed, own, roles
-from anyorder.choices.layouts.answers import is_blank
-from anyorder.choices.layouts.listed import Listed, as_text
+from anyorder.choices.layouts.listed import Listed, Mover, as_text, is_blank
 from anyorder.choices.layouts.parts import Part
 from anyorder.choices.layouts.roles import Fields, Roles
-from anyorder.choices.variants import PROVENANCE
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, warn
 from anyorder.files import tables
 from anyorder.files.records import Record, ShortRecord
-from anyorder.orders import Order
 
 OnBad = Callable[[str, DataError], None]
 
 _MOST_SHAPES = 1000  # sets of fields to remember
+_PASSAGES = ("state", "text", "context", "passage", "article", "story", "paragraph")
 _NO_LABEL = (-1, "-1")  # as in the test splits on Hugging Face
 
 
-def _flattened(record: Record) -> Record:
+def flattened(record: Record) -> Record:
     """AI2 keeps the options inside the question."""
     inner = record.get("question")
     if type(inner) is not dict or not inner.keys() >= {"stem", "choices"} or "choices" in record:
@@ -36,7 +34,7 @@ def _flattened(record: Record) -> Record:
 
 def _text(record: Record, key: str | None) -> str:
     value = record.get(key) if key else None
-    return value if type(value) is str else "" if value is None else as_text(value)
+    return value if type(value) is str else "" if is_blank(value) else as_text(value)
 
 
 def _whole_text(value: Any) -> str:
@@ -44,7 +42,7 @@ def _whole_text(value: Any) -> str:
     return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _name(record: Record, key: str | None) -> str | None:
+def name_in(record: Record, key: str | None) -> str | None:
     value = record.get(key) if key else None
     return None if is_blank(value) else value if type(value) is str else _whole_text(value)
 
@@ -56,9 +54,16 @@ class PartReader:
         self.part = part
         self.menu: tuple[Option, ...] = ()
         self.readings: set[str] = set()  # those used so far
-        self._fields, self._question, self._forced = fields, question, forced
+        self._fields, self._question, self._forced = (
+            fields,
+            question,
+            forced or ("letter" if part.form.headless else None),
+        )
+        self._warned: set[str] = set()
         self._tabular = part.form.tabular
         self._prefix = part.form.shell.get("task_prefix") or ""  # BIG-bench's instruction for every row
+        shared = (value for key, value in part.form.shell.items() if roles.plain(key) in _PASSAGES)
+        self._passage = next((value for value in shared if isinstance(value, str)), "")
         self._roles: dict[tuple[str, ...], Roles] = {}
 
     def roles(self, record: Record) -> Roles:
@@ -75,7 +80,7 @@ class PartReader:
             try:
                 if isinstance(record, DataError):
                     raise record
-                yield (flat := _flattened(record)), self.roles(flat)
+                yield (flat := flattened(record)), self.roles(flat)
             except DataError as error:
                 if bad:
                     bad(where, error)
@@ -87,7 +92,7 @@ class PartReader:
             try:
                 if isinstance(record, DataError):
                     raise record
-                found = self.roles(record := _flattened(record))
+                found = self.roles(record := flattened(record))
                 if not found.found.keys() & {"state", "question"}:
                     raise headers.unknown_fields(list(record))
                 return found
@@ -118,10 +123,17 @@ class PartReader:
 
     @cached_property
     def _separator(self) -> str:
-        return cell_lists.separator_of(r.get(found.found.get("options", "")) for r, found in self._sound())
+        return cell_lists.separator_of(
+            r.get(found.found.get("options") or next(iter(found.wrong), "")) for r, found in self._sound()
+        )
 
-    def _separate(self) -> str:
-        return self._separator
+    def listed(self, record: Record, found: Roles) -> tuple[Listed, dict[str | None, Mover]]:
+        return listed.read(record, found, lambda: self._separator)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(f"{self.part.name}: {message}")
 
     @cached_property
     def _evidence(self) -> dict[str, set[str]]:
@@ -129,7 +141,7 @@ class PartReader:
         seen: dict[str, set[frozenset[str]]] = defaultdict(set)
         for record, found in self._sound():
             try:
-                options, _ = listed.read(record, found, self._separate)
+                options, _ = self.listed(record, found)
                 for key, convention in found.answers:
                     if not is_blank(record[key]):
                         seen[key].add(frozenset(answers.fits(record[key], options, convention)))
@@ -137,7 +149,11 @@ class PartReader:
                 continue
         return {key: answers.common(kinds) for key, kinds in seen.items()}
 
-    def _answers(
+    def _fitting(self, key: str, usually_from0: bool) -> set[str]:
+        alive = self._evidence[key]
+        return {"from0"} if usually_from0 and "from0" in alive else alive
+
+    def answers(
         self, record: Record, found: Roles, options: Listed, *, exact: bool
     ) -> dict[str, tuple[str, int]]:
         """The reading and the place of each field that names the right option. They must agree."""
@@ -173,8 +189,9 @@ class PartReader:
                     )
             elif fits:
                 reading = next(iter(fits))
-                if not forced and not (convention and len(fits) == 1):
-                    reading = answers.settle(value, fits, lambda key=key: self._evidence[key], exact=exact)  # type: ignore[misc]
+                if not forced and not (convention in answers.READINGS and len(fits) == 1):
+                    evidence = partial(self._fitting, key, convention == "usually0" and type(value) is int)
+                    reading = answers.settle(value, fits, evidence, exact=exact)
                 read[key] = reading, (place := fits[reading])
                 self.readings.add(reading)
             elif value not in _NO_LABEL:
@@ -189,9 +206,11 @@ class PartReader:
             raise DataError(
                 f"No options among the fields {brief(list(record))}.", "give the row its options."
             )
-        held, _ = listed.read(record, found, self._separate)
+        held, _ = self.listed(record, found)
         options = held.options()
-        read = self._answers(record, found, held, exact=False)
+        if "answer_id" not in record and "meta_option_order" not in record:
+            listed.check_references(held)
+        read = self.answers(record, found, held, exact=False)
         place = next(iter(read.values()))[1] if read else listed.marked_right(held.scores or ())
         unused = [key for key, _ in found.answers[1:] if key not in read]
         return options, None if place is None else options[place].id, unused
@@ -206,11 +225,18 @@ class PartReader:
             return (ids or texts).index(value)
         if self._forced is None and not ids and value in texts and answers.is_only_text(value):
             return texts.index(value)
-        read = self._answers(record, found, Listed(texts, lambda order, changed: None, ids), exact=False)
+        read = self.answers(record, found, Listed(texts, lambda order, changed: None, ids), exact=False)
         return next(iter(read.values()))[1] if read else None
 
     def asks_as_written(self, found: Roles) -> bool:
-        return not (self._prefix or found.question or self._question is not None or self.menu)
+        return not (
+            self._prefix
+            or self._passage
+            or found.suspects
+            or found.question
+            or self._question is not None
+            or self.menu
+        )
 
     def _label(self, record: Record, found: Roles) -> str | None:
         if not found.is_menu:
@@ -234,7 +260,7 @@ class PartReader:
         return self._prefix + (question or (found.question if self._question is None else self._question))
 
     def decision(self, record: Record) -> Decision:
-        short, record = type(record) is ShortRecord, _flattened(record)
+        short, record = type(record) is ShortRecord, flattened(record)
         found = self.roles(record)
         # A cell left out further left would have pulled the answer into the options.
         if short and found.answers and is_blank(record[found.answers[0][0]]):
@@ -248,43 +274,19 @@ class PartReader:
         fixed = record[key("fixed", "")] if key("fixed") else None
         if fixed is not None:
             options, fixed = _marked(options, fixed)
-        state = _text(record, key("state"))
+        state = "\n\n".join(filter(None, (self._passage, _text(record, key("state")))))
+        for name in found.suspects:
+            if not is_blank(record[name]):
+                self.warn_once(
+                    f"the field {name!r} is kept, but not shown to the model. If it is an option or "
+                    f"a part of the question, name it with --field; if not, call it 'meta_{name}'."
+                )
         criterion = Criterion(
-            _name(record, key("key")) or DEFAULT_KEY, self._asked(record, found), options, fixed
+            name_in(record, key("key")) or DEFAULT_KEY, self._asked(record, found), options, fixed
         )
         meta = own.to_meta(record, others, tabular=self._tabular) if others else {}
-        name = _name(record, key("id")) or own.content_id(state, criterion)
-        return Decision(name, state, criterion, answer, _name(record, key("group")), meta)
-
-    def rewritten(self, record: Record, variant: Decision, order: Order) -> Record:
-        """`record` with its options in `order`, its answers following them, and its other fields kept."""
-        flat = _flattened(record)
-        found = self.roles(flat)
-        held, movers = listed.read(flat, found, self._separate)
-        now = {old: option.description for old, option in zip(order, variant.criterion.options, strict=True)}
-        changed = {old: text for old, text in now.items() if text != held.texts[old]}
-        new: Record = {}
-        for key, move in movers.items():
-            new |= move(order, changed) if key is None else {key: move(order, changed)}
-        for key, (reading, place) in self._answers(flat, found, held, exact=True).items():
-            new[key] = answers.rewritten(flat[key], reading, place, order.index(place), held, now[place])
-        if flat is not record:
-            new["question"] = record["question"] | {"choices": new.pop("choices")}
-        return record | new
-
-    def provenance(self, record: Record, variant: Decision) -> Record:
-        """The fields that tell a variant from its siblings, and tie it to them."""
-        key = self.roles(_flattened(record)).found.get
-        fields = {f"meta_{name}": variant.meta[name] for name in PROVENANCE}
-        for role, usual, value in (("id", "id", variant.id), ("group", "group_id", variant.group_id)):
-            name, schema = key(role, usual), self.part.form.schema
-            # Parquet's column of numbers cannot take text, and a field in other use must be kept.
-            taken = name in record and (
-                not key(role) or (schema and "string" not in str(schema.field(name).type))
-            )
-            if _name(record, key(role)) != value:
-                fields[f"variant_{role}" if taken else name] = value
-        return fields
+        name = name_in(record, key("id")) or own.content_id(state, criterion)
+        return Decision(name, state, criterion, answer, name_in(record, key("group")), meta)
 
 
 def _marked(options: tuple[Option, ...], fixed: Any) -> tuple[tuple[Option, ...], bool | None]:

@@ -18,20 +18,25 @@ NAMES = {
         "question": "question criterion_question question_text question_stem stem prompt query "
         "instruction goal q",
         "options": "options choices endings answer_choices answer_options alternatives candidates "
-        "target_scores mc1_targets answers",
+        "target_scores mc1_targets opts possible_answers answers",
         "option_ids": "option_ids",
         "answer": "answer_id answer_index answer_key answer answer_idx answer_letter correct_answer "
         "correct_option correct_choice correct_index right_answer gold gold_label gold_index correct label "
-        "target solution",
+        "target solution correct_answer_s cop",
         "key": "key criterion",
         "group": "group_id group",
         "fixed": "fixed",
     }.items()
 }
 _CLASS_NAMES = ("label", "category", "intent", "class", "answer_id", "answer")
-_WRONG_NAMES = re.compile(r"(?:incorrect|wrong)_answers?_?\d*|distractors?_?\d*")
+_WRONG_NAMES = re.compile(r"(?:incorrect|wrong)(?:_answers?)?_?\d*|distractors?_?\d*")
 _COLUMN = re.compile(
-    r"(|option|opt|op|choice|alternative|answer|ans|ending|output|response|sol)_?(\d{1,3}|[a-z])(?:_(id|fixed))?"
+    r"(|option|opt|op|choice|alternative|answer|ans|ending|output|response|sol)_?(\d{1,3}|[a-z])"
+    r"(?:_(id|fixed)|_text|_optional)?"
+)
+# Fields that are left over, and sound like an option or like a part of the question.
+_SUSPECT = re.compile(
+    r"(?:option|choice)_?(?:\d+|[a-z])(?:_.*)?|[a-j]|prompt|query|instructions?|hypothesis|stem|question_\d"
 )
 _SECOND_ANSWER = re.compile("answer|correct|gold")
 
@@ -76,6 +81,7 @@ class Roles:
     wrong: list[str] = field(default_factory=list)  # where the right option has a field of its own
     answers: list[tuple[str, str | None]] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
+    suspects: list[str] = field(default_factory=list)
     question: str = ""  # for rows that have none
     name: str = ""
 
@@ -199,8 +205,8 @@ def _find_answers(finder: _Finder, roles: Roles, names: set[str]) -> None:
         roles.name, roles.question, usual = "HellaSwag", "Which ending continues the text best?", "from0"
     elif names >= _LLMBAR:
         roles.name, roles.question, usual = "LLMBar", "Which output follows the instruction better?", "from1"
-    elif names == _MMLU:
-        usual = "from0"
+    elif names - {"id", "group_id"} == _MMLU:  # but people choose these names too
+        usual = "usually0"
     for rank, key in enumerate(finder.candidates("answer")):
         if not rank or (_SECOND_ANSWER.search(plain(key)) and not roles.wrong):
             known = {"answerid": "id", "answerindex": "from0"}.get(_squeezed(key))
@@ -216,8 +222,12 @@ def find(keys: Sequence[str], fields: Fields) -> Roles:
         roles.name, roles.question = "texts that share one menu", DEFAULT_QUESTION
         roles.answers = [(key, "id") for key in filter(None, [finder.sole("answer", _CLASS_NAMES)])]
         found = {"question": finder.sole("question", ("question",)), "state": finder.sole("state")}
-        if not found["state"] and not finder.given:  # the question is then the text to sort
-            found = {"state": found["question"] or finder.first("question")}
+        if not found["state"] and not finder.given:
+            # Questions with a class are texts to sort. With anything more, they are a quiz that we misread.
+            asked = found["question"] or finder.first("question")
+            quiz = any(plain(key) not in NAMES["id"] for key in finder.free)
+            quiz |= any(plain(key).startswith("answer") for key, _ in roles.answers)
+            found = {} if quiz else {"state": asked}
     else:
         _find_answers(finder, roles, {plain(key) for key in keys if not key.startswith("meta_")})
         found = {"question": finder.first("question"), "state": finder.sole("state")}
@@ -231,4 +241,8 @@ def find(keys: Sequence[str], fields: Fields) -> Roles:
     found |= {role: finder.first(role) for role in ("id", "key", "group")}
     roles.found |= {role: key for role, key in found.items() if key is not None}
     roles.others = finder.free
+    if not roles.is_menu:
+        after = keys[list(keys).index(roles.columns[-1].text) + 1 :][:1] if roles.columns else ()
+        unnamed = [key for key in after if re.fullmatch(r"column_\d+", key)]
+        roles.suspects = [key for key in roles.others if key in unnamed or _SUSPECT.fullmatch(plain(key))]
     return roles

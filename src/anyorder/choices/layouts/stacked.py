@@ -10,6 +10,7 @@ from anyorder.files.records import Located, Record
 
 _TEXT = ("option", "choice", "option_text", "choice_text", "alternative")
 _RIGHT = ("is_correct", "correct", "is_right", "is_answer")
+_NUMBER = ("no", "nr", "number", "item", "question_no", "question_number")
 _ID = ("option_id", "choice_id", "option_label", "choice_label", "option_letter", "letter")
 
 
@@ -42,6 +43,14 @@ class Stacking:
         for where, row in located:
             if isinstance(row, DataError):  # skipping it would leave a question short of an option
                 raise row.within(where)
+            if missing := [
+                key
+                for key in (*self.naming, *self.columns.values(), *(rows[0] if rows else ()))
+                if key not in row
+            ]:
+                raise DataError(
+                    f"{where}: there is no field {missing[0]!r}.", "give every option's row the same fields."
+                )
             name = [row[key] for key in self.naming]
             if not rows or any(
                 v not in (None, "", rows[0][k]) for k, v in zip(self.naming, name, strict=True)
@@ -81,4 +90,5 @@ def find(header: Sequence[str], fields: Fields) -> Stacking | None:
     if not ("question" in found.found or right):
         return None
     naming = [found.found[role] for role in ("id", "state", "question") if role in found.found]
+    naming += [named[name] for name in _NUMBER if name in named and naming]
     return Stacking(columns, naming, [key for key, _ in found.answers]) if naming else None

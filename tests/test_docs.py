@@ -1,0 +1,73 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from anyorder.cli.flags import ModelFlags
+from anyorder.cli.main import run
+from tests.support.data import Planted
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUESTIONS = [f"Question {k}?,x{k},y{k},z{k},{'ABC'[k % 3]}" for k in range(4)]
+
+
+def blocks(language):
+    found = (
+        re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+        for page in PAGES
+    )
+    return [block for page in found for block in page]
+
+
+@pytest.fixture(autouse=True)
+def _files_and_a_stand_in_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(ModelFlags, "load", lambda self, name: Planted())
+    monkeypatch.setattr("anyorder.choices.decider.make_reader", stand_in_for_names)
+    Path("questions.csv").write_text("\n".join(["question,A,B,C,answer", *QUESTIONS]))
+    run(["augment", "questions.csv", "-o", "questions.jsonl"])
+    Path("tickets.csv").write_text("text\nCharged twice\n")
+    Path("queues.txt").write_text("billing\ndelivery\n")
+    Path("examples").symlink_to(ROOT / "examples")
+
+
+def stand_in_for_names(model, wording):
+    from anyorder.choices.model_reader import make_reader
+
+    return make_reader(Planted() if isinstance(model, str) else model, wording)
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code.splitlines()[-1][:40])
+def test_python_blocks_run(code):
+    exec(code, {})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        line
+        for block in blocks("sh")
+        for line in block.splitlines()
+        if line.startswith("anyorder") and "Smol" not in line
+    ],
+)
+def test_commands_run(line):
+    assert run(shlex.split(line, comments=True)[1:]) == (1 if "kmeans" in line else 0)
+
+
+def test_ci_runs_the_readmes_test_command():
+    [command] = [block.strip() for block in blocks("sh") if block.strip().endswith("pytest")]
+    assert command in (ROOT / ".ci/run").read_text()
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / (path or page.name)).read_text()
+            titles = [
+                re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-")
+                for t in re.findall("^#+ (.*)", text, re.M)
+            ]
+            assert not anchor or anchor in titles, (page.name, path, anchor)
