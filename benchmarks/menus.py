@@ -23,8 +23,10 @@ def measure(model, rows: list[ao.Decision], method: str, layout: str) -> stats.E
     nll = stats.mean(-np.log([a.probabilities[row.answer_id] for a, row in pairs]), seed=0)
     recall = np.array([row.answer_id in a.shortlist for a, row in pairs if a.shortlist], float)
     print(
-        f"| {method} | {cell(right)} | {cell(nll)} | {cell(stats.rate(recall, seed=0)) if len(recall) else ''} "
-        f"| {np.mean([a.reads for a, _ in pairs]):.1f} | {(model.tokens_computed - before) / len(rows):,.0f} |",
+        f"| {method} | {cell(right)} | {cell(nll)} "
+        f"| {cell(stats.rate(recall, seed=0)) if len(recall) else ''} "
+        f"| {np.mean([a.reads for a, _ in pairs]):.1f} "
+        f"| {(model.tokens_computed - before) / len(rows):,.0f} |",
         flush=True,
     )
     return nll

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import anyorder as ao
 from anyorder.cli.flags import ModelFlags
 from anyorder.cli.main import run
+from tests.support.chats import PlantedModel, chats, needs_history
 from tests.support.data import Planted
 
 ROOT = Path(__file__).parents[1]
@@ -24,10 +26,11 @@ def blocks(language):
 @pytest.fixture(autouse=True)
 def _files_and_a_stand_in_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(ModelFlags, "load", lambda self, name: Planted())
+    monkeypatch.setattr("anyorder.dialogues.registry._ADDED", {})
     monkeypatch.setattr("anyorder.choices.decider.make_reader", stand_in_for_names)
     Path("questions.csv").write_text("\n".join(["question,A,B,C,answer", *QUESTIONS]))
     run(["augment", "questions.csv", "-o", "questions.jsonl"])
+    ao.write_episodes(chats(2), "chats.jsonl")
     Path("tickets.csv").write_text("text\nCharged twice\n")
     Path("queues.txt").write_text("billing\ndelivery\n")
     Path("examples").symlink_to(ROOT / "examples")
@@ -53,7 +56,9 @@ def test_python_blocks_run(code):
         if line.startswith("anyorder") and "Smol" not in line
     ],
 )
-def test_commands_run(line):
+def test_commands_run(line, monkeypatch):
+    model = PlantedModel(needs_history) if "anyorder history" in line else Planted()
+    monkeypatch.setattr(ModelFlags, "load", lambda self, name: model)
     assert run(shlex.split(line, comments=True)[1:]) == (1 if "kmeans" in line else 0)
 
 

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
         randomise_option_order,
     )
     from anyorder.choices.writing import write_decisions
+    from anyorder.dialogues.episodes import Episode, Message, Turn
+    from anyorder.dialogues.history import measure_history
+    from anyorder.dialogues.loading import load_episodes
+    from anyorder.dialogues.registry import mutator
+    from anyorder.dialogues.result import HistoryReport
+    from anyorder.dialogues.stack import mutate
+    from anyorder.dialogues.writing import write_episodes
     from anyorder.equivariance.audit import audit
     from anyorder.equivariance.findings import Finding
     from anyorder.equivariance.report import AuditReport
@@ -39,27 +46,36 @@ __all__ = [
     "Decider",
     "Decision",
     "Downstream",
+    "Episode",
     "Equivariant",
     "Evaluation",
     "Finding",
+    "HistoryReport",
     "Ids",
     "Indices",
     "Invariant",
+    "Message",
     "ModelError",
     "Option",
     "Partition",
     "Read",
     "Skip",
+    "Turn",
     "__version__",
     "all_permutations",
     "all_rotations",
     "audit",
     "evaluate",
     "load_decisions",
+    "load_episodes",
     "load_model",
+    "measure_history",
+    "mutate",
+    "mutator",
     "order_strategy",
     "randomise_option_order",
     "write_decisions",
+    "write_episodes",
 ]
 
 # Loaded on first use, which keeps `import anyorder` instant.
@@ -78,6 +94,13 @@ _HOMES = {
         "randomise_option_order",
     ),
     "choices.writing": ("write_decisions",),
+    "dialogues.episodes": ("Episode", "Message", "Turn"),
+    "dialogues.history": ("measure_history",),
+    "dialogues.loading": ("load_episodes",),
+    "dialogues.registry": ("mutator",),
+    "dialogues.result": ("HistoryReport",),
+    "dialogues.stack": ("mutate",),
+    "dialogues.writing": ("write_episodes",),
     "equivariance.audit": ("audit",),
     "equivariance.findings": ("Finding",),
     "equivariance.report": ("AuditReport",),

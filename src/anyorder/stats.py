@@ -62,6 +62,13 @@ def mean(values: Floats, *, seed: int) -> Estimate:
     return Estimate(*_resample(lambda weights: weights @ values / len(values), len(values), seed))
 
 
+def exp_ratio(totals: Floats, counts: Floats, *, seed: int) -> Estimate:
+    """exp(sum of totals / sum of counts): a perplexity, from each row's log loss and tokens."""
+    return Estimate(
+        *_resample(lambda weights: np.exp(weights @ totals / (weights @ counts)), len(totals), seed)
+    )
+
+
 def rate(values: Floats, *, seed: int) -> Estimate:
     """The mean of per-row shares, each from 0 to 1."""
     estimate = mean(values, seed=seed)

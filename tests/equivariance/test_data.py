@@ -93,6 +93,20 @@ CASES = {
         lambda x: np.flatnonzero(x > 0),
         lambda x: np.flatnonzero(x > 0)[:2],
     ),
+    "a dict of neighbours": (
+        {0: [1, 2], 1: [0], 2: [0]},
+        ao.Indices(0),
+        EACH,
+        lambda a: {k: sum(len(a[j]) for j in a[k]) for k in a},
+        lambda a: {k: min(a[k]) for k in a},
+    ),
+    "sparse tensor": (
+        torch.tensor(M).to_sparse(),
+        PAIRS,
+        PAIRS,
+        lambda t: t.to_dense().T,
+        lambda t: t.to_dense().triu(),
+    ),
     "edges": (
         EDGES,
         {"x": EACH, "edges": ao.Indices()},

@@ -2,8 +2,11 @@ import dataclasses
 import itertools
 import math
 import random
+import sys
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from scipy.stats import binomtest
@@ -50,6 +53,78 @@ def test_big_inputs_and_big_neighbours_hide_no_small_output():
     assert one(lambda x: 1 + 1e-9 * x.argmax(), X * 1e6).verdict == "dependent"
     assert one(lambda x: np.array([1e3, 1 + 1e-9 * x.argmax()])).verdict == "dependent"
     assert one(lambda x: 10**17 + int(x.argmax())).verdict == "dependent"
+
+
+PRICES = np.array([2e5, 4e5, 9e5], dtype=np.float32)
+
+
+@pytest.mark.parametrize(
+    ("function", "data", "role"),
+    [
+        (lambda x: x[0] / x.max(), PRICES, SAME),
+        (lambda x: np.sort(x) / x.sum() / 1000, PRICES, EACH),
+        (lambda f: f.v.iloc[0], pd.DataFrame({"v": [1.0, 2, 3], "time": [1.7e18] * 3}), SAME),
+        (lambda x: {"sorted": np.sort(x)}, PRICES, EACH),
+        (lambda x: {"bytes": 1e15, "first": x[0]}, [1.0, 2.0], SAME),
+        (lambda x: [1_700_000_000_000 + x[0], 0.5], [0, 1], SAME),
+        (lambda x: pd.Series([10**15 + x[0], None], dtype="Int64"), [0, 1], SAME),
+        (lambda s: s.dropna().iloc[0], pd.Series([2**60 + 1, 2**60 + 2, None], dtype=object), SAME),
+        (lambda f: f.loc[f.v.idxmax()], pd.DataFrame({"v": [1, 3, 3]}), SAME),
+        (lambda s: s.astype(pd.CategoricalDtype(s.unique(), ordered=True)), pd.Series([*"abca"]), EACH),
+        (lambda x: SimpleNamespace(values=x), PRICES, SAME),
+        (lambda x: np.array(x, dtype=np.dtypes.StringDType()), ["a", "b"], SAME),
+        (lambda x: x[0] > 1 and sys.exit(1), [1, 2], SAME),
+        (lambda x: x[:1], b"bytes!!", SAME),
+    ],
+)
+def test_faults_that_could_hide(function, data, role):
+    assert one(function, data, role).verdict == "dependent"
+
+
+@pytest.mark.parametrize(
+    ("function", "data", "role"),
+    [
+        (lambda x: {"doubled": 2 * x}, PRICES, EACH),
+        (lambda s: s.value_counts(dropna=False).to_dict(), pd.Series([1, math.nan, 3, 3]), SAME),
+        (lambda x: set(x.tolist()), np.array([1, math.nan, 3]), SAME),
+        (lambda x: {"sum": x.sum(), "rate": 0.1}, X.astype(np.float32), SAME),
+        (lambda x: (x - x.mean()).mean(), np.arange(37) ** 2, SAME),
+        *[(lambda x: ((x - x.mean()) / x.std()).mean(), X * scale, SAME) for scale in (1e-3, 1e5)],
+        (lambda s: max(v for v in s if v is not None), pd.Series([1, None, 3], dtype=object), SAME),
+        (lambda f: f.groupby("k").indices, pd.DataFrame({"k": [0, 1, 0]}, index=[*"abc"]), ao.Partition()),
+        (lambda x: [(v % 2, 0) for v in x], [0, 1, 2, 3], ao.Partition()),
+        (lambda s: s, pd.Series(["a", None, "a"], dtype="string"), ao.Partition()),
+        (lambda x: pd.cut(x, 2), PRICES, EACH),
+        (
+            lambda x: [(i, j) for i in range(3) for j in range(3) if x[i] < x[j]],
+            PRICES,
+            ao.Indices(ordered=False),
+        ),
+    ],
+)
+def test_sound_functions_that_could_alarm(function, data, role):
+    assert one(function, data, role, trials=20).passed
+
+
+def test_nothing_goes_unaudited_by_accident():
+    with pytest.raises(ao.DataError, match="has 1 entries"):
+        one(lambda x: {"count": len(x)}, role=EACH)
+    assert (
+        not ao.audit(
+            lambda x: (map(abs, x), 0),
+            [1, 2],
+            outputs=(EACH, SAME),
+            downstream={"first": lambda both: next(iter(both[0]))},
+        )
+        .outputs["first"]
+        .passed
+    )
+    many = {"count": ao.Downstream(len, many=True)}
+    assert not ao.audit(
+        tuple, cases=[[1, 2]], outputs=SAME, downstream=many, orders=[{"0: elements": [1, 0]}]
+    ).passed
+    by_name = {"role": ao.Ids(), "relabel": True, "sampling": "adversarial"}
+    assert not one(lambda d: min(d, key=lambda k: (d[k], k)), {"a": 1, "b": 1, "c": 2}, **by_name).passed
 
 
 def test_strictness_and_bands_of_ones_own():
@@ -252,6 +327,7 @@ def test_the_strategy(order):
         (X, {"sampling": "exhaustive"}, "too many orders"),
         (X, {"within": "ab"}, "each of the 200"),
         (X, {"fixed": [200]}, "positions below 200"),
+        (list(X), {"key": abs}, "given as key raised"),
         (X, {"relabel": True}, "No input has ids"),
         (X, {"accepted": {"outptu": "why"}}, "not audited"),
         ([1, 2], {"orders": [[0, 0]]}, "not an allowed order"),

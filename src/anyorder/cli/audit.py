@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib.util
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from anyorder.cli import scripts
 from anyorder.cli.flags import InputFile
 from anyorder.cli.output import say
 from anyorder.errors import DataError, brief
@@ -23,19 +23,9 @@ _DECLARE = "make it a dict of ao.audit's arguments, or a function that returns a
 
 def _declared(target: str) -> Any:
     file, _, name = target.rpartition(":")
-    spec = importlib.util.spec_from_file_location("_anyorder_audit", file) if file else None
-    if spec is None or spec.loader is None or not Path(file).is_file():
-        raise DataError(
-            f"{brief(target)} is not FILE.py:NAME of a file that exists.", "name one, or add --command."
-        )
-    sys.path.insert(0, str(Path(file).resolve().parent))  # as `python FILE` would
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except DataError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise DataError(f"Running {file} raised {error!r}.", "mend it; --debug shows where.") from error
+    if not file:
+        raise DataError(f"{brief(target)} is not FILE.py:NAME.", "name a declared audit, or add --command.")
+    module = scripts.run_file(file)
     if not hasattr(module, name):
         raise DataError(f"{file} has no {name!r}.", f"define it: {_DECLARE}")
     return getattr(module, name)

@@ -1,14 +1,13 @@
 """`anyorder augment`."""
 
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, usual_layout
-from anyorder.cli.output import say
+from anyorder.cli.output import binary_output, say
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic
 
@@ -56,8 +55,7 @@ def augment(
     work = Augmenter(source, orders, seed, not no_detect, format or format_of(output), wording)
     if work.form.kind in ("xlsx", "parquet") and output is None and sys.stdout.isatty():
         raise DataError(f"A terminal cannot show {work.form.kind}.", "name a file with -o.")
-    with nullcontext(sys.stdout.buffer) if output is None else atomic.writing_bytes(output) as sink:
+    with binary_output(output) as sink:
         work.write(sink)
-        sink.flush()
     skipped = f" Skipped {len(source.skipped):,}." * bool(source.skipped)
     say(f"Wrote {work.written:,} row(s) from {work.read:,}.{skipped}")

@@ -11,7 +11,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from anyorder._version import __version__
-from anyorder.cli import audit, augment, decide, evaluate, inspect
+from anyorder.cli import audit, augment, decide, dialogues, evaluate, inspect
 from anyorder.cli.output import say
 from anyorder.errors import AnyOrderError, AnyOrderWarning
 
@@ -32,6 +32,8 @@ app.command(decide.decide, sort_key=2)
 app.command(inspect.inspect, sort_key=3)
 app.command(augment.augment, sort_key=4)
 app.command(audit.audit, sort_key=5)
+app.command(dialogues.mutate, sort_key=6)
+app.command(dialogues.history, sort_key=7)
 
 
 def _dispatch(arguments: list[str]) -> int:

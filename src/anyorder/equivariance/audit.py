@@ -41,7 +41,7 @@ class _Auditor:
             examination.run((Trial(move, False) for move in given), self.progress)
         coverage = examination.coverage("given" if given else plan.sampling, plan.orders)
         findings = examination.findings(coverage, simplify=simplify and given is None)
-        one_set = sum(bool(found.groups) for found in subject.sets.values()) == 1
+        one_set = len(subject.sets) == 1
         for name, found in findings.items():
             if found._move and not found.passed:
                 code = replay_code(
@@ -49,6 +49,11 @@ class _Auditor:
                 )
                 findings[name] = replace(found, replay=code)
         return findings, coverage
+
+
+def _own_part(order: Any, prefix: str) -> dict[str, Any]:
+    pairs = order.items() if isinstance(order, Mapping) else ()
+    return {name.removeprefix(prefix): part for name, part in pairs if str(name).startswith(prefix)}
 
 
 def _worst(by_case: Iterable[Mapping[str, Finding]]) -> dict[str, Finding]:
@@ -146,13 +151,16 @@ def audit(
         auditor = _Auditor(
             declared, sampling, trials, None if orders is None else list(orders), seed, strict, shown
         )
-        # Orders for the cases together say nothing of one alone.
-        for name, case in subjects.items() if orders is None or not many else ():
+        given = auditor.orders
+        for name, case in subjects.items():
+            if given is not None and many:  # they are for the cases together, and each takes its own part
+                auditor.orders = [_own_part(order, f"{name}: ") for order in given]
             failed = sum(not all(f.passed for f in findings.values()) for findings in by_case.values())
             findings, coverage = auditor.examine(case, named[name][1], simplify=failed < _SHRUNK_CASES)
             by_case[name] = {output: replace(found, case=name or None) for output, found in findings.items()}
             coverages.append(coverage)
         if many:
+            auditor.orders = given
             auditor.sampling = sampling if sampling == "random" else "auto"
             source = "cases=cases" if sizes is None else f"data, sizes=[{', '.join(named)}]"
             subject = Together(subjects, many, named=isinstance(cases, Mapping))

@@ -19,10 +19,11 @@ class Precision:
     least: float
     most: float
     floor: float
+    residue: float = 0.0  # the most that cancellation may leave, outright and as a share of the inputs
 
 
-DOUBLE = Precision(2.0**-52, 1e-12, 1e-10, 1e-4)
-SINGLE = Precision(2.0**-23, 4e-6, 2.5e-5, 0.25)
+DOUBLE = Precision(2.0**-52, 1e-12, 1e-10, 1e-4, 1e-9)
+SINGLE = Precision(2.0**-23, 4e-6, 2.5e-5, 0.25, 1e-5)
 HALF = Precision(2.0**-10, 2.0**-9, 2.0**-7, 0.25)
 BRAIN = Precision(2.0**-7, 2.0**-7, 2.0**-5, 0.25)
 _ULPS = 8  # for each square root of an element
@@ -51,16 +52,18 @@ def largest(array: NDArray[Any]) -> float:
 
 
 def scale_of(value: Any) -> float:
-    """The largest float in an input."""
-    if isinstance(value, float):
-        return abs(value) if math.isfinite(value) else 0.0
+    """The largest number in an input."""
+    if isinstance(value, int | np.integer):
+        return float(min(abs(int(value)), 2**1000))
+    if isinstance(value, float | np.floating):
+        return abs(float(value)) if math.isfinite(value) else 0.0
     if isinstance(value, Mapping | list | tuple):
         return max(map(scale_of, value.values() if isinstance(value, Mapping) else value), default=0.0)
     if containers.is_pandas(value) and value.ndim == 2:
         return max((scale_of(column) for _, column in value.items()), default=0.0)
     if containers.is_shaped(value):
         array = value.tocsr().data if containers.is_sparse(value) else containers.to_numpy(value)
-        return largest(array) if array.dtype.kind in "fc" else 0.0
+        return largest(array) if array.dtype.kind in "fciu" else 0.0
     return 0.0
 
 
@@ -70,6 +73,7 @@ class Band:
     input_scale: float
     atol: float | None = None
     rtol: float | None = None
+    pooled: bool = False  # the values of a dict or a tuple are of one kind, as they are for each element
 
     def surely_within(self, gap: float, top: float, precision: Precision) -> bool:
         """A quick test, which spares most comparisons a width for each value."""
@@ -85,9 +89,10 @@ class Band:
         """`top` is the largest size in the output."""
         if self.atol is not None or self.rtol is not None:
             return np.asarray((self.atol or 0) + (self.rtol or 0) * sizes)
-        noise = self._noise(top, precision)
+        noise, scale = self._noise(top, precision), self.input_scale
         # All that is left where the inputs cancel, as in the mean of centred data. Smaller values are real.
-        if precision.eps * self.input_scale / self.elements / 1000 <= top <= noise and precision.eps < 1e-6:
-            return np.full(sizes.shape, noise)
+        residue = min(self._noise(1.0, precision), precision.residue * min(1.0, scale))
+        if precision.eps * min(1.0, scale) / self.elements / 1000 <= top <= residue:
+            return np.full(sizes.shape, 2 * residue)
         sizes = np.maximum(sizes, precision.floor * top)
         return np.asarray(np.clip(noise, precision.least * sizes, precision.most * sizes))

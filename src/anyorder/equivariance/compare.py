@@ -3,9 +3,12 @@
 import dataclasses
 import inspect
 import math
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import IntEnum
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -48,7 +51,7 @@ SAME = Difference()
 class Raised:
     """An exception, in place of a value."""
 
-    error: Exception
+    error: BaseException
 
     def __repr__(self) -> str:
         return f"{type(self.error).__name__}: {self.error}"
@@ -130,19 +133,20 @@ def _arrays(
         if level and kinds <= set("iu") and (band.atol is not None or band.rtol is not None):
             return _arrays(expected.astype(float), actual.astype(float), band, at, labels)
     spot = at + _spot(place, expected.shape, labels)
-    return Difference(level, spot, expected.flat[place].item(), actual.flat[place].item(), gap, width)
+    return Difference(level, spot, expected.item(place), actual.item(place), gap, width)
 
 
-def _items(expected: list[Any], actual: list[Any], band: Band, at: str, labels: Any = None) -> Difference:
+def _items(
+    expected: list[Any], actual: list[Any], band: Band, at: str, labels: Any = None, *, apart: bool = False
+) -> Difference:
+    """Values that stand `apart` may be unrelated, so the largest says nothing of the others' rounding."""
     if len(expected) != len(actual):
         return Difference(Level.DEPENDENT, at, expected, actual)
     kinds = set(map(type, expected)) | set(map(type, actual))
-    if all(issubclass(kind, float | np.floating) for kind in kinds):
+    if len(kinds) == 1 and issubclass(next(iter(kinds)), float | np.floating) and (band.pooled or not apart):
         return _arrays(np.array(expected), np.array(actual), band, at, labels)
     if len(kinds) == 1 and kinds <= {int, bool, str} and expected == actual:
         return SAME
-    if kinds == {int, float} and all(abs(x) < _EXACT_INTS for x in expected + actual if type(x) is int):
-        return _arrays(np.array(expected, float), np.array(actual, float), band, at, labels)
     pairs = enumerate(zip(expected, actual, strict=True))
     return _worst(compare(e, a, band, at + _spot(k, (len(expected),), labels)) for k, (e, a) in pairs)
 
@@ -155,7 +159,20 @@ def _pandas(expected: Any, actual: Any, band: Band, at: str) -> Difference:
         ):
             return found
     if expected.ndim == 1:
-        return _arrays(expected.to_numpy(), actual.to_numpy(), band, at, expected.index)
+        facts = [
+            [s.name, list(s.dtype.categories) if getattr(s.dtype, "ordered", 0) else None]
+            for s in (expected, actual)
+        ]
+        # With a missing value, whole numbers would come as floats.
+        e, a = (
+            s.to_numpy(object if s.dtype.kind in "iu" and s.hasnans else None) for s in (expected, actual)
+        )
+        return _worst(
+            [
+                _items(facts[0], facts[1], band, at, ["name", "categories"]),
+                _arrays(e, a, band, at, expected.index),
+            ]
+        )
     columns = enumerate(expected.columns)
     return _worst(
         _pandas(expected.iloc[:, k], actual.iloc[:, k], band, f"{at}[{name!r}]") for k, name in columns
@@ -180,7 +197,25 @@ def _opened(value: Any) -> Any:
         return graphs.as_dict(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    if isinstance(value, set | frozenset) and any(isinstance(inner, float | np.floating) for inner in value):
+        return sorted(
+            value, key=lambda x: (0, x, "") if isinstance(x, float | int) and x == x else (1, 0, repr(x))
+        )
+    if isinstance(value, Mapping) and any(map(is_nan, value)):
+        return {"nan" if is_nan(key) else key: inner for key, inner in value.items()}
+    return list(value) if isinstance(value, deque) else value
+
+
+def is_nan(value: Any) -> bool:
+    return type(value).__name__ == "NAType" or (
+        isinstance(value, float | np.floating | Decimal) and value != value
+    )
+
+
+class _Plain:
+    """An object of another size keeps a part of itself outside its attributes."""
 
 
 def _is_array(value: Any) -> bool:
@@ -188,13 +223,17 @@ def _is_array(value: Any) -> bool:
 
 
 def _objects(expected: Any, actual: Any, band: Band, at: str) -> Difference:
-    if expected is actual:
+    if expected is actual or (is_nan(expected) and is_nan(actual)):
         return SAME
     if (
         type(expected) is type(actual)
         and inspect.getattr_static(expected, "__eq__") is vars(object)["__eq__"]
     ):
-        if not getattr(expected, "__dict__", None):
+        kind = type(expected)
+        if not getattr(expected, "__dict__", None) or (kind.__basicsize__, kind.__itemsize__) != (
+            _Plain.__basicsize__,
+            0,
+        ):
             raise DataError(
                 f"is a {type(expected).__name__}, which has no equality to compare by.",
                 "return numbers, arrays or text in its place, or Skip it.",
@@ -216,9 +255,9 @@ def compare(expected: Any, actual: Any, band: Band, at: str = "") -> Difference:
             return Difference(
                 Level.DEPENDENT, f"{at}.keys()", [k for k in e if k not in a], [k for k in a if k not in e]
             )
-        return _items(list(e.values()), [a[key] for key in e], band, at, list(e))
+        return _items(list(e.values()), [a[key] for key in e], band, at, list(e), apart=True)
     if isinstance(e, list | tuple) and isinstance(a, list | tuple):
-        return _items(list(e), list(a), band, at)
+        return _items(list(e), list(a), band, at, apart=isinstance(e, tuple))
     if containers.is_pandas(e) and containers.is_pandas(a) and e.ndim == a.ndim:
         return _pandas(e, a, band, at)
     if containers.is_sparse(e) and containers.is_sparse(a):

@@ -24,6 +24,10 @@ def is_pandas(value: Any) -> bool:
     return _is(value, "pandas", "DataFrame", "Series")
 
 
+def is_pandas_array(value: Any) -> bool:
+    return _is(value, "pandas", "Index") or _is(value, "pandas.api.extensions", "ExtensionArray")
+
+
 def is_tensor(value: Any) -> bool:
     return _is(value, "torch", "Tensor")
 
@@ -75,7 +79,10 @@ def copied(value: Any) -> Any:
     if is_pandas(value):  # its own deep copy shares the objects in cells
         made = value.copy()
         if value.ndim == 1:
-            return made.map(copied).astype(object) if value.dtype == object else made
+            if value.dtype != object:
+                return made
+            cells = copy.deepcopy(value.to_numpy())
+            return type(value)(cells, index=made.index, name=value.name, dtype=object)
         for column in np.flatnonzero(value.dtypes == np.dtype(object)):
             made.isetitem(column, copied(value.iloc[:, column]))
         return made
@@ -110,8 +117,11 @@ def take(value: Any, order: Ints, axis: int) -> Any:
         return copy.deepcopy(taken) if value.dtype.hasobject else taken
     if is_tensor(value):
         torch = sys.modules["torch"]
-        taken = value.detach().index_select(axis, torch.as_tensor(order, device=value.device))
-        return (taken.coalesce() if value.is_sparse else taken).requires_grad_(value.requires_grad)
+        sparse = value.layout != torch.strided
+        source = value.detach().to_sparse_coo() if sparse else value.detach()
+        taken = source.index_select(axis, torch.as_tensor(order, device=value.device))
+        taken = taken.coalesce().to_sparse(layout=value.layout) if sparse else taken
+        return taken.requires_grad_(value.requires_grad)
     if is_pandas(value):
         return copied(value.take(order, axis=axis))
     if is_sparse(value):

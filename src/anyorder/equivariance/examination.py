@@ -14,14 +14,14 @@ from anyorder.equivariance.roles import Role, Skip
 from anyorder.equivariance.sampling import Trial
 from anyorder.equivariance.sets import Move, displaced
 from anyorder.equivariance.subjects import Subject, Values
-from anyorder.errors import DataError
+from anyorder.errors import DataError, brief
 from anyorder.reports.progress import Progress
 
 REPEATS = 3  # of the baseline, before the trials
 REPLAYS = (
     10  # of a failing witness and of the baseline in turn; a coin passes them all once in 8 million audits
 )
-_NEAR_THE_BAND = 100
+_SMALL = 1e-5  # a gap of this share of its value may still be rounding, in a coarser type
 _ABSENT = Raised(LookupError("the result has no such output"))
 
 
@@ -86,6 +86,9 @@ class Examination:
             return self._subject.differs(name, base.get(name, _ABSENT), values.get(name, _ABSENT), move, role)
         except DataError as error:
             raise DataError(f"The output {name!r} {error.cause}", error.fix) from None
+        except (TypeError, ValueError, RecursionError) as error:
+            fix = "return numbers, arrays or text in its place, or Skip it."
+            raise DataError(f"The output {name!r} cannot be compared: {brief(error, 120)}.", fix) from error
 
     def _note_repeat(self, name: str, first: Values, again: Values) -> None:
         watch, found = self._watches[name], self._differs(name, first, again, {})
@@ -217,10 +220,17 @@ class Examination:
             notes.append("It raises an exception in some orders only.")
         elif worst.level == Level.DEPENDENT:
             notes += list((watch.others or {}).values())[:1]
-        if worst.level == Level.DEPENDENT and worst.band and (worst.gap or 0) < _NEAR_THE_BAND * worst.band:
-            notes.append(
-                "The gap is near the band. If the computation is ill-conditioned, give atol or rtol."
-            )
+        if worst.gap and worst.band is not None:
+            if worst.level == Level.DEPENDENT and worst.gap < max(
+                100 * worst.band, _SMALL * abs(worst.expected)
+            ):
+                notes.append(
+                    "The gap is small. If the function is ill-conditioned or uses float32, give rtol."
+                )
+            elif worst.level == Level.ROUNDING and worst.gap > abs(worst.expected) / 2 and not worst.at:
+                notes.append(
+                    "It is so near zero that it is taken for cancellation. If its size matters, give rtol."
+                )
         share, interval = coverage.share(sum(watch.exposed[worst.level :])) or (None, None)
         found = replace(
             base,

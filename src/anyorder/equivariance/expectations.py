@@ -1,12 +1,12 @@
 """What a role expects of an output under a move, set against what came."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from anyorder.equivariance import containers, scope
 from anyorder.equivariance.bands import Band
-from anyorder.equivariance.compare import Difference, Level, Raised, compare
+from anyorder.equivariance.compare import Difference, Level, Raised, compare, is_nan
 from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Partition, Role
 from anyorder.equivariance.sets import Move, Sets, inverse, is_groups
 from anyorder.errors import DataError, brief
@@ -14,9 +14,28 @@ from anyorder.errors import DataError, brief
 _SEQUENCE = "the declaration may be wrong, or the input may really be a sequence"
 
 
+def _by_element(value: Mapping[Any, Any], role: Role, sets: Sets) -> bool:
+    """Whether its keys can stand for elements: some of their ids or positions, or a name for each."""
+    found = sets[sets.name(role.moving()[0][1])] if role.moving() else None
+    return found is not None and (len(value) == found.n or set(value) <= set(found.ids or range(found.n)))
+
+
+def _is_columns(value: Any, role: Role, sets: Sets) -> bool:
+    """A dict of several values that each have the role."""
+    if not (isinstance(value, Mapping) and isinstance(role, Equivariant) and role.reorder is None):
+        return False
+    axis, over = role.moving()[0]
+    n = sets[sets.name(over)].n
+    return not _by_element(value, role, sets) and all(containers.length(v, axis) == n for v in value.values())
+
+
 def check_fit(value: Any, role: Role, sets: Sets) -> None:
     """Refuse a role that the value cannot have."""
-    keyed = isinstance(value, Mapping) or containers.is_graph(value)
+    if _is_columns(value, role, sets):
+        for column in value.values():
+            check_fit(column, role, sets)
+        return
+    keyed = containers.is_graph(value) or (isinstance(value, Mapping) and _by_element(value, role, sets))
     for axis, over in [] if isinstance(role, Partition) and is_groups(value) else role.moving():
         n, size = sets[sets.name(over)].n, scope.size_of(value, role, axis)
         if size != n and not keyed and not (size is None and getattr(role, "reorder", None)):
@@ -29,6 +48,8 @@ def check_fit(value: Any, role: Role, sets: Sets) -> None:
 
 
 def _expected(baseline: Any, role: Role, sets: Sets, move: Move) -> Any:
+    if _is_columns(baseline, role, sets):
+        return {key: _expected(column, role, sets, move) for key, column in baseline.items()}
     keyed = isinstance(baseline, Mapping) or containers.is_graph(baseline)
     if not keyed or not role.moving() or getattr(role, "reorder", None) or _in_groups(baseline, role):
         return sets.moved(baseline, role, move)
@@ -41,12 +62,9 @@ def _expected(baseline: Any, role: Role, sets: Sets, move: Move) -> Any:
     for axis, over in role.moving():
         name = sets.name(over)
         names: Mapping[Any, Any] = sets.renaming(name, move)
-        if (
-            not sets.has_names(over)
-            and sets[name].ids is None
-            and name in move
-            and set(value) <= set(range(sets[name].n))
-        ):
+        # A dict of neighbours has positions for ids.
+        by_position = sets[name].ids is None or sets[name].positional
+        if by_position and name in move and set(value) <= set(range(sets[name].n)):
             names = dict(enumerate(inverse(move[name]).tolist()))
         value = containers.with_ids(value, names, axis) if names else value
     return value
@@ -66,15 +84,26 @@ def _aligned(baseline: Any, expected: Any, actual: Any, axis: int) -> Any:
     return actual.reindex(ours, axis=axis) if ours.is_unique and set(ours) == set(theirs) else actual
 
 
-def _sorted(value: Any) -> Any:
-    """Along the last axis."""
+def _sorted(value: Any, *, inner: bool = False) -> Any:
+    """Its entries, or with `inner` those of each entry. A pair stays as it is."""
     items = containers.to_numpy(value).tolist() if containers.is_shaped(value) else value
     if isinstance(items, Mapping):
-        return {key: _sorted(inner) for key, inner in items.items()}
+        return {key: _sorted(each) for key, each in items.items()}
     if not isinstance(items, list | tuple | set | frozenset):
         return items
-    nested = any(isinstance(inner, list | tuple | set | frozenset) for inner in items)
-    return [_sorted(inner) for inner in items] if nested else sorted(items, key=lambda x: (str(type(x)), x))
+    if inner:
+        return [_sorted(each) for each in items]
+    entries = [_sorted(each) if isinstance(each, set | frozenset) else each for each in items]
+    return sorted(entries, key=lambda x: (str(type(x)), x))
+
+
+def _labels(value: Any) -> list[Any]:
+    """One for each element. A row of several values is one label."""
+    items = containers.to_numpy(value).tolist() if containers.is_shaped(value) else value
+    listed = (
+        items.values() if isinstance(items, Mapping) else items if isinstance(items, Iterable) else [items]
+    )
+    return [repr(label) if isinstance(label, list) or is_nan(label) else label for label in listed]
 
 
 def _partitions(expected: Any, actual: Any, noise: Any, band: Band) -> Difference:
@@ -94,11 +123,10 @@ def _partitions(expected: Any, actual: Any, noise: Any, band: Band) -> Differenc
         return Difference(Level.DEPENDENT, " (one group)", _sorted(lost), _sorted(near))
     if isinstance(expected, Mapping) and isinstance(actual, Mapping) and expected.keys() == actual.keys():
         actual = {key: actual[key] for key in expected}
-    e, a = containers.leaves(expected), containers.leaves(actual)
+    e, a = _labels(expected), _labels(actual)
     if len(e) != len(a) or type(expected) is not type(actual):
         return compare(expected, actual, band)
     # Give each actual label the name that the expected labels have for it, most shared elements first.
-    e, a = ([repr(label) if label != label else label for label in labels] for labels in (e, a))
     shared: dict[tuple[Any, Any], int] = {}
     for pair in zip(a, e, strict=True):
         shared[pair] = shared.get(pair, 0) + 1
@@ -126,7 +154,7 @@ def difference(baseline: Any, actual: Any, role: Role, sets: Sets, move: Move, b
     if isinstance(role, Partition):
         return _partitions(expected, actual, role.noise, band)
     if isinstance(role, Indices | Ids) and not role.ordered:
-        expected, actual = _sorted(expected), _sorted(actual)
+        expected, actual = (_sorted(v, inner=role.axis is not None) for v in (expected, actual))
     return compare(expected, actual, band)
 
 

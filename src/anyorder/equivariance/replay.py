@@ -32,14 +32,16 @@ def _order_lines(variable: str, name: str, over: str, move: Move) -> list[str]:
 def replay_code(
     declared: Declaration, name: str, move: Move, data: str, *, strict: bool, one_set: bool
 ) -> str:
-    """`data` is the argument that gives the data. A function with no name shows as `function` or `...`."""
+    """`data` is the argument that gives the data. A function with no name shows as `function`."""
     variables = {over: f"order{number if len(move) > 1 else ''}" for number, over in enumerate(move, start=1)}
     lines = [
         line for over, variable in variables.items() for line in _order_lines(variable, name, over, move)
     ]
     orders = "order" if one_set else "{" + ", ".join(f"{over!r}: {v}" for over, v in variables.items()) + "}"
     arguments = [code_of(declared.function).replace("...", "function"), data]
-    arguments += [f"inputs={_code(declared.inputs)}"] * (declared.inputs != DEFAULT_INPUT)
+    arguments += [f"inputs={'inputs' if 'reorder=' in (code := _code(declared.inputs)) else code}"] * (
+        declared.inputs != DEFAULT_INPUT
+    )
     arguments.append(f"outputs={_code(declared.outputs)}")
     if name in declared.downstream:
         arguments.append(f"downstream={_code({name: declared.downstream[name]})}")

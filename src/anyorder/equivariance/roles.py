@@ -124,7 +124,7 @@ class Indices(_Pointing):
     """Its values are positions in the set `over`; a negative one means none, and stays.
 
     With `axis`, the container moves too: with that set, or with the set named by `along`.
-    With `ordered=False`, an output's positions may come in any order along its last axis.
+    With `ordered=False`, an output's entries (with `axis`, those in each) may come in any order.
     """
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from anyorder.equivariance import ties
 from anyorder.equivariance.containers import Ints
-from anyorder.equivariance.sets import ElementSet, Move, Sets
+from anyorder.equivariance.sets import ElementSet, Move, Sets, label_set
 from anyorder.errors import DataError
 
 SAMPLINGS = ("auto", "random", "exhaustive", "adversarial")
@@ -101,6 +101,11 @@ class Plan:
     def _aimed(self, values: Iterable[tuple[str, Any]]) -> Iterator[Move]:
         keys = [
             (name, key) for name, value in values if name in self._sets for key in ties.numeric_keys(value)
+        ]
+        keys += [
+            (label_set(name), key)
+            for name, key in keys
+            if label_set(name) in self._sets and self._sets[label_set(name)].n == len(key)
         ]
         budget, generator = self._budget, self._generator
         swaps = _in_turn(

@@ -22,20 +22,25 @@ def size_of(value: Any, role: Role, axis: int) -> int | None:
 
 def by_set(what: str, given: Any, data: Any, names: list[str]) -> dict[str, Any]:
     """An option that is one value, one for each set, or a function of the data that returns either."""
-    given = given(containers.copied(data)) if callable(given) else given
-    if given is None:
+
+    def called(value: Any) -> Any:
+        try:
+            return value(containers.copied(data)) if callable(value) else value
+        except Exception as error:
+            fix = "give a value for each element, or a function of the whole data that returns those."
+            raise DataError(f"The function given as {what} raised {error!r}.", fix) from error
+
+    if (given := called(given)) is None:
         return {}
     if isinstance(given, Mapping) and given.keys() <= set(names):
-        return {
-            name: value(containers.copied(data)) if callable(value) else value
-            for name, value in given.items()
-        }
+        return {name: called(value) for name, value in given.items()}
     if len(names) > 1:
         raise DataError(f"{what} does not say which set it is for.", f"give a dict with keys among {names}.")
     return {names[0]: given}
 
 
 def per_element(what: str, values: Any, n: int, ids: list[Hashable] | None) -> list[Any]:
+    values = list(values) if containers.is_pandas_array(values) else values
     if isinstance(values, Mapping) and ids and values.keys() >= set(ids):
         return [values[name] for name in ids]
     if isinstance(values, Mapping) or containers.length(values, 0) != n:
@@ -101,10 +106,18 @@ def find_sets(
     sizes = _sizes(inputs, unnamed)
     ids: dict[str, list[Hashable]] = {}
     plain: set[str] = set()
+    positional: set[str] = set()
     for value, role in inputs.values():
         for axis, over in role.moving() if not getattr(role, "reorder", None) else ():
             if (names := containers.ids(value, axis)) is not None and (over or unnamed) not in ids:
                 ids[over or unnamed] = names
+                if (
+                    isinstance(role, Indices)
+                    and isinstance(value, Mapping)
+                    and names == list(range(len(names)))
+                ):
+                    positional.add(over or unnamed)
+                    plain.add(over or unnamed)
                 if containers.is_pandas(value) and containers.is_plain_index(value.axes[axis]):
                     plain.add(over or unnamed)
     implied: dict[str, int] = {}
@@ -134,7 +147,7 @@ def find_sets(
         own = ids.get(name)
         n = sizes.get(name, len(own or ()))
         groups = groups_of(n, withins.get(name), fixeds.get(name), own)
-        sets[name] = ElementSet(n, groups if name in sizes else [], own, name in plain)
+        sets[name] = ElementSet(n, groups if name in sizes else [], own, name in plain, name in positional)
         if own is not None and (relabel or name in named_by_values):
             if len(set(own)) < len(own):
                 raise DataError(

@@ -1,6 +1,6 @@
 """The sets of elements that an audit reorders, and one choice of an order for each."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,9 @@ class ElementSet:
     groups: list[Ints]
     ids: list[Hashable] | None = None
     plain_ids: bool = False  # they are pandas' 0, 1, 2, which a position looks just like
+    positional: bool = (
+        False  # they are the keys 0, 1, 2 of a dict of positions, and are renumbered with those
+    )
 
     @cached_property
     def identity(self) -> Ints:
@@ -67,7 +70,9 @@ class Sets(dict[str, ElementSet]):
     def moved(self, value: Any, role: Role, move: Move) -> Any:
         """What `role` makes of `value` under `move`. It may be `value` itself."""
         if isinstance(role, Partition) and is_groups(value):
-            role = (Ids if self.has_names(role.over) else Indices)(over=role.over)
+            ids = set(self[self.name(role.over)].ids or ()) if self.has_names(role.over) else set()
+            parts = value.values() if isinstance(value, Mapping) else value
+            role = (Ids if ids and all(ids.issuperset(part) for part in parts) else Indices)(over=role.over)
         for name in map(self.name, role.naming()):
             if isinstance(role, Ids):
                 value = containers.with_names(value, names) if (names := self.renaming(name, move)) else value
@@ -76,9 +81,16 @@ class Sets(dict[str, ElementSet]):
         for axis, over in role.moving():
             name = self.name(over)
             if isinstance(role, Equivariant) and role.reorder:
-                value = role.reorder(containers.copied(value), move[name].tolist()) if name in move else value
+                value = _reordered(role.reorder, value, move[name]) if name in move else value
                 continue
+            # In a dict of neighbours, the keys are positions too.
+            positional = (
+                isinstance(role, Indices)
+                and isinstance(value, Mapping)
+                and list(value) == list(range(len(value)))
+            )
             value = containers.take(value, move[name], axis) if name in move else value
+            value = containers.like(value, enumerate(value.values())) if positional else value
             if names := self.renaming(name, move):
                 value = containers.with_ids(value, names, axis)
         return value
@@ -88,12 +100,23 @@ class Sets(dict[str, ElementSet]):
         return found.ids is not None and not found.plain_ids
 
 
+def _reordered(reorder: Callable[[Any, list[int]], Any], value: Any, order: Ints) -> Any:
+    try:
+        return reorder(containers.copied(value), order.tolist())
+    except Exception as error:
+        cause = f"has a reorder function that raised {error!r}."
+        raise DataError(cause, "it gets a copy of the value, and a list of positions.") from error
+
+
 def is_groups(value: Any) -> bool:
     """A partition given as its parts, not as a label for each element."""
-    parts = value.values() if isinstance(value, Mapping) else value
-    return isinstance(value, Mapping | list | tuple | set | frozenset) and all(
-        isinstance(part, set | frozenset | list | tuple) or np.ndim(part) == 1 for part in parts
-    )
+    if not isinstance(value, Mapping | list | tuple | set | frozenset):
+        return False
+    parts = list(value.values() if isinstance(value, Mapping) else value)
+    if parts and all(type(part) is tuple for part in parts):  # or a label of several values for each
+        members = [member for part in parts for member in part]
+        return len(set(members)) == len(members)
+    return all(isinstance(part, set | frozenset | list | tuple) or np.ndim(part) == 1 for part in parts)
 
 
 def inverse(order: Ints) -> Ints:

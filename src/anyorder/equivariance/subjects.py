@@ -55,13 +55,23 @@ class Subject(Protocol):
 
 
 def _settled(value: Any) -> Any:
-    return list(value) if isinstance(value, Iterator | KeysView | ValuesView | ItemsView) else value
+    """With what can be gone through only once, and pandas' own arrays, as plain containers."""
+    if isinstance(value, Iterator | KeysView | ValuesView | ItemsView):
+        return list(value)
+    return np.asarray(value) if containers.is_pandas_array(value) else value
+
+
+def _whole(result: Any) -> Any:
+    """A consumer needs the parts of a result too."""
+    if isinstance(result, dict) or type(result) is tuple or hasattr(result, "_make"):
+        return containers.each_value(result, _settled)
+    return result
 
 
 def attempt(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     try:
         return _settled(function(*arguments, **keywords))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Raised(error)
 
 
@@ -88,7 +98,9 @@ def _parts(result: Any, names: list[str]) -> Values:
 
 
 def _band(role: Role, sets: Sets, scale: float) -> Band:
-    return Band(max(1, *(found.n for found in sets.values())), scale, role.atol, role.rtol)
+    return Band(
+        max(1, *(found.n for found in sets.values())), scale, role.atol, role.rtol, bool(role.moving())
+    )
 
 
 class Case:
@@ -121,7 +133,7 @@ class Case:
             try:
                 moved[name] = self.sets.moved(value, role, whole)
             except DataError as error:
-                raise DataError(f"The input {name!r} {error.cause}", error.fix) from None
+                raise DataError(f"The input {name!r} {error.cause}", error.fix) from error.__cause__
             if moved[name] is value or not role.moving():
                 moved[name] = _spare(moved[name])
         return moved
@@ -137,6 +149,7 @@ class Case:
 
     def run(self, move: Move) -> Values:
         result, outputs = self.result(move), self._declared.outputs
+        result = result if isinstance(outputs, Role) and not self._declared.downstream else _whole(result)
         if isinstance(result, Raised):
             return dict.fromkeys(self.roles, result)
         values = {SINGLE: result} if isinstance(outputs, Role) else _parts(result, list(outputs))

@@ -21,6 +21,12 @@ def _codes(values: Iterable[Any]) -> Key:
     return np.array([seen.setdefault(repr(value), len(seen)) for value in values], dtype=np.float64)
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, float | np.floating | np.integer) or (
+        isinstance(value, int) and abs(value) < 2**1000
+    )
+
+
 def numeric_keys(values: Any) -> Iterator[Key]:
     """One number for each element: from each column, and from whole rows."""
     if containers.is_sparse(values):
@@ -38,12 +44,8 @@ def numeric_keys(values: Any) -> Iterator[Key]:
         yield from array[:, :_COLUMNS].T.astype(np.float64)
         if array.shape[1] > 1:
             yield array @ np.sqrt(np.arange(2.0, array.shape[1] + 2))
-    elif all(
-        isinstance(value, float | np.floating)
-        or (isinstance(value, int | np.integer) and abs(int(value)) < 1e300)
-        for value in values
-    ):
-        yield np.array(values, dtype=np.float64)
+    elif all(map(_is_number, values)):
+        yield np.array(list(values), dtype=np.float64)
     elif all(isinstance(value, dict | list | tuple) for value in values):
         rows = [list(value.values()) if isinstance(value, dict) else value for value in values]
         for cells in itertools.islice(zip(*rows, strict=False), _COLUMNS):

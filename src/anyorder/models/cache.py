@@ -59,11 +59,11 @@ class _Store:
         row = self._run("SELECT value, checksum FROM scores WHERE key = ?", key)
         if row is None or not isinstance(row[0], str) or row[1] != _digest(key.hex(), row[0]):
             return None
-        tokens, *logprobs = json.loads(row[0])
-        return Scores(tuple(logprobs), tokens)
+        logprobs, tokens, lengths = json.loads(row[0])
+        return Scores(tuple(logprobs), tokens, tuple(lengths))
 
     def put(self, key: bytes, scores: Scores) -> None:
-        value = json.dumps([scores.tokens, *scores.logprobs])
+        value = json.dumps([scores.logprobs, scores.tokens, scores.lengths])
         self._run("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", key, value, _digest(key.hex(), value))
 
 
@@ -100,7 +100,9 @@ class CachedModel:
         self, verb: str, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None
     ) -> list[Scores]:
         keys = [
-            _digest(self._fingerprint, verb, prompt.system, prompt.user, prompt.reply, list(asked))
+            _digest(
+                self._fingerprint, verb, prompt.system, prompt.user, prompt.reply, prompt.history, list(asked)
+            )
             for prompt, asked in zip(prompts, texts, strict=True)
         ]
         found: dict[int, Scores] = {}

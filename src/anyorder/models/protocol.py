@@ -9,11 +9,15 @@ from anyorder.errors import ModelError
 
 @dataclass(frozen=True)
 class Prompt:
-    """One user turn. `reply` is the start of the model's own turn, which it continues."""
+    """One user turn. `reply` is the start of the model's own turn, which it continues.
+
+    In a conversation, `history` holds the earlier turns as (role, text), with the user first.
+    """
 
     user: str
     system: str = ""
     reply: str = ""
+    history: tuple[tuple[str, str], ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Scores:
 
     logprobs: tuple[float, ...]
     tokens: int  # the length of the prompt
+    lengths: tuple[int, ...] = ()  # of each text, in tokens
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,19 @@ def interval_bars(
     return _svg(axes)
 
 
+def changes(values: Mapping[str, tuple[float, Interval]], *, label: str, margin: float) -> str:
+    """Relative changes of either sign, one point each, over a band of `margin` round zero."""
+    axes = _axes(label, "", (5.2, 1.0 + 0.35 * len(values)))
+    axes.axvspan(-margin, margin, color="#d5dae0")
+    axes.axvline(0, color="#565f6a", linewidth=0.8)
+    for index, (value, interval) in enumerate(values.values()):
+        axes.errorbar(value, index, xerr=_reach(value, interval), capsize=3, **_style(0))
+    axes.set_yticks(range(len(values)), [name.replace("$", r"\$") for name in values])
+    axes.set_ylim(len(values) - 0.5, -0.5)
+    axes.xaxis.set_major_formatter(lambda value, _: f"{value * 100:+.3g}%" if value else "0")
+    return _svg(axes)
+
+
 def columns(values: Mapping[str, float], *, x: str, y: str, reference: tuple[float, str]) -> str:
     axes = _axes(x, y)
     axes.bar(list(values), list(values.values()), color="#0072b2")

@@ -1,7 +1,6 @@
 """One pass over a source, gathered into what `inspect --json` prints."""
 
 from collections import Counter, defaultdict
-from dataclasses import asdict
 from typing import Any
 
 from anyorder.choices.census import Census
@@ -52,7 +51,12 @@ def survey(source: Source, wording: Wording, *, detect: bool) -> dict[str, Any]:
     first: dict[str, Any] = {}
     for where, reader, decision in source.entries():
         if not first:
-            first = {"first_row": own.nested(decision), "first_prompt": asdict(wording.put(decision).prompt)}
+            first = {
+                "first_row": own.nested(decision),
+                "first_prompt": {
+                    part: getattr(wording.put(decision).prompt, part) for part in ("system", "user", "reply")
+                },
+            }
         options = decision.criterion.options
         rows[reader] += 1
         sizes[len(options)] += 1

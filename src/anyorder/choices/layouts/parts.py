@@ -13,13 +13,12 @@ from anyorder.choices.layouts import aiken, headers, stacked
 from anyorder.choices.layouts.headers import MOST_TITLE_ROWS, Header, NoRecords
 from anyorder.choices.layouts.roles import Fields
 from anyorder.errors import DataError, brief, warn
-from anyorder.files import documents, jsons, objects, parquet, tables, workbooks
+from anyorder.files import objects, parquet, tables, workbooks
 from anyorder.files.inputs import Input, files_in
 from anyorder.files.records import Form, Located
+from anyorder.files.sniffing import Head, json_records
 from anyorder.files.text import NotText, Text
 
-_JSON_START = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[{\["\]]|$))')
-_REMARK = re.compile("#|//|```")
 _SEPARATOR_HINT = re.compile(r'\s*"?sep=(.)"?\s*', re.IGNORECASE)
 _ROW_LINES = 40  # that a first row may span
 
@@ -33,45 +32,7 @@ class Part:
     stacking: stacked.Stacking | None = None
 
 
-class _Head:
-    """A text's first lines, read no further than needed: a pipe may not have written more yet."""
-
-    def __init__(self, text: Text) -> None:
-        self._rest = iter(text)
-        self._lines: list[str] = []
-
-    def since(self, index: int, most: int) -> Iterator[str]:
-        for at in range(index, index + most):
-            self._lines += itertools.islice(self._rest, max(0, at + 1 - len(self._lines)))
-            if at >= len(self._lines):
-                return
-            yield self._lines[at]
-
-    def filled(self, index: int = 0) -> Iterator[tuple[int, str]]:
-        return ((at, line) for at, line in enumerate(self.since(index, 10_000), index) if line.strip())
-
-
-def _json_lines(text: Text) -> Part:
-    return Part(text.name, Form("jsonl"), lambda: jsons.parse_lines(text, text.name), text)
-
-
-def _json_part(text: Text, head: _Head) -> Part:
-    lines = (line for _, line in head.filled())
-    start = next(lines)
-    first = jsons.record(start, "")
-    if isinstance(first, DataError):  # an indented document, or JSON Lines with a bad first line
-        second = next(lines, "")
-        opens = start.lstrip().startswith("[") or start.rstrip().endswith(("{", "[", ","))
-        whole = opens or not second.startswith("{")
-    else:
-        whole = documents.list_key(first) is not None
-    if not whole:
-        return _json_lines(text)
-    document = documents.Document(text, text.name)
-    return Part(text.name, document.form, lambda: document, text)
-
-
-def _table_part(text: Text, head: _Head, at: int, delimiter: str, header: Header) -> Part:
+def _table_part(text: Text, head: Head, at: int, delimiter: str, header: Header) -> Part:
     tables.check_header(header.names, f"{text.name}, line {at + 1}")
     line = next(head.since(at, 1))
     spaced = line.count(f"{delimiter} ") == line.count(delimiter) > 0
@@ -89,18 +50,16 @@ def _table_part(text: Text, head: _Head, at: int, delimiter: str, header: Header
     return Part(text.name, form, records, text)
 
 
-def _is_quiz(head: _Head, at: int) -> bool:
+def _is_quiz(head: Head, at: int) -> bool:
     """Whether Aiken's options start here."""
     line = next(head.filled(at), (0, ""))[1]
     return aiken.starts_options(line) and any(map(aiken.is_answer, head.since(at, 60)))
 
 
 def _text_part(text: Text, fields: Fields) -> Part:
-    head = _Head(text)
-    at, start = next(((at, line) for at, line in head.filled() if not _REMARK.match(line)), (0, ""))
-    if _JSON_START.match(start):
-        remarked = at != next(head.filled())[0]  # as JSON Lines, a remark is a bad row, which can be skipped
-        return _json_lines(text) if remarked else _json_part(text, head)
+    head = Head(text)
+    if found := json_records(text, head):
+        return Part(text.name, *found, text)
     above: list[tuple[int, dict[str, list[str]]]] = []
     marks = tables.DELIMITERS
     for at, line in itertools.islice(head.filled(), MOST_TITLE_ROWS):

@@ -104,10 +104,10 @@ class LocalModel:
                     query, spellings = asked[index]
                     if any(map(math.isnan, values)):
                         raise PromptError("the model's logits are NaN.", "use --dtype float32.").at(index)
-                    by_label = np.logaddexp.reduceat(
-                        exclusive(query.continuations, values), np.cumsum([0, *spellings[:-1]])
-                    )
-                    found[index] = Scores(tuple(by_label.tolist()), len(query.prompt))
+                    starts = np.cumsum([0, *spellings[:-1]])
+                    by_label = np.logaddexp.reduceat(exclusive(query.continuations, values), starts)
+                    lengths = tuple(len(query.continuations[start]) for start in starts)
+                    found[index] = Scores(tuple(by_label.tolist()), len(query.prompt), lengths)
                     if on_scores:
                         on_scores(index, found[index])
         return [found[index] for index in range(len(prompts))]

@@ -16,6 +16,8 @@ from anyorder.models.protocol import Prompt, PromptError
 _TAIL = 32  # characters of context that settle how a label is split into tokens
 _MARK = "\ufdd0"  # a Unicode noncharacter
 
+Turns = list[tuple[str, str]]
+
 
 def _undated(template: str) -> str:
     """Some templates print today's date, which would change every answer overnight."""
@@ -48,10 +50,10 @@ class Encoder:
         start = framed.index(bare[0]) if bare and bare[0] in framed else len(framed)
         return framed[:start], framed[start + len(bare) :] if self._encoder_decoder else []
 
-    def _template(self, system: str, user: str) -> str:
+    def _template(self, system: str, turns: Turns) -> str:
         messages = [{"role": "system", "content": system}] if system else []
         text: str = self._tokenizer.apply_chat_template(
-            [*messages, {"role": "user", "content": user}],
+            [*messages, *({"role": role, "content": text} for role, text in turns)],
             chat_template=self._chat,
             tokenize=False,
             add_generation_prompt=True,
@@ -63,17 +65,20 @@ class Encoder:
 
     def _shows_system(self) -> bool:
         try:
-            return "a planted instruction" in self._template("a planted instruction", "hello")
+            return "a planted instruction" in self._template("a planted instruction", [("user", "hello")])
         except TemplateError:
             return False
 
-    def _render(self, system: str, user: str, reply: str) -> str:
+    def _render(self, system: str, turns: Turns, reply: str, *, conversation: bool) -> str:
+        if not self._chat and conversation:
+            lines = [f"{role.title()}: {text}" for role, text in turns]
+            return "\n".join([*[system] * bool(system), *lines, f"Assistant:{reply}"])
         if system and not self._takes_system:
-            system, user = "", f"{system}\n\n{user}"
+            system, turns = "", [("user", f"{system}\n\n{turns[0][1]}"), *turns[1:]]
         if not self._chat:
-            return f"{user}\n{reply or 'Answer:'}"
+            return f"{turns[0][1]}\n{reply or 'Answer:'}"
         try:
-            return self._template(system, user) + reply
+            return self._template(system, turns) + reply
         except TemplateError as error:
             raise ModelError(
                 f"The model's chat template failed: {error}.", "mend `chat_template` in a copy of the model."
@@ -91,7 +96,12 @@ class Encoder:
             return re.sub(f"{_MARK}([0-9]+){_MARK}", lambda match: quoted[int(match[1])], text)
 
         hidden = re.compile(f"{self._special_names.pattern}|{_MARK}")
-        text = self._render(hidden.sub(hide, prompt.system), hidden.sub(hide, prompt.user), prompt.reply)
+        turns = [
+            (role, hidden.sub(hide, said)) for role, said in (*(prompt.history or ()), ("user", prompt.user))
+        ]
+        text = self._render(
+            hidden.sub(hide, prompt.system), turns, prompt.reply, conversation=prompt.history is not None
+        )
         if not quoted:
             return text, self.ids(text)
         ids: list[int] = []

@@ -1,0 +1,167 @@
+"""`anyorder mutate` and `anyorder history`."""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from anyorder.cli import scripts
+from anyorder.cli.flags import MODEL_DEFAULTS, InputFile, ModelFlags
+from anyorder.cli.output import binary_output, data_output, say
+from anyorder.errors import DataError, check_count
+from anyorder.files import atomic, jsons
+from anyorder.reports.tables import printable, show
+
+if TYPE_CHECKING:
+    from anyorder.dialogues.episodes import Episode
+    from anyorder.dialogues.loading import Source
+    from anyorder.dialogues.mutators import Options
+
+Mutators = Annotated[list[str] | None, Parameter(alias="-mut", consume_multiple=False)]
+
+
+@Parameter(name="*", group="Episodes and mutators")
+@dataclass(frozen=True, kw_only=True)
+class DialogueFlags:
+    seed: int = 42
+    """Seeds the mutators. The default is ParlAI's."""
+    preserve_context: str = "true"
+    """true or false: whether the context stays on top in episode_reverse, episode_shuffle and last_turn."""
+    keep: int = 1
+    """Utterances that history_keep_last keeps."""
+    drop_rate: float = 0.3
+    """The share of words that history_drop_words drops."""
+    plugin: list[Path] | None = None
+    """A Python file that defines mutators with @anyorder.mutator."""
+    limit: int | None = None
+    """Take the first N episodes."""
+    encoding: str | None = None
+    """For text that is not Unicode or Windows-1252."""
+    skip_bad: bool = False
+    """List the bad episodes and go on without them."""
+
+    def prepare(self) -> "Options":
+        from anyorder.dialogues.mutators import Options
+        from anyorder.dialogues.parlai import truth
+
+        check_count("--limit", 1 if self.limit is None else self.limit, least=1)
+        for path in self.plugin or ():
+            scripts.run_file(str(path))
+        preserve = truth(self.preserve_context, "--preserve-context")
+        return Options(preserve_context=preserve, keep=self.keep, drop_rate=self.drop_rate)
+
+    def open(self, file: str) -> "tuple[Source, Iterator[Episode]]":
+        from anyorder.dialogues.loading import Source
+
+        source = Source(file, encoding=self.encoding, skip_bad=self.skip_bad)
+        return source, itertools.islice(source, self.limit)
+
+
+DIALOGUE_DEFAULTS = DialogueFlags()
+_WRITTEN_AS = {"fbdialog": "parlai", "conversations": "messages"}
+
+
+def mutate(
+    file: InputFile | None = None,
+    /,
+    *,
+    mutators: Mutators = None,
+    format: Literal["display", "parlai", "messages", "sharegpt"] | None = None,
+    diff: bool = False,
+    per_episode: bool = False,
+    output: Annotated[str | None, Parameter(alias="-o", allow_leading_hyphen=True)] = None,
+    overwrite: bool = False,
+    list_: Annotated[bool, Parameter(name="--list")] = False,
+    flags: DialogueFlags = DIALOGUE_DEFAULTS,
+) -> None:
+    """Perturb conversations, or with no mutators convert them. Needs no model.
+
+    Args:
+        file: A file or folder of conversations; - reads standard input.
+        mutators: Names joined by commas or plus signs, applied from left to right.
+        format: Default: display on a terminal, and else the input's format, or the nearest that is written.
+        diff: Display before and after side by side.
+        per_episode: Seed each episode from its own id, so that it does not depend on those before it.
+        output: Write here, once every episode is done, in place of standard output.
+        overwrite: Let the output replace the input.
+        list_: Describe each mutator.
+    """
+    from anyorder.dialogues import registry, writing
+    from anyorder.dialogues.display import Display
+    from anyorder.dialogues.stack import Stack
+
+    options = flags.prepare()
+    if list_:
+        for name, load in registry.known().items():
+            print(printable(f"{name:<20}{load().description}"))
+        return
+    if file is None or (diff and format not in (None, "display")):
+        cause = "No file was given." if file is None else f"--diff is a display, and cannot be {format}."
+        raise DataError(cause, "see `anyorder mutate --help`." if file is None else "drop --format.")
+    stack = Stack(
+        registry.find(mutators) if mutators else [], options, seed=flags.seed, per_episode=per_episode
+    )
+    output = None if output == "-" else output
+    atomic.refuse_overwrite(output, *flags.plugin or ())
+    if not overwrite:
+        atomic.refuse_overwrite(output, file, fix="choose another output, or add --overwrite.")
+    source, episodes = flags.open(file)
+    made = (each for episode in episodes for each in stack(episode))
+    if diff or format == "display" or (format is None and output is None and sys.stdout.isatty()):
+        with data_output(output) as text:
+            display = Display(text)
+            for episode in episodes if diff else made:
+                display.show_both(episode, stack(episode)) if diff else display.show(episode)
+    else:
+        chosen = format or _WRITTEN_AS.get(source.format, source.format)
+        same = chosen == source.format and source.form.kind.startswith("json")
+        with binary_output(output) as sink:
+            writing.write_to(sink, made, chosen, source.form if same else writing.usual_form(chosen, output))
+    for mutator, seen, unchanged in zip(stack.mutators, stack.seen, stack.unchanged, strict=True):
+        say(f"{mutator.name} left {unchanged:,} of {seen:,} episode(s) unchanged.")
+
+
+def history(
+    file: InputFile,
+    /,
+    *,
+    model: str,
+    mutators: Mutators = None,
+    margin: float = 0.02,
+    out: Path | None = None,
+    json: bool = False,
+    flags: DialogueFlags = DIALOGUE_DEFAULTS,
+    model_flags: ModelFlags = MODEL_DEFAULTS,
+) -> None:
+    """Measure whether a model uses the history of a conversation.
+
+    Args:
+        file: A file or folder of conversations; - reads standard input.
+        model: A Hugging Face id or folder.
+        mutators: Commas separate conditions, and plus signs stack mutators within one.
+            Default: last_turn,history_shuffle,history_drop_last,word_shuffle.
+        margin: A relative rise in perplexity that is surely under this counts as none.
+        out: A folder for history.json and report.html.
+        json: Print history.json in place of the tables.
+    """
+    from anyorder.dialogues.history import Study
+    from anyorder.dialogues.result import FILES
+
+    options = flags.prepare()
+    study = Study(flags.open(file)[1], mutators, options, flags.seed, margin)
+    if out:
+        for name in FILES:
+            atomic.refuse_overwrite(out / name, file)
+        atomic.prepare_folder(out)
+    report = study.run(model_flags.load(model), progress=True)
+    if json:
+        sys.stdout.write(jsons.dumps(report.to_dict(), indent=2))
+    else:
+        show(report.blocks(), sys.stdout)
+    if out:
+        report.save(out)
+        say(f"Report: {out / FILES[-1]}")

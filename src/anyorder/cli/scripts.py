@@ -1,0 +1,24 @@
+"""Running a Python file that the user names."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from anyorder.errors import DataError
+
+
+def run_file(file: str) -> ModuleType:
+    name = f"_anyorder_{Path(file).stem}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or spec.loader is None or not Path(file).is_file():
+        raise DataError(f"{file} is not a Python file that exists.", "check the path.")
+    sys.path.insert(0, str(Path(file).resolve().parent))  # as `python FILE` would
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except DataError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise DataError(f"Running {file} raised {error!r}.", "mend it; --debug shows where.") from error
+    return module

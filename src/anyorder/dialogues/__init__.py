@@ -1,0 +1,1 @@
+"""Dialogue mutators, and a measure of whether a model uses the history."""

@@ -1,0 +1,168 @@
+"""Whether a model uses a conversation's history: how much harder its true replies get without it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from anyorder import stats
+from anyorder.dialogues import registry, scoring
+from anyorder.dialogues.episodes import Episode, checked_episodes
+from anyorder.dialogues.mutators import Options
+from anyorder.dialogues.registry import Names
+from anyorder.dialogues.result import HistoryReport
+from anyorder.dialogues.scoring import Question, Scored
+from anyorder.dialogues.stack import PARLAI_SEED, Stack
+from anyorder.errors import DataError, ModelError, brief, check_share
+from anyorder.files import results
+from anyorder.files.inputs import PathLike
+from anyorder.models.loading import load_model
+from anyorder.models.protocol import Model
+from anyorder.reports.progress import showing
+
+USUAL = ("last_turn", "history_shuffle", "history_drop_last", "word_shuffle")
+FEW_EPISODES = 10  # resampling fewer gives intervals that are too narrow
+_REPAIRED = ("episode_shuffle", "episode_reverse")
+
+
+def _verdict(what: str, interval: stats.Interval, margin: float, changed: int) -> str:
+    low, high = interval
+    if not changed:
+        return "changes no prompt here"
+    if changed >= FEW_EPISODES and -margin <= low <= high <= margin:
+        return f"ignores {what}"
+    if changed >= FEW_EPISODES and (low > 0 or high < 0):
+        return f"uses {what}" if low > 0 else f"does better without {what}"
+    return "cannot tell from this many episodes"
+
+
+class Study:
+    """Everything that can be settled, or refused, before a model loads."""
+
+    def __init__(
+        self, episodes: Iterable[Episode], mutators: Names | None, options: Options, seed: int, margin: float
+    ) -> None:
+        check_share("margin", margin)
+        given = USUAL if mutators is None else mutators
+        listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+        items = [part for item in listed for part in (item.split(",") if isinstance(item, str) else [item])]
+        stacks = (Stack(registry.find(item), options, seed=seed, per_episode=True) for item in items or [""])
+        self._stacks = {stack.name: stack for stack in stacks}
+        self._settings: dict[str, Any] = {"seed": int(seed), "margin": margin, "settings": asdict(options)}
+        whole = list(checked_episodes(episodes))
+        pairs = [
+            (episode, asked) for episode in whole if (asked := scoring.questions(episode, [episode], ""))
+        ]
+        if not pairs:
+            raise DataError(
+                "No episode has a reply in text to score.", "give conversations with an assistant's replies."
+            )
+        self._episodes, self._untouched = [e for e, _ in pairs], [asked for _, asked in pairs]
+        self._left_out = len(whole) - len(pairs)
+        self._mutated = {
+            name: [scoring.questions(episode, stack(episode), name) for episode in self._episodes]
+            for name, stack in self._stacks.items()
+        }
+
+    def _condition(
+        self, name: str, asked: Sequence[Sequence[Question]], base: Scored, found: Scored
+    ) -> dict[str, Any]:
+        seed, margin = self._settings["seed"], self._settings["margin"]
+        before, after = (stats.exp_ratio(each.nll, each.tokens, seed=seed) for each in (base, found))
+        rise = after - before
+        relative = stats.Estimate(after.value / before.value - 1, after.draws / before.draws - 1)
+        changed = [
+            sum(a != b for a, b in zip(*pair, strict=True))
+            for pair in zip(asked, self._untouched, strict=True)
+        ]
+        what = " or ".join(dict.fromkeys(mutator.takes_away for mutator in self._stacks[name].mutators))
+        return {
+            "perplexity": after.value,
+            "rise": rise.value,
+            "relative_rise": relative.value,
+            "intervals": {
+                "perplexity": list(after.interval),
+                "rise": list(rise.interval),
+                "relative_rise": list(relative.interval),
+            },
+            "changed": sum(changed) / sum(map(len, asked)),
+            "verdict": _verdict(what, relative.interval, margin, int(np.count_nonzero(changed))),
+            "nll_by_episode": found.nll.tolist(),
+        }
+
+    def _caveats(self) -> list[str]:
+        used = [name for name in _REPAIRED if any(name in stack.split("+") for stack in self._stacks)]
+        messages = [message for episode in self._episodes for message in episode.messages]
+        caveats = {
+            f"{' and '.join(f'`{name}`' for name in used)}: these also change which prompt a reply answers, "
+            "so a rise does not show use of the history.": bool(used),
+            f"{self._left_out} episode(s) have no reply in text, and were left out.": bool(self._left_out),
+            "Tool calls are not scored. In the history they and their results are shown as text.": any(
+                message.calls or not message.is_speech for message in messages
+            ),
+            "Of content given in parts, the model sees the text alone.": any(
+                isinstance(message.content, list | tuple) for message in messages
+            ),
+        }
+        return [text for text, holds in caveats.items() if holds]
+
+    def run(self, model: PathLike | Model, *, progress: bool) -> HistoryReport:
+        loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
+        if not isinstance(loaded, Model):
+            raise ModelError(
+                f"The model is {brief(model)}.", "give its id or folder, or the result of load_model."
+            )
+        names, before = [episode.id for episode in self._episodes], loaded.tokens_computed
+        with showing("replies", visible=progress) as shown:
+            base, *found = scoring.score(loaded, [self._untouched, *self._mutated.values()], names, shown)
+        info, untouched = (
+            asdict(loaded.info),
+            stats.exp_ratio(base.nll, base.tokens, seed=self._settings["seed"]),
+        )
+        conditions = zip(self._mutated.items(), found, strict=True)
+        return HistoryReport(
+            {
+                **results.envelope("history"),
+                "model": info.pop("name"),
+                **info,
+                **self._settings,
+                "episodes": len(names),
+                "replies": sum(map(len, self._untouched)),
+                "tokens": int(base.tokens.sum()),
+                "tokens_computed": loaded.tokens_computed - before,
+                "perplexity": untouched.value,
+                "intervals": {"perplexity": list(untouched.interval)},
+                "mutators": {
+                    name: self._condition(name, asked, base, scored) for (name, asked), scored in conditions
+                },
+                "caveats": self._caveats(),
+                "by_episode": {
+                    "id": names,
+                    "tokens": base.tokens.astype(int).tolist(),
+                    "nll": base.nll.tolist(),
+                },
+            }
+        )
+
+
+def measure_history(
+    episodes: Iterable[Episode],
+    model: PathLike | Model,
+    mutators: Names | None = None,
+    *,
+    margin: float = 0.02,
+    seed: int = PARLAI_SEED,
+    preserve_context: bool = True,
+    keep: int = 1,
+    drop_rate: float = 0.3,
+    progress: bool = False,
+) -> HistoryReport:
+    """Score each true reply under its untouched history, and under each of `mutators`.
+
+    Here commas (or a list) separate the conditions, and plus signs stack mutators within one. A model
+    "ignores" something if the whole interval of the relative rise in perplexity is within `margin` of zero.
+    """
+    options = Options(preserve_context=preserve_context, keep=keep, drop_rate=drop_rate)
+    return Study(episodes, mutators, options, seed, margin).run(model, progress=progress)

@@ -1,0 +1,196 @@
+"""The built-in mutators: ParlAI's seven, and the history perturbations of Sankar et al. 2019."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any
+
+from anyorder.dialogues.episodes import Episode, Message, Turn
+from anyorder.errors import check_count, check_share
+
+Utterance = tuple[Message, ...]  # a message, with the results of its tool calls
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    preserve_context: bool = True
+    keep: int = 1
+    drop_rate: float = 0.3
+
+    def __post_init__(self) -> None:
+        check_count("keep", self.keep, least=1)
+        check_share("drop_rate", self.drop_rate)
+
+
+def _shuffled(items: Sequence[Any], generator: Random) -> list[Any]:
+    result = list(items)
+    generator.shuffle(result)
+    return result
+
+
+def _by_line(change: Callable[[list[str]], list[str]]) -> Callable[[str], str]:
+    return lambda text: "\n".join([" ".join(change(line.split(" "))) for line in text.split("\n")])
+
+
+def word_reverse(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """Reverses the words of each line of the context and the prompts."""
+    yield episode.map_text(_by_line(lambda words: words[::-1]))
+
+
+def word_shuffle(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """Shuffles the words of each line of the context and the prompts."""
+    yield episode.map_text(_by_line(lambda words: _shuffled(words, generator)))
+
+
+def _lines_shuffled(part: Episode, generator: Random) -> Episode:
+    """Each text keeps its number of lines, and the prompt its last line."""
+    lines: list[str] = []
+
+    def note(text: str) -> str:
+        lines.extend(text.split("\n"))
+        return text
+
+    part.map_text(note)
+    moving = len(lines) - any(m.is_speech and m.content is not None for m in part.turns[0].prompt)
+    dealt = iter(_shuffled(lines[:moving], generator) + lines[moving:])
+    return part.map_text(lambda text: "\n".join([next(dealt) for _ in text.split("\n")]))
+
+
+def context_shuffle(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """Shuffles the lines of the context, and all but the last line of each prompt."""
+    contexts = [episode.context, *[()] * len(episode.turns)]
+    parts = [
+        _lines_shuffled(Episode((turn,), c), generator)
+        for turn, c in zip(episode.turns, contexts, strict=False)
+    ]
+    yield Episode(tuple(part.turns[0] for part in parts), parts[0].context, episode.fields)
+
+
+def _prompts_moved(
+    episode: Episode, move: Callable[[list[Utterance]], list[Utterance]], options: Options
+) -> Episode:
+    prompts, context = [turn.prompt for turn in episode.turns], episode.context
+    if not options.preserve_context:
+        prompts[0], context = context + prompts[0], ()
+    moved = move(prompts)
+    if not options.preserve_context and moved[0] is prompts[0]:  # it came out on top again
+        moved[0], context = episode.turns[0].prompt, episode.context
+    return Episode(
+        tuple(Turn(p, turn.reply) for p, turn in zip(moved, episode.turns, strict=True)),
+        context,
+        episode.fields,
+    )
+
+
+def episode_reverse(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """Reverses the prompts; the replies stay, and so answer other prompts."""
+    yield _prompts_moved(episode, lambda prompts: prompts[::-1], options)
+
+
+def episode_shuffle(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """Shuffles the prompts; the replies stay, and so answer other prompts."""
+    yield _prompts_moved(episode, lambda prompts: _shuffled(prompts, generator), options)
+
+
+def last_turn(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, with no earlier turns."""
+    for index, turn in enumerate(episode.turns):
+        yield episode.of_turn(index, turn, None if options.preserve_context or not index else ())
+
+
+def _with_history(episode: Episode) -> Iterator[tuple[int, list[Message], Turn]]:
+    """Each turn, with all that was said before its reply."""
+    said: list[Message] = []
+    for index, turn in enumerate(episode.turns):
+        said += turn.prompt
+        yield index, list(said), turn
+        said += turn.reply
+
+
+def _as_one(messages: list[Message]) -> tuple[Message, ...]:
+    if len(messages) < 2:
+        return tuple(messages)
+    text = "\n".join(message.transcript for message in messages)
+    plain = [m for m in messages if not isinstance(m.content, str | None) and not m.calls]
+    pictures = [
+        part for message in plain for part in message.parts if not (isinstance(part, dict) and "text" in part)
+    ]
+    return (Message("user", [*pictures, {"type": "text", "text": text}] if pictures else text),)
+
+
+def flatten(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, whose prompt holds all earlier prompts and replies as lines."""
+    for index, said, turn in _with_history(episode):
+        prompt = _as_one(said)
+        if (
+            not turn.reply and turn.prompt and len(said) > 1
+        ):  # with no reply, a turn's fields are on its prompt
+            prompt = (replace(prompt[0], fields=turn.prompt[-1].fields),)
+        yield episode.of_turn(index, Turn(prompt, turn.reply))
+
+
+def _utterances(messages: list[Message]) -> list[Utterance]:
+    found: list[Utterance] = []
+    for message in messages:
+        if message.kind == "tool" and found:
+            found[-1] += (message,)
+        else:
+            found.append((message,))
+    return found
+
+
+def _perturbed(episode: Episode, change: Callable[[list[Utterance]], list[Utterance]]) -> Iterator[Episode]:
+    for index, said, turn in _with_history(episode):
+        prompt = tuple(message for utterance in change(_utterances(said)) for message in utterance)
+        yield episode.of_turn(index, Turn(prompt, turn.reply))
+
+
+def history_shuffle(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, with both speakers' utterances before the latest one shuffled."""
+    return _perturbed(episode, lambda said: _shuffled(said[:-1], generator) + said[-1:])
+
+
+def history_reverse(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, with both speakers' utterances before the latest one reversed."""
+    return _perturbed(episode, lambda said: said[-2::-1] + said[-1:])
+
+
+def history_drop_first(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, without the first utterance, unless it is the only one."""
+    return _perturbed(episode, lambda said: said[1:] or said)
+
+
+def history_drop_last(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, without the latest utterance, unless it is the only one."""
+    return _perturbed(episode, lambda said: said[:-1] or said)
+
+
+def history_keep_last(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, with only the latest utterances (--keep)."""
+    return _perturbed(episode, lambda said: said[-options.keep :])
+
+
+def history_drop_words(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
+    """One episode for each turn, with both speakers' words dropped at random (--drop-rate)."""
+    drop = _by_line(lambda words: [word for word in words if generator.random() >= options.drop_rate])
+    # Once for each utterance, so that the turns of a conversation still share their start.
+    thinned = {id(message): message.map_text(drop) for message in episode.messages[len(episode.context) :]}
+    return _perturbed(episode, lambda said: [tuple(thinned[id(m)] for m in utterance) for utterance in said])
+
+
+# Each with what it takes from a model, as the verdicts of `history` name it.
+BUILT_IN = {
+    context_shuffle: "the order of the context",
+    episode_reverse: "which prompt a reply answers",
+    episode_shuffle: "which prompt a reply answers",
+    flatten: "who said what",
+    last_turn: "the history",
+    word_reverse: "word order",
+    word_shuffle: "word order",
+    history_shuffle: "turn order",
+    history_reverse: "turn order",
+    history_drop_first: "the first utterance",
+    history_drop_last: "the latest utterance",
+    history_keep_last: "the history",
+    history_drop_words: "the dropped words",
+}

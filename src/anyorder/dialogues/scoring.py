@@ -1,0 +1,98 @@
+"""The log-probability of each true reply, under an episode's history or a mutated one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anyorder.dialogues.episodes import Episode, Message
+from anyorder.errors import DataError, ModelError
+from anyorder.models.protocol import Model, Prompt, PromptError, Scores
+from anyorder.reports.progress import Progress
+from anyorder.stats import Floats
+
+Question = tuple[Prompt, str]  # and the reply to score
+
+
+def _prompt(messages: Sequence[Message]) -> Prompt:
+    """Many chat templates want the speakers in turn, so neighbours of one kind are joined."""
+    system: list[str] = []
+    turns: list[tuple[str, str]] = []
+    for message in messages:
+        role = "assistant" if message.kind == "assistant" else "user"
+        if message.kind == "system" and not turns:
+            system.append(message.transcript)
+        elif turns and turns[-1][0] == role:
+            turns[-1] = role, f"{turns[-1][1]}\n{message.transcript}"
+        else:
+            turns.append((role, message.transcript))
+    if turns and turns[0][0] == "assistant":
+        turns.insert(0, ("user", ""))
+    user = turns.pop()[1] if turns and turns[-1][0] == "user" else ""
+    return Prompt(user, "\n".join(system), history=tuple(turns))
+
+
+def is_scored(message: Message) -> bool:
+    return message.kind == "assistant" and message.is_speech and bool(message.text.strip())
+
+
+def questions(source: Episode, made: Sequence[Episode], condition: str) -> list[Question]:
+    """One for each true reply of `source`, in its order, with what `made` puts before it."""
+    found: list[tuple[str, Prompt]] = []
+    for episode in made:
+        said = list(episode.context)
+        for turn in episode.turns:
+            said += turn.prompt
+            for message in turn.reply:
+                found += [(message.text, _prompt(said))] if is_scored(message) else []
+                said.append(message)
+    replies = [message.text for turn in source.turns for message in turn.reply if is_scored(message)]
+    if sorted(text for text, _ in found) != sorted(replies):
+        raise DataError(
+            f"{condition} changes the replies of episode {source.id}, so they cannot be compared.",
+            "use mutators that keep every reply once, as it is.",
+        )
+    prompts: dict[str, list[Prompt]] = {}
+    for text, prompt in reversed(found):
+        prompts.setdefault(text, []).append(prompt)
+    return [(prompts[text].pop(), text) for text in replies]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Totals for each episode."""
+
+    nll: Floats
+    tokens: Floats
+
+
+def score(
+    model: Model, conditions: Sequence[Sequence[Sequence[Question]]], names: Sequence[str], progress: Progress
+) -> list[Scored]:
+    """`conditions` hold each episode's questions. One batch, in which equal questions are asked once."""
+    owners = {
+        q: name for episodes in conditions for name, asked in zip(names, episodes, strict=True) for q in asked
+    }
+    distinct = list(owners)
+    progress.stage("Scoring", work=len(distinct))
+    try:
+        results = model.continuation_logprobs(
+            [prompt for prompt, _ in distinct],
+            [[reply] for _, reply in distinct],
+            lambda *_: progress.advance(1),
+        )
+    except PromptError as error:
+        raise ModelError(f"Episode {owners[distinct[error.index]]}: {error.cause}", error.fix) from None
+    scores: dict[Question, Scores] = dict(zip(distinct, results, strict=True))
+    for question, found in scores.items():
+        if not (found.lengths and np.isfinite(found.logprobs[0])):
+            raise ModelError(
+                f"Episode {owners[question]}: the model gave a reply no finite score.", "use another model."
+            )
+    return [
+        Scored(
+            np.array([-sum(scores[q].logprobs[0] for q in asked) for asked in episodes]),
+            np.array([sum(scores[q].lengths[0] for q in asked) for asked in episodes], dtype=np.float64),
+        )
+        for episodes in conditions
+    ]
