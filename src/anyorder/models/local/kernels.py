@@ -1,5 +1,6 @@
 """Faster or more exact stand-ins for a model's linear layers. The architecture's own code calls them."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 
@@ -10,6 +11,7 @@ from torch.nn import functional
 _WIDEN_ON_CPU = 2**20  # weights at once: few enough to stay in the processor's cache until they are used
 _WIDEN_ELSEWHERE = 2**26
 _TYPICAL_ROWS = 256
+_SHAPES_KEPT = 64
 
 Multiply = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
@@ -27,6 +29,9 @@ def _prepack(weight: torch.Tensor) -> torch.Tensor:
 @cache
 def onednn_works(dtype: torch.dtype) -> bool:
     """The two calls above are private to torch, so each is checked against the public one before use."""
+    # oneDNN and torch each keep 1,024 compiled shapes, which is over a gigabyte, and packs vary in length.
+    for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(limit, str(_SHAPES_KEPT))
     values = torch.arange(64 * 51.0).sin().to(dtype).reshape(51, 64)
     x, weight, bias = values[None, :3], values[3:], values[0, :48]
     expected = functional.linear(x.float(), weight.float(), bias.float())
