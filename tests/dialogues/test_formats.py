@@ -129,7 +129,36 @@ def test_persona_lines_in_a_chat_are_context_but_other_lines_are_not():
         "b",
         "c",
     ]
+    assert said(ao.mutate([chat("your persona: x", "a", "b", "c")], "last_turn")[1]) == [
+        "your persona: x",
+        "b",
+        "c",
+    ]
     assert said(ao.mutate([chat("look:\nhi", "a", "b", "c")], "last_turn")[1]) == ["b", "c"]
+
+
+def test_a_field_is_renamed_where_the_format_needs_its_name(tmp_path):
+    message = {"role": "user", "content": "hi", "from": "bot", "value": 3}
+    with pytest.warns(ao.AnyOrderWarning, match="became 'original_"):
+        ao.write_episodes(
+            ao.load_episodes([{"messages": [message]}]), tmp_path / "out.jsonl", format="sharegpt"
+        )
+    [[written]] = (record["conversations"] for record in records(tmp_path / "out.jsonl"))
+    assert written == {"from": "human", "value": "hi", "original_from": "bot", "original_value": 3}
+
+
+def test_a_long_list_and_a_folder_with_metadata(tmp_path):
+    given = [
+        {"messages": [{"role": "user", "content": f"{k} " * 50}], "items": [{"n": k}]} for k in range(900)
+    ]
+    (tmp_path / "list").write_text(json.dumps(given, indent=1))
+    (tmp_path / "lines").write_text(json.dumps(given[0]))
+    (tmp_path / "log.metadata").write_text('{"date": "today"}')
+    with pytest.warns(ao.AnyOrderWarning, match="Passed over: .*log.metadata"):
+        assert ao.load_episodes(tmp_path) == ao.load_episodes(given[:1] + given)
+    (tmp_path / "list").write_text(json.dumps(given, indent=1)[:-9])
+    with pytest.raises(ao.DataError, match="not valid JSON"):
+        ao.load_episodes(tmp_path / "list")
 
 
 def test_what_a_format_cannot_hold_is_reported(tmp_path):
@@ -161,7 +190,7 @@ def test_bad_input(load, content, message):
 
 def test_skipping_drops_the_whole_episode(load):
     with pytest.warns(ao.AnyOrderWarning, match="Skipped .* line 2"):
-        found = load("text:a\nbroken\ntext:b\tepisode_done:True\ntext:c\n", skip_bad=True)
+        found = load("text:a\ntext:b\tbroken\tepisode_done:true\ntext:c\n", skip_bad=True)
     assert list(map(said, found)) == [["c"]]
 
 

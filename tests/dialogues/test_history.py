@@ -20,10 +20,10 @@ def test_planted_models():
     assert verdicts(last_utterance_only) == [
         "ignores the history",
         "ignores turn order",
-        "ignores the history",
+        "ignores the history before the last 1 utterance(s)",
         "uses word order",
     ]
-    assert verdicts(needs_history)[:3] == ["uses the history", "uses turn order", "uses the history"]
+    assert verdicts(needs_history)[:2] == ["uses the history", "uses turn order"]
 
 
 def test_ignoring_needs_the_whole_interval_inside_the_margin():
@@ -46,6 +46,14 @@ def test_the_rise_is_per_token_and_an_episodes_score_is_its_own():
     assert whole["mutators"]["last_turn"]["changed"] == 3 / 4
     stacked = [found["mutators"]["last_turn+word_shuffle"]["nll_by_episode"] for found in (whole, part)]
     assert stacked[0][3:] == stacked[1]
+
+
+def test_episodes_without_a_history_do_not_water_a_verdict_down():
+    episodes = chats(10) + [chat(f"alone {k}", "reply") for k in range(900)]
+    model = PlantedModel(lambda prompt: 0.3 * (not prompt.history))
+    assert ao.measure_history(episodes, model, "last_turn").verdicts == {"last_turn": "uses the history"}
+    with pytest.raises(ao.DataError, match="share a name"):
+        ao.measure_history(episodes, model, [lambda e: e, lambda e: e])
 
 
 def test_a_mutator_that_loses_replies_is_refused():

@@ -125,10 +125,27 @@ def test_the_last_turn_of_a_chat(name, options, expected):
     )
 
 
+@pytest.mark.parametrize(
+    "names", ["last_turn", "episode_reverse", "history_keep_last", "flatten+word_reverse"]
+)
+def test_a_call_and_its_result_stay_together_across_an_interruption(names):
+    call, result = TOOLS["messages"][3:5]
+    user = {"role": "user", "content": "do hurry"}
+    made = ao.mutate(
+        ao.load_episodes([{"messages": [user, call, user, result, user, call, result, user]}]), names
+    )
+    for episode in made:
+        kinds = [
+            m.text if m.role == "tool" else "call" for m in episode.messages if m.calls or m.role == "tool"
+        ]
+        assert kinds == ["call", "rain and wind"] * (len(kinds) // 2)
+
+
 def test_history_shuffle_and_the_rate_of_dropped_words():
     episode = chat(*"abcdef")
     orders = {"".join(said(ao.mutate([episode], "history_shuffle", seed=seed)[-1])) for seed in range(200)}
     assert (len(orders), {order[-2:] for order in orders}) == (24, {"ef"})
+    assert [m.role for m in ao.mutate([episode], "history_reverse")[-1].messages] == ["user", "assistant"] * 3
     [thinned] = ao.mutate([chat("w " * 2000, "a")], "history_drop_words")
     assert len(thinned.turns[0].text.split()) == pytest.approx(1400, abs=60)
 

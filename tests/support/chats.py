@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import anyorder as ao
 from anyorder.models.protocol import ModelInfo, Scores
@@ -62,7 +63,7 @@ class PlantedModel:
 
 
 def last_utterance_only(prompt):
-    return "says u" not in prompt.user
+    return not re.fullmatch(r"e\d+ says u\d here", prompt.user)
 
 
 def needs_history(prompt):

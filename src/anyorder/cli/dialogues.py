@@ -120,7 +120,8 @@ def mutate(
         chosen = format or _WRITTEN_AS.get(source.format, source.format)
         same = chosen == source.format and source.form.kind.startswith("json")
         with binary_output(output) as sink:
-            writing.write_to(sink, made, chosen, source.form if same else writing.usual_form(chosen, output))
+            form = source.form if same else writing.usual_form(chosen, output)
+            writing.write_to(sink, made, chosen, form, from_parlai=source.format in ("parlai", "fbdialog"))
     for mutator, seen, unchanged in zip(stack.mutators, stack.seen, stack.unchanged, strict=True):
         say(f"{mutator.name} left {unchanged:,} of {seen:,} episode(s) unchanged.")
 

@@ -1,7 +1,7 @@
 """Conversations as JSON records: OpenAI's messages, ShareGPT, and ParlAI's conversations."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(("chatgpt", "bing", "bard", "model", "bot", "function_call"), "assistant"),
     "function_response": "tool",
 }
-_PERSONA = re.compile(r"(?:(?:your|partner's) persona: .*\n)+(?=.)")
+_PERSONA = re.compile(r"(?:(?:your|partner's) persona: .*(?:\n|\Z))+")
 
 
 def format_of(record: Record) -> tuple[str, str]:
@@ -40,12 +40,18 @@ def format_of(record: Record) -> tuple[str, str]:
     return "messages" if "role" in first else "sharegpt", key
 
 
+def _role(name: str) -> str:
+    return _ROLES.get(name.lower(), _OTHER_NAMES.get(name.lower(), name.lower()))
+
+
 def _message(item: Any, role_key: str, text_key: str) -> Message:
     if not isinstance(item, dict) or not isinstance(name := item.get(role_key), str):
         raise DataError(f"The message {brief(item)} has no {role_key!r}.", "say who speaks in each message.")
     fields = {key: value for key, value in item.items() if key not in (role_key, text_key)}
-    role = _ROLES.get(name.lower(), _OTHER_NAMES.get(name.lower(), name.lower()))
-    if role_key == "from" and role in ROLES and name != _SPEAKERS.get(role, role):
+    role = _role(name)
+    if name == "function_call" or (
+        role_key == "from" and role in ROLES and name != _SPEAKERS.get(role, role)
+    ):
         fields["from"] = name
     if item.get(text_key) is None:
         if text_key not in item and (unread := {"content", "value", "text"} & fields.keys()):
@@ -54,15 +60,22 @@ def _message(item: Any, role_key: str, text_key: str) -> Message:
     return Message(role, item.get(text_key), fields)
 
 
+class _CutOff(dict[str, Any]):
+    """The empty fields of persona lines that were the top of a prompt, and are written there again."""
+
+
 def _with_persona(episode: Episode) -> Episode:
-    """Persona lines on top of the first prompt are context. Their role remembers where they stood."""
+    """Persona lines on top of the first prompt are context."""
     turn, *later = episode.turns
-    first = turn.prompt[0] if turn.prompt else None
-    if not (first and isinstance(first.content, str) and (match := _PERSONA.match(first.content))):
-        return episode
-    prompt = (replace(first, content=first.content[match.end() :]), *turn.prompt[1:])
-    context = (*episode.context, Message("user", match[0][:-1]))
-    return Episode((Turn(prompt, turn.reply), *later), context, episode.fields)
+    context, prompt = list(episode.context), list(turn.prompt)
+    while prompt and isinstance(text := prompt[0].content, str) and (match := _PERSONA.match(text)):
+        if match.end() < len(text) and prompt[0].role == "user":
+            context.append(Message("user", match[0][:-1], _CutOff()))
+            prompt[0] = replace(prompt[0], content=text[match.end() :])
+        if match.end() < len(text) or not (prompt[1:] or turn.reply):
+            break
+        context.append(prompt.pop(0))
+    return Episode((Turn(tuple(prompt), turn.reply), *later), tuple(context), episode.fields)
 
 
 def _logged(record: Record) -> Iterator[Message]:
@@ -111,27 +124,37 @@ def _in_order(episode: Episode) -> list[Message]:
     messages, at = episode.messages, len(episode.context) - 1
     if at >= 0 and len(messages) > at + 1:
         persona, first = messages[at : at + 2]
-        if persona.role == first.role == "user" and isinstance(first.content, str):
+        if isinstance(persona.fields, _CutOff) and first.role == "user" and isinstance(first.content, str):
             messages[at : at + 2] = [replace(first, content=f"{persona.text}\n{first.content}")]
     return messages
 
 
-def _item(message: Message, role_key: str, text_key: str) -> Record:
-    fields = {
-        key: value for key, value in message.fields.items() if key not in ("content", role_key, text_key)
-    }
-    name = (
-        message.fields.get("from", _SPEAKERS.get(message.role, message.role))
-        if role_key == "from"
-        else message.role
+def _item(message: Message, role_key: str, text_key: str, renamed: Callable[[str], None]) -> Record:
+    fields, name = dict(message.fields), message.role
+    if role_key == "from":
+        own = isinstance(fields.get("from"), str) and _role(fields["from"]) == message.role
+        name = fields.pop("from") if own else _SPEAKERS.get(name, name)
+    null = fields.get("content", "") is None and fields.pop("content") is None
+    item: Record = {role_key: name} | (
+        {text_key: message.content} if message.content is not None or null else {}
     )
-    said = {text_key: message.content} if message.content is not None or "content" in message.fields else {}
-    return {role_key: name, **said, **fields}
+    for key, value in fields.items():
+        if clash := key in (role_key, text_key):
+            renamed(key)
+        item[f"original_{key}" if clash else key] = value
+    return item
 
 
-def write(episode: Episode, kind: str) -> Record:
-    key, *keys = ("messages", "role", "content") if kind == "messages" else ("conversations", "from", "value")
+def write(episode: Episode, kind: str, renamed: Callable[[str], None]) -> Record:
+    """`renamed` is told of each field whose name the format needs for itself."""
+    key, role_key, text_key = (
+        ("messages", "role", "content") if kind == "messages" else ("conversations", "from", "value")
+    )
     if key in episode.fields:
         raise DataError(f"Episode {episode.id} has a field {key!r} of its own.", "rename that field.")
     first = {"id": episode.fields["id"]} if "id" in episode.fields else {}
-    return {**first, key: [_item(message, *keys) for message in _in_order(episode)], **episode.fields}
+    return {
+        **first,
+        key: [_item(message, role_key, text_key, renamed) for message in _in_order(episode)],
+        **episode.fields,
+    }

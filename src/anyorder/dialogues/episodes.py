@@ -47,7 +47,7 @@ class Message:
     def kind(self) -> str:
         """One of system, user, assistant and tool. Some formats send a tool's result as the user."""
         parts = () if isinstance(self.content, str) else self.parts
-        if parts and all(isinstance(part, Mapping) and part.get("type") == "tool_result" for part in parts):
+        if any(isinstance(part, Mapping) and part.get("type") == "tool_result" for part in parts):
             return "tool"
         return _KINDS.get(self.role, self.role)
 
@@ -94,6 +94,13 @@ class Turn:
     prompt: tuple[Message, ...]
     reply: tuple[Message, ...] = ()
 
+    def __post_init__(self) -> None:
+        for side in (self.prompt, self.reply):
+            if type(side) is not tuple or not all(isinstance(message, Message) for message in side):
+                raise DataError(
+                    f"A turn holds {brief(side)}.", 'give tuples such as (Message("user", "hi"),).'
+                )
+
     @property
     def text(self) -> str:
         return "\n".join(message.transcript for message in self.prompt)
@@ -102,8 +109,11 @@ class Turn:
     def labels(self) -> tuple[str, ...]:
         """The right replies, as ParlAI has them."""
         said = [message for message in self.reply if message.kind == "assistant"]
+        others = said[0].fields.get("other_labels") if said else None
         return (
-            ("\n".join(m.transcript for m in said), *said[0].fields.get("other_labels", ())) if said else ()
+            ("\n".join(m.transcript for m in said), *(others if isinstance(others, list) else ()))
+            if said
+            else ()
         )
 
     def map_text(self, change: Callable[[str], str]) -> "Turn":
@@ -154,6 +164,9 @@ def from_messages(messages: Iterable[Message], fields: Mapping[str, Any]) -> Epi
         if message.kind == "system" and not turns:
             context.append(message)
             continue
+        if message.kind == "tool" and len(turns) > 1 and not turns[-1][1]:  # the user spoke while it ran
+            interruption = turns.pop()[0]
+            turns[-1][1].extend(interruption)
         if not turns or (not replies and turns[-1][1]):
             turns.append(([], []))
         turns[-1][replies].append(message)

@@ -1,5 +1,6 @@
 """Whether a model uses a conversation's history: how much harder its true replies get without it."""
 
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -21,6 +22,7 @@ from anyorder.files.inputs import PathLike
 from anyorder.models.loading import load_model
 from anyorder.models.protocol import Model
 from anyorder.reports.progress import showing
+from anyorder.stats import Floats
 
 USUAL = ("last_turn", "history_shuffle", "history_drop_last", "word_shuffle")
 FEW_EPISODES = 10  # resampling fewer gives intervals that are too narrow
@@ -38,6 +40,10 @@ def _verdict(what: str, interval: stats.Interval, margin: float, changed: int) -
     return "cannot tell from this many episodes"
 
 
+def _less_one(ratio: stats.Estimate) -> stats.Estimate:
+    return stats.Estimate(ratio.value - 1, ratio.draws - 1)
+
+
 class Study:
     """Everything that can be settled, or refused, before a model loads."""
 
@@ -48,8 +54,12 @@ class Study:
         given = USUAL if mutators is None else mutators
         listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
         items = [part for item in listed for part in (item.split(",") if isinstance(item, str) else [item])]
-        stacks = (Stack(registry.find(item), options, seed=seed, per_episode=True) for item in items or [""])
+        stacks = [Stack(registry.find(item), options, seed=seed, per_episode=True) for item in items or [""]]
         self._stacks = {stack.name: stack for stack in stacks}
+        if len(self._stacks) < len(stacks):
+            raise DataError(
+                f"Conditions share a name: {[stack.name for stack in stacks]}.", "give each its own."
+            )
         self._settings: dict[str, Any] = {"seed": int(seed), "margin": margin, "settings": asdict(options)}
         whole = list(checked_episodes(episodes))
         pairs = [
@@ -70,27 +80,33 @@ class Study:
         self, name: str, asked: Sequence[Sequence[Question]], base: Scored, found: Scored
     ) -> dict[str, Any]:
         seed, margin = self._settings["seed"], self._settings["margin"]
-        before, after = (stats.exp_ratio(each.nll, each.tokens, seed=seed) for each in (base, found))
-        rise = after - before
-        relative = stats.Estimate(after.value / before.value - 1, after.draws / before.draws - 1)
-        changed = [
-            sum(a != b for a, b in zip(*pair, strict=True))
-            for pair in zip(asked, self._untouched, strict=True)
-        ]
+        before, after = (self._perplexity(each.nll, each.tokens) for each in (base, found))
+        rise, relative = after - before, _less_one(self._perplexity(found.nll - base.nll, base.tokens))
+        pairs = zip(itertools.chain(*asked), itertools.chain(*self._untouched), strict=True)
+        changed = np.array([ours != theirs for ours, theirs in pairs])
+        # Replies whose history stayed the same would water any effect down to "ignores".
+        loss, tokens = (self._by_episode(values * changed) for values in (found.nll - base.nll, base.tokens))
+        felt = (
+            _less_one(stats.exp_ratio(loss[tokens > 0], tokens[tokens > 0], seed=seed))
+            if changed.any()
+            else relative
+        )
         what = " or ".join(dict.fromkeys(mutator.takes_away for mutator in self._stacks[name].mutators))
+        what = what.replace("{keep}", str(self._settings["settings"]["keep"]))
+        estimates = {"perplexity": after, "rise": rise, "relative_rise": relative, "rise_where_changed": felt}
         return {
-            "perplexity": after.value,
-            "rise": rise.value,
-            "relative_rise": relative.value,
-            "intervals": {
-                "perplexity": list(after.interval),
-                "rise": list(rise.interval),
-                "relative_rise": list(relative.interval),
-            },
-            "changed": sum(changed) / sum(map(len, asked)),
-            "verdict": _verdict(what, relative.interval, margin, int(np.count_nonzero(changed))),
-            "nll_by_episode": found.nll.tolist(),
+            **{key: estimate.value for key, estimate in estimates.items()},
+            "intervals": {key: list(estimate.interval) for key, estimate in estimates.items()},
+            "changed": float(changed.mean()),
+            "verdict": _verdict(what, felt.interval, margin, int(np.count_nonzero(tokens))),
+            "nll_by_episode": self._by_episode(found.nll).tolist(),
         }
+
+    def _by_episode(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, np.cumsum([0, *map(len, self._untouched[:-1])]))
+
+    def _perplexity(self, nll: Floats, tokens: Floats) -> stats.Estimate:
+        return stats.exp_ratio(self._by_episode(nll), self._by_episode(tokens), seed=self._settings["seed"])
 
     def _caveats(self) -> list[str]:
         used = [name for name in _REPAIRED if any(name in stack.split("+") for stack in self._stacks)]
@@ -98,6 +114,9 @@ class Study:
         caveats = {
             f"{' and '.join(f'`{name}`' for name in used)}: these also change which prompt a reply answers, "
             "so a rise does not show use of the history.": bool(used),
+            "Word mutators also change the latest prompt, so their rise is not of the history alone.": any(
+                "word" in name for name in self._stacks
+            ),
             f"{self._left_out} episode(s) have no reply in text, and were left out.": bool(self._left_out),
             "Tool calls are not scored. In the history they and their results are shown as text.": any(
                 message.calls or not message.is_speech for message in messages
@@ -119,7 +138,7 @@ class Study:
             base, *found = scoring.score(loaded, [self._untouched, *self._mutated.values()], names, shown)
         info, untouched = (
             asdict(loaded.info),
-            stats.exp_ratio(base.nll, base.tokens, seed=self._settings["seed"]),
+            self._perplexity(base.nll, base.tokens),
         )
         conditions = zip(self._mutated.items(), found, strict=True)
         return HistoryReport(
@@ -140,8 +159,8 @@ class Study:
                 "caveats": self._caveats(),
                 "by_episode": {
                     "id": names,
-                    "tokens": base.tokens.astype(int).tolist(),
-                    "nll": base.nll.tolist(),
+                    "tokens": self._by_episode(base.tokens).astype(int).tolist(),
+                    "nll": self._by_episode(base.nll).tolist(),
                 },
             }
         )

@@ -15,14 +15,18 @@ from anyorder.files import objects, parquet
 from anyorder.files.inputs import Input, files_in
 from anyorder.files.records import Form, Located
 from anyorder.files.sniffing import Head, json_records
-from anyorder.files.text import Text, check_encoding
+from anyorder.files.text import NotText, Text, check_encoding
 
 
 @dataclass(frozen=True)
 class _Part:
-    format: str  # parlai, fbdialog, conversations, messages or sharegpt
+    format: str  # parlai, fbdialog, conversations, messages or sharegpt; empty if it holds no conversation
     form: Form
     read: Callable[[], Iterable[Read]]
+
+
+class _Unknown(DataError):
+    """In a folder, such a file is passed over."""
 
 
 def _of_records(form: Form, records: Callable[[], Iterable[Located]]) -> _Part:
@@ -34,10 +38,8 @@ def _of_records(form: Form, records: Callable[[], Iterable[Located]]) -> _Part:
                 yield where, error
 
     sound = (record for _, record in records() if isinstance(record, dict))
-    first = next(
-        (record for record in sound if any(isinstance(record.get(key), list) for key in chats.LISTS)), None
-    )
-    return _Part(chats.format_of(first)[0] if first else "messages", form, read)
+    held = (record for record in sound if any(isinstance(record.get(key), list) for key in chats.LISTS))
+    return _Part(chats.format_of(first)[0] if (first := next(held, None)) else "", form, read)
 
 
 def _of_file(source: Input, encoding: str | None) -> _Part:
@@ -52,7 +54,7 @@ def _of_file(source: Input, encoding: str | None) -> _Part:
         return _Part("parlai", Form("text"), lambda: parlai.read_text(text, text.name))
     if parlai.NUMBERED_LINE.fullmatch(line.rstrip()):
         return _Part("fbdialog", Form("text"), lambda: parlai.read_numbered(text, text.name))
-    raise DataError(
+    raise _Unknown(
         f"{text.name}, line {at + 1}: not a conversation that anyorder reads."
         if line
         else f"{text.name} is empty.",
@@ -75,15 +77,22 @@ class Source:
             self._name = os.fspath(source)
             for path in files_in(source):
                 try:
-                    self._parts.append(_of_file(Input(path), encoding))
+                    part = _of_file(Input(path), encoding)
+                except (_Unknown, NotText):
+                    part = None
                 except DataError as error:
                     self._bad(error)
+                    continue
+                if part and part.format:
+                    self._parts.append(part)
+                else:
+                    warn(f"Passed over: {path} holds no conversation.")
         else:
             file = Input(source)
             self._name, self._parts = file.name, [_of_file(file, encoding)]
         if not self._parts:
             raise self._empty()
-        self.format, self.form = self._parts[0].format, self._parts[0].form
+        self.format, self.form = self._parts[0].format or "messages", self._parts[0].form
 
     def _empty(self) -> DataError:
         return DataError(f"{self._name} holds no sound episode.", "give at least one conversation.")

@@ -1,6 +1,7 @@
 """The built-in mutators: ParlAI's seven, and the history perturbations of Sankar et al. 2019."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -107,36 +108,45 @@ def _with_history(episode: Episode) -> Iterator[tuple[int, list[Message], Turn]]
         said += turn.reply
 
 
-def _as_one(messages: list[Message]) -> tuple[Message, ...]:
-    if len(messages) < 2:
-        return tuple(messages)
-    text = "\n".join(message.transcript for message in messages)
-    plain = [m for m in messages if not isinstance(m.content, str | None) and not m.calls]
-    pictures = [
-        part for message in plain for part in message.parts if not (isinstance(part, dict) and "text" in part)
-    ]
-    return (Message("user", [*pictures, {"type": "text", "text": text}] if pictures else text),)
+def _is_plain(message: Message) -> bool:
+    return message.is_speech and not message.calls
+
+
+def _as_one(messages: list[Message], fields: Mapping[str, Any]) -> Message:
+    if len(messages) == 1 and messages[0].role == "user":
+        return messages[0]
+    text = "\n".join(message.text for message in messages)
+    pictures = [part for m in messages for part in m.parts if not (isinstance(part, dict) and "text" in part)]
+    return Message("user", [*pictures, {"type": "text", "text": text}] if pictures else text, fields)
 
 
 def flatten(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
     """One episode for each turn, whose prompt holds all earlier prompts and replies as lines."""
     for index, said, turn in _with_history(episode):
-        prompt = _as_one(said)
-        if (
-            not turn.reply and turn.prompt and len(said) > 1
-        ):  # with no reply, a turn's fields are on its prompt
-            prompt = (replace(prompt[0], fields=turn.prompt[-1].fields),)
-        yield episode.of_turn(index, Turn(prompt, turn.reply))
+        prompt: list[Message] = []
+        # Tool calls and their results stay messages, out of the reach of later mutators.
+        for plain, group in itertools.groupby(said, _is_plain):
+            run = list(group)
+            latest = bool(turn.prompt) and run[-1] is turn.prompt[-1]
+            prompt += [_as_one(run, run[-1].fields if latest else {})] if plain else run
+        yield episode.of_turn(index, Turn(tuple(prompt), turn.reply))
 
 
 def _utterances(messages: list[Message]) -> list[Utterance]:
     found: list[Utterance] = []
     for message in messages:
-        if message.kind == "tool" and found:
-            found[-1] += (message,)
-        else:
-            found.append((message,))
+        found.append((message,))
+        if message.kind == "tool":
+            call = max((k for k, said in enumerate(found[:-1]) if not all(map(_is_plain, said))), default=-2)
+            found[call:] = [sum(found[call:], ())]
     return found
+
+
+def _texts_moved(said: list[Utterance], move: Callable[[list[Message]], list[Message]]) -> list[Utterance]:
+    """The speakers keep their turns, or a model would react to a chat that is malformed."""
+    slots = [k for k, (m, *more) in enumerate(said[:-1]) if not more and _is_plain(m) and m.kind != "system"]
+    moved = dict(zip(slots, move([said[k][0] for k in slots]), strict=True))
+    return [(replace(u[0], content=moved[k].content),) if k in moved else u for k, u in enumerate(said)]
 
 
 def _perturbed(episode: Episode, change: Callable[[list[Utterance]], list[Utterance]]) -> Iterator[Episode]:
@@ -147,12 +157,12 @@ def _perturbed(episode: Episode, change: Callable[[list[Utterance]], list[Uttera
 
 def history_shuffle(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
     """One episode for each turn, with both speakers' utterances before the latest one shuffled."""
-    return _perturbed(episode, lambda said: _shuffled(said[:-1], generator) + said[-1:])
+    return _perturbed(episode, lambda said: _texts_moved(said, lambda texts: _shuffled(texts, generator)))
 
 
 def history_reverse(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
     """One episode for each turn, with both speakers' utterances before the latest one reversed."""
-    return _perturbed(episode, lambda said: said[-2::-1] + said[-1:])
+    return _perturbed(episode, lambda said: _texts_moved(said, lambda texts: texts[::-1]))
 
 
 def history_drop_first(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
@@ -191,6 +201,6 @@ BUILT_IN = {
     history_reverse: "turn order",
     history_drop_first: "the first utterance",
     history_drop_last: "the latest utterance",
-    history_keep_last: "the history",
+    history_keep_last: "the history before the last {keep} utterance(s)",
     history_drop_words: "the dropped words",
 }

@@ -1,8 +1,8 @@
-"""ParlAI's text format, and the numbered one of FbDialog and ConvAI2."""
+"""Reading ParlAI's text format, and the numbered one of FbDialog and ConvAI2."""
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +10,15 @@ from anyorder.dialogues.episodes import Episode, Message, Turn
 from anyorder.errors import DataError, brief
 
 SILENCE = "__SILENCE__"
+_DONE = re.compile(r"(?:^|\t)episode_done:\s*(?:true|t|yes|y|1)\s*(?:\t|$)", re.IGNORECASE)
 TEXT_LINE = re.compile(r"(?:[^\t:]+:[^\t]*\t)*text:")
 NUMBERED_LINE = re.compile(r"\s*(\d{1,9})(?: (.*))?", re.DOTALL)
-_LISTS = ("labels", "eval_labels", "label_candidates", "text_candidates", "other_labels")
+LISTS = ("labels", "eval_labels", "label_candidates", "text_candidates", "other_labels")
 _TRUTH = dict.fromkeys(("yes", "true", "t", "y", "1"), True) | dict.fromkeys(
     ("no", "false", "f", "n", "0"), False
 )
-_OWN = ("text", "labels", "episode_done")
 
 Read = tuple[str, Episode | DataError]
-Lose = Callable[[str], None]  # told what the format cannot hold
 
 
 def truth(word: str, what: str) -> bool:
@@ -68,7 +67,7 @@ def _fields(line: str) -> dict[str, Any]:
         if not colon or key in fields:
             problem = f"The field {key!r} stands twice." if colon else f"{brief(piece)} is not key:value."
             raise DataError(problem, "write a tab inside a text as \\t.")
-        fields[key] = list(map(_unescaped, value.split("|"))) if key in _LISTS else _unescaped(value)
+        fields[key] = list(map(_unescaped, value.split("|"))) if key in LISTS else _unescaped(value)
     if "text" not in fields:
         raise DataError("The line has no text field.", "start it with text:, and write a line break as \\n.")
     return fields | ({"reward": _number(fields["reward"])} if "reward" in fields else {})
@@ -81,7 +80,7 @@ def read_text(lines: Iterable[str], name: str) -> Iterator[Read]:
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
-        start, done = start or f"{name}, line {number}", "\tepisode_done:True" in line
+        start, done = start or f"{name}, line {number}", bool(_DONE.search(line))
         try:
             fields = _fields(line.rstrip("\r\n"))
             done = truth(fields.pop("episode_done", "") or "no", "episode_done")
@@ -148,100 +147,3 @@ def read_numbered(lines: Iterable[str], name: str) -> Iterator[Read]:
             yield where, _numbered(texts)
         except DataError as error:
             yield where, error
-
-
-def _escaped(text: str, lose: Lose) -> str:
-    if "\\" in text or "\r" in text or "__PIPE__" in text or "\0" in text:
-        if re.search(r"\\[nt]|__PIPE__|[\r\0]", text):
-            lose("a return, a zero, or text that reads as an escape (\\n, \\t, __PIPE__)")
-        text = re.sub("\r\n?", "\n", text).replace("\0", "")
-    return text.replace("\t", "\\t").replace("\n", "\\n").replace("|", "__PIPE__")
-
-
-def _said(message: Message, lose: Lose) -> str:
-    if message.calls or not message.is_speech:
-        lose("tool calls and results, which become plain text")
-    elif not isinstance(message.content, str):
-        lose("content in parts, of which only the text is kept")
-    return message.transcript
-
-
-def _line(text: str, label: str | None, owner: Message | None, lose: Lose) -> list[tuple[str, str]]:
-    """With a gap for `episode_done`, in ParlAI's order of fields."""
-    fields = {
-        k: v
-        for k, v in (owner.fields if owner else {}).items()
-        if k not in ("content", "tool_calls", "function_call")
-    }
-    labels = [] if label is None else [label, *fields.pop("other_labels", ())]
-    held = {"text": _escaped(text, lose)} | (
-        {"labels": "|".join(_escaped(x, lose) for x in labels)} if labels else {}
-    )
-    for key, value in fields.items():
-        if (
-            key in _LISTS
-            and key not in _OWN
-            and value
-            and isinstance(value, list)
-            and all(isinstance(x, str) for x in value)
-        ):
-            held[key] = "|".join(_escaped(item, lose) for item in value)
-        elif (
-            key not in _OWN + _LISTS
-            and re.fullmatch(r"[^\s:]+", key)
-            and isinstance(value, int | float if key == "reward" else str)
-        ):
-            held[key] = _escaped(str(value), lose)
-        else:
-            lose(f"a message's field {key!r}")
-    ranks = {
-        key: rank
-        for rank, key in enumerate(("id", "text", "labels", "label_candidates", "episode_done", "reward"))
-    }
-    return sorted({**held, "episode_done": ""}.items(), key=lambda pair: ranks.get(pair[0], len(ranks)))
-
-
-def _exchanges(turn: Turn, lose: Lose) -> list[tuple[str, Message | None, bool]]:
-    """Each line's text, the message whose fields it takes, and whether that is its label."""
-    prompts = [_said(message, lose) for message in turn.prompt]
-    if any(message.kind != "user" for message in turn.prompt):
-        lose("who said each line of a prompt")
-        found: list[tuple[str, Message | None, bool]] = [("\n".join(prompts), None, False)]
-    else:
-        found = [(text, message, False) for text, message in zip(prompts, turn.prompt, strict=True)]
-    for message in turn.reply:
-        if message.kind == "tool":
-            found.append((_said(message, lose), None, False))
-        elif found and not found[-1][2]:
-            text, asker, _ = found.pop()
-            for key in asker.fields if asker else ():
-                lose(f"a prompt's field {key!r}")
-            found.append((text, message, True))
-        else:
-            found.append((SILENCE, message, True))
-    return found
-
-
-def write(episode: Episode, lose: Lose) -> str:
-    exchanges = [each for turn in episode.turns for each in _exchanges(turn, lose)] or [
-        (SILENCE, None, False)
-    ]
-    for key in episode.fields:
-        lose(f"the field {key!r}")
-    if len(episode.context) > 1 or any(message.fields for message in episode.context):
-        lose("the separate messages of a context, which become its lines")
-    if "\n" in exchanges[0][0] and not episode.context:
-        lose("a first prompt of several lines, all but the last of which will read as context")
-    lines = []
-    for index, (text, owner, labelled) in enumerate(exchanges):
-        context = [_said(message, lose) for message in episode.context] if not index else []
-        pairs = _line(
-            "\n".join([*context, text]), _said(owner, lose) if owner and labelled else None, owner, lose
-        )
-        done = "True" * (index == len(exchanges) - 1)
-        lines.append(
-            "\t".join(
-                f"{k}:{done if k == 'episode_done' else v}" for k, v in pairs if k != "episode_done" or done
-            )
-        )
-    return "\n".join(lines) + "\n"

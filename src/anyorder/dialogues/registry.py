@@ -35,11 +35,12 @@ def _is_sound(episode: Any) -> bool:
 
 
 def _of_user(name: str, function: Callable[..., Any]) -> Mutator:
-    required = [p for p in inspect.signature(function).parameters.values() if p.default is p.empty]
+    second = list(inspect.signature(function).parameters.values())[1:2]
+    draws = any(p.kind is p.POSITIONAL_OR_KEYWORD and p.default in (p.empty, None) for p in second)
 
     def run(episode: Episode, generator: Random, options: Options) -> Iterator[Episode]:
         try:
-            result = function(episode, generator) if len(required) > 1 else function(episode)
+            result = function(episode, generator) if draws else function(episode)
             made = list(result) if isinstance(result, Iterable) else [result]
         except AnyOrderError:
             raise
@@ -84,7 +85,10 @@ def mutator(name: Any, /) -> Any:
             raise DataError(f"A mutator is named {chosen!r}.", "use letters, digits and underscores.")
         names = [*(each.__name__ for each in BUILT_IN), *_ADDED]
         # A notebook's cell may be run again.
-        if chosen in names and _origin(_ADDED.get(chosen, mutator)) != _origin(function):
+        again = re.fullmatch(r"__main__:\w+", _origin(function)) and _origin(function) == _origin(
+            _ADDED.get(chosen, mutator)
+        )
+        if chosen in names and not again:
             raise _used_twice(chosen, names)
         _ADDED[chosen] = function
         return function

@@ -12,6 +12,10 @@ from anyorder.reports.tables import Block, Table, as_text
 FILES = ("history.json", "report.html")
 
 
+def _percent(found: dict[str, Any], key: str) -> str:
+    return "{:+.1%} [{:+.1%}, {:+.1%}]".format(found[key], *found["intervals"][key])
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class HistoryReport:
     """Printing it shows the table and the verdicts."""
@@ -43,9 +47,7 @@ class HistoryReport:
                 f"{found['changed']:.0%}",
                 f"{found['perplexity']:.2f}",
                 f"{found['rise']:+.2f}",
-                "{:+.1%} [{:+.1%}, {:+.1%}]".format(
-                    found["relative_rise"], *found["intervals"]["relative_rise"]
-                ),
+                _percent(found, "relative_rise"),
             ]
             for name, found in self._summary["mutators"].items()
         ]
@@ -56,8 +58,11 @@ class HistoryReport:
                 "Changed: replies whose history differs. Brackets are 95% intervals, paired over episodes.",
             ),
             Table(
-                ["mutator", "verdict"],
-                [list(pair) for pair in self.verdicts.items()],
+                ["mutator", "rise where changed", "verdict"],
+                [
+                    [name, _percent(m, "rise_where_changed"), m["verdict"]]
+                    for name, m in self._summary["mutators"].items()
+                ],
                 f'"Ignores" needs the whole interval within {self._summary["margin"] * 100:g}% of zero.',
             ),
         ]
@@ -74,7 +79,7 @@ class HistoryReport:
 
         found = self._summary
         rises = {
-            name: (m["relative_rise"], m["intervals"]["relative_rise"])
+            name: (m["rise_where_changed"], m["intervals"]["rise_where_changed"])
             for name, m in found["mutators"].items()
         }
         return page.render(

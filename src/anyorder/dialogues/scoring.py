@@ -26,8 +26,6 @@ def _prompt(messages: Sequence[Message]) -> Prompt:
             turns[-1] = role, f"{turns[-1][1]}\n{message.transcript}"
         else:
             turns.append((role, message.transcript))
-    if turns and turns[0][0] == "assistant":
-        turns.insert(0, ("user", ""))
     user = turns.pop()[1] if turns and turns[-1][0] == "user" else ""
     return Prompt(user, "\n".join(system), history=tuple(turns))
 
@@ -60,7 +58,7 @@ def questions(source: Episode, made: Sequence[Episode], condition: str) -> list[
 
 @dataclass(frozen=True)
 class Scored:
-    """Totals for each episode."""
+    """For each reply, through all episodes."""
 
     nll: Floats
     tokens: Floats
@@ -91,8 +89,8 @@ def score(
             )
     return [
         Scored(
-            np.array([-sum(scores[q].logprobs[0] for q in asked) for asked in episodes]),
-            np.array([sum(scores[q].lengths[0] for q in asked) for asked in episodes], dtype=np.float64),
+            np.array([-scores[q].logprobs[0] for asked in episodes for q in asked]),
+            np.array([scores[q].lengths[0] for asked in episodes for q in asked], dtype=np.float64),
         )
         for episodes in conditions
     ]

@@ -9,9 +9,11 @@ from anyorder.errors import DataError
 from anyorder.files import jsons
 from anyorder.files.records import Form, Located
 
-MAX_DOCUMENT = 1_000_000_000  # characters; unlike other formats, a document is held whole
+MAX_DOCUMENT = 1_000_000_000  # characters; unless it is one list, a document is held whole
 LIST_KEYS = ("examples", "data", "questions", "items", "rows", "records", "instances", "decisions")
 
+_RECORD_KEYS = frozenset(("question", "options", "choices", "messages", "conversations", "dialog"))
+_CHUNK = 1 << 16
 _FIX = "mend the JSON there, or write one object on each line (JSON Lines)."
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _LENIENT = json.JSONDecoder()
@@ -21,7 +23,7 @@ Span = tuple[int, int]
 
 def list_key(value: Any) -> str | None:
     """The key under which an object holds a list of records."""
-    if not isinstance(value, dict) or "question" in value:
+    if not isinstance(value, dict) or not _RECORD_KEYS.isdisjoint(value):
         return None
     held = (key for key in LIST_KEYS if isinstance(value.get(key), list) and value[key])
     keys = [key for key in held if isinstance(value[key][0], dict)]
@@ -70,12 +72,9 @@ class Document:
     def _scan(self) -> list[Span]:
         text, at, spans = self._text, self._skip(0), []
         while at < len(text):
-            if text[at] == "[":
-                found, end = self._values(at)
-            else:
-                value, end = _LENIENT.raw_decode(text, at)
-                key = list_key(value)
-                found = self._inside(at, value, key) if key else [(at, end)]
+            value, end = _LENIENT.raw_decode(text, at)
+            key = list_key(value)
+            found = self._inside(at, value, key) if key else [(at, end)]
             spans += found
             at = self._skip(end)
         return spans
@@ -99,3 +98,63 @@ class Document:
         for number, (start, end) in enumerate(self._spans, start=1):
             line, counted = line + self._text.count("\n", counted, start), start
             yield f"{self._name}, line {line} (record {number})", jsons.record(self._text[start:end], _FIX)
+
+
+class _Window:
+    """As much of a text as the record at hand needs. It always ends where a line does."""
+
+    def __init__(self, lines: Iterable[str], name: str) -> None:
+        self._lines, self._name = iter(lines), name
+        self._text, self._at, self.line = "", 0, 1
+
+    def _more(self) -> bool:
+        held, size = [self._text[self._at :]], 0
+        if len(held[0]) > MAX_DOCUMENT:
+            raise self.error(f"a record of over {MAX_DOCUMENT:,} characters")
+        for line in self._lines:
+            held.append(line.rstrip("\r\n") + "\n")
+            if (size := size + len(line)) > max(_CHUNK, len(held[0])):
+                break
+        self._text, self._at = "".join(held), 0
+        return size > 0
+
+    def take(self, length: int) -> str:
+        taken, self._at = self._text[self._at : self._at + length], self._at + length
+        self.line += taken.count("\n")
+        return taken
+
+    def peek(self) -> str:
+        """The next character that is no space; none at the end."""
+        while True:
+            space = _SPACE.match(self._text, self._at)
+            self.take(len(space[0]) if space else 0)
+            if self._at < len(self._text) or not self._more():
+                return self._text[self._at : self._at + 1]
+
+    def value(self) -> str:
+        while True:
+            try:
+                return self.take(_LENIENT.raw_decode(self._text, self._at)[1] - self._at)
+            except json.JSONDecodeError as error:
+                if error.pos < len(self._text) or not self._more():
+                    self.take(max(0, error.pos - self._at))
+                    raise self.error(error.msg) from None
+            except (ValueError, RecursionError):
+                raise self.error("nested too deeply, or with too long a number") from None
+
+    def error(self, problem: str) -> DataError:
+        return DataError(f"{self._name}, line {self.line}: not valid JSON ({problem}).", _FIX)
+
+
+def stream_lists(lines: Iterable[str], name: str) -> Iterator[Located]:
+    """The records of a JSON list, or of several in a row, in flat memory."""
+    window, number = _Window(lines, name), 0
+    while window.peek():
+        if window.take(1) != "[":
+            raise window.error("Expecting another list, or the end")
+        while window.peek() != "]":
+            number += 1
+            yield f"{name}, line {window.line} (record {number})", jsons.record(window.value(), _FIX)
+            if window.peek() != "]" and window.take(1) != ",":
+                raise window.error("Expecting ',' or ']'")
+        window.take(1)

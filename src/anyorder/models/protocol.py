@@ -11,7 +11,7 @@ from anyorder.errors import ModelError
 class Prompt:
     """One user turn. `reply` is the start of the model's own turn, which it continues.
 
-    In a conversation, `history` holds the earlier turns as (role, text), with the user first.
+    In a conversation, `history` holds the earlier turns as (role, text).
     """
 
     user: str

@@ -1,5 +1,6 @@
 """From a prompt and its labels to token ids, the way the model was trained to see them."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from datetime import date
@@ -73,12 +74,17 @@ class Encoder:
         if not self._chat and conversation:
             lines = [f"{role.title()}: {text}" for role, text in turns]
             return "\n".join([*[system] * bool(system), *lines, f"Assistant:{reply}"])
+        opened = turns if turns[0][0] == "user" else [("user", ""), *turns]
         if system and not self._takes_system:
-            system, turns = "", [("user", f"{system}\n\n{turns[0][1]}"), *turns[1:]]
+            system, turns = "", [("user", f"{system}\n\n{opened[0][1]}"), *opened[1:]]
+            opened = turns
         if not self._chat:
             return f"{turns[0][1]}\n{reply or 'Answer:'}"
+        if opened is not turns:
+            with contextlib.suppress(TemplateError):  # some templates insist that the user speaks first
+                return self._template(system, turns) + reply
         try:
-            return self._template(system, turns) + reply
+            return self._template(system, opened) + reply
         except TemplateError as error:
             raise ModelError(
                 f"The model's chat template failed: {error}.", "mend `chat_template` in a copy of the model."
