@@ -2,8 +2,10 @@
 
 import difflib
 import warnings
-from collections.abc import Collection
-from typing import Self
+from collections.abc import Collection, Iterable, Iterator
+from typing import Self, TypeVar
+
+T = TypeVar("T")
 
 
 class AnyOrderError(Exception):
@@ -60,3 +62,13 @@ def check_count(name: str, value: object, *, least: int) -> None:
 def check_share(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
         raise DataError(f"{name} is {brief(value)}.", "give a number from 0 to 1, such as 0.05 for 5%.")
+
+
+def each_checked(items: Iterable[T], kind: type[T], noun: str, loader: str) -> Iterator[T]:
+    fix = f"give a list of {kind.__name__} objects, such as {loader}(path) returns."
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise DataError(f"The {noun}s are {brief(items)}.", fix)
+    for index, item in enumerate(items):
+        if not isinstance(item, kind):
+            raise DataError(f"{noun.title()} {index} is {brief(item)}.", fix)
+        yield item

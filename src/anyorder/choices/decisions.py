@@ -8,7 +8,7 @@ from typing import Any
 from anyorder import orders
 from anyorder.choices import anchors
 from anyorder.choices.anchors import Anchors
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, each_checked
 from anyorder.files.text import is_text
 from anyorder.orders import Order
 
@@ -188,10 +188,4 @@ def as_options(options: Iterable[str | Option] | Mapping[str, str]) -> tuple[Opt
 
 
 def checked_rows(rows: Iterable[Decision]) -> Iterator[Decision]:
-    fix = "give a list of Decision objects, such as load_decisions(path) returns."
-    if isinstance(rows, str) or not isinstance(rows, Iterable):
-        raise DataError(f"The rows are {brief(rows)}.", fix)
-    for index, row in enumerate(rows):
-        if not isinstance(row, Decision):
-            raise DataError(f"Row {index} is {brief(row)}.", fix)
-        yield row
+    return each_checked(rows, Decision, "row", "load_decisions")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, each_checked
 
 _KINDS = {"developer": "system", "function": "tool", "ipython": "tool"}
 ROLES = ("system", "user", "assistant", "tool", *_KINDS)
@@ -178,10 +178,4 @@ def from_messages(messages: Iterable[Message], fields: Mapping[str, Any]) -> Epi
 
 
 def checked_episodes(episodes: Iterable[Episode]) -> Iterator[Episode]:
-    fix = "give a list of Episode objects, such as load_episodes(path) returns."
-    if isinstance(episodes, str) or not isinstance(episodes, Iterable):
-        raise DataError(f"The episodes are {brief(episodes)}.", fix)
-    for index, episode in enumerate(episodes):
-        if not isinstance(episode, Episode):
-            raise DataError(f"Episode {index} is {brief(episode)}.", fix)
-        yield episode
+    return each_checked(episodes, Episode, "episode", "load_episodes")

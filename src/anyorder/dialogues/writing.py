@@ -42,9 +42,7 @@ def write_to(
                     f"Episode {episode.id} holds half of a surrogate pair.", "remove that character."
                 )
             file.write(text.encode())
-            own -= (
-                {parlai_writing.LINES_AS_CONTEXT} if from_parlai else set()
-            )  # there, that is what they mean
+            own -= {parlai_writing.LINES_AS_CONTEXT} if from_parlai else set()  # as meant there
             lost.update(sorted(own))
     else:
         write_records(records(), form, file)
