@@ -83,7 +83,7 @@ def test_a_menu_listed_first_is_computed_once_even_across_calls(small_model):
         before = small_model.tokens_computed
         decider.decide(TICKETS[1:2])
         costs[layout] = small_model.tokens_computed - before
-    assert costs["menu_first"] <= 4 * 12  # for each rotation, the ticket and the end of the turn
+    assert costs["menu_first"] <= 4 * 14  # for each rotation, the ticket and the start of the reply
     assert costs["text_first"] > 4 * 20
 
 
