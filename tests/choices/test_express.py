@@ -85,3 +85,10 @@ def test_it_declines_or_gives_what_the_general_path_gives(tmp_path_factory, soun
         holder[key] = json.loads(json.dumps(data.draw(st.sampled_from(ODD))))
     quick, general = both_ways(tmp_path_factory.getbasetemp() / "express", sound, record)
     assert json.dumps(quick) == json.dumps(general)
+
+
+def test_labels_inside_the_texts_stay_in_place_beside_a_list_of_labels(tmp_path):
+    choices = {"text": ["1. red", "2. blue", "3. green"], "label": list("123")}
+    record = {"question": "Q", "choices": choices, "answerKey": "2"}
+    quick, general = both_ways(tmp_path / "in", record, record)
+    assert quick == general

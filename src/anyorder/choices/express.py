@@ -72,7 +72,8 @@ class Express:
         if not (
             len(set(ids)) == len(ids) == n > 1
             and all(map(str.strip, texts))
-            and (all(map(str.strip, own_ids)) if own_ids else not listed.has_prefix(texts[0]))
+            and (not own_ids or all(map(str.strip, own_ids)))
+            and not listed.has_prefix(texts[0])
             and str.strip(state) + str.strip(question)
             and (key is None or str.strip(key))
             and (group is None or str.strip(group))
