@@ -10,7 +10,6 @@ from anyorder.errors import DataError, check_count
 from anyorder.orders import Order
 
 MAX_PERMUTATION_OPTIONS = 8
-KINDS = ("given", "shuffle", "rotations", "permutations")
 PROVENANCE = ("source_id", "source_order", "option_order")
 
 

@@ -100,9 +100,7 @@ def audit(
             "--role, --no-header, --atol and --rtol are for programs.", "add --command, or drop them."
         )
     if out:
-        for name in FILES:
-            atomic.refuse_overwrite(out / name, target)
-        atomic.prepare_folder(out)
+        atomic.prepare_outputs(out, FILES, target)
     if command is None:
         with contextlib.redirect_stdout(sys.stderr):  # what the function prints is no part of the result
             report = _run_declared(target, options)

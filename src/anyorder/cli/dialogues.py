@@ -155,9 +155,7 @@ def history(
     options = flags.prepare()
     study = Study(flags.open(file)[1], mutators, options, flags.seed, margin)
     if out:
-        for name in FILES:
-            atomic.refuse_overwrite(out / name, file)
-        atomic.prepare_folder(out)
+        atomic.prepare_outputs(out, FILES, file)
     report = study.run(model_flags.load(model), progress=True)
     if json:
         sys.stdout.write(jsons.dumps(report.to_dict(), indent=2))

@@ -85,9 +85,7 @@ def evaluate(
             method.check(row, settings)
     check_movable(Row(row, detect=settings.detect) for row in rows)
     if out:
-        for name in FILES:
-            atomic.refuse_overwrite(out / name, file, file_flags.labels, method_flags.prompt)
-        atomic.prepare_folder(out)
+        atomic.prepare_outputs(out, FILES, file, file_flags.labels, method_flags.prompt)
 
     loaded = model_flags.load(model)
     result = run(

@@ -68,7 +68,7 @@ class Source:
     def __init__(self, source: Any, *, encoding: str | None = None, skip_bad: bool = False) -> None:
         if encoding is not None:
             check_encoding(encoding)
-        self._skip_bad, self._name, self.skipped = skip_bad, "The data", 0
+        self._skip_bad, self._name = skip_bad, "The data"
         self._parts: list[_Part] = []
         if not isinstance(source, str | os.PathLike):
             rows = objects.located(source)
@@ -100,7 +100,6 @@ class Source:
     def _bad(self, error: DataError) -> None:
         if not self._skip_bad:
             raise error from None
-        self.skipped += 1
         warn(f"Skipped {error.cause}")
 
     def __iter__(self) -> Iterator[Episode]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from anyorder.equivariance.sets import Move, Sets, displaced, swap
 CALLS = 400  # to simplify one order
 SMALLER_TRIES = 100  # to drop elements
 _ALL_PAIRS = 12  # elements
-
-T = TypeVar("T")
 
 
 class _Budget:

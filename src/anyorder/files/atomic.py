@@ -72,6 +72,13 @@ def prepare_folder(path: PathLike) -> Path:
     return folder
 
 
+def prepare_outputs(folder: Path, names: tuple[str, ...], *inputs: PathLike | None) -> None:
+    """`prepare_folder`, unless one of the files to be written there is an input."""
+    for name in names:
+        refuse_overwrite(folder / name, *inputs)
+    prepare_folder(folder)
+
+
 def _is_standard_input(path: Path) -> bool:
     try:
         return os.path.samestat(os.fstat(0), path.stat())

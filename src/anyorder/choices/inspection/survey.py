@@ -51,11 +51,10 @@ def survey(source: Source, wording: Wording, *, detect: bool) -> dict[str, Any]:
     first: dict[str, Any] = {}
     for where, reader, decision in source.entries():
         if not first:
+            shown = wording.put(decision).prompt
             first = {
                 "first_row": own.nested(decision),
-                "first_prompt": {
-                    part: getattr(wording.put(decision).prompt, part) for part in ("system", "user", "reply")
-                },
+                "first_prompt": {part: getattr(shown, part) for part in ("system", "user", "reply")},
             }
         options = decision.criterion.options
         rows[reader] += 1

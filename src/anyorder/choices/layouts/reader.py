@@ -1,4 +1,4 @@
-"""The records of one part as Decisions, and a reordered Decision as such a record again."""
+"""The records of one part as Decisions."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -129,7 +129,7 @@ _JUDGED = ("output", "response")  # too long to be their own ids
 
 class _Finder:
     def __init__(self, keys: Sequence[str], fields: Fields) -> None:
-        self.free, self._keys, self._fields = list(keys), keys, fields
+        self.free, self._keys = list(keys), keys
         self.given = {role: self._named(role, name) for role, name in fields.items()}
         self.claim(*(key for keys in self.given.values() for key in keys))
 
