@@ -1,21 +1,66 @@
 import os
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from tests.support.data import SMALL_MODEL
+import anyorder as ao
+from anyorder.cli.main import run
+from tests.support.data import SMALL_MODEL, rows
+from tests.support.stand_in import StandIn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_cache(tmp_path_factory):
     """No test may read or fill the user's cache."""
     os.environ["ANYORDER_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_real_keys():
+    """Nor may it find the user's keys or servers."""
+    for vendor in ("OPENAI", "TYPESAFE", "OLLAMA", "VLLM", "LLAMA", "ANYORDER"):
+        for setting in ("API_KEY", "BASE_URL"):
+            os.environ.pop(f"{vendor}_{setting}", None)
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """A server on loopback that answers as each kind is documented to."""
+    monkeypatch.setattr("anyorder.models.remote.transport.FIRST_WAIT", 0.001)
+    with StandIn() as server:
+        yield server
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        return Done(run([str(argument) for argument in arguments]), *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def questions(tmp_path):
+    ao.write_decisions(rows(30), tmp_path / "questions.jsonl")
+    return tmp_path / "questions.jsonl"
 
 
 @pytest.fixture(scope="session")
@@ -28,8 +73,6 @@ def shared():
 
 @pytest.fixture(scope="session")
 def small_model():
-    import anyorder as ao
-
     return ao.load_model(SMALL_MODEL, dtype="float32", device="cpu", cache=False)
 
 

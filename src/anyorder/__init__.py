@@ -34,6 +34,10 @@ if TYPE_CHECKING:
     from anyorder.equivariance.strategy import order_strategy
     from anyorder.errors import AnyOrderError, AnyOrderWarning, DataError, ModelError
     from anyorder.models.loading import load_model
+    from anyorder.positions.examples import Example
+    from anyorder.positions.result import PositionsReport, load_positions
+    from anyorder.positions.shapes import Curve, classify_curve
+    from anyorder.positions.study import measure_positions
 
 __all__ = [
     "MAX_PERMUTATION_OPTIONS",
@@ -42,6 +46,7 @@ __all__ = [
     "AnyOrderWarning",
     "AuditReport",
     "Criterion",
+    "Curve",
     "DataError",
     "Decider",
     "Decision",
@@ -49,6 +54,7 @@ __all__ = [
     "Episode",
     "Equivariant",
     "Evaluation",
+    "Example",
     "Finding",
     "HistoryReport",
     "Ids",
@@ -58,6 +64,7 @@ __all__ = [
     "ModelError",
     "Option",
     "Partition",
+    "PositionsReport",
     "Read",
     "Skip",
     "Turn",
@@ -65,11 +72,14 @@ __all__ = [
     "all_permutations",
     "all_rotations",
     "audit",
+    "classify_curve",
     "evaluate",
     "load_decisions",
     "load_episodes",
     "load_model",
+    "load_positions",
     "measure_history",
+    "measure_positions",
     "mutate",
     "mutator",
     "order_strategy",
@@ -108,6 +118,10 @@ _HOMES = {
     "equivariance.strategy": ("order_strategy",),
     "errors": ("AnyOrderError", "AnyOrderWarning", "DataError", "ModelError"),
     "models.loading": ("load_model",),
+    "positions.examples": ("Example",),
+    "positions.result": ("PositionsReport", "load_positions"),
+    "positions.shapes": ("Curve", "classify_curve"),
+    "positions.study": ("measure_positions",),
 }
 
 if not TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Collection, Iterable, Iterator
+from importlib.util import find_spec
 from typing import Self, TypeVar
 
 T = TypeVar("T")
@@ -38,6 +39,14 @@ class AnyOrderWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, AnyOrderWarning, stacklevel=3)
+
+
+def require(purpose: str, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise ModelError(
+            f"{purpose} needs {' and '.join(modules)}.",
+            f'install the `{extra}` extra: pip install ".[{extra}]" in a clone of anyorder.',
+        )
 
 
 def brief(value: object, limit: int = 60) -> str:

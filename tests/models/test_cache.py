@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 import anyorder as ao
-from anyorder.models.cache import cache_path
 from anyorder.models.protocol import Prompt
+from anyorder.models.store import cache_path
 from tests.support import tiny
 
 PROMPTS = [Prompt(f"question {index}") for index in range(4)]
@@ -62,7 +62,7 @@ def test_an_interrupted_batch_keeps_what_it_finished(folder):
 def test_an_altered_value_is_computed_again(folder):
     first, cost = ask(folder)
     with closing(sqlite3.connect(cache_path())) as db, db:
-        db.execute("UPDATE scores SET value = '[1, -0.5, -0.5]'")
+        db.execute("UPDATE entries SET value = '[1, -0.5, -0.5]'")
     assert ask(folder) == (first, cost)
 
 

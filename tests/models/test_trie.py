@@ -10,8 +10,9 @@ from anyorder.models.local import kernels
 from anyorder.models.local.checkpoint import load_checkpoint
 from anyorder.models.local.engines import Forked, Packed, Plain
 from anyorder.models.local.network import Network
-from anyorder.models.local.scoring import exclusive, score_causal
+from anyorder.models.local.scoring import score_causal
 from anyorder.models.local.trie import Query, Trie
+from anyorder.models.spelling import exclusive
 from tests.support import tiny
 
 SLOT = 2 * 2 * 2 * 8 * 4  # layers, keys and values, heads, width, bytes

@@ -5,7 +5,7 @@ import random
 import re
 
 import anyorder as ao
-from anyorder.models.protocol import ModelInfo, Scores
+from anyorder.models.protocol import Limits, ModelInfo, Scores
 
 TOOLS = {
     "id": "t",
@@ -48,7 +48,7 @@ def chats(count):
 class PlantedModel:
     """A reply costs 2 nats a token, and `cost(prompt)` more."""
 
-    info, tokens_computed = ModelInfo("planted"), 0
+    info, limits, tokens_computed = ModelInfo("planted"), Limits(), 0
 
     def __init__(self, cost):
         self.cost = cost
@@ -59,7 +59,7 @@ class PlantedModel:
             Scores((-4 * (2 + random.Random(text).random() + self.cost(p)),), 1, (4,)) for p, [text] in pairs
         ]
 
-    label_logprobs = fresh = NotImplemented
+    label_logprobs = generate = count_tokens = fresh = NotImplemented
 
 
 def last_utterance_only(prompt):

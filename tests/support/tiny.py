@@ -84,3 +84,19 @@ def plain_labels(module, tokens, prompt, labels):
         [tokens.encode(s, add_special_tokens=False) for s in (label, f" {label}")] for label in labels
     ]
     return [np.logaddexp(*(plain_logprob(module, ids, spelled) for spelled in both)) for both in spellings]
+
+
+@torch.no_grad()
+def plain_reply(module, prompt, most):
+    """Greedy, with a whole forward pass for each token. Returns the ids, and whether the cap ended them."""
+    made = []
+    while len(made) < most:
+        if module.config.is_encoder_decoder:
+            inputs = {"input_ids": torch.tensor([prompt]), "decoder_input_ids": torch.tensor([[0, *made]])}
+        else:
+            inputs = {"input_ids": torch.tensor([prompt + made])}
+        token = int(module(**inputs, use_cache=False).logits[0, -1].argmax())
+        if token == module.generation_config.eos_token_id:
+            return made, False
+        made.append(token)
+    return made, True

@@ -96,5 +96,8 @@ class Book:
                 "Use an instruction-tuned model, or another prompt."
             )
         if missing := sum(bool(read.missing) for read in reads):
-            notes.append(f"{missing} of {len(reads)} reads lacked the probability of at least one label.")
+            notes.append(
+                f"{missing} of {len(reads)} reads lacked the probability of at least one label. "
+                "An upper bound stands in for it."
+            )
         return notes

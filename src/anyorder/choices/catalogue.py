@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from anyorder.choices import methods
 from anyorder.choices.book import Plan
 from anyorder.choices.decisions import Decision, anchors_of, row_name
+from anyorder.choices.readers import Reader
 from anyorder.choices.rows import Row
 from anyorder.choices.run import Run
 from anyorder.choices.settings import LARGE_MENU, MAX_OPTIONS, Settings
@@ -46,6 +47,11 @@ class Method:
                 f"{MAX_PERMUTATION_OPTIONS}.",
                 "use `ijev`, or the rotations of `cyclic`.",
             )
+
+    def check_reader(self, decisions: Iterable[Decision], settings: Settings, reader: Reader) -> None:
+        in_heats = self.name in ("fast", "ijev") and settings.shortlist == "heats"
+        if not in_heats and any(len(decision.criterion.options) > LARGE_MENU for decision in decisions):
+            reader.check_whole_menus()
 
     def cost_note(self, decisions: Iterable[Decision]) -> str | None:
         """What to tell the user before rotating a large menu."""

@@ -14,17 +14,25 @@ from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, warn
 from anyorder.files import atomic, jsons, results
 from anyorder.files.inputs import PathLike
+from anyorder.models.protocol import GENERATED
 from anyorder.reports.progress import Progress, showing
 
 
 def settings_notes(settings: Settings, methods: Sequence[Method], reader: Reader) -> list[str]:
-    """Warnings about a prior that cannot do what it was asked for."""
+    """Warnings about settings that cannot do what they were asked for."""
+    now, notes = provenance(reader), []
+    if now["precision"] == GENERATED:
+        notes.append(
+            "Generated labels give votes, not probabilities: confidence, NLL, ECE and Brier mean little."
+        )
     if settings.prior != "none" and not any(method.averages for method in methods):
         names = ", ".join(method.name for method in methods)
-        return [f"The prior has no effect on {names}: it applies to the methods that average every row."]
-    now = provenance(reader)
+        return [
+            *notes,
+            f"The prior has no effect on {names}: it applies to the methods that average every row.",
+        ]
     changed = [key for key in ("model", "prompt") if settings.prior_origin.get(key, now[key]) != now[key]]
-    return [f"The saved prior was estimated with another {' and '.join(changed)}."] if changed else []
+    return notes + [f"The saved prior was estimated with another {' and '.join(changed)}."] * bool(changed)
 
 
 class Decider:
@@ -112,6 +120,7 @@ def decide_batch(decider: Decider, decisions: Sequence[Decision], progress: Prog
     for decision in decisions:
         decider._method.check(decision, decider._settings)
         decider._reader.check(decision)
+    decider._method.check_reader(decisions, decider._settings, decider._reader)
     if cost := decider._method.cost_note(decisions):
         warn(cost)
     book = Book(decider._reader, progress)

@@ -11,13 +11,16 @@ from anyorder.choices import combine
 from anyorder.choices.decisions import Decision, row_name
 from anyorder.choices.prompts import Template
 from anyorder.choices.readers import Advance, Read, Reader, ReaderFunction
+from anyorder.choices.settings import LARGE_MENU
+from anyorder.choices.systemone_reader import SystemOneReader
 from anyorder.choices.wording import Wording
 from anyorder.errors import DataError, ModelError, brief
 from anyorder.files.inputs import PathLike
 from anyorder.models.loading import load_model
-from anyorder.models.protocol import Model, PromptError, Scores
+from anyorder.models.protocol import Model, PromptError, Scores, check_scoring
+from anyorder.models.remote.systemone import SystemOne
 
-ModelLike = PathLike | Model | ReaderFunction
+ModelLike = PathLike | Model | SystemOne | ReaderFunction
 
 
 def _to_read(scores: Scores, listing: Decision) -> Read:
@@ -27,8 +30,8 @@ def _to_read(scores: Scores, listing: Decision) -> Read:
             f"{row_name(listing)}: the model gave no label any probability.", "try another prompt."
         )
     weights = np.exp(logprobs - top)
-    mass = float(weights.sum() * np.exp(top))
-    return Read(tuple(combine.normalise(weights).tolist()), label_mass=mass, tokens=scores.tokens)
+    mass = float(np.delete(weights, list(scores.missing)).sum() * np.exp(top))
+    return Read(tuple(combine.normalise(weights).tolist()), mass, scores.missing, scores.tokens)
 
 
 class ModelReader(Reader):
@@ -57,8 +60,13 @@ class ModelReader(Reader):
 
     @property
     def scores_text(self) -> bool:
-        # A user's prompt asks for a letter, and an encoder would read the whole menu again for every row.
-        return not self._wording.custom and self.info.engine != "encoder-decoder"
+        # A user's prompt asks for a letter, an encoder would read the whole menu again for every row,
+        # and a server would need a request for every option.
+        return not (self._wording.custom or self.info.engine == "encoder-decoder" or self.info.endpoint)
+
+    def check_whole_menus(self) -> None:
+        fix = "use the method `fast` or `ijev` alone, with --shortlist heats."
+        check_scoring(self._model, f"read a menu of over {LARGE_MENU} options whole", fix)
 
     def in_layout(self, layout: str) -> Reader:
         if self.layout in (layout, "custom"):
@@ -86,25 +94,29 @@ class ModelReader(Reader):
                 )
             except PromptError as error:
                 fix = error.fix + " `fast` with --shortlist heats never shows the whole menu." * by_text
-                raise ModelError(f"{row_name(listings[mine[error.index]])}: {error.cause}", fix) from None
+                raise PromptError(f"{row_name(listings[mine[error.index]])}: {error.cause}", fix) from None
             found.update(zip(mine, scores, strict=True))
         return [_to_read(found[index], listing) for index, listing in enumerate(listings)]
 
 
 def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision] = ()) -> Reader:
     """`decisions` are checked against the wording before any model loads."""
-    if isinstance(model, str | os.PathLike | Model):
-        for decision in decisions:
-            wording.check(decision)
-        return ModelReader(model if isinstance(model, Model) else load_model(model), wording)
+    for decision in decisions:
+        wording.check(decision)
+    if isinstance(model, str | os.PathLike):
+        model = load_model(model)
+    if isinstance(model, Model):
+        return ModelReader(model, wording)
+    if wording.custom:
+        raise DataError("A prompt was given with a reader.", "drop it: the reader writes its own.")
+    if isinstance(model, SystemOne):
+        return SystemOneReader(model)
     # A torch module or a transformers pipeline is callable too, but takes no listings.
     if not callable(model) or type(model).__module__.startswith("transformers."):
         raise ModelError(
             f"The model is {brief(type(model))}.",
             "give a model's id or folder, the result of load_model, or a function of a list of listings.",
         )
-    if wording.custom:
-        raise DataError("A prompt was given with a reader function.", "drop it: the function writes its own.")
     return Reader(model)
 
 

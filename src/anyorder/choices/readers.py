@@ -89,6 +89,9 @@ class Reader:
     def check(self, decision: Decision) -> None:
         """Refuse, before any work is done, a row that cannot be read."""
 
+    def check_whole_menus(self) -> None:
+        """Refuse, likewise, to be shown more options than there are letters."""
+
     def read(self, listings: Sequence[Decision], advance: Advance) -> list[Read]:
         results = self._function(listings)
         rows = list(results) if isinstance(results, Iterable) and not isinstance(results, Mapping) else None

@@ -73,6 +73,12 @@ def _by_heats(run: Run, outcomes: list[Outcome]) -> Plan[list[Floats]]:
     return [np.exp(score - score.max()) for score in scores]
 
 
+def most_screening_reads(n: int) -> int:
+    """Those of heats. Scoring by text takes two."""
+    heats = -(-n // _HEAT)
+    return 2 * heats + (most_screening_reads(_ADVANCE * heats) if heats > 1 else 0)
+
+
 def shortlisted(listwise: Callable[[Run], Plan[None]]) -> Callable[[Run], Plan[None]]:
     """The shortlist's share of the screening is dealt out by `listwise`. The other options keep theirs."""
 

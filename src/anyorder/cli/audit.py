@@ -11,9 +11,9 @@ from cyclopts import Parameter
 
 from anyorder.cli import scripts
 from anyorder.cli.flags import InputFile
-from anyorder.cli.output import say
 from anyorder.errors import DataError, brief
 from anyorder.files import atomic, jsons
+from anyorder.reports.progress import say
 
 if TYPE_CHECKING:
     from anyorder.equivariance.report import AuditReport

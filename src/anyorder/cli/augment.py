@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, usual_layout
-from anyorder.cli.output import binary_output, say
+from anyorder.cli.output import binary_output
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic
+from anyorder.reports.progress import say
 
 
 def augment(

@@ -11,16 +11,18 @@ from anyorder.cli.flags import (
     FILE_DEFAULTS,
     METHOD_DEFAULTS,
     MODEL_DEFAULTS,
+    DryRun,
     FileFlags,
     InputFile,
     MethodFlags,
     ModelFlags,
+    ModelName,
     Text,
 )
-from anyorder.cli.output import data_output, say
+from anyorder.cli.output import data_output, show_bill
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic, jsons
-from anyorder.reports.progress import showing
+from anyorder.reports.progress import say, showing
 
 if TYPE_CHECKING:
     from anyorder.choices.decisions import Decision
@@ -45,13 +47,14 @@ def decide(
     file: InputFile | None = None,
     /,
     *,
-    model: str,
+    model: ModelName,
     method: str = "ijev",
     options: Annotated[list[str] | None, Parameter(alias="--option", consume_multiple=True)] = None,
     state: Text = "",
     limit: int | None = None,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     save_prior: Path | None = None,
+    dry_run: DryRun = False,
     file_flags: FileFlags = FILE_DEFAULTS,
     method_flags: MethodFlags = METHOD_DEFAULTS,
     model_flags: ModelFlags = MODEL_DEFAULTS,
@@ -60,7 +63,6 @@ def decide(
 
     Args:
         file: A file or folder of questions; - reads standard input.
-        model: A Hugging Face id or folder.
         method: ijev, fast, sorted or permutations; or the order-dependent raw, pride or cyclic.
         options: With --question, one question in place of a file.
         state: The text that it asks about.
@@ -68,6 +70,7 @@ def decide(
         output: Write here, once every row is answered, in place of standard output.
         save_prior: With --prior batch, save the prior to this file.
     """
+    from anyorder.choices import costs
     from anyorder.choices.catalogue import find_method
     from anyorder.choices.decider import Decider, decide_batch
     from anyorder.choices.priors import COUPLED, MIN_ROWS
@@ -91,8 +94,12 @@ def decide(
     source = None if file is None else file_flags.open(file)
     rows = source or [_one_question(file_flags, options, state)]
     piped, is_menu = (source.piped, source.is_menu) if source else (False, bool(file_flags.labels))
+    if dry_run:
+        wording = method_flags.wording(is_menu=is_menu)
+        show_bill(costs.of_deciding(itertools.islice(rows, limit), chosen, settings, wording), json=False)
+        return
     work, count = 0.0, 0
-    # A pipe can be read only once. A file is checked whole before the model loads.
+    # A file is checked whole before the model loads. A pipe is answered as it comes.
     for row in () if piped else itertools.islice(rows, limit):
         chosen.check(row, settings)
         wording.check(row)

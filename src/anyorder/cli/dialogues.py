@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from anyorder.cli import scripts
-from anyorder.cli.flags import MODEL_DEFAULTS, InputFile, ModelFlags
-from anyorder.cli.output import binary_output, data_output, say
+from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, InputFile, ModelFlags, ModelName
+from anyorder.cli.output import binary_output, data_output, show_bill
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic, jsons
+from anyorder.reports.progress import say
 from anyorder.reports.tables import printable, show
 
 if TYPE_CHECKING:
@@ -130,11 +131,12 @@ def history(
     file: InputFile,
     /,
     *,
-    model: str,
+    model: ModelName,
     mutators: Mutators = None,
     margin: float = 0.02,
     out: Path | None = None,
     json: bool = False,
+    dry_run: DryRun = False,
     flags: DialogueFlags = DIALOGUE_DEFAULTS,
     model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> None:
@@ -142,7 +144,6 @@ def history(
 
     Args:
         file: A file or folder of conversations; - reads standard input.
-        model: A Hugging Face id or folder.
         mutators: Commas separate conditions, and plus signs stack mutators within one.
             Default: last_turn,history_shuffle,history_drop_last,word_shuffle.
         margin: A relative rise in perplexity that is surely under this counts as none.
@@ -154,6 +155,9 @@ def history(
 
     options = flags.prepare()
     study = Study(flags.open(file)[1], mutators, options, flags.seed, margin)
+    if dry_run:
+        show_bill(study.bill(), json=json)
+        return
     if out:
         atomic.prepare_outputs(out, FILES, file)
     report = study.run(model_flags.load(model), progress=True)

@@ -10,14 +10,17 @@ from anyorder.cli.flags import (
     FILE_DEFAULTS,
     METHOD_DEFAULTS,
     MODEL_DEFAULTS,
+    DryRun,
     FileFlags,
     InputFile,
     MethodFlags,
     ModelFlags,
+    ModelName,
 )
-from anyorder.cli.output import say
+from anyorder.cli.output import show_bill
 from anyorder.errors import DataError, check_count, check_share
 from anyorder.files import atomic, jsons
+from anyorder.reports.progress import say
 from anyorder.reports.tables import show
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -27,7 +30,7 @@ def evaluate(
     file: InputFile,
     /,
     *,
-    model: str,
+    model: ModelName,
     methods: list[str] | None = None,
     limit: int | None = None,
     sample: int | None = None,
@@ -36,6 +39,7 @@ def evaluate(
     fail_above: float | None = None,
     out: Path | None = None,
     json: bool = False,
+    dry_run: DryRun = False,
     file_flags: FileFlags = FILE_DEFAULTS,
     method_flags: MethodFlags = METHOD_DEFAULTS,
     model_flags: ModelFlags = MODEL_DEFAULTS,
@@ -44,7 +48,6 @@ def evaluate(
 
     Args:
         file: A file or folder of questions; - reads standard input.
-        model: A Hugging Face id or folder.
         methods: Joined by commas: raw, sorted, pride, cyclic, fast, ijev and (not by default) permutations.
         limit: Take the first N rows.
         sample: Take a seeded sample of N rows.
@@ -54,6 +57,7 @@ def evaluate(
         out: A folder for evaluation.json, rows.jsonl and report.html.
         json: Print evaluation.json in place of the tables.
     """
+    from anyorder.choices import costs
     from anyorder.choices.catalogue import default_methods, find_methods
     from anyorder.choices.evaluation import tables
     from anyorder.choices.evaluation.evaluate import check_movable
@@ -84,6 +88,13 @@ def evaluate(
         for method in chosen:
             method.check(row, settings)
     check_movable(Row(row, detect=settings.detect) for row in rows)
+    if dry_run:
+        wording = method_flags.wording(is_menu=source.is_menu)
+        chosen = default_methods(rows) if methods is None else chosen
+        show_bill(
+            costs.of_evaluating(rows, chosen, settings, wording, shuffles=shuffles, fresh=fresh), json=json
+        )
+        return 0
     if out:
         atomic.prepare_outputs(out, FILES, file, file_flags.labels, method_flags.prompt)
 

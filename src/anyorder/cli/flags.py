@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,18 +8,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from anyorder.cli.output import say
 from anyorder.errors import DataError
-from anyorder.models.loading import load_model
+from anyorder.models.spec import ModelSpec, options_foreign_to
+from anyorder.reports.progress import say
 
 if TYPE_CHECKING:
     from anyorder.choices.loading import Source
     from anyorder.choices.settings import Settings
     from anyorder.choices.wording import Wording
     from anyorder.models.protocol import Model
+    from anyorder.models.remote.systemone import SystemOne
 
 InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
+ModelName = Annotated[
+    str,
+    Parameter(
+        help="A Hugging Face id or folder, or openai:, vllm:, llamacpp:, ollama: or systemone: and a name."
+    ),
+]
+DryRun = Annotated[
+    bool, Parameter(help="Print bounds on the requests and tokens, and ask the model nothing.")
+]
 NoDetect = Annotated[bool, Parameter(help='Let "all of the above" move, and leave "both A and C" as it is.')]
 
 
@@ -33,16 +44,33 @@ class ModelFlags:
     """Neither read nor write the cache on disk."""
     trust_remote_code: bool = False
     """Let the model run code of its own."""
+    scheduler: str | None = None
+    """The address of a Dask cluster whose workers run a local model."""
+    base_url: str | None = None
+    """Where the server of an openai:, vllm:, llamacpp:, ollama: or systemone: model is."""
+    api_key_env: str | None = None
+    """The environment variable that holds that server's key."""
+    concurrency: int = 8
+    """Requests to a server at once."""
+    timeout: float = 300.0
+    """Seconds to wait for each."""
+    generated_labels: bool = False
+    """Where a server gives no log-probabilities, go by the label that it writes."""
 
-    def load(self, name: str) -> "Model":
-        say(f"Loading {name}")
-        return load_model(
-            name,
-            dtype=self.dtype,
-            device=self.device,
-            cache=not self.no_cache,
-            trust_remote_code=self.trust_remote_code,
-        )
+    def spec(self, name: str, beside: Sequence[str] = ()) -> ModelSpec:
+        """A flag that is for another of the models, `beside`, is left to that one."""
+        given = asdict(self)
+        for other in beside:
+            for option in set(options_foreign_to(name)) - set(options_foreign_to(other)):
+                given.pop(option, None)
+        return ModelSpec(name, cache=not given.pop("no_cache"), **given)
+
+    def load(self, name: str) -> "Model | SystemOne":
+        from anyorder.models.loading import load
+
+        spec = self.spec(name)
+        say(f"{'Asking' if spec.server else 'Loading'} {name}")
+        return load(spec)
 
 
 @Parameter(name="*", group="Reading the file")
@@ -114,6 +142,12 @@ class MethodFlags:
         given = asdict(self)
         del given["layout"], given["prompt"]
         return {"detect": not given.pop("no_detect"), **given}
+
+    def wording(self, *, is_menu: bool) -> "Wording":
+        from anyorder.choices.wording import Wording
+
+        keywords = self.keywords(is_menu=is_menu)
+        return Wording(keywords["layout"], keywords["prompt"])
 
     def keywords(self, *, is_menu: bool) -> dict[str, Any]:
         """As `Decider` and `evaluate` take them. The prompt is not read again: it may be a pipe."""

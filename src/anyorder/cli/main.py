@@ -11,9 +11,9 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from anyorder._version import __version__
-from anyorder.cli import audit, augment, decide, dialogues, evaluate, inspect
-from anyorder.cli.output import say
+from anyorder.cli import audit, augment, cache, decide, dialogues, evaluate, inspect, positions, serve
 from anyorder.errors import AnyOrderError, AnyOrderWarning
+from anyorder.reports.progress import say
 
 app = App(
     name="anyorder",
@@ -34,6 +34,9 @@ app.command(augment.augment, sort_key=4)
 app.command(audit.audit, sort_key=5)
 app.command(dialogues.mutate, sort_key=6)
 app.command(dialogues.history, sort_key=7)
+app.command(positions.positions, sort_key=8)
+app.command(serve.serve, sort_key=9)
+app.command(cache.cache, sort_key=10)
 
 
 def _dispatch(arguments: list[str]) -> int:

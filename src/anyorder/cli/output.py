@@ -3,14 +3,12 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import BinaryIO, TextIO
 
-from anyorder.files import atomic
-from anyorder.reports.tables import printable
-
-
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+from anyorder.files import atomic, jsons
+from anyorder.models.bill import Bill
+from anyorder.reports.progress import say
 
 
 @contextmanager
@@ -30,3 +28,13 @@ def data_output(path: str | None) -> Iterator[TextIO]:
     else:
         with atomic.writing(path) as file:
             yield file
+
+
+def show_bill(bill: Bill, *, json: bool) -> None:
+    if json:
+        sys.stdout.write(jsons.dumps(asdict(bill), indent=2))
+        return
+    print("Requests: {:,} to {:,}".format(*bill.requests))
+    print("Prompt tokens: {:,} to {:,}".format(*bill.prompt_tokens))
+    print(f"Generated tokens: at most {bill.reply_tokens:,}")
+    say("One request for each prompt, with nothing cached. The model was asked nothing.")

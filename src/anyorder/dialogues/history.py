@@ -1,9 +1,8 @@
 """Whether a model uses a conversation's history: how much harder its true replies get without it."""
 
 import itertools
-import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,12 @@ from anyorder.dialogues.registry import Names
 from anyorder.dialogues.result import HistoryReport
 from anyorder.dialogues.scoring import Question, Scored
 from anyorder.dialogues.stack import PARLAI_SEED, Stack
-from anyorder.errors import DataError, ModelError, brief, check_share
+from anyorder.errors import DataError, check_share
 from anyorder.files import results
 from anyorder.files.inputs import PathLike
-from anyorder.models.loading import load_model
-from anyorder.models.protocol import Model
+from anyorder.models.bill import Bill, token_bounds
+from anyorder.models.loading import text_model
+from anyorder.models.protocol import Model, check_scoring
 from anyorder.reports.progress import showing
 from anyorder.stats import Floats
 
@@ -127,12 +127,16 @@ class Study:
         }
         return [text for text, holds in caveats.items() if holds]
 
-    def run(self, model: PathLike | Model, *, progress: bool) -> HistoryReport:
-        loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
-        if not isinstance(loaded, Model):
-            raise ModelError(
-                f"The model is {brief(model)}.", "give its id or folder, or the result of load_model."
-            )
+    def bill(self) -> Bill:
+        bill = Bill()
+        episodes = itertools.chain(self._untouched, *self._mutated.values())
+        for prompt, reply in set(itertools.chain.from_iterable(episodes)):
+            bill.add((1, 1), token_bounds(replace(prompt, reply=reply)))
+        return bill
+
+    def run(self, model: object, *, progress: bool) -> HistoryReport:
+        loaded = text_model(model, "score a reply")
+        check_scoring(loaded, "score a reply")
         names, before = [episode.id for episode in self._episodes], loaded.tokens_computed
         with showing("replies", visible=progress) as shown:
             base, *found = scoring.score(loaded, [self._untouched, *self._mutated.values()], names, shown)

@@ -83,7 +83,7 @@ def score(
         raise ModelError(f"Episode {owners[distinct[error.index]]}: {error.cause}", error.fix) from None
     scores: dict[Question, Scores] = dict(zip(distinct, results, strict=True))
     for question, found in scores.items():
-        if not (found.lengths and np.isfinite(found.logprobs[0])):
+        if found.missing or not (found.lengths and np.isfinite(found.logprobs[0])):
             raise ModelError(
                 f"Episode {owners[question]}: the model gave a reply no finite score.", "use another model."
             )

@@ -1,83 +1,24 @@
 """A Model that keeps another's answers on disk, so that nothing is paid for twice."""
 
-import hashlib
-import json
-import os
-import sqlite3
-import threading
-import weakref
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from typing import Any, TypeVar
 
-import platformdirs
+from anyorder.models.protocol import Generated, Model, OnGenerated, OnScores, Prompt, Scores, Wish
+from anyorder.models.store import Done, Store
 
-from anyorder.errors import warn
-from anyorder.models.protocol import Model, ModelInfo, OnScores, Prompt, PromptError, Scores
-
-FORMAT = 1
+T = TypeVar("T")
 
 
-def cache_path() -> Path:
-    folder = os.environ.get("ANYORDER_CACHE_DIR") or platformdirs.user_cache_dir("anyorder")
-    return Path(folder) / f"scores-{FORMAT}.sqlite"
-
-
-def _digest(*parts: object) -> bytes:
-    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=20).digest()
-
-
-class _Store:
-    """Keys to scores in SQLite. Trouble turns it off with one warning: it may cost speed, never a result."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        self._db: sqlite3.Connection | None = None
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-            weakref.finalize(self, self._db.close)
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
-        self._run("PRAGMA journal_mode=WAL")
-        self._run("PRAGMA synchronous=NORMAL")
-        self._run("CREATE TABLE IF NOT EXISTS scores (key BLOB PRIMARY KEY, value TEXT, checksum BLOB)")
-
-    def _give_up(self, error: Exception) -> None:
-        self._db = None
-        warn(f"Going on without the cache at {self._path} ({error}). If it is damaged, delete that file.")
-
-    def _run(self, statement: str, *values: object) -> tuple[object, ...] | None:
-        with self._lock:
-            try:
-                return self._db.execute(statement, values).fetchone() if self._db else None
-            except sqlite3.Error as error:
-                self._give_up(error)
-                return None
-
-    def get(self, key: bytes) -> Scores | None:
-        row = self._run("SELECT value, checksum FROM scores WHERE key = ?", key)
-        if row is None or not isinstance(row[0], str) or row[1] != _digest(key.hex(), row[0]):
-            return None
-        logprobs, tokens, lengths = json.loads(row[0])
-        return Scores(tuple(logprobs), tokens, tuple(lengths))
-
-    def put(self, key: bytes, scores: Scores) -> None:
-        value = json.dumps([scores.logprobs, scores.tokens, scores.lengths])
-        self._run("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", key, value, _digest(key.hex(), value))
+def _scores(logprobs: list[float], tokens: int, lengths: list[int], missing: list[int]) -> Scores:
+    return Scores(tuple(logprobs), tokens, tuple(lengths), tuple(missing))
 
 
 class CachedModel:
-    """`fingerprint` must cover everything but the prompt that can change a value."""
-
     def __init__(self, model: Model, fingerprint: str) -> None:
         self._model = model
-        self._fingerprint = fingerprint
-        self._store = _Store(cache_path())
-
-    @property
-    def info(self) -> ModelInfo:
-        return self._model.info
+        self._store = Store(model.info.name, fingerprint)
+        self.info, self.limits = model.info, model.limits
 
     @property
     def tokens_computed(self) -> int:
@@ -86,47 +27,48 @@ class CachedModel:
     def fresh(self) -> Model:
         return self._model.fresh()
 
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        if self.limits.has_tokenizer:
+            return self._model.count_tokens(prompts)
+        return [reply.tokens for reply in self.generate(prompts, [Wish(1)] * len(prompts))]
+
     def label_logprobs(
         self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
     ) -> list[Scores]:
-        return self._ask("label_logprobs", prompts, labels, on_scores)
+        return self._ask("reads", self._model.label_logprobs, _scores, prompts, labels, on_scores)
 
     def continuation_logprobs(
         self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
     ) -> list[Scores]:
-        return self._ask("continuation_logprobs", prompts, texts, on_scores)
+        return self._ask("scores", self._model.continuation_logprobs, _scores, prompts, texts, on_scores)
+
+    def generate(
+        self, prompts: Sequence[Prompt], wishes: Sequence[Wish], on_generated: OnGenerated | None = None
+    ) -> list[Generated]:
+        return self._ask("generations", self._model.generate, Generated, prompts, wishes, on_generated)
 
     def _ask(
-        self, verb: str, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None
-    ) -> list[Scores]:
-        keys = [
-            _digest(
-                self._fingerprint, verb, prompt.system, prompt.user, prompt.reply, prompt.history, list(asked)
-            )
-            for prompt, asked in zip(prompts, texts, strict=True)
+        self,
+        kind: str,
+        verb: Callable[..., object],
+        revive: Callable[..., T],
+        prompts: Sequence[Prompt],
+        asked: Sequence[Any],
+        on_done: Done[T] | None,
+    ) -> list[T]:
+        found: dict[int, T] = {}
+
+        def compute(missed: list[int], save: Done[Any]) -> None:
+            verb([prompts[i] for i in missed], [asked[i] for i in missed], lambda k, v: save(k, astuple(v)))
+
+        def finish(index: int, value: Any) -> None:
+            found[index] = revive(*value)
+            if on_done:
+                on_done(index, found[index])
+
+        requests = [
+            (astuple(prompt), astuple(each) if isinstance(each, Wish) else list(each))
+            for prompt, each in zip(prompts, asked, strict=True)
         ]
-        found: dict[int, Scores] = {}
-        missed: list[int] = []
-
-        def finish(index: int, scores: Scores) -> None:
-            found[index] = scores
-            if on_scores:
-                on_scores(index, scores)
-
-        def save(place: int, scores: Scores) -> None:
-            # At once, so that an interrupted batch keeps what it has paid for.
-            self._store.put(keys[missed[place]], scores)
-            finish(missed[place], scores)
-
-        for index, key in enumerate(keys):
-            if (held := self._store.get(key)) is None:
-                missed.append(index)
-            else:
-                finish(index, held)
-        if missed:
-            try:
-                getattr(self._model, verb)([prompts[i] for i in missed], [texts[i] for i in missed], save)
-            except PromptError as error:
-                error.at(missed[error.index])
-                raise
-        return [found[index] for index in range(len(keys))]
+        self._store.through(kind, requests, compute, finish)
+        return [found[index] for index in range(len(prompts))]

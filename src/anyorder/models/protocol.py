@@ -1,10 +1,13 @@
 """What every kind of model offers."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from anyorder.errors import ModelError
+
+GENERATED = "generated labels"  # the precision of a model that gives no probabilities
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,25 @@ class Scores:
     logprobs: tuple[float, ...]
     tokens: int  # the length of the prompt
     lengths: tuple[int, ...] = ()  # of each text, in tokens
+    missing: tuple[int, ...] = ()  # the texts that a server left out; their values are upper bounds
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What to generate after a prompt. `expected` is a reply to score in the same pass."""
+
+    max_tokens: int
+    expected: str | None = None
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A greedy reply. `cut` means that the token cap ended it."""
+
+    text: str
+    cut: bool
+    tokens: int  # the length of the prompt
+    logprob: float | None = None  # of the expected reply, where the back end can give it
 
 
 @dataclass(frozen=True)
@@ -41,9 +63,21 @@ class ModelInfo:
     device: str | None = None
     revision: str | None = None
     engine: str | None = None
+    endpoint: str | None = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a model cannot do, known before it is asked."""
+
+    window: float = math.inf  # tokens; infinite where the back end does not tell
+    reply_in_window: bool = True  # an encoder's window holds the prompt alone
+    has_tokenizer: bool = True  # without one, each count of tokens is a paid request
+    no_scoring: str = ""  # why `continuation_logprobs` is refused
 
 
 OnScores = Callable[[int, Scores], None]
+OnGenerated = Callable[[int, Generated], None]
 
 
 class PromptError(ModelError):
@@ -56,9 +90,40 @@ class PromptError(ModelError):
         return self
 
 
+class Unavailable(ModelError):
+    """A server is not answering, whatever it is asked."""
+
+
+def too_long(name: str, length: int, window: float) -> PromptError:
+    return PromptError(
+        f"its prompt has {length:,} tokens, and {name} reads at most {window:,.0f}.",
+        "shorten that row, or use a model with a longer context window.",
+    )
+
+
+def prefix_key(prompt: Prompt) -> str:
+    """The prompt's text in the order in which a model reads it."""
+    return "\0".join([prompt.system, *(text for _, text in prompt.history or ()), prompt.user, prompt.reply])
+
+
+def prefix_order(prompts: Sequence[Prompt]) -> list[int]:
+    """Their indices, with those that share a prefix next to each other."""
+    return sorted(range(len(prompts)), key=lambda index: prefix_key(prompts[index]))
+
+
+class Ruler(Protocol):
+    """As much of a model as it takes to measure prompts."""
+
+    @property
+    def limits(self) -> Limits: ...
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        """The length of each prompt as the model would see it, chat template included."""
+
+
 @runtime_checkable
-class Model(Protocol):
-    """A batched scorer of text. Verbs call `on_scores(index, scores)` as each prompt finishes."""
+class Model(Ruler, Protocol):
+    """Scores and generates text in batches. Verbs call back with (index, result) as each prompt finishes."""
 
     @property
     def info(self) -> ModelInfo: ...
@@ -77,5 +142,15 @@ class Model(Protocol):
     ) -> list[Scores]:
         """For each prompt, how likely the reply is to go on with each of its texts."""
 
+    def generate(
+        self, prompts: Sequence[Prompt], wishes: Sequence[Wish], on_generated: OnGenerated | None = None
+    ) -> list[Generated]:
+        """For each prompt, the most probable token again and again, until the reply ends."""
+
     def fresh(self) -> "Model":
         """This model with nothing remembered: its next answers are really computed."""
+
+
+def check_scoring(model: Model, purpose: str, fix: str = "use a local model, vllm: or llamacpp:.") -> None:
+    if reason := model.limits.no_scoring:
+        raise ModelError(f"{model.info.name} cannot {purpose}: {reason}.", fix)

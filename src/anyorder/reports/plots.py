@@ -1,7 +1,9 @@
 """Plots as inline SVG. Series differ by mark and dash as well as by colour."""
 
 import io
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
@@ -9,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter, ScalarFormatter
 
+from anyorder.reports.tables import printable
 from anyorder.stats import Floats, Interval
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -34,10 +37,18 @@ def _svg(axes: Axes) -> str:
     figure = axes.get_figure(root=True)
     assert figure is not None
     # Text stays text, and a fixed salt makes the same result give the same page.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "anyorder"}):
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "anyorder"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text, not Matplotlib's
         figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     text = file.getvalue()
     return text[text.index("<svg") :]
+
+
+def _literal(name: str) -> str:
+    return printable(name).replace("$", r"\$")
 
 
 def _reach(value: float, interval: Interval) -> list[list[float]]:
@@ -67,7 +78,7 @@ def changes(values: Mapping[str, tuple[float, Interval]], *, label: str, margin:
     axes.axvline(0, color="#565f6a", linewidth=0.8)
     for index, (value, interval) in enumerate(values.values()):
         axes.errorbar(value, index, xerr=_reach(value, interval), capsize=3, **_style(0))
-    axes.set_yticks(range(len(values)), [name.replace("$", r"\$") for name in values])
+    axes.set_yticks(range(len(values)), [_literal(name) for name in values])
     axes.set_ylim(len(values) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(lambda value, _: f"{value * 100:+.3g}%" if value else "0")
     return _svg(axes)
@@ -116,4 +127,45 @@ def reliability(bins: Sequence[Mapping[str, float]], *, series: int) -> str:
     sizes = [300 * each["rows"] / rows for each in bins]
     axes.scatter([b["confidence"] for b in bins], [b["accuracy"] for b in bins], sizes, **_style(series))
     axes.set(xlim=(0, 1.06), ylim=(-0.06, 1.06), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    return _svg(axes)
+
+
+@dataclass(frozen=True)
+class Band:
+    series: int
+    depths: Sequence[float]
+    values: Sequence[float]
+    intervals: Sequence[Sequence[float]]
+
+
+def bands(curves: Mapping[str, Band], *, y: str, rates: bool) -> str:
+    """Curves over depth, each in its interval."""
+    axes = _axes("depth of the piece", y, (5.2, 3.0 + 0.1 * len(curves)))
+    for name, band in curves.items():
+        style, dash = _style(band.series), _DASHES[band.series % len(_DASHES)]
+        low, high = zip(*band.intervals, strict=True)
+        axes.fill_between(band.depths, low, high, color=style["color"], alpha=0.13, linewidth=0)
+        axes.plot(band.depths, band.values, label=_literal(name), linestyle=dash, markersize=4, **style)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    if rates:
+        axes.set_ylim(-0.03, 1.03)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), handlelength=3, fontsize="small")
+    return _svg(axes)
+
+
+def heat_map(names: Sequence[str], lines: Sequence[Sequence[float]], *, y: str) -> str:
+    """Rates over evenly spaced depths, with the number in each cell."""
+    points = len(lines[0])
+    axes = _axes("depth of the piece", y, (5.2, 1.0 + 0.3 * len(lines)))
+    axes.pcolormesh(lines, cmap="cividis", vmin=0, vmax=1)
+    for row, line in enumerate(lines if points <= 15 else ()):
+        for column, value in enumerate(line):
+            ink = "white" if value < 0.55 else _INK
+            axes.text(
+                column + 0.5, row + 0.5, f"{100 * value:.0f}", ha="center", va="center", color=ink, size=8
+            )
+    axes.set_xticks([0.5, points / 2, points - 0.5], ["0%", "50%", "100%"])
+    axes.set_yticks([row + 0.5 for row in range(len(lines))], [_literal(name[-40:]) for name in names])
+    axes.invert_yaxis()
     return _svg(axes)

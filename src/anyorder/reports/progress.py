@@ -1,12 +1,19 @@
 """Progress on standard error: a bar on a terminal, and a line now and then in a log."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from anyorder.reports.tables import printable
+
 _LOG_EVERY = 30.0  # seconds
 _RATE_OVER = 300.0  # seconds
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:

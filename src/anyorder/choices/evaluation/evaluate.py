@@ -77,6 +77,8 @@ def evaluate(
     check_movable(numbered)
     reader = make_reader(model, Wording(layout, prompt), decisions)
     settings = settings.resolved(scores_text=reader.scores_text)
+    for method in chosen:
+        method.check_reader(decisions, settings, reader)
     for cost in filter(None, (method.cost_note(decisions) for method in chosen)):
         warn(cost)
     with showing("reads", visible=progress) as shown:
@@ -161,6 +163,8 @@ def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: dict[s
         "fresh_questions": len(fresh.again.outcomes) if fresh else 0,
         "ece_binning": f"{stats.ECE_BINS} equal-width bins of the top choice's probability",
         "label_mass": float(np.mean(masses)) if masses else None,
+        "reads": sum(1 for _ in work.book.all_reads()),
+        "reads_with_missing_labels": sum(bool(read.missing) for read in work.book.all_reads()),
         "place_prior": places.place_prior(trials, work.book),
         "methods": methods,
         "differences": measures.differences(estimates),

@@ -55,6 +55,11 @@ def sample_indices(decisions: Sequence[Decision], size: int, seed: int, purpose:
     return sorted(sorted(range(len(decisions)), key=draws.__getitem__)[:size])
 
 
+def fresh_sample(rows: Sequence[Row], size: int, seed: int) -> list[int]:
+    moving = [index for index, row in enumerate(rows) if row.can_move]
+    return [moving[k] for k in sample_indices([rows[i].decision for i in moving], size, seed, "fresh")]
+
+
 def _shuffles(row: Row, name: str, count: int, settings: Settings) -> list[Row]:
     """A row that cannot move stands for its own shuffles, and counts in no flip rate."""
     if not row.can_move:
@@ -93,9 +98,7 @@ class Trials:
         self._progress = progress
 
     def run(self, methods: Sequence[Method], fresh: int) -> list[Trial]:
-        moving = [index for index, row in enumerate(self.rows) if row.can_move]
-        drawn = sample_indices([self.rows[i].decision for i in moving], fresh, self._settings.seed, "fresh")
-        sample = [moving[index] for index in drawn]
+        sample = fresh_sample(self.rows, fresh, self._settings.seed)
         work = [2 * sum(method.typical_reads(self.rows[i].n) for i in sample) for method in methods]
         shared = sum(_expected_shared(methods, row.n, len(self._shuffled)) for row in self.rows)
         self._progress.stage("Reading", work=shared, later=sum(work))

@@ -86,23 +86,40 @@ def _folder_revision(folder: Path) -> str:
     return hashlib.sha256(repr(marks).encode()).hexdigest()[:40]
 
 
-def _revision(name: str) -> str:
+def revision_of(name: str) -> str:
     if Path(name).is_dir():
         return _folder_revision(Path(name))
     config = cached_file(name, "config.json", local_files_only=True)
     return Path(str(config)).parent.name  # the hub's cache names this folder after the commit
 
 
-def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except AnyOrderError:
+        raise
+    except Exception as error:  # the hub, safetensors and each architecture raise their own kinds
+        raise _explain(name, error) from error
+
+
+def load_outline(name: str, *, trust: bool) -> tuple[Any, Any]:
+    """The config and the tokenizer, without the weights."""
     if not Path(name).is_dir() and (name.startswith((".", "/", "~")) or name.count("/") > 1):
         raise ModelError(f"There is no folder {name}.", "give a model's folder or its Hugging Face id.")
-    config = AutoConfig.from_pretrained(name, trust_remote_code=trust)
-    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust)
+    with _explained(name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=trust)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust)
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise ModelError(f"{name} has no tokenizer.", "save the tokenizer into the model's folder.")
-    kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     if any(built.endswith("ForMaskedLM") for built in config.architectures or ()):
         raise ModelError(f"{name} is a masked language model.", "use a causal or encoder-decoder model.")
+    return config, tokenizer
+
+
+def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
+    config, tokenizer = load_outline(name, trust=trust)
+    kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     # Only eager attention applies a soft cap.
     capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
     module, report = kind.from_pretrained(
@@ -117,14 +134,9 @@ def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> C
             f"{name} has no weights for {missing[0]} ({len(missing)} missing), so it would answer at random.",
             "use a checkpoint that was saved as a whole language model.",
         )
-    return Checkpoint(module.to(device).eval().requires_grad_(False), tokenizer, _revision(name))
+    return Checkpoint(module.to(device).eval().requires_grad_(False), tokenizer, revision_of(name))
 
 
 def load_checkpoint(name: str, *, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
-    try:
-        with _unmapped(device):
-            return _load(name, dtype, device, trust)
-    except AnyOrderError:
-        raise
-    except Exception as error:  # the hub, safetensors and each architecture raise their own kinds
-        raise _explain(name, error) from error
+    with _explained(name), _unmapped(device):
+        return _load(name, dtype, device, trust)

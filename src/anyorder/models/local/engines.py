@@ -82,7 +82,7 @@ class Packed:
 
     def __init__(self, network: Network, size: int, kept_bytes: int) -> None:
         self.size = size
-        self._network = network
+        self.network = network
         self._pool = Pool()
         self.kept = KeptPrefixes(self._pool, kept_bytes)
 
@@ -97,12 +97,23 @@ class Packed:
                     slots[nodes[row]] = self._pool.take()
                     if nodes[row] not in keep:
                         passing.append(nodes[row])
-                yield self._run(trie, nodes, context, saved, slots)
+                yield self._run(self._pool, trie, nodes, context, saved, slots)
             self._leave(trie, passing, slots, len(trie))
             self.kept.keep(trie, slots)
         except BaseException:
             self.kept.clear()  # an interrupted walk leaves slots half written
             raise
+
+    @property
+    def bytes_per_token(self) -> int:
+        """Of keys and values. Known once the probe has run."""
+        return self._pool.bytes_per_slot
+
+    def fill(self, trie: Trie, pool: Pool, held: int) -> Iterator[Step]:
+        """A walk that leaves every node in the slot of its own number. The first `held` are there already."""
+        slots = range(len(trie))
+        for nodes, context in self._packs(trie, list(slots[held:])):
+            yield self._run(pool, trie, nodes, context, list(range(len(nodes))), slots)
 
     def _leave(self, trie: Trie, passing: list[int], slots: dict[int, int], reached: int) -> None:
         while passing and trie.last[passing[-1]] < reached:
@@ -130,27 +141,30 @@ class Packed:
         yield nodes, sorted(context)
 
     def _run(
-        self, trie: Trie, nodes: list[int], context: list[int], saved: list[int], slots: dict[int, int]
+        self,
+        pool: Pool,
+        trie: Trie,
+        nodes: list[int],
+        context: list[int],
+        saved: list[int],
+        slots: dict[int, int] | range,
     ) -> Step:
-        network, ints = self._network, self._network.ints
+        network, ints = self.network, self.network.ints
         keys = context + nodes
         queries = ints(nodes)[:, None]
         visible = (ints(keys) <= queries) & (queries <= ints([trie.last[key] for key in keys]))
-        # Additive, not boolean: eager attention adds whatever mask it is given.
-        mask = torch.zeros(visible.shape, dtype=network.arithmetic, device=network.device)
-        mask.masked_fill_(~visible, torch.finfo(network.arithmetic).min)
         rows = _wanted(trie, nodes)
         logits, _ = network.run(
             [trie.token[node] for node in nodes],
             rows,
             cache=PackCache(
-                self._pool,
+                pool,
                 context=ints([slots[node] for node in context]),
                 rows=ints(saved),
                 slots=ints([slots[nodes[row]] for row in saved]),
             ),
             use_cache=True,
-            attention_mask=mask[None, None],
+            attention_mask=network.additive(visible)[None, None],
             position_ids=ints([trie.depth[node] for node in nodes])[None],
         )
         return [nodes[row] for row in rows], logits

@@ -1,38 +1,41 @@
 """The Model that runs on this machine."""
 
+import itertools
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import closing
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 
-import numpy as np
 import torch
 import transformers
 
 from anyorder._version import __version__
 from anyorder.errors import ModelError
-from anyorder.models.local import hardware
-from anyorder.models.local.checkpoint import load_checkpoint, quiet
+from anyorder.models.local import generation, hardware
+from anyorder.models.local.checkpoint import load_checkpoint, quiet, revision_of
 from anyorder.models.local.engines import Packed
 from anyorder.models.local.network import Network
-from anyorder.models.local.routes import Route, choose_routes
-from anyorder.models.local.scoring import Scored, exclusive, score_causal, score_encoder_decoder
-from anyorder.models.local.tokens import Encoder
+from anyorder.models.local.routes import Route, choose_routes, share_out
+from anyorder.models.local.ruler import LocalRuler
+from anyorder.models.local.scoring import Scored, score_causal, score_encoder_decoder
 from anyorder.models.local.trie import Query
-from anyorder.models.protocol import Model, ModelInfo, OnScores, Prompt, PromptError, Scores
+from anyorder.models.protocol import (
+    Generated,
+    Model,
+    ModelInfo,
+    OnGenerated,
+    OnScores,
+    Prompt,
+    PromptError,
+    Scores,
+    Wish,
+    too_long,
+)
+from anyorder.models.spec import ModelSpec
+from anyorder.models.spelling import to_scores
 
 KEPT_BYTES = 2**30
 _PROBE_TEXT = "Seven grey herons stood in the cold river, and one of them caught a fish before dawn."
-
-
-def _context_window(config: Any, tokenizer: Any) -> float:
-    config = config if config.is_encoder_decoder else config.get_text_config()
-    for name in ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length"):
-        if isinstance(window := getattr(config, name, None), int) and window > 0:
-            rope = getattr(config, "rope_parameters", None) or {}
-            return window * rope["factor"] if rope.get("rope_type") == "dynamic" else window
-    return float(tokenizer.model_max_length)
 
 
 def _name(dtype: torch.dtype) -> str:
@@ -40,17 +43,18 @@ def _name(dtype: torch.dtype) -> str:
 
 
 class LocalModel:
-    def __init__(self, name: str, *, dtype: str, device: str, trust_remote_code: bool) -> None:
-        place = hardware.pick_device(device)
-        weights = hardware.pick_dtype(dtype, place)
+    def __init__(self, spec: ModelSpec) -> None:
+        name, place = spec.name, hardware.pick_device(spec.device)
+        weights = hardware.pick_dtype(spec.dtype, place)
         self._lock = threading.Lock()
         self._routes: list[Route] = []
         with quiet():
-            checkpoint = load_checkpoint(name, dtype=weights, device=place, trust=trust_remote_code)
+            checkpoint = load_checkpoint(name, dtype=weights, device=place, trust=spec.trust_remote_code)
             config = checkpoint.module.config
             self._network = Network(checkpoint.module)
-            self._encoder = Encoder(checkpoint.tokenizer, encoder_decoder=config.is_encoder_decoder)
-            self._window = _context_window(config, checkpoint.tokenizer)
+            self._ruler = LocalRuler(config, checkpoint.tokenizer)
+            self._encoder, self.limits = self._ruler.encoder, self._ruler.limits
+            self._ends = generation.end_tokens(checkpoint.module, checkpoint.tokenizer)
             if not config.is_encoder_decoder:
                 probe = self._encoder.ids(_PROBE_TEXT)
                 pack = hardware.pack_size(place, checkpoint.module.get_input_embeddings().weight.shape[1])
@@ -71,6 +75,10 @@ class LocalModel:
     def tokens_computed(self) -> int:
         return self._network.tokens_computed
 
+    def is_current(self) -> bool:
+        """Whether loading the same name now would give these weights."""
+        return revision_of(self.info.name) == self.info.revision
+
     def fresh(self) -> Model:
         with self._lock:
             for route in self._routes:
@@ -88,6 +96,44 @@ class LocalModel:
     ) -> list[Scores]:
         return self._ask(prompts, texts, on_scores, labels=False)
 
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        with self._lock:
+            return self._ruler.count_tokens(prompts)
+
+    def generate(
+        self, prompts: Sequence[Prompt], wishes: Sequence[Wish], on_generated: OnGenerated | None = None
+    ) -> list[Generated]:
+        found: dict[int, Generated] = {}
+        with self._running():
+            jobs = [self._job(index, prompt, wishes[index]) for index, prompt in enumerate(prompts)]
+            for index, tokens, logprob in generation.generate(self._network, self._routes, jobs, self._ends):
+                kept = list(itertools.takewhile(lambda token: token not in self._ends, tokens))
+                found[index] = Generated(
+                    self._encoder.text(kept),
+                    cut=len(kept) == len(tokens),
+                    tokens=len(jobs[index].query.prompt),
+                    logprob=logprob if wishes[index].expected else None,
+                )
+                if on_generated:
+                    on_generated(index, found[index])
+        return [found[index] for index in range(len(prompts))]
+
+    def _job(self, index: int, prompt: Prompt, wish: Wish) -> generation.Job:
+        # With nothing to score, any one token makes the trie read the prompt's last logits.
+        query, _ = self._query(index, prompt, [wish.expected or "."], labels=False, reply=wish.max_tokens)
+        return generation.Job(query, wish.max_tokens)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with self._lock, quiet(), torch.inference_mode():
+                yield
+        except torch.OutOfMemoryError as error:
+            raise ModelError(
+                f"{self.info.name} ran out of memory on {self.info.device}.",
+                "try --dtype bfloat16, a smaller model or shorter rows.",
+            ) from error
+
     def _ask(
         self,
         prompts: Sequence[Prompt],
@@ -97,48 +143,33 @@ class LocalModel:
         labels: bool,
     ) -> list[Scores]:
         found: dict[int, Scores] = {}
-        with self._lock, quiet(), torch.inference_mode():
+        with self._running():
             asked = [self._query(index, prompt, texts[index], labels) for index, prompt in enumerate(prompts)]
             with closing(self._score([query for query, _ in asked])) as scored:
                 for index, values in scored:
                     query, spellings = asked[index]
                     if any(map(math.isnan, values)):
                         raise PromptError("the model's logits are NaN.", "use --dtype float32.").at(index)
-                    starts = np.cumsum([0, *spellings[:-1]])
-                    by_label = np.logaddexp.reduceat(exclusive(query.continuations, values), starts)
-                    lengths = tuple(len(query.continuations[start]) for start in starts)
-                    found[index] = Scores(tuple(by_label.tolist()), len(query.prompt), lengths)
+                    found[index] = to_scores(query.continuations, values, spellings, len(query.prompt))
                     if on_scores:
                         on_scores(index, found[index])
         return [found[index] for index in range(len(prompts))]
 
     def _query(
-        self, index: int, prompt: Prompt, texts: Sequence[str], labels: bool
+        self, index: int, prompt: Prompt, texts: Sequence[str], labels: bool, reply: int = 0
     ) -> tuple[Query, list[int]]:
         try:
             query, spellings = self._encoder.query(prompt, texts, labels=labels)
         except PromptError as error:
             raise error.at(index) from None
-        length = query.length if self._routes else len(query.prompt)
-        if length > self._window:
-            raise PromptError(
-                f"its prompt has {length:,} tokens, and {self.info.name} reads at most {self._window:,.0f}.",
-                "shorten that row, or use a model with a longer context window.",
-            ).at(index)
+        length = max(query.length, len(query.prompt) + reply - 1) if self._routes else len(query.prompt)
+        if length > self.limits.window:
+            raise too_long(self.info.name, length, self.limits.window).at(index)
         return query, spellings
 
     def _score(self, queries: list[Query]) -> Scored:
-        try:
-            if not self._routes:
-                yield from score_encoder_decoder(self._network, queries)
-            covered = 0.0
-            for route in self._routes:
-                mine = [i for i, query in enumerate(queries) if covered < query.length <= route.longest]
-                covered = route.longest
-                for place, values in score_causal(route.engine, [queries[i] for i in mine]):
-                    yield mine[place], values
-        except torch.OutOfMemoryError as error:
-            raise ModelError(
-                f"{self.info.name} ran out of memory on {self.info.device}.",
-                "try --dtype bfloat16, a smaller model or shorter rows.",
-            ) from error
+        if not self._routes:
+            yield from score_encoder_decoder(self._network, queries)
+        for engine, mine in share_out(self._routes, [query.length for query in queries]):
+            for place, values in score_causal(engine, [queries[i] for i in mine]):
+                yield mine[place], values

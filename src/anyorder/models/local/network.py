@@ -1,20 +1,29 @@
 """A loaded transformers model, and the few ways in which we call it."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import GenerationConfig
 
+from anyorder.errors import ModelError
 from anyorder.models.local.kernels import Rows
-from anyorder.models.local.trie import Tokens
 from anyorder.models.local.tuning import tune
+from anyorder.models.spelling import Tokens
 
 # The argument's name changed in transformers 5, and state-space models have their own.
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 # Not cuDNN's, which is slow on each new shape, and every pack has one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_STARTS = ("bos_token_id", "decoder_start_token_id", "forced_bos_token_id")
+
+
+def best_tokens(logits: torch.Tensor) -> list[int]:
+    if logits.isnan().any():
+        raise ModelError("The model's logits are NaN.", "use --dtype float32.")
+    return logits.argmax(-1).tolist()
 
 
 class Network:
@@ -45,6 +54,48 @@ class Network:
         if len(logits) != len(rows):  # the model did not call its output layer as a module
             logits = logits[self._rows.wanted]
         return logits.float(), output.get(self._cache_name)
+
+    @torch.inference_mode()
+    def step(self, tokens: Sequence[int], depths: Sequence[int], cache: Any, mask: torch.Tensor) -> list[int]:
+        """The most probable token after each of `tokens`, which run as a batch of one token a row."""
+        self._rows.wanted = None
+        with sdpa_kernel(_ATTENTION):
+            output = self.module(
+                input_ids=self.ints(tokens)[:, None],
+                position_ids=self.ints(depths)[:, None],
+                attention_mask=mask[:, None, None],
+                use_cache=True,
+                **{self._cache_name: cache},
+            )
+        self.tokens_computed += len(tokens)
+        return best_tokens(output.logits[:, -1])
+
+    def additive(self, visible: torch.Tensor) -> torch.Tensor:
+        """Not a boolean mask: eager attention adds whatever it is given."""
+        mask = torch.zeros(visible.shape, dtype=self.arithmetic, device=self.device)
+        return mask.masked_fill_(~visible, torch.finfo(self.arithmetic).min)
+
+    @torch.inference_mode()
+    def generate(self, prompts: Sequence[Sequence[int]], most: int, ends: Collection[int]) -> list[list[int]]:
+        """By transformers' own loop. Padding is on the right, so a causal model takes one prompt at once."""
+        own = self.module.generation_config
+        # A checkpoint's settings may sample, penalise repeats or force a length.
+        self.module.generation_config = GenerationConfig(  # type: ignore[no-untyped-call]
+            max_new_tokens=most,
+            eos_token_id=sorted(ends) or None,
+            pad_token_id=min(ends, default=0),
+            **{name: getattr(own, name) for name in _STARTS},
+        )
+        self._rows.wanted = None
+        ids, mask = self._padded(prompts)
+        try:
+            with sdpa_kernel(_ATTENTION):
+                made = self.module.generate(input_ids=ids, attention_mask=mask)
+        finally:
+            self.module.generation_config = own
+        new = made[:, 1 if self.module.config.is_encoder_decoder else ids.shape[1] :]
+        self.tokens_computed += new.numel()
+        return list(new.tolist())
 
     def _padded(self, sequences: Sequence[Sequence[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         width = max(map(len, sequences))

@@ -36,6 +36,14 @@ class Pool:
     def release_all(self) -> None:
         self._free, self._slots = [], 0
 
+    def reserve(self, slots: int) -> None:
+        """For a user who numbers the slots itself."""
+        self._slots = slots
+
+    def move_to_front(self, slots: torch.Tensor) -> None:
+        for held in self._tensors.values():
+            held[:, :, : len(slots)] = held.index_select(2, slots)
+
     def tensor(self, name: tuple[int, int], like: torch.Tensor) -> torch.Tensor:
         """One layer's keys or values, with room for every slot taken."""
         old = self._tensors.get(name)
@@ -63,6 +71,27 @@ class PackCache(DynamicCache):
         held = self._pool.tensor(name, states)
         held.index_copy_(2, self._slots, states.index_select(2, self._rows))
         return torch.cat([held.index_select(2, self._context), states], dim=2)
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._extend((layer_idx, 0), key_states), self._extend((layer_idx, 1), value_states)
+
+
+class StepCache(DynamicCache):
+    """The cache of one generation step. Each row adds a token after the `filled` slots, and sees all."""
+
+    def __init__(self, pool: Pool, filled: int) -> None:
+        super().__init__()
+        self._pool, self._filled = pool, filled
+
+    def get_seq_length(self, *args: Any, **kwargs: Any) -> int:
+        return self._filled
+
+    def _extend(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
+        held, end = self._pool.tensor(name, states), self._filled + len(states)
+        held[:, :, self._filled : end] = states.transpose(0, 2)
+        return held[:, :, :end].expand(len(states), -1, -1, -1)  # a view: nothing is copied
 
     def update(
         self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *args: Any, **kwargs: Any

@@ -92,3 +92,11 @@ def choose_routes(network: Network, text: Sequence[int], *, pack: int, kept_byte
     if covered < steady and _agrees(network, route := Route(Forked(network), steady), text):
         yield route
     yield Route(Plain(network, reset=steady < math.inf), math.inf)
+
+
+def share_out(routes: Sequence[Route], lengths: Sequence[int]) -> Iterator[tuple[Engine, list[int]]]:
+    """Each engine, and the indices of the lengths that fall to it."""
+    covered = 0.0
+    for route in routes:
+        yield route.engine, [i for i, length in enumerate(lengths) if covered < length <= route.longest]
+        covered = route.longest

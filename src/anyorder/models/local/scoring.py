@@ -1,14 +1,13 @@
 """From queries to the log-probabilities of their continuations."""
 
 import math
-from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 import torch
 
 from anyorder.models.local.engines import Engine
 from anyorder.models.local.network import Network
-from anyorder.models.local.trie import Query, Tokens, Trie
+from anyorder.models.local.trie import Query, Trie
 
 # Yields a query's index and its values, as each is finished.
 Scored = Generator[tuple[int, list[float]], None, None]
@@ -16,31 +15,22 @@ Scored = Generator[tuple[int, list[float]], None, None]
 _QUERIES_PER_TRIE = 2048  # bounds the trie's own memory; sorting keeps shared prefixes together
 _ENCODER_TOKENS = 2048  # per batch, padding included
 _DECODER_ROWS = 64
-_ROUNDING = 1e-7  # of float32
 
 
-def _by_tokens(queries: Sequence[Query]) -> list[int]:
+def by_tokens(queries: Sequence[Query]) -> list[int]:
     return sorted(range(len(queries)), key=lambda i: (queries[i].prompt.tobytes(), queries[i].continuations))
 
 
-def exclusive(continuations: Sequence[Tokens], logprobs: Sequence[float]) -> list[float]:
-    """A reply that starts "Room 2" may go on to "Room 27": count each under the longest that it starts with.
-
-    Equal continuations share their probability.
-    """
-    whole, counts = dict(zip(continuations, logprobs, strict=True)), Counter(continuations)
-    left = dict.fromkeys(whole, 1.0)
-    for tokens, value in whole.items():
-        start = next((tokens[:end] for end in range(len(tokens) - 1, 0, -1) if tokens[:end] in whole), None)
-        if start and value > -math.inf:
-            left[start] -= math.exp(value - whole[start])
-    return [
-        whole[tokens] + math.log(max(left[tokens], _ROUNDING) / counts[tokens]) for tokens in continuations
-    ]
+def wanted_logprobs(trie: Trie, nodes: list[int], logits: torch.Tensor) -> dict[tuple[int, int], float]:
+    """By (node, next token)."""
+    rows = [row for row, node in enumerate(nodes) for _ in trie.wanted[node]]
+    tokens = [token for node in nodes for token in trie.wanted[node]]
+    picked = logits.log_softmax(-1)[rows, tokens].tolist()
+    return dict(zip(zip((nodes[row] for row in rows), tokens, strict=True), picked, strict=True))
 
 
 def score_causal(engine: Engine, queries: Sequence[Query]) -> Scored:
-    order = _by_tokens(queries)
+    order = by_tokens(queries)
     for start in range(0, len(order), _QUERIES_PER_TRIE):
         indices = order[start : start + _QUERIES_PER_TRIE]
         trie = Trie([queries[index] for index in indices])
@@ -50,24 +40,26 @@ def score_causal(engine: Engine, queries: Sequence[Query]) -> Scored:
         for nodes, logits in engine.walk(trie):
             if not nodes:
                 continue
-            rows = [row for row, node in enumerate(nodes) for _ in trie.wanted[node]]
-            tokens = [token for node in nodes for token in trie.wanted[node]]
-            picked = logits.log_softmax(-1)[rows, tokens].tolist()
-            values.update(zip(zip((nodes[row] for row in rows), tokens, strict=True), picked, strict=True))
+            values.update(wanted_logprobs(trie, nodes, logits))
             while waiting and last_needed[waiting[-1]] <= nodes[-1]:
                 done = waiting.pop()
                 yield indices[done], [math.fsum(values[term] for term in terms) for terms in trie.terms[done]]
 
 
-def score_encoder_decoder(network: Network, queries: Sequence[Query]) -> Scored:
+def encoder_batches(queries: Sequence[Query]) -> Iterator[list[int]]:
     """An encoder reads in both directions, so prompts share nothing: those of like length are batched."""
     batch: list[int] = []
-    for index in sorted(_by_tokens(queries), key=lambda i: len(queries[i].prompt)):
+    for index in sorted(by_tokens(queries), key=lambda i: len(queries[i].prompt)):
         if batch and (len(batch) + 1) * len(queries[index].prompt) > _ENCODER_TOKENS:
-            yield from zip(batch, _decode(network, [queries[i] for i in batch]), strict=True)
+            yield batch
             batch = []
         batch.append(index)
     if batch:
+        yield batch
+
+
+def score_encoder_decoder(network: Network, queries: Sequence[Query]) -> Scored:
+    for batch in encoder_batches(queries):
         yield from zip(batch, _decode(network, [queries[i] for i in batch]), strict=True)
 
 

@@ -11,8 +11,10 @@ import numpy as np
 from jinja2 import TemplateError
 
 from anyorder.errors import ModelError, brief, warn
-from anyorder.models.local.trie import Query, Tokens
+from anyorder.models import spelling
+from anyorder.models.local.trie import Query
 from anyorder.models.protocol import Prompt, PromptError
+from anyorder.models.spelling import Tokens
 
 _TAIL = 32  # characters of context that settle how a label is split into tokens
 _MARK = "\ufdd0"  # a Unicode noncharacter
@@ -115,30 +117,21 @@ class Encoder:
             ids += [self._special[piece]] if index % 2 else self.ids(show(piece), literal=True)
         return show(text), ids
 
-    def _after_context(self, context: str, text: str) -> Tokens | None:
-        """The tokens that `text` adds, unless it would change the context's own."""
-        before, after = self.ids(context), self.ids(context + text)
-        return tuple(after[len(before) :]) if after[: len(before)] == before else None
-
     def _spellings(self, context: str, text: str, label: bool) -> tuple[Tokens, ...]:
-        """A label counts with and without a space. Other text takes the one that a writer would use."""
-        if label:
-            forms = [text, f" {text}"]
-        else:
-            opens = not context or context[-1] in " \n([{'\"" or context.endswith(tuple(self._special))
-            forms = [text if opens else f" {text}"]
-        found = (
-            [] if self._special_names.search(text) else [self._after_context(context, form) for form in forms]
+        forms = spelling.forms(
+            text, context, label=label, after_special=context.endswith(tuple(self._special))
         )
-        spelled = [tokens for tokens in dict.fromkeys(found) if tokens] or [
-            tuple(self.ids(forms[0], literal=True))
-        ]
+        found = [] if self._special_names.search(text) else spelling.in_context(self.ids, context, forms)
+        spelled = found or [tuple(self.ids(forms[0], literal=True))]
         usable = [
             tokens for tokens in spelled if tokens and not (label and self._tokenizer.unk_token_id in tokens)
         ]
         if not usable:
             raise PromptError(f"the model has no tokens for {brief(text)}.", "use another model.")
         return tuple(usable)
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
 
     def query(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> tuple[Query, list[int]]:
         """A query for every spelling of the texts, and how many spellings each text has."""

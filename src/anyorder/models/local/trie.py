@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from anyorder.models.spelling import Tokens
 from anyorder.orders import common_length
 
-Tokens = tuple[int, ...]
 ROOT = -1
 
 

@@ -1,0 +1,44 @@
+"""`anyorder serve`."""
+
+from anyorder.cli.flags import METHOD_DEFAULTS, MODEL_DEFAULTS, MethodFlags, ModelFlags, ModelName
+from anyorder.errors import DataError, check_count, require
+from anyorder.reports.progress import say
+
+
+def serve(
+    *,
+    model: ModelName,
+    method: str = "fast",
+    host: str = "127.0.0.1",
+    port: int = 8123,
+    queue: int = 128,
+    method_flags: MethodFlags = METHOD_DEFAULTS,
+    model_flags: ModelFlags = MODEL_DEFAULTS,
+) -> None:
+    """Serve order-proof answers over the System One protocol.
+
+    Args:
+        method: For choices: fast, ijev, sorted or permutations; or the order-dependent raw or cyclic.
+        host: Any address but loopback needs a key in ANYORDER_API_KEY.
+        port: 0 picks a free one.
+        queue: Requests that may wait or run at once. More are answered with 529.
+    """
+    require("The server", "serve", "fastapi", "uvicorn", "zstandard")
+    from anyorder.choices.catalogue import find_method
+    from anyorder.server import running
+    from anyorder.server.answering import Answerer, check_servable
+    from anyorder.server.app import make_app
+
+    chosen, (settings, wording) = find_method(method), method_flags.checked
+    check_servable(chosen, settings)
+    check_count("--queue", queue, least=1)
+    if not 0 <= port < 2**16:
+        raise DataError(f"--port is {port}.", "give a number from 0 to 65535.")
+    if not chosen.invariant:
+        say(f"Warning: the answers of `{chosen.name}` depend on the order of the options.")
+    with running.bind(host, port) as listener:
+        answerer = Answerer(model_flags.load(model), chosen, settings, wording)
+        app = make_app(answerer, api_key=running.api_key(), queue=queue)
+        say(f"Serving {answerer.name} with `{chosen.name}` at {running.url(listener)}")
+        running.run(app, listener)
+    say("Stopped.")

@@ -1,0 +1,30 @@
+"""Bounds on what a run would ask of a model, for `--dry-run`."""
+
+from dataclasses import dataclass
+
+from anyorder.models.protocol import Prompt, prefix_key
+
+LABEL_TOKENS = 16  # for a generated label: room for "The answer is B."
+_TEMPLATE = 128  # tokens that a chat template may add, with a system prompt of its own
+
+
+@dataclass
+class Bill:
+    """Each pair is (at least, at most), with nothing in the cache."""
+
+    requests: tuple[int, int] = (0, 0)
+    prompt_tokens: tuple[int, int] = (0, 0)
+    reply_tokens: int = 0  # at most
+
+    def add(self, requests: tuple[int, int], tokens: tuple[int, int], reply_tokens: int = 1) -> None:
+        """`tokens` and `reply_tokens` are for each request."""
+        self.requests = (self.requests[0] + requests[0], self.requests[1] + requests[1])
+        least, most = self.prompt_tokens
+        self.prompt_tokens = (least + requests[0] * tokens[0], most + requests[1] * tokens[1])
+        self.reply_tokens += requests[1] * reply_tokens
+
+
+def token_bounds(prompt: Prompt) -> tuple[int, int]:
+    """Without a tokenizer: no token spans two words, and none is under a byte."""
+    text = prefix_key(prompt).replace("\0", " ")
+    return len(text.split()), len(text.encode()) + _TEMPLATE + 8 * len(prompt.history or ())

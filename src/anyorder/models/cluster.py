@@ -1,0 +1,228 @@
+"""A local model whose work is done by the workers of a Dask cluster."""
+
+import itertools
+import pickle
+import queue
+import threading
+import time
+import weakref
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from anyorder._version import __version__
+from anyorder.errors import AnyOrderError, ModelError
+from anyorder.models.protocol import (
+    Generated,
+    Model,
+    ModelInfo,
+    OnGenerated,
+    OnScores,
+    Prompt,
+    PromptError,
+    Scores,
+    Wish,
+    prefix_key,
+    prefix_order,
+)
+from anyorder.models.spec import ModelSpec
+from anyorder.orders import common_length
+
+CHUNK = 64  # prompts in one task, about: what a lost worker or a killed run can cost
+CONNECT_TIMEOUT = 15  # seconds
+WORKER_PATIENCE = 300.0  # seconds with no worker at all
+
+_held: dict[ModelSpec, Any] = {}  # on a worker: its one model
+_working = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Sent as bytes, or Dask would search every prompt for its own kinds."""
+
+    verb: str
+    indices: list[int]
+    arguments: list[list[Any]]
+
+
+def _model_here(spec: ModelSpec) -> Any:
+    from anyorder.models.loading import load
+
+    if spec not in _held:
+        _held.clear()
+        _held[spec] = load(spec)
+    return _held[spec]
+
+
+def _drop_if_changed() -> None:
+    """A model held from an earlier run may be out of date."""
+    if not all(model.is_current() for model in list(_held.values())):
+        _held.clear()
+
+
+def _describe(spec: ModelSpec) -> Any:
+    with _working:
+        model = _model_here(spec)
+    return model.info, model.limits, model.fingerprint, __version__
+
+
+def _work(spec: ModelSpec, packed: bytes) -> Any:
+    task: _Task = pickle.loads(packed)
+    with _working:  # a worker may have several threads, and the count of tokens must be this task's own
+        model = _model_here(spec)
+        before = model.tokens_computed
+        try:
+            return getattr(model, task.verb)(*task.arguments), model.tokens_computed - before, model.info
+        except PromptError as error:
+            raise error.at(task.indices[error.index]) from None
+
+
+def _forget() -> None:
+    for model in list(_held.values()):
+        model.fresh()
+
+
+def _cut(shared: Sequence[int], target: int, reach: int) -> int:
+    """The place near `target` whose prompt shares the least with the one before it."""
+    places = range(max(1, target - reach), min(len(shared) - 1, target + reach) + 1)
+    return min(places, key=lambda place: (shared[place], abs(place - target)), default=len(shared))
+
+
+def share_out(prompts: Sequence[Prompt], workers: int) -> Iterator[tuple[int, list[int]]]:
+    """Chunks of indices, each with its worker. Sorted prompts are cut where they share the least."""
+    order = prefix_order(prompts)
+    keys = [prefix_key(prompts[index]) for index in order]
+    shared = [0, *(common_length(a, b) for a, b in itertools.pairwise(keys))]
+    each = len(order) / workers
+    ends = sorted([0, *(_cut(shared, round(k * each), int(each / 2)) for k in range(1, workers)), len(order)])
+    for worker, (start, end) in enumerate(itertools.pairwise(ends)):
+        while start < end:
+            stop = end if end - start <= 1.5 * CHUNK else _cut(shared, start + CHUNK, CHUNK // 2)
+            yield worker, order[start:stop]
+            start = stop
+
+
+class ClusterModel:
+    def __init__(self, spec: ModelSpec) -> None:
+        self._address = spec.scheduler
+        name = str(Path(spec.name).resolve()) if Path(spec.name).is_dir() else spec.name
+        self._spec = replace(spec, name=name, scheduler=None, cache=False)
+        try:
+            self._client: Any = distributed.Client(
+                spec.scheduler, timeout=CONNECT_TIMEOUT, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise ModelError(
+                f"Cannot reach a Dask scheduler at {spec.scheduler}.", "give its address, as tcp://HOST:8786."
+            ) from error
+        self.close = weakref.finalize(self, self._client.close)
+        self.tokens_computed = 0
+        self._everywhere(_drop_if_changed)
+        [(_, found)] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
+        info, self.limits, self.fingerprint, version = found
+        if version != __version__:
+            raise ModelError(f"The workers run anyorder {version}.", f"install {__version__} on them.")
+        self.info = replace(info, name=spec.name)
+
+    def _everywhere(self, function: Callable[[], None]) -> None:
+        self._client.run(function, on_error="ignore")  # a worker that is gone, or lacks us, holds nothing
+
+    def _workers(self) -> list[str]:
+        return sorted(self._client.nthreads())
+
+    def _gather(self, futures: list[Any]) -> Generator[tuple[int, Any], None, None]:
+        """Each result once, as it comes. Dask runs a lost worker's tasks again."""
+        waiting, staffed = dict(enumerate(futures)), time.monotonic()
+        futures.clear()  # or the cluster would keep, and after a loss compute again, what has been fetched
+        finished: queue.SimpleQueue[str] = queue.SimpleQueue()
+        numbers = {future.key: number for number, future in waiting.items()}
+        for number in waiting:
+            waiting[number].add_done_callback(lambda future: finished.put(future.key))
+        try:
+            while waiting:
+                try:
+                    number = numbers[finished.get(timeout=2)]
+                except queue.Empty:
+                    staffed = time.monotonic() if self._workers() else staffed
+                    if time.monotonic() - staffed > WORKER_PATIENCE:
+                        raise ModelError(
+                            f"The cluster at {self._address} has no workers.", "start some."
+                        ) from None
+                else:
+                    yield number, waiting.pop(number).result()
+        except AnyOrderError:
+            raise
+        except Exception as error:  # Dask has many kinds, and passes on the workers' own
+            raise ModelError(
+                f"The cluster at {self._address} failed: {type(error).__name__}: {error}",
+                "install anyorder[local] on each worker, and give it memory for the model. Then run again.",
+            ) from error
+        finally:
+            if waiting and self._client.status == "running":
+                self._client.cancel(list(waiting.values()))
+
+    def _ask(
+        self,
+        verb: str,
+        prompts: Sequence[Prompt],
+        asked: Sequence[Any] | None,
+        on_done: Callable[..., None] | None,
+    ) -> list[Any]:
+        workers, found = self._workers(), dict[int, Any]()
+        chunks = list(share_out(prompts, max(1, len(workers))))
+        sides: list[Sequence[Any]] = [prompts] if asked is None else [prompts, asked]
+        futures = [
+            self._client.submit(
+                _work,
+                self._spec,
+                pickle.dumps(_Task(verb, chunk, [[side[index] for index in chunk] for side in sides])),
+                workers=workers[worker : worker + 1] or None,
+                allow_other_workers=bool(workers),
+                pure=False,
+            )
+            for worker, chunk in chunks
+        ]
+        with closing(self._gather(futures)) as finished:
+            for number, (results, tokens, info) in finished:
+                self._check_alike(info)
+                self.tokens_computed += tokens
+                for index, result in zip(chunks[number][1], results, strict=True):
+                    found[index] = result
+                    if on_done:
+                        on_done(index, result)
+        return [found[index] for index in range(len(prompts))]
+
+    def _check_alike(self, info: ModelInfo) -> None:
+        """A folder's revision goes by its files' times, which differ between copies."""
+        for key in ("precision",) if Path(self._spec.name).is_absolute() else ("precision", "revision"):
+            if (theirs := getattr(info, key)) != getattr(self.info, key):
+                raise ModelError(
+                    f"The workers differ in the model's {key}: {theirs} and {getattr(self.info, key)}.",
+                    "name one --dtype, and give every worker the same copy of the model.",
+                )
+
+    def fresh(self) -> Model:
+        self._everywhere(_forget)
+        return self
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        return self._ask("count_tokens", prompts, None, None)
+
+    def label_logprobs(
+        self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
+    ) -> list[Scores]:
+        return self._ask("label_logprobs", prompts, labels, on_scores)
+
+    def continuation_logprobs(
+        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
+    ) -> list[Scores]:
+        return self._ask("continuation_logprobs", prompts, texts, on_scores)
+
+    def generate(
+        self, prompts: Sequence[Prompt], wishes: Sequence[Wish], on_generated: OnGenerated | None = None
+    ) -> list[Generated]:
+        return self._ask("generate", prompts, wishes, on_generated)

@@ -1,0 +1,1 @@
+"""Models behind a server. None of them needs torch."""

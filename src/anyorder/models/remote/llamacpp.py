@@ -1,0 +1,94 @@
+"""llama.cpp's llama-server."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any
+from urllib.parse import urlencode
+
+from anyorder.errors import ModelError
+from anyorder.models.protocol import Limits, Prompt, PromptError
+from anyorder.models.remote.base import messages
+from anyorder.models.remote.tokenised import NO_THINKING, TokenisedModel
+from anyorder.models.spelling import Tokens
+
+_LISTED = 256
+_GREEDY = {
+    "temperature": 0,
+    "repeat_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "dry_multiplier": 0,
+}
+_FORCE = 1000.0
+
+
+class LlamaCpp(TokenisedModel):
+    def _connect(self) -> Sequence[Any]:
+        name, served = self._spec.served_name, self._http.call("/v1/models")["data"]
+        named = [each for each in served if name in (each["id"], *each.get("aliases", ()))]
+        if not named and len(served) != 1:  # a server of one model ignores the name
+            raise ModelError(
+                f"{self._http.url} has no model {name}.", f"use one of {[e['id'] for e in served]}."
+            )
+        model = (named or served)[0]
+        self._name = model["id"]
+        props = self._http.call("/props?" + urlencode({"model": self._name}))
+        self.limits = Limits(props["default_generation_settings"]["n_ctx"])
+        self._harmless = self._ids("a")[-1]
+        marks = (props.get(key) for key in ("model_path", "build_info", "chat_template"))
+        return self._name, None, model.get("meta"), *marks, self._signature()
+
+    def _signature(self) -> list[tuple[int, float]]:
+        """The server tells no checksum of its file, so what it says to a fixed prompt stands in for one."""
+        values = self._top(self._ids("Seven grey herons stood in the"), self._harmless, 4, cache_prompt=False)
+        return [(token, round(value, 2)) for token, value in values.items()]
+
+    def _call(self, route: str, **body: Any) -> Any:
+        return self._http.call(route, {"model": self._name, **body})
+
+    def _prompt_ids(self, prompt: Prompt) -> list[int]:
+        text = self._call("/apply-template", messages=messages(prompt), **NO_THINKING)["prompt"]
+        return list(self._call("/tokenize", content=text + prompt.reply, add_special=True)["tokens"])
+
+    def _ids(self, text: str) -> list[int]:
+        return list(self._call("/tokenize", content=text)["tokens"])
+
+    def _text(self, tokens: Tokens) -> str:
+        return str(self._call("/detokenize", tokens=tokens)["content"])
+
+    def _completion(self, ids: list[int], **body: Any) -> Any:
+        fields = ["content", "completion_probabilities", "stop_type", "truncated"]
+        reply = self._call("/completion", prompt=ids, response_fields=fields, **_GREEDY, **body)
+        if reply.get("truncated"):
+            raise PromptError("the server ran out of context.", "start it with a larger --ctx-size.")
+        return reply
+
+    def _top(self, ids: list[int], forced: int, listed: int, **body: Any) -> dict[int, float]:
+        """The bias picks the token, and the server reports its probability from before the bias."""
+        reply = self._completion(ids, n_predict=1, n_probs=listed, logit_bias=[[forced, _FORCE]], **body)
+        entries = [
+            each for one in reply.get("completion_probabilities", ()) for each in (*one["top_logprobs"], one)
+        ]
+        return {
+            each["id"]: -math.inf if each["logprob"] is None else float(each["logprob"]) for each in entries
+        }
+
+    def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
+        values: dict[int, float] = {}
+        for token in sorted(wanted):
+            if token not in values and "\ufffd" not in self._cached_text((token,)):
+                values = self._top(ids, token, 1 if values or len(wanted) == 1 else _LISTED) | values
+            # The server fails on a forced part of a character, so that has to be found in a longer list.
+            listed = _LISTED
+            while token not in values:
+                found = self._top(ids, self._harmless, listed)
+                if not found:
+                    raise ModelError(f"{self._spec.name} gave no log-probabilities.", "upgrade llama-server.")
+                if token not in found and len(found) < listed:
+                    return values, min(found.values())
+                values, listed = found | values, 32 * listed
+        return values, 0.0
+
+    def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
+        reply = self._completion(ids, n_predict=max_tokens)
+        return reply["content"], reply["stop_type"] == "limit"

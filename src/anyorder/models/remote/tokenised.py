@@ -1,0 +1,97 @@
+"""Servers that lend their tokenizer, so that labels are read by token id, as a local model reads them."""
+
+import math
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from anyorder.errors import brief
+from anyorder.models import spelling
+from anyorder.models.protocol import Generated, Prompt, PromptError, Scores, Wish, too_long
+from anyorder.models.remote.base import RemoteModel
+from anyorder.models.spec import ModelSpec
+from anyorder.models.spelling import Tokens
+
+NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}
+_TAIL = 2  # tokens of context that settle how a label is split
+
+
+class TokenisedModel(RemoteModel):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self._spelled = lru_cache(maxsize=4096)(self._spellings)
+        self._cached_text = lru_cache(maxsize=4096)(self._text)
+
+    @abstractmethod
+    def _prompt_ids(self, prompt: Prompt) -> list[int]: ...
+
+    @abstractmethod
+    def _ids(self, text: str) -> list[int]: ...
+
+    @abstractmethod
+    def _text(self, tokens: Tokens) -> str: ...
+
+    @abstractmethod
+    def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
+        """The log-probabilities of the wanted tokens after `ids`, and a bound for any that is left out."""
+
+    @abstractmethod
+    def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
+        """A greedy reply, and whether the cap ended it."""
+
+    def _along(self, ids: list[int], continuations: Sequence[Tokens]) -> list[tuple[float, bool]]:
+        """Each continuation's log-probability, and whether that is exact. One request for each fork."""
+        wanted: dict[Tokens, set[int]] = defaultdict(set)
+        for tokens in continuations:
+            for end, token in enumerate(tokens):
+                wanted[tokens[:end]].add(token)
+        found = {start: self._next([*ids, *start], wanted[start]) for start in sorted(wanted)}
+        steps = [
+            [(*found[tokens[:end]], token) for end, token in enumerate(tokens)] for tokens in continuations
+        ]
+        return [
+            (
+                math.fsum(values.get(t, bound) for values, bound, t in each),
+                all(t in values for values, _, t in each),
+            )
+            for each in steps
+        ]
+
+    def _spellings(self, context: str, text: str, label: bool) -> list[Tokens]:
+        forms = spelling.forms(text, context, label=label, after_special=context.endswith((">", "]")))
+        spelled = spelling.in_context(self._ids, context, forms) or [tuple(self._ids(forms[0]))]
+        if not all(spelled):
+            raise PromptError(f"the model has no tokens for {brief(text)}.", "use another model.")
+        return spelled
+
+    def _check_fits(self, length: int) -> None:
+        if length > self.limits.window:
+            raise too_long(self._spec.name, length, self.limits.window)
+
+    def _scores(self, ids: list[int], texts: Sequence[str], *, labels: bool) -> Scores:
+        context = self._cached_text(tuple(ids[-_TAIL:]))
+        spelled = [self._spelled(context, text, labels) for text in texts]
+        continuations = [tokens for each in spelled for tokens in each]
+        self._check_fits(len(ids) + max(map(len, continuations)))
+        found = dict(zip(continuations, self._along(ids, continuations), strict=True))
+        # A bound stands in only where no spelling of a text is known.
+        missing = tuple(k for k, each in enumerate(spelled) if not any(found[tokens][1] for tokens in each))
+        spelled = [[tokens for tokens in each if found[tokens][1]] or each[:1] for each in spelled]
+        kept = [tokens for each in spelled for tokens in each]
+        scores = spelling.to_scores(kept, [found[t][0] for t in kept], list(map(len, spelled)), len(ids))
+        return replace(scores, missing=missing)
+
+    def _score(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> Scores:
+        return self._scores(self._prompt_ids(prompt), texts, labels=labels)
+
+    def _count(self, prompt: Prompt) -> int:
+        return len(self._prompt_ids(prompt))
+
+    def _generate(self, prompt: Prompt, wish: Wish) -> Generated:
+        ids = self._prompt_ids(prompt)
+        self._check_fits(len(ids) + wish.max_tokens)
+        text, cut = self._complete(ids, wish.max_tokens)
+        scores = self._scores(ids, [wish.expected], labels=False) if wish.expected else None
+        return Generated(text, cut, len(ids), scores.logprobs[0] if scores and not scores.missing else None)

@@ -1,0 +1,95 @@
+"""vLLM's OpenAI-style server, with the fields that it adds."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from anyorder.errors import ModelError
+from anyorder.models.protocol import Limits, Prompt
+from anyorder.models.remote.base import ABSENT, messages
+from anyorder.models.remote.chat import TOP
+from anyorder.models.remote.tokenised import NO_THINKING, TokenisedModel
+from anyorder.models.spelling import Tokens
+
+_IDS_AT_ONCE = 256
+_GREEDY = {"temperature": 0, "repetition_penalty": 1}
+
+
+class Vllm(TokenisedModel):
+    def _connect(self) -> Sequence[Any]:
+        served = {each["id"]: each for each in self._http.call("/v1/models")["data"]}
+        if not (model := served.get(self._spec.served_name)):
+            raise ModelError(
+                f"{self._http.url} has no model {self._spec.served_name}.", f"use one of {list(served)}."
+            )
+        self.limits = Limits(model.get("max_model_len") or math.inf)
+        # The server tells neither revision nor precision. What it says to a fixed prompt stands in.
+        ids = self._prompt_ids(Prompt("Seven grey herons stood in the"))
+        listed = sorted(self._top(ids, None).items(), key=lambda entry: -entry[1])[:2]
+        return (
+            model.get("root"),
+            None,
+            self._http.call("/version"),
+            ids,
+            [(t, round(v, 1)) for t, v in listed],
+        )
+
+    def _call(self, route: str, **body: Any) -> Any:
+        return self._http.call(route, {"model": self._spec.served_name, **body})
+
+    def _prompt_ids(self, prompt: Prompt) -> list[int]:
+        ids = self._call("/tokenize", messages=messages(prompt), add_generation_prompt=True, **NO_THINKING)[
+            "tokens"
+        ]
+        return [*ids, *(self._ids(prompt.reply) if prompt.reply else ())]
+
+    def _ids(self, text: str) -> list[int]:
+        return list(self._call("/tokenize", prompt=text, add_special_tokens=False)["tokens"])
+
+    def _text(self, tokens: Tokens) -> str:
+        return str(self._call("/detokenize", tokens=tokens)["prompt"])
+
+    def _completion(self, ids: list[int], **body: Any) -> Any:
+        return self._call("/v1/completions", prompt=ids, **_GREEDY, **body)["choices"][0]
+
+    def _no_logprobs(self) -> ModelError:
+        return ModelError(
+            f"{self._spec.name} answered without log-probabilities.", "start it with --max-logprobs 20."
+        )
+
+    def _top(self, ids: list[int], wanted: list[int] | None) -> dict[int, float]:
+        choice = self._completion(
+            ids, max_tokens=1, logprobs=TOP, logprob_token_ids=wanted, return_tokens_as_token_ids=True
+        )
+        if not (listed := ((choice.get("logprobs") or {}).get("top_logprobs") or [None])[0]):
+            raise self._no_logprobs()
+        return {int(key.removeprefix("token_id:")): float(v) for key, v in listed.items() if v > ABSENT}
+
+    def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
+        """A server too old for `logprob_token_ids` ignores it, and lists its top 20."""
+        values: dict[int, float] = {}
+        for start in range(0, len(wanted), _IDS_AT_ONCE):
+            values |= self._top(ids, sorted(wanted)[start : start + _IDS_AT_ONCE])
+        return values, min(values.values())
+
+    def _along(self, ids: list[int], continuations: Sequence[Tokens]) -> list[tuple[float, bool]]:
+        """`prompt_logprobs` scores a text in one request, but skips the prefix cache: it suits long ones."""
+        if len({tokens[:end] for tokens in continuations for end in range(len(tokens))}) <= 2 * len(
+            continuations
+        ):
+            return super()._along(ids, continuations)
+        found = []
+        for tokens in continuations:
+            if not (
+                listed := self._completion([*ids, *tokens], max_tokens=1, prompt_logprobs=0).get(
+                    "prompt_logprobs"
+                )
+            ):
+                raise self._no_logprobs()
+            values = [at[str(token)]["logprob"] for at, token in zip(listed[len(ids) :], tokens, strict=True)]
+            found.append((math.fsum(values), min(values) > ABSENT))
+        return found
+
+    def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
+        choice = self._completion(ids, max_tokens=max_tokens)
+        return choice["text"], choice["finish_reason"] == "length"

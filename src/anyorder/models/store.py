@@ -1,0 +1,155 @@
+"""JSON values by key, in one SQLite file that several processes may share."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+
+from anyorder.errors import warn
+from anyorder.models.protocol import PromptError
+
+FORMAT = 1
+_PATIENCE = 30  # seconds to wait for another process
+_TABLE = (
+    "CREATE TABLE IF NOT EXISTS entries "
+    "(key BLOB PRIMARY KEY, model TEXT, kind TEXT, value TEXT, checksum BLOB)"
+)
+
+T = TypeVar("T")
+Done = Callable[[int, T], None]
+
+
+def cache_path() -> Path:
+    folder = os.environ.get("ANYORDER_CACHE_DIR") or platformdirs.user_cache_dir("anyorder")
+    return Path(folder) / f"cache-{FORMAT}.sqlite"
+
+
+def _digest(*parts: object) -> bytes:
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=20).digest()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # replies may be private
+    db = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+    db.text_factory = lambda raw: raw.decode(errors="replace")  # damage then fails its checksum
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            db.executescript(f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {_TABLE}")
+            return db
+        except sqlite3.Error as error:
+            # SQLite does not wait for a process that is switching the same new file to WAL.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                db.close()
+                raise
+            time.sleep(0.02)
+
+
+class Store:
+    """One model's part of the cache. Trouble brings one warning: it may cost speed, never a result.
+
+    `fingerprint` must cover everything but the request that can change a value.
+    """
+
+    def __init__(self, model: str, fingerprint: str) -> None:
+        self._model, self._fingerprint, self._path = model, fingerprint, cache_path()
+        self._lock = threading.Lock()
+        self._db: sqlite3.Connection | None = None
+        try:
+            self._db = _connect(self._path)
+            weakref.finalize(self, self._db.close)
+        except (OSError, sqlite3.Error) as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        self._db = None
+        warn(
+            f"Going on without the cache at {self._path} ({error}). "
+            "If it is damaged or its disk is full, run `anyorder cache --clear`."
+        )
+
+    def _run(self, statement: str, *values: object) -> tuple[object, ...] | None:
+        with self._lock:
+            try:
+                return self._db.execute(statement, values).fetchone() if self._db else None
+            except sqlite3.Error as error:
+                self._give_up(error)
+                return None
+
+    def through(
+        self,
+        kind: str,
+        requests: Sequence[Any],
+        compute: Callable[[list[int], Done[Any]], object],
+        done: Done[Any],
+    ) -> None:
+        """Calls `done` with each request's value: the stored one, or else what `compute` reports.
+
+        `compute` is given the indices that were missed, and reports by their place in that list.
+        """
+        keys = [_digest(self._fingerprint, kind, request) for request in requests]
+        missed: list[int] = []
+
+        def save(place: int, value: Any) -> None:
+            # At once, so that an interrupted batch keeps what it has paid for.
+            key, text = keys[missed[place]], json.dumps(value)
+            entry = (key, self._model, kind, text, _digest(key.hex(), text))
+            self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", *entry)
+            done(missed[place], value)
+
+        for index, key in enumerate(keys):
+            row = self._run("SELECT value, checksum FROM entries WHERE key = ?", key)
+            if row and isinstance(row[0], str) and row[1] == _digest(key.hex(), row[0]):
+                done(index, json.loads(row[0]))
+            else:
+                missed.append(index)
+        try:
+            if missed:
+                compute(missed, save)
+        except PromptError as error:
+            error.at(missed[error.index])
+            raise
+
+
+def _files() -> list[Path]:
+    paths = (Path(f"{cache_path()}{suffix}") for suffix in ("", "-wal", "-shm"))
+    return [path for path in paths if path.exists()]
+
+
+def describe() -> dict[str, Any]:
+    """Where the cache is, its size, and its entries by model and kind."""
+    found: dict[str, Any] = {"format": FORMAT, "path": str(cache_path()), "models": {}, "damage": None}
+    try:
+        if cache_path().exists():
+            with closing(_connect(cache_path())) as db:
+                for model, kind, count in db.execute(
+                    "SELECT model, kind, COUNT(*) FROM entries GROUP BY 1, 2"
+                ):
+                    found["models"].setdefault(str(model), {})[str(kind)] = count
+    except sqlite3.Error as error:
+        found["damage"] = str(error)
+    return found | {"bytes": sum(path.stat().st_size for path in _files())}
+
+
+def clear(model: str | None = None) -> None:
+    """Of one model, or of all. Processes that have the cache open go on unharmed."""
+    if not cache_path().exists():
+        return
+    try:
+        with closing(_connect(cache_path())) as db:
+            db.execute("DELETE FROM entries WHERE ? IS NULL OR model = ?", (model, model))
+            db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.Error:  # damaged, or no room to rewrite it
+        if model is not None:
+            raise
+        for path in _files():
+            path.unlink()

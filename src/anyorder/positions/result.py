@@ -1,0 +1,122 @@
+"""The result of `measure_positions`, and loading it again."""
+
+import copy
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from anyorder.errors import DataError
+from anyorder.files import atomic, jsons, results
+from anyorder.files.inputs import PathLike, check_path
+from anyorder.positions import comparison, tables
+from anyorder.positions.subjects import file_stem
+from anyorder.reports.tables import Block, as_text
+
+SUMMARY, REPORT = "positions.json", "report.html"
+_FIX = "give taxonomy_*.json files that `anyorder positions` wrote, or their folder."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PositionsReport:
+    """Printing it shows the tables and the verdicts.
+
+    `replies` holds, by model, every prompt with its reply and score. A loaded report has none.
+    """
+
+    _taxonomies: list[dict[str, Any]]
+    replies: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+
+    @property
+    def verdicts(self) -> dict[str, dict[str, str]]:
+        """By model, then by task."""
+        return {
+            t["model"]: {name: task["verdict"] for name, task in t["tasks"].items()} for t in self._taxonomies
+        }
+
+    def _caveats(self) -> list[str]:
+        setups: dict[str, set[object]] = {}
+        for taxonomy in self._taxonomies:
+            for name, task in taxonomy["tasks"].items():
+                setup = (
+                    taxonomy["seed"],
+                    task["length"],
+                    task["material"],
+                    task["examples"],
+                    len(task["positions"]),
+                )
+                setups.setdefault(name, set()).add(setup)
+        unlike = ", ".join(name for name, found in setups.items() if len(found) > 1)
+        return [f"The models ran {unlike} with unlike lengths, examples, positions or material."] * bool(
+            unlike
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `positions.json`. Under "models" is the content of each taxonomy file."""
+        return {
+            **results.envelope("positions"),
+            "models": {taxonomy["model"]: copy.deepcopy(taxonomy) for taxonomy in self._taxonomies},
+            "across_models": comparison.across_models(self._taxonomies),
+            "caveats": self._caveats(),
+        }
+
+    def _comparison(self) -> list[Block]:
+        if len(self._taxonomies) < 2:
+            return []
+        pairs = comparison.across_models(self._taxonomies)
+        return [tables.side_by_side(self._taxonomies), *self._caveats(), tables.across_models(pairs)]
+
+    def blocks(self) -> list[Block]:
+        return [
+            *(block for taxonomy in self._taxonomies for block in tables.of_model(taxonomy)),
+            *self._comparison(),
+        ]
+
+    def __repr__(self) -> str:
+        return as_text(self.blocks())
+
+    def to_html(self) -> str:
+        """The report, as one self-contained page."""
+        from anyorder.positions.report import render  # Matplotlib is slow to import
+
+        return render(self._taxonomies, self._comparison())
+
+    def save(self, folder: PathLike) -> None:
+        """Write each model's taxonomy and replies, `positions.json` and `report.html` into `folder`."""
+        out = atomic.prepare_folder(folder)
+        for taxonomy in self._taxonomies:
+            if (replies := self.replies.get(taxonomy["model"])) is not None:
+                stem = file_stem(taxonomy["model"])
+                with atomic.writing(out / f"replies_{stem}.jsonl") as file:
+                    file.writelines(map(jsons.dumps, replies))
+                atomic.write_text(out / f"taxonomy_{stem}.json", jsons.dumps(taxonomy, indent=2))
+        atomic.write_text(out / SUMMARY, jsons.dumps(self.to_dict(), indent=2))
+        atomic.write_text(out / REPORT, self.to_html())
+
+
+def _load(path: Path) -> dict[str, Any]:
+    taxonomy = results.load(path, "taxonomy", _FIX)
+    try:
+        repr(PositionsReport([taxonomy, taxonomy]))
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise DataError(f"{path} is not a whole taxonomy ({type(error).__name__}: {error}).", _FIX) from error
+    return taxonomy
+
+
+def load_positions(paths: PathLike | Iterable[PathLike]) -> PositionsReport:
+    """Compare saved results with no model. A folder stands for its `taxonomy_*.json` files."""
+    files: list[Path] = []
+    for path in [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths:
+        check_path(path)
+        found = sorted(Path(path).glob("taxonomy_*.json")) if Path(path).is_dir() else [Path(path)]
+        if not found:
+            raise DataError(f"{os.fspath(path)} holds no saved taxonomy.", _FIX)
+        files += found
+    taxonomies = [_load(file) for file in files]
+    names = [taxonomy["model"] for taxonomy in taxonomies]
+    if not names or len(set(names)) < len(names):
+        raise DataError(
+            f"The saved results are of the models {names}.", "give at least one, and each model once."
+        )
+    return PositionsReport(taxonomies)

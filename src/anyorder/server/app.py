@@ -1,0 +1,150 @@
+"""The routes."""
+
+import asyncio
+import hashlib
+import hmac
+import uuid
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+from datetime import date
+from typing import Any, TypeVar
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from anyorder._version import __version__
+from anyorder.server import bodies, describing, schema
+from anyorder.server.answering import Answerer, Job
+from anyorder.server.batcher import Batcher, overloaded
+from anyorder.server.schema import Rejected
+
+T = TypeVar("T")
+_GONE = 499
+_BODY_TIMEOUT = 60.0  # seconds
+_PARSED_AT_ONCE = 2  # a body of 32 MiB takes many times that as objects
+
+
+class _RequestIds:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["x-typesafe-request-id"] = uuid.uuid4().hex
+            await send(message)
+
+        await self._app(scope, receive, marked)
+
+
+async def _body(request: Request) -> bytes:
+    if int(request.headers.get("content-length", 0)) > schema.MAX_BODY:
+        raise bodies.too_large()
+    raw = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_TIMEOUT):
+            async for chunk in request.stream():
+                raw += chunk
+                if len(raw) > schema.MAX_BODY:
+                    raise bodies.too_large()
+    except (ClientDisconnect, TimeoutError):
+        raise Rejected(408, "The body did not arrive.") from None
+    return bytes(raw)
+
+
+def _encoding(request: Request) -> str:
+    # Asking for JSON also keeps a web page from posting to a server on loopback.
+    if "json" not in request.headers.get("content-type", "").partition(";")[0].lower():
+        raise Rejected(415, "The Content-Type must be application/json. Images are not supported.")
+    encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
+    if encoding not in bodies.ENCODINGS:
+        raise Rejected(415, "The Content-Encoding must be gzip or zstd, or be left out.")
+    return encoding
+
+
+async def _unless_gone(request: Request, work: Awaitable[T]) -> T:
+    """After its body, all that a request can still receive is that the client has left."""
+    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)
+        if not task.done():
+            raise Rejected(_GONE, "The client has gone.")
+        return task.result()
+    finally:
+        task.cancel()
+        gone.cancel()
+
+
+def make_app(answerer: Answerer, *, api_key: str | None, queue: int) -> FastAPI:
+    batcher, parsing = Batcher(answerer.answer, queue), asyncio.Semaphore(_PARSED_AT_ONCE)
+    started, arriving = date.today().isoformat(), 0
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        batcher.close()
+
+    # FastAPI's own pages load scripts from the internet.
+    app = FastAPI(title="anyorder", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
+    app.add_middleware(_RequestIds)
+
+    @app.exception_handler(Rejected)
+    async def rejected(_: Request, error: Rejected) -> JSONResponse:
+        return JSONResponse({"detail": error.detail}, error.status, error.headers)
+
+    async def check_key(bearer: Any = Depends(HTTPBearer(auto_error=False))) -> None:  # noqa: B008
+        if api_key and not (bearer and hmac.compare_digest(bearer.credentials.encode(), api_key.encode())):
+            raise Rejected(401, "The API key is missing or wrong.", {"WWW-Authenticate": "Bearer"})
+
+    guarded = [Depends(check_key)] if api_key else []
+
+    def prepare(raw: bytes, encoding: str) -> tuple[bytes, Job]:
+        request = bodies.parse(raw, encoding)
+        job = answerer.prepare(request)
+        return hashlib.sha256(request.model_dump_json(exclude={"model"}).encode()).digest(), job
+
+    async def admit(request: Request) -> tuple[bytes, Job]:
+        nonlocal arriving
+        encoding = _encoding(request)
+        if arriving >= max(queue, 64):  # bodies that are still being read are bounded too
+            raise overloaded("overloaded")
+        arriving += 1
+        try:
+            raw = await _body(request)
+            async with parsing:
+                return await run_in_threadpool(prepare, raw, encoding)
+        finally:
+            arriving -= 1
+
+    @app.post("/v1/systemone", dependencies=guarded, responses=describing.FAULTS)
+    async def system_one(request: Request) -> schema.Reply:
+        """Answer typed questions about a state. A choice does not depend on the order of its options."""
+        result = await _unless_gone(request, batcher.ask(*await admit(request)))
+        if isinstance(result, Rejected):
+            raise Rejected(result.status, result.detail, result.headers)  # several clients may share one
+        return result
+
+    @app.get("/v1/models", dependencies=guarded, responses={401: describing.FAULTS[401]})
+    async def models() -> schema.Models:
+        """The one model. Its date is the day on which this server started."""
+        about = f"Served by anyorder {__version__} with the method {answerer.method}."
+        return schema.Models(
+            models=[schema.ModelCard(name=answerer.name, description=about, release_date=started)]
+        )
+
+    @app.get("/health")
+    async def health() -> dict[str, str | int]:
+        """Needs no key. `queued` counts the requests that wait or run."""
+        return {"status": "ok", "queued": len(batcher)}
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return HTMLResponse(describing.to_html(app.openapi()))
+
+    describing.add_request_body(app.openapi())
+    return app

@@ -1,0 +1,57 @@
+"""Opening the port, and serving until told to stop."""
+
+import ipaddress
+import os
+import signal
+import socket
+import threading
+
+import uvicorn
+from fastapi import FastAPI
+
+from anyorder.errors import DataError
+
+KEY_VARIABLE = "ANYORDER_API_KEY"
+_GRACE = 30  # seconds for requests under way to finish
+
+
+def api_key() -> str | None:
+    return os.environ.get(KEY_VARIABLE, "").strip() or None
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """Before the model loads, so that a mistake shows at once."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not ipaddress.ip_address(address[0]).is_loopback and not api_key():
+            raise DataError(
+                f"{host} can be reached from other machines, and the server has no key.",
+                f"set {KEY_VARIABLE} to a secret that clients send as their API key, or leave out --host.",
+            )
+        return socket.create_server(address, family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        raise DataError(
+            f"Cannot listen on {host}:{port}: {error}.", "choose another --host or --port."
+        ) from None
+
+
+def url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def make_server(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app, log_level="error", access_log=False, ws="none", timeout_graceful_shutdown=_GRACE
+    )
+    return uvicorn.Server(config)
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
+    """Ctrl-C and SIGTERM finish the requests under way, and then return."""
+    server = make_server(app)
+    if threading.current_thread() is threading.main_thread():
+        # uvicorn hands the signal on when it has finished, which would make a clean stop look like a crash.
+        for each in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(each, server.handle_exit)
+    server.run([listener])

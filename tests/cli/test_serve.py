@@ -1,0 +1,45 @@
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_it_finishes_its_requests_and_stops_cleanly(stand_in, stop):
+    command = f"-m anyorder serve --model openai:m --base-url {stand_in.url} --port 0 --no-cache"
+    with subprocess.Popen([sys.executable, *command.split()], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
+            assert url.startswith("http://127.0.0.1:")
+            stand_in.delay, body = 0.5, {"model": "m", "state": "s", "questions": {"q": {"type": "noul"}}}
+            with ThreadPoolExecutor() as pool:
+                reply = pool.submit(httpx.post, f"{url}/v1/systemone", json=body, timeout=60)
+                while len(stand_in.requests) < 2 and not reply.done():
+                    time.sleep(0.01)
+                server.send_signal(stop)
+            assert 0 < reply.result().json()["answers"]["q"]["noul"] < 1
+            assert (server.wait(60), server.stderr.read()) == (0, "Stopped.\n")
+        finally:
+            server.kill()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--host 0.0.0.0", "ANYORDER_API_KEY"),
+        ("--method pride", "other clients"),
+        ("--prior batch", "other clients"),
+        ("--abstain-below 0.5", "no way to abstain"),
+        ("--port 70000", "65535"),
+        ("--port {taken}", "Cannot listen"),
+    ],
+)
+def test_refused_before_the_model_loads(cli, flags, message):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = cli("serve", "--model", "./absent", *flags.format(taken=taken.getsockname()[1]).split())
+    assert (done.code, message in done.err) == (2, True)

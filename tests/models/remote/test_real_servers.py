@@ -1,0 +1,151 @@
+"""llama-server and Ollama, started on loopback, against the same model run by transformers."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+import pytest
+
+import anyorder as ao
+from anyorder.models.protocol import Prompt, PromptError, Wish
+from tests.support import gguf_file
+from tests.support.data import softmax
+
+SYSTEM = "Choose the best option. Reply with its letter only."
+PROMPTS = [
+    Prompt("Question: Which is a fruit?\nA. brick\nB. apple\nC. cloud", SYSTEM),
+    Prompt("A. billing\nB. delivery\nC. other\n\nText: Café charged twice", SYSTEM, reply="Answer:"),
+    Prompt("And now?", SYSTEM, history=(("user", "Say A"), ("assistant", "A"))),
+]
+LONG = Prompt("word " * 1200)
+CHATML = (
+    "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+)
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name} on the PATH; conda-forge has it")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def serving(command, ready, log, env=None):
+    with log.open("wb") as sink, subprocess.Popen(command, stdout=sink, stderr=sink, env=env) as process:
+        try:
+            for _ in range(600):
+                assert process.poll() is None, log.read_text()
+                try:
+                    if httpx.get(ready, trust_env=False).is_success:
+                        break
+                except httpx.TransportError:
+                    pass
+                time.sleep(0.2)
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def gguf(tmp_path_factory):
+    if not (shutil.which("llama-server") or shutil.which("ollama")):
+        pytest.skip("needs llama-server or ollama on the PATH; conda-forge has both")
+    folder = tmp_path_factory.mktemp("gguf")
+    gguf_file.write(folder / "smol.gguf")
+    yield folder / "smol.gguf"
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def llama(gguf):
+    port = free_port()
+    flags = f"--host 127.0.0.1 --port {port} -np 1 -t 1 -c 1024 -ctk f32 -ctv f32 -fa off"
+    url = f"http://127.0.0.1:{port}"
+    with serving(
+        [program("llama-server"), "-m", gguf, *flags.split()], f"{url}/health", gguf.with_suffix(".log")
+    ):
+        yield url
+
+
+@pytest.fixture(scope="module")
+def ollama(gguf):
+    host, home = f"127.0.0.1:{free_port()}", gguf.parent
+    env = {**os.environ, "HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_MODELS": str(home / "models")}
+    env |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "1024"}
+    (home / "Modelfile").write_text(f'FROM {gguf}\nTEMPLATE """{CHATML}"""\nPARAMETER num_thread 1\n')
+    with serving([program("ollama"), "serve"], f"http://{host}/api/version", home / "ollama.log", env):
+        subprocess.run(["ollama", "create", "smol"], cwd=home, env=env, check=True, capture_output=True)
+        yield f"http://{host}"
+
+
+def load(kind, url):
+    return ao.load_model(f"{kind}:smol", base_url=url, cache=False)
+
+
+def logprobs(scores):
+    return np.array([each.logprobs for each in scores])
+
+
+def test_llama_servers_labels_agree_with_the_local_model(llama, small_model):
+    labels = [["A", "B", "C", "X", "Zq"]] * 3  # the last two are far outside any short list
+    ours, theirs = (model.label_logprobs(PROMPTS, labels) for model in (small_model, load("llamacpp", llama)))
+    assert [(s.tokens, s.missing) for s in theirs] == [(s.tokens, ()) for s in ours]
+    assert logprobs(theirs) == pytest.approx(logprobs(ours), abs=5e-3)
+
+
+def test_llama_server_scores_and_generates_as_the_local_model_does(llama, small_model):
+    model, texts = load("llamacpp", llama), [["An apple.", "日"]]  # whose tokens are parts of a character
+    ours, theirs = (each.continuation_logprobs(PROMPTS[:1], texts) for each in (small_model, model))
+    assert logprobs(theirs) == pytest.approx(logprobs(ours), abs=5e-3)
+    prompts, wishes = [Prompt("Say hello."), PROMPTS[0]], [Wish(5, "Hello"), Wish(30)]
+    for a, b in zip(small_model.generate(prompts, wishes), model.generate(prompts, wishes), strict=True):
+        assert (b.text, b.cut, b.tokens, b.logprob) == (
+            a.text,
+            a.cut,
+            a.tokens,
+            pytest.approx(a.logprob, abs=5e-3),
+        )
+    with pytest.raises(PromptError, match="at most 1,024"):
+        model.generate([LONG], [Wish(1)])
+
+
+def test_llama_server_keeps_its_cache_key_between_runs(llama):
+    assert load("llamacpp", llama).fingerprint == load("llamacpp", llama).fingerprint
+
+
+def test_evaluate_and_positions_run_against_llama_server(cli, llama, questions):
+    server = ["llamacpp:smol", "--base-url", llama, "--json"]
+    done = cli("evaluate", questions, "--limit", 2, "--methods", "raw,fast", "--fresh", 0, "--model", *server)
+    assert json.loads(done.out)["methods"]["fast"]["flip_rate"] == 0
+    flags = "positions --tasks needle --num-examples 2 --positions 3 --lengths 110 --max-tokens 8 --models"
+    task = json.loads(cli(*flags.split(), *server).out)["models"]["llamacpp:smol"]["tasks"]["needle"]
+    assert (90 < task["tokens"] <= 110, max(task["logprobs"]) < 0) == (True, True)
+
+
+@pytest.mark.parametrize(("kind", "server"), [("openai", "llama"), ("ollama", "ollama")])
+def test_top_20_routes_agree_with_the_local_model(request, small_model, kind, server):
+    model, labels = load(kind, request.getfixturevalue(server)), [["A", "B", "C"]]
+    [ours], [theirs] = (each.label_logprobs(PROMPTS[:1], labels) for each in (small_model, model))
+    assert (theirs.missing, theirs.tokens) == ((), ours.tokens)
+    assert softmax(np.array(theirs.logprobs)) == pytest.approx(softmax(np.array(ours.logprobs)), abs=0.01)
+    assert model.count_tokens(PROMPTS[:1]) == [ours.tokens]  # also when the server has the prompt cached
+    assert (
+        model.generate(PROMPTS[:1], [Wish(4)])[0].text == small_model.generate(PROMPTS[:1], [Wish(4)])[0].text
+    )
+
+
+def test_a_prompt_past_the_context_is_refused_not_cut(ollama, llama):
+    for model in (load("ollama", ollama), load("openai", llama)):
+        with pytest.raises(PromptError, match="too long"):
+            model.generate([LONG], [Wish(1)])
+    with pytest.raises(ao.ModelError, match="use ollama:smol"):
+        load("openai", ollama)

@@ -1,0 +1,118 @@
+"""A real two-worker cluster on loopback."""
+
+import json
+import logging
+import os
+import signal
+from collections import Counter
+
+import distributed
+import pytest
+
+import anyorder as ao
+from anyorder.models import cluster
+from anyorder.models.protocol import Prompt, PromptError, Wish
+from tests.support import tiny
+
+PROMPTS = [Prompt(f"Question {row} on a long shared text: {k}") for k in range(4) for row in range(100)]
+LABELS = [["A", "B"]] * len(PROMPTS)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    tiny.save(folder, "llama")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as made,
+        distributed.Client(made, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def models(folder, client):
+    options = {"dtype": "float32", "cache": False}
+    spread = ao.load_model(folder, scheduler=client.scheduler.address, **options)
+    yield ao.load_model(folder, **options), spread
+    spread.close()
+
+
+def flat(scores):
+    return [value for each in scores for value in each.logprobs]
+
+
+def held(client):
+    return client.run(
+        lambda: [id(model) for model in __import__("sys").modules["anyorder.models.cluster"]._held.values()]
+    )
+
+
+def test_results_match_one_process_and_each_worker_loads_once(models, client):
+    here, spread = models
+    assert flat(spread.label_logprobs(PROMPTS, LABELS)) == pytest.approx(
+        flat(here.label_logprobs(PROMPTS, LABELS)), abs=1e-4
+    )
+    assert spread.tokens_computed < 1.1 * here.tokens_computed
+    before, wishes = held(client), [Wish(3)] * 20
+    assert spread.fresh().generate(PROMPTS[:20], wishes) == here.generate(PROMPTS[:20], wishes)
+    assert spread.count_tokens(PROMPTS) == here.count_tokens(PROMPTS)
+    assert held(client) == before
+    assert list(map(len, before.values())) == [1, 1]
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3, 7])
+def test_prompts_that_share_a_prefix_stay_together(workers):
+    chunks = list(cluster.share_out(PROMPTS, workers))
+    assert sorted(index for _, chunk in chunks for index in chunk) == list(range(len(PROMPTS)))
+    assert set(Counter(row for _, chunk in chunks for row in {index % 100 for index in chunk}).values()) == {
+        1
+    }
+    assert {worker for worker, _ in chunks} == set(range(workers))
+    assert [chunk for _, chunk in cluster.share_out(PROMPTS[:1], workers)] == [[0]]
+
+
+def test_a_workers_error_names_the_prompt(models):
+    with pytest.raises(PromptError, match="at most 512") as caught:
+        models[1].label_logprobs([*PROMPTS[:150], Prompt("zz " * 600)], LABELS[:151])
+    assert caught.value.index == 150
+
+
+def test_the_command(cli, folder, client, questions):
+    line = ["decide", questions, "--model", folder, "--no-cache", "--dtype", "float32", "--method", "fast"]
+    here, spread = (
+        cli(*line, *more).out.splitlines() for more in ([], ["--scheduler", client.scheduler.address])
+    )
+    assert len(spread) == 30
+    for a, b in zip(map(json.loads, here), map(json.loads, spread), strict=True):
+        assert a["probabilities"] == pytest.approx(b["probabilities"], abs=1e-4)
+
+
+def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(models, client, monkeypatch):
+    monkeypatch.setattr(cluster, "CHUNK", 8)
+    (here, spread), finished = models, []
+    pids = set(client.run(os.getpid).values())
+    victim = min(pids)
+
+    def on_scores(index, scores):
+        if not finished:
+            assert any(client.processing().values()), "the run must still be under way"
+            os.kill(victim, signal.SIGKILL)
+        finished.append(index)
+
+    prompts = [Prompt(f"{k} " + "long " * 60) for k in range(len(PROMPTS))]
+    found = spread.label_logprobs(prompts, LABELS, on_scores)
+    assert sorted(finished) == list(range(len(prompts)))
+    assert flat(found) == pytest.approx(flat(here.label_logprobs(prompts, LABELS)), abs=1e-4)
+    assert victim not in client.run(os.getpid, on_error="ignore").values()

@@ -1,0 +1,85 @@
+"""Generation, against a greedy loop over the untouched model."""
+
+import pytest
+
+import anyorder as ao
+from anyorder.models.local import generation, hardware
+from anyorder.models.protocol import Prompt, PromptError, Wish
+from tests.models.test_architectures import FAMILIES, NO_GROUPS, PROMPTS, load
+from tests.support import tiny
+
+# A repeat, and a prompt with no expected reply.
+ASKED = [*PROMPTS, PROMPTS[0], PROMPTS[1]]
+WISHES = [*(Wish(3 + k % 4, "Zq A") for k in range(len(ASKED) - 1)), Wish(1)]
+TOKENS = tiny.tokenizer()
+
+
+@pytest.fixture(autouse=True)
+def _small_packs_and_groups(monkeypatch):
+    monkeypatch.setattr(hardware, "pack_size", lambda *args: 24)
+    monkeypatch.setattr(generation, "_GROUP_PROMPTS", 5)
+
+
+def chat_ids(prompt):
+    messages = [{"role": "system", "content": prompt.system}] * bool(prompt.system)
+    messages.append({"role": "user", "content": prompt.user})
+    text = TOKENS.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    return TOKENS.encode(text, add_special_tokens=False)
+
+
+def check(model, module, ids=chat_ids, prompts=ASKED):
+    found = model.generate(prompts, WISHES[-len(prompts) :])
+    for prompt, wish, reply in zip(prompts, WISHES[-len(prompts) :], found, strict=True):
+        made, cut = tiny.plain_reply(module, ids(prompt), wish.max_tokens)
+        assert (reply.text, reply.cut) == (TOKENS.decode(made, skip_special_tokens=True), cut)
+        assert reply.tokens == len(ids(prompt)) == model.count_tokens([prompt])[0]
+        expected = TOKENS.encode("Zq A", add_special_tokens=False)
+        logprob = tiny.plain_logprob(module, ids(prompt), expected) if wish.expected else None
+        assert reply.logprob == pytest.approx(logprob, abs=1e-4)
+    return found
+
+
+# Under these, the frequencies change as a reply grows, so it has no one right value.
+@pytest.mark.parametrize("family", [name for name in FAMILIES if "rope" not in name])
+def test_replies_and_scores_are_those_of_a_plain_loop(tmp_path, family):
+    model_type, settings, _ = FAMILIES[family]
+    module = tiny.save(tmp_path, model_type, **settings)
+    check(load(tmp_path), module)
+
+
+def test_a_reply_ends_at_an_end_token_while_its_neighbours_go_on(tmp_path):
+    module = tiny.save(tmp_path, "llama")
+    module.generation_config.eos_token_id = tiny.plain_reply(module, chat_ids(ASKED[3]), 2)[0][1]
+    module.generation_config.save_pretrained(tmp_path)
+    assert {reply.cut for reply in check(load(tmp_path), module)} == {True, False}
+
+
+def test_prompts_too_long_to_share_a_group_still_share_their_prefix(tmp_path, monkeypatch):
+    module = tiny.save(tmp_path, "llama")
+    together, apart = load(tmp_path), load(tmp_path)
+    check(together, module)
+    monkeypatch.setattr(generation, "GROUP_BYTES", 1)
+    check(apart, module)
+    assert apart.tokens_computed < 1.1 * together.tokens_computed < 0.8 * sum(apart.count_tokens(ASKED))
+
+
+def test_a_checkpoints_own_sampling_settings_are_ignored(tmp_path):
+    module = tiny.save(tmp_path, "bloom", **NO_GROUPS)
+    module.generation_config.update(do_sample=True, temperature=9.0, repetition_penalty=9.0)
+    module.generation_config.save_pretrained(tmp_path)
+    check(load(tmp_path), module)
+
+
+def test_an_encoder_decoder(tmp_path):
+    tokens = tiny.tokenizer(template=None, frame="$A </s>")
+    sizes = {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 2, **NO_GROUPS}
+    module = tiny.save(tmp_path, "t5", tokens=tokens, decoder_start_token_id=0, **sizes)
+    model = ao.load_model(tmp_path, dtype="float32", cache=False)
+    check(model, module, lambda p: tokens.encode(f"{p.user}\nAnswer:"), [p for p in ASKED if not p.system])
+
+
+def test_a_reply_that_would_pass_the_window_is_refused(tmp_path):
+    tiny.save(tmp_path, "llama")
+    with pytest.raises(PromptError, match="at most 512") as caught:
+        load(tmp_path).generate([Prompt("a"), Prompt("b")], [Wish(5), Wish(512)])
+    assert caught.value.index == 1

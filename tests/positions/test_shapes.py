@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate
+from scipy import stats as reference
+
+import anyorder as ao
+from anyorder.positions import comparison, inference
+from tests.support.writers import SHAPES, draws
+
+CURVES = st.integers(1, 8).flatmap(
+    lambda k: st.lists(st.integers(0, 1000).map(lambda n: n / 1000), min_size=2 * k + 1, max_size=2 * k + 1)
+)
+
+
+@pytest.mark.parametrize(
+    ("curve", "pbi", "name"),
+    [
+        ([0.758, 0.572, 0.538, 0.554, 0.632], 0.157, "u_shaped"),
+        ([0.370, 0.382, 0.354, 0.656, 0.886], 0.274, "recency"),
+        ([0.9, 0.8, 0.7, 0.6, 0.5], 0, "primacy"),
+        ([0.54, 0.52, 0.5, 0.48, 0.46], 0, "primacy"),
+        ([0.599, 0.559, 0.568, 0.572, 0.601], 0.032, "flat"),
+        ([0.686, 0.574, 0.553, 0.525, 0.550], 0.065, "primacy"),
+        ([1.0, 0.54, 0.46, 0.67, 1.0], 0.54, "u_shaped"),
+        ([0.9, 0.9, 0.5, 0.9, 0.9], 0.4, "middle_sag"),
+        ([0.9, 0.9, 0.9, 0.9, 0.5, 0.9, 0.9, 0.9, 0.9], 0.4, "middle_sag"),
+        ([0.9, 0.8, 0.7, 0.6, 0.5, 0.6, 0.7, 0.8, 0.9], 0.4, "u_shaped"),
+        ([0.5, 0.8, 0.9, 0.8, 0.5], -0.4, "inverted_u"),
+        ([0.9, 0.5, 0.9], 0.4, "u_shaped"),
+        ([0.2, 0.2, 0.2, 0.2, 0.9], 0.35, "recency"),
+    ],
+)
+def test_known_curves(curve, pbi, name):
+    found = ao.classify_curve(curve)
+    assert (found.pbi, found.classification, found.strong) == (pytest.approx(pbi), name, pbi > 0.3)
+
+
+@pytest.mark.parametrize("points", [5, 7, 9, 15, 33])
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_shape_on_each_grid(name, points):
+    assert ao.classify_curve([SHAPES[name](x) for x in np.linspace(0, 1, points)]).classification == name
+
+
+@given(CURVES)
+def test_the_weighted_index_is_simpsons_rule(curve):
+    x = np.linspace(0, 1, 9)
+    y = np.interp(x, np.linspace(0, 1, len(curve)), curve)
+    first, middle, last = (integrate.simpson(y[s], x=x[s]) for s in (slice(3), slice(2, 7), slice(6, 9)))
+    assert ao.classify_curve(curve).weighted_pbi == pytest.approx(2 * (first + last - middle), abs=1e-9)
+
+
+@given(CURVES, st.sampled_from([0.05, 0.3]))
+def test_flat_is_within_the_margin(curve, margin):
+    flat = ao.classify_curve(curve, margin=margin).classification == "flat"
+    assert flat >= (np.ptp(curve) <= margin)
+    assert flat <= (np.abs(np.array(curve) - np.mean(curve)).max() <= margin + 1e-6)
+
+
+@pytest.mark.parametrize(
+    "curve", [[0.5, 0.6], [76, 57, 54], [0.5, float("nan"), 0.5], "abc", [[0.1] * 3] * 3]
+)
+def test_bad_curves(curve):
+    with pytest.raises(ao.DataError, match="from 0 to 1"):
+        ao.classify_curve(curve)
+
+
+def describe(scores):
+    return inference.describe(scores, margin=0.05, level=inference.alarm_level(1), seed=0)
+
+
+def test_the_interval_of_pbi_covers_the_truth():
+    curve = np.array([0.8, 0.6, 0.5, 0.6, 0.7])
+    weights = np.array([0.5, 0, -1, 0, 0.5])
+    intervals = [inference.contrast(draws(curve, 60, seed), weights, 0).interval for seed in range(200)]
+    assert 0.9 <= np.mean([low <= 0.25 <= high for low, high in intervals]) <= 0.99
+
+
+def test_examples_are_paired_across_positions():
+    difficulty = np.random.default_rng(0).random((100, 1)) * 0.8
+    low, high = describe(difficulty + np.array([0.1, 0, 0.1]))["intervals"]["pbi"]
+    assert 0.05 < low < 0.1 < high < 0.15
+
+
+def test_a_few_perfect_examples_do_not_prove_a_curve_flat():
+    few, many = describe(np.ones((12, 9))), describe(np.ones((60, 9)))
+    assert (few["classification"], few["decided"], many["decided"]) == ("flat", False, True)
+    assert 60 <= few["examples_needed"] <= 75
+    assert few["intervals"]["pbi"][1] > 0.2
+
+
+def test_the_number_of_examples_that_it_asks_for_is_about_enough():
+    found = describe(draws(np.linspace(0.7, 0.4, 9), 20, 1))
+    assert not found["decided"]
+    more = [describe(draws(np.array(found["accuracies"]), found["examples_needed"], s)) for s in range(10)]
+    assert sum(each["classification"] == found["classification"] and each["biased"] for each in more) >= 8
+
+
+def taxonomies(pbis, able=True):
+    return [
+        {"tasks": {k: {"pbi": v, "can_do": able} for k, v in zip("ab", pair, strict=True)}} for pair in pbis
+    ]
+
+
+def test_the_correlation_across_models_is_pearsons_and_needs_four():
+    pbis = [(0.1, 0.2), (0.4, 0.3), (0.0, 0.1), (0.3, 0.6), (0.2, 0.0)]
+    [found], expected = (
+        comparison.across_models(taxonomies(pbis)),
+        reference.pearsonr(*zip(*pbis, strict=True)),
+    )
+    assert found["correlation"] == pytest.approx(expected.statistic)
+    assert found["interval"] == pytest.approx(expected.confidence_interval(), abs=1e-6)
+    assert comparison.across_models(taxonomies(pbis[:3]))[0]["correlation"] is None
+    assert comparison.across_models(taxonomies([(0.1, k / 9) for k in range(4)]))[0]["correlation"] is None
+    assert comparison.across_models(taxonomies(pbis, able=False))[0]["among_able"]["correlation"] is None

@@ -1,0 +1,26 @@
+"""Our own server, in a thread, on a free loopback port."""
+
+import threading
+from contextlib import contextmanager
+
+from anyorder.choices.catalogue import find_method
+from anyorder.choices.settings import Settings
+from anyorder.choices.wording import Wording
+from anyorder.server import running
+from anyorder.server.answering import Answerer
+from anyorder.server.app import make_app
+
+
+@contextmanager
+def served(model, method="fast", *, api_key=None, queue=128):
+    app = make_app(Answerer(model, find_method(method), Settings(), Wording()), api_key=api_key, queue=queue)
+    with running.bind("127.0.0.1", 0) as listener:
+        server = running.make_server(app)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        url = running.url(listener)
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
