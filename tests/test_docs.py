@@ -7,8 +7,10 @@ import pytest
 import anyorder as ao
 from anyorder.cli.flags import ModelFlags
 from anyorder.cli.main import run
+from anyorder.positions.subjects import subject_of
 from tests.support.chats import PlantedModel, chats, needs_history
 from tests.support.data import Planted
+from tests.support.writers import planted
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,6 +61,11 @@ def test_python_blocks_run(code):
 def test_commands_run(line, monkeypatch):
     model = PlantedModel(needs_history) if "anyorder history" in line else Planted()
     monkeypatch.setattr(ModelFlags, "load", lambda self, name: model)
+    monkeypatch.setattr(
+        "anyorder.positions.subjects.subject_of", lambda spec: subject_of(planted(bool, spec.name))
+    )
+    if "--compare" in line:
+        ao.measure_positions(planted(bool), "needle").save("results")
     assert run(shlex.split(line, comments=True)[1:]) == (1 if "kmeans" in line else 0)
 
 

@@ -36,6 +36,8 @@ def test_what_can_change_a_value_is_in_the_key(folder):
     model = ao.load_model(folder, dtype="float32")
     assert model.continuation_logprobs(PROMPTS, LABELS) != first
     assert model.label_logprobs(PROMPTS, [["B", "A"]] * 4) != first
+    (folder / "config.json").touch()
+    assert ask(folder) == (first, 0)
     tiny.save(folder, "llama", rms_norm_eps=0.1)
     assert ask(folder)[0] != first
 

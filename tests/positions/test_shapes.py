@@ -97,9 +97,32 @@ def test_the_number_of_examples_that_it_asks_for_is_about_enough():
     assert sum(each["classification"] == found["classification"] and each["biased"] for each in more) >= 8
 
 
+@pytest.mark.parametrize("curve", [[1, 0.3, 1, 1, 1, 1, 1, 1, 1], [1, 0.6, 0.2, 0.6, 1, 0.6, 0.2, 0.6, 1]])
+def test_a_shape_outside_the_taxonomy_is_biased_but_not_decided(curve):
+    found = describe(draws(np.array(curve), 100, 0))
+    assert (found["biased"], found["fits_poorly"], found["decided"]) == (True, True, False)
+
+
+def test_noise_alone_seldom_makes_tasks_differ():
+    def p_value(curves, seed):
+        tasks = {
+            str(k): {
+                "informative": True,
+                "classification": "",
+                "scores": draws(np.array(curve), 12, [seed, k]),
+            }
+            for k, curve in enumerate(curves)
+        }
+        return comparison.across_tasks(tasks, 0)["p_value"]
+
+    assert np.mean([p_value([[0.8, 0.4, 0.7]] * 3, seed) <= 0.05 for seed in range(100)]) <= 0.1
+    assert p_value([[0.9, 0.1, 0.9], [0.1, 0.9, 0.1]], 0) < 0.01
+
+
 def taxonomies(pbis, able=True):
     return [
-        {"tasks": {k: {"pbi": v, "can_do": able} for k, v in zip("ab", pair, strict=True)}} for pair in pbis
+        {"tasks": {k: {"pbi": v, "informative": able} for k, v in zip("ab", pair, strict=True)}}
+        for pair in pbis
     ]
 
 

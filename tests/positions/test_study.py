@@ -53,7 +53,7 @@ def test_tasks_that_differ_are_told_apart():
 
     report = ao.measure_positions(model, "kv_retrieval,needle", num_examples=60)
     across = report.to_dict()["models"]["model"]["cross_task"]
-    assert (across["same_class"], across["intervals"]["curve_agreement"][1] < -0.7) == (0, True)
+    assert (across["same_class"], across["curve_agreement"] < -0.7) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,7 @@ def test_a_failing_model_is_never_called_flat(reply, verdict):
     report = ao.measure_positions(lambda prompts: map(reply, prompts), "needle", num_examples=60)
     assert report.verdicts == {"<lambda>": {"needle": verdict}}
     assert "flat" not in str(report)
+    assert report.to_dict()["models"]["<lambda>"]["cross_task"]["left_out"] == ["needle"]
 
 
 def test_a_task_of_ones_own_that_needs_no_piece_is_found_out():
@@ -111,6 +112,7 @@ def test_only_the_piece_moves_and_depths_are_in_the_models_tokens(tmp_path):
         ({"tasks": "nedle"}, "Did you mean 'needle'"),
         ({"remedy": "prayer"}, "question_first"),
         ({"tasks": lambda rng: "text"}, "return an anyorder.Example"),
+        ({"tasks": lambda rng: ao.Example("a", [], "b", "c", lookalike="(")}, "regular expression"),
     ],
 )
 def test_what_any_model_cannot_run_is_refused_before_one_runs(tmp_path, monkeypatch, options, message):
@@ -249,7 +251,7 @@ def test_public_prose_and_corpus(shared):
     assert np.allclose([task["depths"] for task in tasks.values()], np.linspace(0, 1, 9), atol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:.*also stands in a distractor")
+@pytest.mark.filterwarnings("ignore:.*also stands outside")
 @pytest.mark.parametrize(
     ("name", "task", "units"),
     [("kv-retrieval-75_keys.jsonl", "kv_retrieval", 75), ("nq_10_documents.jsonl", "document_qa", 10)],

@@ -88,7 +88,9 @@ def test_the_three_kinds_and_their_confidences():
     }
     with served(reader) as address, sdk(address) as client:
         reply = client.system_one(state={"text": "Late"}, questions=questions)
-        assert [model.name for model in client.models.list().models] == [reply.model] == ["reader"]
+        assert (
+            [model.name for model in client.models.list().models] == [reply.model.split("@")[0]] == ["reader"]
+        )
     team, heat, late, one, level = reply.answers.values()
     assert (team.choice, team.confidence, team.probabilities["pay"]) == (
         "post",
@@ -275,6 +277,20 @@ def test_as_a_proxy_it_makes_another_server_order_proof(stand_in):
         assert len({tuple(q["criteria"]) for q in first["questions"].values()}) == 5
         stand_in.script = [(503, "down", {})] * 6
         assert post(address, body()).status_code == 503
+
+
+def test_missing_labels_are_counted_and_no_answer_is_made_up():
+    def reader(listings):
+        return [ao.Read((1, 1), missing=(0, 1) if listing.state == "lost" else (0,)) for listing in listings]
+
+    with served(reader) as address:
+        assert post(address, body({"type": "noul"})).json()["usage"]["reads_with_missing_labels"] == 2
+        assert post(address, body({"type": "noul"}, "lost")).status_code == 500
+
+
+def test_the_model_in_a_reply_changes_with_the_method(url):
+    with served(Planted(), "ijev") as other:
+        assert post(url, body()).json()["model"] != post(other, body()).json()["model"]
 
 
 def test_our_server_is_a_back_end_for_our_reader(url):

@@ -18,6 +18,7 @@ def served(model, method="fast", *, api_key=None, queue=128):
         server = running.make_server(app)
         thread = threading.Thread(target=server.run, args=([listener],))
         url = running.url(listener)
+        listener.listen()
         thread.start()
         try:
             yield url

@@ -44,7 +44,9 @@ def _to_read(values: list[float], tokens: int) -> Read:
     """A zero from rounding to two decimals would veto its option in a geometric mean."""
     rounded = all(round(value, 2) == value for value in values)
     missing = tuple(place for place, value in enumerate(values) if rounded and not value)
-    bounded = [_ROUNDED_AWAY if place in missing else value for place, value in enumerate(values)]
+    # Together the zeros hold no more than rounding can have added to the others.
+    room = max(_ROUNDED_AWAY, 1 - sum(value - _ROUNDED_AWAY for value in values if value))
+    bounded = [min(_ROUNDED_AWAY, room / len(missing)) if k in missing else v for k, v in enumerate(values)]
     return Read(tuple(value / sum(bounded) for value in bounded), missing=missing, tokens=tokens)
 
 

@@ -37,4 +37,7 @@ def show_bill(bill: Bill, *, json: bool) -> None:
     print("Requests: {:,} to {:,}".format(*bill.requests))
     print("Prompt tokens: {:,} to {:,}".format(*bill.prompt_tokens))
     print(f"Generated tokens: at most {bill.reply_tokens:,}")
-    say("One request for each prompt, with nothing cached. The model was asked nothing.")
+    say(
+        "That is one request for each prompt, with nothing cached. llamacpp: and vllm: add small ones, to "
+        "tokenise and to score single tokens. The model was asked nothing."
+    )

@@ -43,7 +43,7 @@ def positions(
     *,
     models: Annotated[list[str] | None, Several, Parameter(alias="--model")] = None,
     tasks: Annotated[list[str] | None, Several] = None,
-    num_examples: int = 12,
+    num_examples: int = 10,
     positions: int = 9,
     lengths: Annotated[list[str] | None, Several] = None,
     remedy: Annotated[list[str] | None, Several] = None,

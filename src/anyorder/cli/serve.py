@@ -39,6 +39,7 @@ def serve(
     with running.bind(host, port) as listener:
         answerer = Answerer(model_flags.load(model), chosen, settings, wording)
         app = make_app(answerer, api_key=running.api_key(), queue=queue)
+        listener.listen()
         say(f"Serving {answerer.name} with `{chosen.name}` at {running.url(listener)}")
         running.run(app, listener)
     say("Stopped.")

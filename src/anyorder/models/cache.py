@@ -1,22 +1,39 @@
 """A Model that keeps another's answers on disk, so that nothing is paid for twice."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any, TypeVar
 
 from anyorder.models.protocol import Generated, Model, OnGenerated, OnScores, Prompt, Scores, Wish
-from anyorder.models.store import Done, Store
+from anyorder.models.store import SIGNATURES, Done, Store
 
 T = TypeVar("T")
+_SAME_WEIGHTS = 0.05  # the relative change in a probability that counts as rounding
 
 
 def _scores(logprobs: list[float], tokens: int, lengths: list[int], missing: list[int]) -> Scores:
     return Scores(tuple(logprobs), tokens, tuple(lengths), tuple(missing))
 
 
+def _known_as(store: Store, signature: Mapping[int, float]) -> dict[str, float]:
+    """The first signature seen that this one matches. A server's rounding varies, so it is no key itself."""
+    now, seen = {str(token): math.exp(value) for token, value in signature.items()}, list[dict[str, float]]()
+    while not seen or not all(
+        abs(now.get(token, min(now.values())) - p) <= _SAME_WEIGHTS * p + _SAME_WEIGHTS / 10
+        for token, p in seen[-1].items()
+    ):
+        store.through(
+            SIGNATURES, [len(seen)], lambda _, save: save(0, now), lambda _, value: seen.append(value)
+        )
+    return seen[-1]
+
+
 class CachedModel:
-    def __init__(self, model: Model, fingerprint: str) -> None:
+    def __init__(self, model: Model, fingerprint: str, signature: Mapping[int, float] | None = None) -> None:
         self._model = model
+        if signature:
+            fingerprint += repr(_known_as(Store(model.info.name, fingerprint), signature))
         self._store = Store(model.info.name, fingerprint)
         self.info, self.limits = model.info, model.limits
 

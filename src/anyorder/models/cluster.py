@@ -197,8 +197,7 @@ class ClusterModel:
         return [found[index] for index in range(len(prompts))]
 
     def _check_alike(self, info: ModelInfo) -> None:
-        """A folder's revision goes by its files' times, which differ between copies."""
-        for key in ("precision",) if Path(self._spec.name).is_absolute() else ("precision", "revision"):
+        for key in ("precision", "revision"):
             if (theirs := getattr(info, key)) != getattr(self.info, key):
                 raise ModelError(
                     f"The workers differ in the model's {key}: {theirs} and {getattr(self.info, key)}.",

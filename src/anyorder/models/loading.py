@@ -2,7 +2,7 @@
 
 import os
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from anyorder.errors import ModelError, brief, require
 from anyorder.files.inputs import PathLike
@@ -83,8 +83,9 @@ def load(spec: ModelSpec) -> Model | SystemOne:
         from anyorder.models.local.model import LocalModel
 
         model = LocalModel(spec)
-    # A System One server is no Model, and keeps its own reads.
-    return CachedModel(model, model.fingerprint) if spec.cache and spec.server != "systemone" else model
+    if not spec.cache or isinstance(model, SystemOne):  # which keeps its own reads
+        return cast(Model | SystemOne, model)
+    return CachedModel(model, model.fingerprint, getattr(model, "signature", None))
 
 
 def text_model(model: object, purpose: str) -> Model:

@@ -94,6 +94,10 @@ class Unavailable(ModelError):
     """A server is not answering, whatever it is asked."""
 
 
+class Refused(ModelError):
+    """A server found fault with a request, and would do so again."""
+
+
 def too_long(name: str, length: int, window: float) -> PromptError:
     return PromptError(
         f"its prompt has {length:,} tokens, and {name} reads at most {window:,.0f}.",

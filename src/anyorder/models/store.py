@@ -18,6 +18,7 @@ from anyorder.errors import warn
 from anyorder.models.protocol import PromptError
 
 FORMAT = 1
+SIGNATURES = "signatures"  # a kind of entry that holds no result
 _PATIENCE = 30  # seconds to wait for another process
 _TABLE = (
     "CREATE TABLE IF NOT EXISTS entries "
@@ -62,7 +63,7 @@ class Store:
 
     def __init__(self, model: str, fingerprint: str) -> None:
         self._model, self._fingerprint, self._path = model, fingerprint, cache_path()
-        self._lock = threading.Lock()
+        self._lock, self._troubled = threading.Lock(), False
         self._db: sqlite3.Connection | None = None
         try:
             self._db = _connect(self._path)
@@ -70,18 +71,26 @@ class Store:
         except (OSError, sqlite3.Error) as error:
             self._give_up(error)
 
+    def close(self) -> None:
+        """From now on nothing is found, and nothing is kept."""
+        with self._lock:
+            self._db = None
+
     def _give_up(self, error: Exception) -> None:
-        self._db = None
-        warn(
-            f"Going on without the cache at {self._path} ({error}). "
-            "If it is damaged or its disk is full, run `anyorder cache --clear`."
-        )
+        if not self._troubled:
+            self._troubled = True
+            warn(
+                f"Going on without the cache at {self._path} ({error}). "
+                "If it is damaged or its disk is full, run `anyorder cache --clear`."
+            )
 
     def _run(self, statement: str, *values: object) -> tuple[object, ...] | None:
         with self._lock:
             try:
                 return self._db.execute(statement, values).fetchone() if self._db else None
             except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:  # a full one can be read
+                    self._db = None
                 self._give_up(error)
                 return None
 
@@ -132,7 +141,7 @@ def describe() -> dict[str, Any]:
         if cache_path().exists():
             with closing(_connect(cache_path())) as db:
                 for model, kind, count in db.execute(
-                    "SELECT model, kind, COUNT(*) FROM entries GROUP BY 1, 2"
+                    "SELECT model, kind, COUNT(*) FROM entries WHERE kind != ? GROUP BY 1, 2", [SIGNATURES]
                 ):
                     found["models"].setdefault(str(model), {})[str(kind)] = count
     except sqlite3.Error as error:

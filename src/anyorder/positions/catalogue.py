@@ -61,7 +61,7 @@ def _of_corpus(paths: Sequence[PathLike], language: str | None, seed: int) -> Ta
 def _of_retrieval(path: PathLike) -> Task:
     name, examples = sources.load_retrieval(path)
     if leaks := sources.leaks(examples):
-        warn(f"{os.fspath(path)}: in {leaks} of {len(examples)} rows, an answer also stands in a distractor.")
+        warn(f"{os.fspath(path)}: in {leaks} row(s), an answer also stands outside its document.")
     return Task(name, lambda _, k: examples[k], material=Path(path).name, whole=True, available=len(examples))
 
 

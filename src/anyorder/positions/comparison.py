@@ -21,36 +21,51 @@ def _correlations(a: Floats, b: Floats) -> Floats:
         return np.asarray(np.clip((a * b).sum(1) / np.sqrt((a * a).sum(1) * (b * b).sum(1)), -1, 1))
 
 
+def _agreements(curves: Sequence[Floats]) -> list[Floats]:
+    return [_correlations(a, b) for a, b in itertools.combinations(curves, 2)]
+
+
 def across_tasks(tasks: Mapping[str, Mapping[str, Any]], seed: int) -> dict[str, Any]:
-    """Over the tasks that pass their controls: a curve at the floor has no shape to compare."""
-    able = [name for name, task in tasks.items() if task["can_do"]]
+    """Over the informative tasks: a curve at the floor has no shape to compare.
+
+    Noise alone spreads PBI and weakens agreement, so an interval round either would mislead. Each stands
+    beside the range that tasks with one and the same curve would show.
+    """
+    able = [name for name, task in tasks.items() if task["informative"]]
     found: dict[str, Any] = {"tasks": able, "left_out": [name for name in tasks if name not in able]}
-    found |= dict.fromkeys(("pbi_spread", "pbi_std", "curve_agreement", "same_class")) | {"pairs": []}
+    found |= dict.fromkeys(("pbi_spread", "pbi_std", "p_value", "curve_agreement", "same_class", "if_alike"))
     if len(able) < 2:
-        return found | {"intervals": {}}
-    # The measured curve, then its resamples. Tasks have their own examples, so each has its own seed.
-    curves = {
-        name: np.vstack([scores.mean(axis=0), inference.resampled(scores, abs(seed) + k)])
-        for k, (name, scores) in enumerate((name, np.array(tasks[name]["scores"])) for name in able)
-    }
-    pbis = np.array([lines @ shapes.pbi_weights(lines.shape[1]) for lines in curves.values()])
-    pairs = {
-        pair: _correlations(*(curves[name] for name in pair)) for pair in itertools.combinations(able, 2)
-    }
-    lines = {"pbi_spread": np.ptp(pbis, axis=0)}
-    if shaped := [np.nan_to_num(line) for line in pairs.values() if not np.isnan(line[0])]:
-        lines["curve_agreement"] = np.mean(shaped, axis=0)
+        return found | {"pairs": []}
+    scores = [np.array(tasks[name]["scores"]) for name in able]
+    curves = np.array([each.mean(axis=0) for each in scores])
+    # Tasks have their own examples, so each has its own seed. Few examples understate their own variance.
+    noises = [
+        (inference.resampled(each, abs(seed) + k) - curves[k]) * math.sqrt(len(each) / (len(each) - 1))
+        for k, each in enumerate(scores)
+    ]
+    weights, alike = shapes.pbi_weights(curves.shape[1]), curves.mean(axis=0) + np.array(noises)
+    pbis, spreads = curves @ weights, np.ptp(alike @ weights, axis=0)
+    pairs = [float(line[0]) for line in _agreements(list(curves[:, None]))]
+    shaped = [k for k, value in enumerate(pairs) if not math.isnan(value)]
+    agreements = np.nan_to_num(np.array(_agreements(list(alike)))[shaped]).mean(axis=0) if shaped else None
+    names = list(itertools.combinations(able, 2))
+    ends = [stats.TAIL, 1 - stats.TAIL]
     return found | {
-        **{key: float(line[0]) for key, line in lines.items()},
-        "pbi_std": float(pbis[:, 0].std(ddof=1)),
+        "pbi_spread": float(np.ptp(pbis)),
+        "pbi_std": float(pbis.std(ddof=1)),
+        "p_value": (1 + int((spreads >= np.ptp(pbis) - 1e-9).sum())) / (1 + len(spreads)),
+        "curve_agreement": float(np.mean([pairs[k] for k in shaped])) if shaped else None,
         "same_class": float(
-            np.mean([tasks[a]["classification"] == tasks[b]["classification"] for a, b in pairs])
+            np.mean([tasks[a]["classification"] == tasks[b]["classification"] for a, b in names])
         ),
+        "if_alike": {
+            "pbi_spread": np.quantile(spreads, ends).tolist(),
+            "curve_agreement": None if agreements is None else np.quantile(agreements, ends).tolist(),
+        },
         "pairs": [
-            {"tasks": list(pair), "correlation": None if np.isnan(line[0]) else float(line[0])}
-            for pair, line in pairs.items()
+            {"tasks": list(pair), "correlation": pairs[k] if k in shaped else None}
+            for k, pair in enumerate(names)
         ],
-        "intervals": {key: list(stats.Estimate(float(x[0]), x[1:]).interval) for key, x in lines.items()},
     }
 
 
@@ -75,6 +90,6 @@ def across_models(taxonomies: Sequence[Mapping[str, Any]]) -> list[dict[str, Any
     found = []
     for a, b in itertools.combinations(names, 2):
         pairs = [(t["tasks"][a], t["tasks"][b]) for t in taxonomies if {a, b} <= set(t["tasks"])]
-        able = [pair for pair in pairs if all(task["can_do"] for task in pair)]
+        able = [pair for pair in pairs if all(task["informative"] for task in pair)]
         found.append({"tasks": [a, b], **_correlation(pairs), "among_able": _correlation(able)})
     return found

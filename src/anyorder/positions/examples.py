@@ -14,7 +14,7 @@ class Example:
     - `filler`: the rest of the context, unit by unit. As many are taken as fit, so it may be endless.
     - `answer`: a right reply, or several. The first is the one whose log-probability is recorded.
     - `lookalike`: a regular expression for anything shaped like an answer. A reply that asserts one, other
-      than those in the piece and the question, is a hedge and scores 0. For a number, it is any number.
+      than those in the piece and the question, is a hedge and scores 0. Numbers need none.
     - `score`: from a reply to a number from 0 to 1, in place of looking for the answer in it.
     """
 

@@ -17,19 +17,24 @@ _LETTER = rf"[^\W_{_UNSPACED}]"
 _WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
 _ARTICLES = ("a", "an", "the")
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|never|neither|nor|cannot|rather than|instead of|other than|anything but|except)|n't)"
-    r"(?: (?!but\b|so\b|and\b|doubt\b|only\b)\w+){0,3} [\"'*`]*$"
+    r"(?:(?:\b(?:not|no|never|neither|nor|cannot|rather than|instead of|anything but)|n't)"
+    r"(?: (?!but\b|so\b|and\b|doubt\b|only\b|except\b|other\b)\w+){0,3}"
+    r"|(?:\bnot|n't) (?:think|believe)(?: (?!but\b)\w+)*) [\"']*$"
 )
-_DENIED_AFTER = re.compile(r"[\"'*`]* (?:is|was|would be)(?: not\b|n't| wrong| incorrect)")
-_LEAD_IN = re.compile(
-    r"(?i)[^:\n]{0,60}\b(?:translation|sentence \d+)\b(?:[^:\n\"]{0,40}:|[^:\n\"]{0,40} is(?= \"))"
-)
+_DENIED_AFTER = re.compile(r"[\"']* (?:is|was|would be)(?: not\b|n't| wrong| incorrect)")
+_ALTERNATIVES = re.compile(r"(?:[^,\n]{1,30}, ){2}(?:[^,\n]{1,30} )?or ")
+_LEAD_IN = re.compile(r"(?i)^[^:\n]{0,60}\b(?:translation|translates|sentence \d+)\b[^:\n]{0,40}:")
+_LONGEST_QUOTE = 24  # words
+_MOST_LINES = 4  # of a translation with its greeting, lead-in and sign-off
 _RUN = 8  # words in a row that count as copied
 
 
+def _unaccented(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.replace("\u2019", "'")))
+
+
 def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKD", text.replace("\u2019", "'")).casefold()
-    text = re.sub("[\u0300-\u036f]", "", text)
+    text = re.sub(r"(\*\*?|__|`)(?=\S)([^*`\n]{1,80}?)\1", r"\2", _unaccented(text).casefold())
     return re.sub(r"(?<=\d),(?=\d{3}\b)", "", re.sub(r"[^\S\n]+", " ", text))
 
 
@@ -66,17 +71,43 @@ def states(reply: str, answers: Sequence[str]) -> bool:
     return any(_asserted(_pattern(answer), _plain(reply)) for answer in answers)
 
 
-def _hedges(example: Example, reply: str) -> bool:
-    numeric = re.fullmatch(f"-?{_NUMBER}", _plain(example.answers[0]).strip())
-    if not (shape := example.lookalike or (numeric and _NUMBER)):
+def lookalikes(shape: str) -> str:
+    """The pattern that is searched for in a reply, which has lost its case and accents."""
+    return "(?i)" + _whole(_unaccented(shape).removeprefix("(?i)"))
+
+
+def _hedges(example: Example, reply: str, prompt: str) -> bool:
+    reply, answer = _plain(reply), _plain(example.answers[0]).strip()
+    if _ALTERNATIVES.search(reply) and not _ALTERNATIVES.search(answer):
+        return True
+    if example.lookalike:
+        pattern = lookalikes(example.lookalike)
+        offered = set(_asserted(pattern, reply))
+    elif re.fullmatch(_NUMBER, answer):  # a year or a count in passing is no rival
+        pattern = _whole(_NUMBER)
+        around = set(re.findall(pattern, _plain(prompt)))
+        offered = {
+            number
+            for number in _asserted(pattern, reply)
+            if (len(number) == len(answer) and number in around)
+            or any(f"{a} or {b}" in reply for a, b in ((number, answer), (answer, number)))
+        }
+    else:
         return False
-    pattern = f"(?i){_whole(shape)}"
     given = _plain("\n".join([example.piece, example.question, *example.answers]))
-    return not set(_asserted(pattern, _plain(reply))) <= {found[0] for found in re.finditer(pattern, given)}
+    return not offered <= {found[0] for found in re.finditer(pattern, given)}
+
+
+def _without_the_question(example: Example, reply: str) -> str:
+    """A question may hold its own answer."""
+    for line in example.question.split("\n"):
+        if len(words := _WORD.findall(_plain(line).removeprefix("question:"))) > 3:
+            reply = re.sub(r"[\W_]+".join(words), "", _plain(reply))
+    return reply
 
 
 def _echoes(example: Example, reply: str, prompt: str) -> bool:
-    """Quoting the piece is an answer. Copying on past it, or repeating the instruction, is not."""
+    """Quoting a short piece is an answer. Copying on and on, or repeating the instruction, is not."""
     said, source, piece, asked, told = (
         _WORD.findall(_plain(text))
         for text in (reply, prompt, example.piece, example.question, example.instruction)
@@ -90,7 +121,7 @@ def _echoes(example: Example, reply: str, prompt: str) -> bool:
     runs = {tuple(source[k : k + _RUN]) for k in range(len(source) - _RUN + 1)}
     starts = [k for k in range(len(said)) if tuple(said[k : k + _RUN]) in runs]
     copied = len({k + step for k in starts for step in range(_RUN)})
-    return copied >= max(0.8 * len(said), len(piece) + _RUN)
+    return copied >= max(0.8 * len(said), min(len(piece) + _RUN, _LONGEST_QUOTE))
 
 
 @cache
@@ -101,19 +132,30 @@ def _chrf_metric() -> Any:
 
 
 def chrf(reply: str, reference: str, source: str) -> float:
-    """From 0 to 1. A copy of the source, or a reply that runs on through other passages, scores 0."""
-    if (lead_in := _LEAD_IN.match(reply)) and not _LEAD_IN.match(reference):
-        reply = reply[lead_in.end() :]
-    reply = reply.strip().strip('"') if '"' not in reference else reply
-    score, copy = (float(_chrf_metric().sentence_score(reply, [text]).score) for text in (reference, source))
-    return 0.0 if copy > max(score, 80) or len(reply) > 2 * len(reference) + 80 else score / 100
+    """From 0 to 1, of the reply's best line or quotation. A copy of the source, or a long list, scores 0."""
+    reply = reply if source == reference else reply.replace(source, "")
+    lines = [
+        line for line in (_LEAD_IN.sub("", line).strip() for line in reply.split("\n")) if _WORD.search(line)
+    ]
+    quoted = [
+        text for text in re.findall('["\u201c]([^"\u201c\u201d]*)["\u201d]', reply) if _WORD.search(text)
+    ]
+    if max(len(lines), len(quoted)) > _MOST_LINES:
+        return 0.0
+    best = 0.0
+    for text in (reply, *lines, *quoted):
+        score, copy = (float(_chrf_metric().sentence_score(text, [t]).score) for t in (reference, source))
+        if copy <= max(score, 80) and len(text) <= 2 * len(reference) + 80:
+            best = max(best, score / 100)
+    return best
 
 
 def grade(example: Example, reply: str, prompt: str) -> float:
     if _echoes(example, reply, prompt):
         return 0.0
     if example.score is None:
-        return float(states(reply, example.answers) and not _hedges(example, reply))
+        stated = states(_without_the_question(example, reply), example.answers)
+        return float(stated and not _hedges(example, reply, prompt))
     score = example.score(reply)
     score = score.item() if hasattr(score, "item") else score
     if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:

@@ -12,6 +12,7 @@ from anyorder.stats import Floats
 
 SURE = 0.9  # the share of resamples that must agree on a class
 FEW_EXAMPLES = 10  # resampling fewer gives intervals that are too narrow
+_GOOD_FIT = 0.7  # the share of a curve's variance that its shape explains
 _SHUFFLES = 4999
 _MOST_NEEDED = 100_000
 
@@ -89,7 +90,12 @@ def describe(scores: Floats, *, margin: float, level: float, seed: int) -> dict[
     p_value = (1 + int((evidence.chance >= height - 1e-9).sum())) / (1 + _SHUFFLES)
     flat = evidence.best == shapes.FLAT
     biased = not flat and p_value <= level
-    decided = bool((flat or biased) and shares[evidence.best] >= SURE and examples >= evidence.least)
+    left, noise = shapes.residuals(curve), (draws - draws.mean(axis=1, keepdims=True)).std(axis=0).max()
+    fit = None if flat else 1 - float((left**2).sum() / ((curve - curve.mean()) ** 2).sum())
+    misfit = bool(biased and fit is not None and fit < _GOOD_FIT and np.abs(left).max() > margin + 2 * noise)
+    decided = bool(
+        (flat or biased) and not misfit and shares[evidence.best] >= SURE and examples >= evidence.least
+    )
     return {
         "accuracies": curve.tolist(),
         "pbi": shape.pbi,
@@ -100,8 +106,10 @@ def describe(scores: Floats, *, margin: float, level: float, seed: int) -> dict[
         "class_shares": dict(zip(shapes.CLASSES, shares.tolist(), strict=True)),
         "p_value": p_value,
         "biased": biased,
+        "fit": fit,
+        "fits_poorly": misfit,
         "decided": decided,
-        "examples_needed": None if decided else evidence.needed(),
+        "examples_needed": None if decided or misfit else evidence.needed(),
         "intervals": {
             "accuracies": [list(stats.rate(column, seed=seed).interval) for column in scores.T],
             "pbi": list(contrast(scores, shapes.pbi_weights(points), seed).interval),

@@ -1,6 +1,7 @@
 """Every prompt of a study, settled or refused before a model runs."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,12 +9,12 @@ from anyorder import orders
 from anyorder.errors import AnyOrderError, DataError, brief, check_count, check_one_of, check_share
 from anyorder.models.bill import Bill, token_bounds
 from anyorder.models.protocol import Prompt, Ruler, Wish
-from anyorder.positions import contexts, shapes
+from anyorder.positions import contexts, grading, shapes
 from anyorder.positions.contexts import PLAIN, REMEDIES, Context, Supply
 from anyorder.positions.examples import Example, Task
 from anyorder.positions.summary import ALONE, WITHOUT
 
-EXAMPLES, POSITIONS, LENGTH = 12, 9, 400
+EXAMPLES, POSITIONS, LENGTH = 10, 9, 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +91,12 @@ def _example(task: Task, number: int, seed: int) -> Example:
     example = task.make(orders.row_random(seed, f"{task.name}:{number}"), number)
     if not isinstance(example, Example):
         raise DataError(f"the task returned {brief(example)}.", "return an anyorder.Example.")
+    try:
+        re.compile(grading.lookalikes(example.lookalike or ""))
+    except (re.error, TypeError, AttributeError) as error:
+        raise DataError(
+            f"its lookalike is {brief(example.lookalike)}: {error}.", "give a regular expression."
+        ) from None
     return example
 
 

@@ -40,15 +40,15 @@ class PositionsReport:
         for taxonomy in self._taxonomies:
             for name, task in taxonomy["tasks"].items():
                 setup = (
-                    taxonomy["seed"],
+                    *(taxonomy["settings"][key] for key in ("margin", "max_tokens")),
                     task["length"],
-                    task["material"],
+                    task["examples_hash"],
                     task["examples"],
                     len(task["positions"]),
                 )
                 setups.setdefault(name, set()).add(setup)
         unlike = ", ".join(name for name, found in setups.items() if len(found) > 1)
-        return [f"The models ran {unlike} with unlike lengths, examples, positions or material."] * bool(
+        return [f"The models ran {unlike} with unlike lengths, examples, positions or settings."] * bool(
             unlike
         )
 

@@ -88,6 +88,12 @@ def best_fit(curves: Floats) -> tuple[NDArray[np.int_], Floats]:
     return (fits >= heights[:, None] - _ROUNDING).argmax(axis=1), heights
 
 
+def residuals(curve: Floats) -> Floats:
+    """What the best-fitting shape leaves unexplained."""
+    [best], [height] = best_fit(curve[None])
+    return np.asarray(curve - curve.mean() - height * _templates(len(curve))[0][best])
+
+
 def classes(curves: Floats, margin: float) -> NDArray[np.int_]:
     """For each line, its index in `CLASSES`."""
     shapes, kinds = _templates(curves.shape[1])

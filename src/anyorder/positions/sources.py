@@ -131,4 +131,7 @@ def load_retrieval(path: PathLike) -> tuple[str, list[Example]]:
 
 def leaks(examples: Sequence[Example]) -> int:
     """How many also have an answer outside their piece."""
-    return sum(grading.states("\n".join(example.filler), example.answers) for example in examples)
+    return sum(
+        grading.states("\n".join([*example.filler, example.question]), example.answers)
+        for example in examples
+    )

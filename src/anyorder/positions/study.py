@@ -1,6 +1,7 @@
 """Running the planned prompts, model by model."""
 
 import gc
+import hashlib
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -106,7 +107,8 @@ def _taxonomy(cells: Sequence[Cell], replies: Sequence[Sequence[Reply]], model: 
         found = summary.summarise(
             mine, metric=cell.task.metric, margin=settings.margin, level=level, seed=settings.seed
         )
-        found["length"] = cell.length
+        asked = repr([(context.example.piece, context.filler[0]) for context in cell.contexts])
+        found |= {"length": cell.length, "examples_hash": hashlib.sha256(asked.encode()).hexdigest()[:16]}
         sweep = [*tasks.get(cell.task.name, {}).get("by_length", ()), found]
         prompt = next(reply["prompt"] for reply in mine if reply["condition"] == summary.ALONE)
         tasks[cell.task.name] = {

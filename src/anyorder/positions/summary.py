@@ -14,6 +14,7 @@ ALONE, WITHOUT = "piece_alone", "without_piece"
 CANNOT = "cannot do this task"
 # The score that the piece alone must reach. A fair translation of real text has a chrF of about 0.5.
 PASS_MARKS = {"accuracy": 0.5, "chrF": 0.35}
+_CLEAR = 0.1  # by which a score must beat the context without the piece
 _FAILURES_KEPT = 3
 
 Reply = dict[str, Any]  # a line of the file of replies
@@ -30,12 +31,15 @@ def _verdict(task: Mapping[str, Any]) -> str:
     controls, mark = task["controls"], PASS_MARKS[task["metric"]]
     if not task["can_do"]:
         return CANNOT if controls[ALONE] < mark else "does as well without the piece"
-    name, needed = task["classification"], task["examples_needed"]
-    if name == "flat" and max(task["accuracies"]) < mark:
+    if not task["informative"]:
         return "fails at every position"
+    name, needed = task["classification"], task["examples_needed"]
     if task["decided"]:
         return str(name)
-    more = f"about {needed:,} examples would decide it" if needed else "it lies between classes"
+    if task["fits_poorly"]:
+        worst = task["positions"][int(np.argmin(task["accuracies"]))]
+        return f"biased, and worst at depth {worst:.0%}; no class fits well, and {name} is the nearest"
+    more = f"about {needed:,} examples would decide it, if it holds" if needed else "it lies between classes"
     return f"{'biased, perhaps' if task['biased'] else 'undecided, nearest to'} {name}; {more}"
 
 
@@ -70,6 +74,8 @@ def summarise(
         if scored
         else None,
     }
+    alone, without = (controls[name].value for name in (ALONE, WITHOUT))
+    can_do = alone >= mark and alone - without > _CLEAR
     finished = (1 - cut).sum(axis=0)
     task = {
         "positions": np.linspace(0, 1, scores.shape[1]).tolist(),
@@ -80,7 +86,8 @@ def summarise(
         "depths": _grid(replies, PLAIN, "depth").mean(axis=0).tolist(),
         "logprobs": logprobs.mean(axis=0).tolist() if scored else None,
         "controls": {name: estimate.value for name, estimate in controls.items()},
-        "can_do": controls[ALONE].value >= mark and controls[ALONE].value - controls[WITHOUT].value > 0.1,
+        "can_do": can_do,
+        "informative": can_do and max(task["accuracies"]) - without > _CLEAR,
         "cut": cut.sum(axis=0).astype(int).tolist(),
         "cut_and_wrong": (cut * (scores < mark)).sum(axis=0).astype(int).tolist(),
         "accuracies_when_finished": [

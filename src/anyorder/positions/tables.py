@@ -10,8 +10,8 @@ from anyorder.reports.tables import Block, Table
 Saved = Mapping[str, Any]
 
 
-def _cell(found: Saved, key: str, sign: str = "+") -> str:
-    return "{0:{3}.2f} [{1:{3}.2f}, {2:{3}.2f}]".format(found[key], *found["intervals"][key], sign)
+def _cell(found: Saved, key: str) -> str:
+    return "{:+.2f} [{:+.2f}, {:+.2f}]".format(found[key], *found["intervals"][key])
 
 
 def _runs(taxonomy: Saved) -> list[tuple[str, Saved]]:
@@ -55,7 +55,7 @@ def indices(taxonomy: Saved) -> Table:
         [
             [
                 name,
-                "strong " * (run["strong"] and run["can_do"]) + _cell(run, "pbi"),
+                f"strong{'?' * (not run['biased'])} " * (run["strong"] and run["can_do"]) + _cell(run, "pbi"),
                 _cell(run, "weighted_pbi"),
                 f"{run['p_value']:.2g}",
             ]
@@ -91,19 +91,22 @@ def remedies(taxonomy: Saved) -> Table:
 def across_tasks(taxonomy: Saved) -> str:
     found = taxonomy["cross_task"]
     if found["pbi_spread"] is None:
-        return "Fewer than two tasks passed their controls, so there is nothing to compare across tasks."
-    count, spread = len(found["tasks"]), _cell(found, "pbi_spread", "")
-    text = f"Across the {count} tasks that passed their controls, PBI spans {spread}, which noise widens."
+        return "Fewer than two tasks gave a curve that means something, so there is nothing to compare."
+    text = "Across {} tasks, PBI spans {:.2f}; noise alone gives {:.2f} to {:.2f} (p = {:.2g}).".format(
+        len(found["tasks"]), found["pbi_spread"], *found["if_alike"]["pbi_spread"], found["p_value"]
+    )
     if found["curve_agreement"] is None:
         return text
-    return f"{text} The curves correlate at {_cell(found, 'curve_agreement')} on average."
+    return "{} The curves correlate at {:+.2f} on average; like tasks would at {:+.2f} to {:+.2f}.".format(
+        text, found["curve_agreement"], *found["if_alike"]["curve_agreement"]
+    )
 
 
 def side_by_side(taxonomies: Sequence[Saved]) -> Table:
     names = dict.fromkeys(name for taxonomy in taxonomies for name in taxonomy["tasks"])
 
     def cell(task: Saved | None) -> str:
-        if task is None or not task["can_do"] or task["verdict"].startswith("fails"):
+        if task is None or not task["informative"]:
             return "" if task is None else "fails"
         return f"{task['pbi']:+.2f} {task['classification']}{'?' * (not task['decided'])}"
 

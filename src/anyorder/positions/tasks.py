@@ -8,14 +8,14 @@ from anyorder.positions import grading, material
 from anyorder.positions.examples import Example
 
 # What happened, and the words of which a summary must use one.
-_EVENTS = [
-    ("a fire destroyed the {} mill", ["fire", "burned", "burnt", "blaze"]),
-    ("a flood destroyed the {} school", ["flood", "flooded", "flooding"]),
-    ("thieves robbed the {} bank", ["robbed", "robbery", "thieves", "theft"]),
-    ("an explosion wrecked the {} mine", ["explosion", "exploded", "blast"]),
-    ("a train crashed at {} station", ["crashed", "crash", "accident", "collision"]),
-    ("an earthquake destroyed the {} tower", ["earthquake", "quake"]),
-]
+_EVENTS = {
+    "a fire destroyed the {} mill": ["fire", "fires", "burned", "burnt", "blaze", "flames"],
+    "a flood destroyed the {} school": ["flood", "floods", "flooded", "flooding", "floodwaters"],
+    "thieves robbed the {} bank": ["robbed", "robbery", "robbers", "thieves", "theft", "heist"],
+    "an explosion wrecked the {} mine": ["explosion", "explosions", "exploded", "blast"],
+    "a train crashed at {} station": ["crashed", "crash", "crashes", "accident", "collision"],
+    "an earthquake destroyed the {} tower": ["earthquake", "earthquakes", "quake"],
+}
 
 
 def lookup(
@@ -68,8 +68,13 @@ def reasoning(rng: random.Random) -> Example:
 
 
 def summarization(rng: random.Random, prose: Iterator[str] | None = None) -> Example:
-    (event, words), place = rng.choice(_EVENTS), next(material.places(rng))
+    (event, words), place = rng.choice(list(_EVENTS.items())), next(material.places(rng))
     fact = event.format(place)
+
+    def covers(reply: str) -> bool:
+        named = sum(grading.states(reply, each) for each in _EVENTS.values())  # a blast may bring a fire too
+        return grading.states(reply, [place]) and grading.states(reply, words) and named <= 2
+
     return Example(
         f"Breaking news: {fact}.",
         (sentence for sentence in prose or material.prose(rng) if place not in sentence),
@@ -77,7 +82,7 @@ def summarization(rng: random.Random, prose: Iterator[str] | None = None) -> Exa
         f"{fact[0].upper()}{fact[1:]}.",
         instruction="Read the text, then summarise it.",
         separator=" ",
-        score=lambda reply: grading.states(reply, [place]) and grading.states(reply, words),
+        score=covers,
         max_tokens=40,
     )
 
@@ -97,5 +102,5 @@ def translation(
         reference,
         instruction="Each line below is a numbered sentence.",
         score=lambda reply: grading.chrf(reply, reference, source),
-        max_tokens=12 + len(reference.encode()) // 2,
+        max_tokens=12 + len(f"{source}{reference}".encode()) // 3,
     )

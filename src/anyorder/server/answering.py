@@ -1,24 +1,29 @@
 """Answering several requests as one batch, in which none can fail another."""
 
+import contextlib
+import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from anyorder._version import __version__
 from anyorder.choices import answers
-from anyorder.choices.answers import Answer
 from anyorder.choices.book import Book
 from anyorder.choices.catalogue import METHODS, Method
 from anyorder.choices.decider import settings_notes
-from anyorder.choices.model_reader import ModelLike, make_reader
+from anyorder.choices.model_reader import ModelLike, make_reader, provenance
 from anyorder.choices.rows import Row
+from anyorder.choices.run import Outcome
 from anyorder.choices.settings import Settings
 from anyorder.choices.wording import Wording
-from anyorder.errors import AnyOrderError, DataError, warn
-from anyorder.models.protocol import Model, Prompt, PromptError, Unavailable
+from anyorder.errors import AnyOrderError, DataError, ModelError, warn
+from anyorder.models.protocol import Model, Prompt, PromptError, Refused, Unavailable
 from anyorder.reports.progress import Progress, say
 from anyorder.server import questions, schema
 from anyorder.server.schema import Rejected, Reply, Request
 
 _BYTES_A_TOKEN = 4  # where there is no tokenizer to ask
+_REMOTE_LANES = 8  # batches at once, so that one slow reply holds up no other
 _HOPELESS = 16  # bytes for each token allowed, past which a text is not worth counting
 
 
@@ -49,6 +54,11 @@ class Answerer:
         # Levels are read as they are ordered. Yes and no are read in both orders.
         self._methods = {"choice": method, "score": METHODS["raw"], "noul": METHODS["cyclic"]}
         self.name, self.method = self._reader.info.name, method.name
+        # A client's cache goes by this, so it must change with whatever changes an answer.
+        setup = repr((provenance(self._reader), method.name, self._settings, __version__))
+        self._version = f"{self.name}@{hashlib.sha256(setup.encode()).hexdigest()[:8]}"
+        self.lanes = _REMOTE_LANES if self._reader.info.endpoint else 1
+        self._noted: set[str] = set()
         for note in settings_notes(self._settings, [method], self._reader):
             warn(note)
 
@@ -102,15 +112,29 @@ class Answerer:
                 if (mine := [row for row in rows if row.decision.criterion.key == kind])
             ]
         )
-        found = {o.row: answers.to_answer(o, book, None) for run in runs for o in run.outcomes}
-        return [self._reply(job, {name: found[row] for name, row in job.rows.items()}) for job in jobs]
+        for note in (*book.notes(), *(note for run in runs for note in run.notes)):
+            if (kind := re.sub(r"\d", "", note)) not in self._noted:
+                self._noted.add(kind)
+                say(f"Warning: {note}")
+        found = {outcome.row: outcome for run in runs for outcome in run.outcomes}
+        return [self._reply(job, {name: found[row] for name, row in job.rows.items()}, book) for job in jobs]
 
-    def _reply(self, job: Job, found: dict[str, Answer]) -> Reply:
+    def _reply(self, job: Job, outcomes: dict[str, Outcome], book: Book) -> Reply:
+        found = {name: answers.to_answer(outcome, book, None) for name, outcome in outcomes.items()}
+        reads = [
+            {id(read): read for ask in outcome.asks for read in book.reads(ask)}.values()
+            for outcome in outcomes.values()
+        ]
+        if any(all(len(read.missing) == len(read.probabilities) for read in mine) for mine in reads):
+            raise ModelError(
+                "The model gave none of the labels any probability.", "use another model or prompt."
+            )
         return Reply(
-            model=self.name,
+            model=self._version,
             usage=schema.Usage(
                 input_tokens=sum(answer.tokens or 0 for answer in found.values()),
                 output_tokens=sum(answer.reads for answer in found.values()),
+                reads_with_missing_labels=sum(bool(read.missing) for mine in reads for read in mine),
             ),
             answers={
                 name: questions.to_answer(asked, found[name].probabilities if name in found else None)
@@ -128,9 +152,7 @@ class Answerer:
                 return self.answer(jobs[: len(jobs) // 2]) + self.answer(jobs[len(jobs) // 2 :])
             if isinstance(error, PromptError):
                 return [schema.too_many_tokens(f"The model cannot read this request. {error.cause}")]
-            say(f"Error: {error if isinstance(error, AnyOrderError) else repr(error)}")
-            return [
-                Rejected(
-                    503 if isinstance(error, Unavailable) else 500, "The model failed; see the server's log."
-                )
-            ] * len(jobs)
+            with contextlib.suppress(OSError):  # a closed log must not cost the clients their replies
+                say(f"Error: {error if isinstance(error, AnyOrderError) else repr(error)}")
+            status = 503 if isinstance(error, Unavailable) else 400 if isinstance(error, Refused) else 500
+            return [Rejected(status, "The model failed on this request; see the server's log.")] * len(jobs)

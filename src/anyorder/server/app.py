@@ -81,7 +81,7 @@ async def _unless_gone(request: Request, work: Awaitable[T]) -> T:
 
 
 def make_app(answerer: Answerer, *, api_key: str | None, queue: int) -> FastAPI:
-    batcher, parsing = Batcher(answerer.answer, queue), asyncio.Semaphore(_PARSED_AT_ONCE)
+    batcher, parsing = Batcher(answerer.answer, queue, answerer.lanes), asyncio.Semaphore(_PARSED_AT_ONCE)
     started, arriving = date.today().isoformat(), 0
 
     @asynccontextmanager
@@ -112,7 +112,7 @@ def make_app(answerer: Answerer, *, api_key: str | None, queue: int) -> FastAPI:
         nonlocal arriving
         encoding = _encoding(request)
         if arriving >= max(queue, 64):  # bodies that are still being read are bounded too
-            raise overloaded("overloaded")
+            raise overloaded()
         arriving += 1
         try:
             raw = await _body(request)

@@ -1,21 +1,23 @@
 """The queue before the model: bounded, with identical requests merged, and served in batches."""
 
 import asyncio
+import contextlib
 import itertools
+import queue
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from anyorder.server.answering import Job
 from anyorder.server.schema import Rejected, Reply
 
-BATCH_ROWS = 16  # enough to fill the engine's packs; more would only make the first of them wait
+BATCH_ROWS = 32  # enough to fill the engine's packs; more would only make the first of them wait
 
 Answer = Callable[[Sequence[Job]], list[Reply | Rejected]]
 
 
-def overloaded(why: str) -> Rejected:
-    return Rejected(529, f"The server is {why}.", {"Retry-After": "1"})
+def overloaded() -> Rejected:
+    return Rejected(529, "The server is overloaded.", {"Retry-After": "1"})
 
 
 @dataclass
@@ -26,14 +28,18 @@ class _Entry:
 
 
 class Batcher:
-    """Lives on the event loop. The model runs in one thread, on whatever has gathered meanwhile."""
+    """Lives on the event loop. Up to `lanes` batches run at once, each of whatever has gathered meanwhile."""
 
-    def __init__(self, answer: Answer, limit: int) -> None:
+    def __init__(self, answer: Answer, limit: int, lanes: int) -> None:
         self._answer, self._limit = answer, limit
         self._waiting: dict[bytes, _Entry] = {}
         self._running: dict[bytes, _Entry] = {}
-        self._thread = ThreadPoolExecutor(1, "anyorder-model")
-        self._task: asyncio.Task[None] | None = None
+        self._idle = lanes
+        self._batches: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        # Daemons, so that a model which hangs cannot keep the process from ending.
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(lanes)]
+        for thread in self._threads:
+            thread.start()
 
     def __len__(self) -> int:
         return len(self._waiting) + len(self._running)
@@ -42,37 +48,51 @@ class Batcher:
         """A client that gave up and sends its request again joins the work that is under way."""
         entry = self._running.get(key) or self._waiting.get(key)
         if entry is None:
-            if len(self) >= self._limit and not self._drop_one_abandoned():
-                return overloaded("overloaded")
+            if len(self) >= self._limit:
+                self._drop_abandoned()
+            if len(self) >= self._limit:
+                return overloaded()
             entry = self._waiting[key] = _Entry(job, asyncio.get_running_loop().create_future())
-            if self._task is None or self._task.done():
-                self._task = asyncio.create_task(self._work())
         entry.clients += 1
+        self._start()
         try:
             return await asyncio.shield(entry.result)
         finally:
             entry.clients -= 1
 
-    def _drop_one_abandoned(self) -> bool:
-        key = next((key for key, entry in self._waiting.items() if not entry.clients), None)
-        return key is not None and bool(self._waiting.pop(key))
-
-    def _take(self) -> None:
-        """The oldest requests, but none whose clients have all gone."""
+    def _drop_abandoned(self) -> None:
         self._waiting = {key: entry for key, entry in self._waiting.items() if entry.clients}
+
+    def _start(self) -> None:
+        """The oldest requests, if a lane is idle."""
+        if self._idle:
+            self._drop_abandoned()
+        if not (self._idle and self._waiting):
+            return
         totals = itertools.accumulate(len(entry.job.rows) for entry in self._waiting.values())
         count = max(1, sum(total <= BATCH_ROWS for total in totals))
-        self._running = {key: self._waiting.pop(key) for key in list(self._waiting)[:count]}
+        batch = {key: self._waiting.pop(key) for key in list(self._waiting)[:count]}
+        self._running |= batch
+        self._idle -= 1
+        loop = asyncio.get_running_loop()
 
-    async def _work(self) -> None:
-        while self._waiting:
-            self._take()
-            entries = list(self._running.values())
-            jobs = [entry.job for entry in entries]
-            results = await asyncio.get_running_loop().run_in_executor(self._thread, self._answer, jobs)
-            self._running = {}
-            for entry, result in zip(entries, results, strict=True):
-                entry.result.set_result(result)
+        def run() -> None:
+            results = self._answer([entry.job for entry in batch.values()])
+            with contextlib.suppress(RuntimeError):  # the server has stopped
+                loop.call_soon_threadsafe(self._finish, list(batch), results)
+
+        self._batches.put(run)
+
+    def _finish(self, keys: list[bytes], results: list[Reply | Rejected]) -> None:
+        for key, result in zip(keys, results, strict=True):
+            self._running.pop(key).result.set_result(result)
+        self._idle += 1
+        self._start()
+
+    def _work(self) -> None:
+        while run := self._batches.get():
+            run()
 
     def close(self) -> None:
-        self._thread.shutdown(wait=False)
+        for _ in self._threads:
+            self._batches.put(None)

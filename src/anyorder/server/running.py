@@ -1,10 +1,10 @@
 """Opening the port, and serving until told to stop."""
 
+import contextlib
 import ipaddress
 import os
 import signal
 import socket
-import threading
 
 import uvicorn
 from fastapi import FastAPI
@@ -20,7 +20,7 @@ def api_key() -> str | None:
 
 
 def bind(host: str, port: int) -> socket.socket:
-    """Before the model loads, so that a mistake shows at once."""
+    """Before the model loads, so that a mistake shows at once. Clients are refused until it listens."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not ipaddress.ip_address(address[0]).is_loopback and not api_key():
@@ -28,7 +28,13 @@ def bind(host: str, port: int) -> socket.socket:
                 f"{host} can be reached from other machines, and the server has no key.",
                 f"set {KEY_VARIABLE} to a secret that clients send as their API key, or leave out --host.",
             )
-        return socket.create_server(address, family=family, backlog=2048)
+        with contextlib.ExitStack() as on_failure:
+            bound = on_failure.enter_context(socket.socket(family))
+            if os.name == "posix":
+                bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            bound.bind(address)
+            on_failure.pop_all()
+        return bound
     except (OSError, UnicodeError) as error:
         raise DataError(
             f"Cannot listen on {host}:{port}: {error}.", "choose another --host or --port."
@@ -50,8 +56,10 @@ def make_server(app: FastAPI) -> uvicorn.Server:
 def run(app: FastAPI, listener: socket.socket) -> None:
     """Ctrl-C and SIGTERM finish the requests under way, and then return."""
     server = make_server(app)
-    if threading.current_thread() is threading.main_thread():
-        # uvicorn hands the signal on when it has finished, which would make a clean stop look like a crash.
-        for each in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(each, server.handle_exit)
-    server.run([listener])
+    # uvicorn hands the signal on when it has finished, which would make a clean stop look like a crash.
+    before = {each: signal.signal(each, server.handle_exit) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        server.run([listener])
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

@@ -71,6 +71,7 @@ Answered = ChoiceAnswer | ScoreAnswer | NoulAnswer
 class Usage(BaseModel):
     input_tokens: int = Field(description="Of every prompt that was read, cached or not.")
     output_tokens: int = Field(description="One for each such prompt.")
+    reads_with_missing_labels: int = Field(description="Those of them in which a bound stood for a label.")
 
 
 class Reply(BaseModel):

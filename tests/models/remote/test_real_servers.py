@@ -119,7 +119,10 @@ def test_llama_server_scores_and_generates_as_the_local_model_does(llama, small_
 
 
 def test_llama_server_keeps_its_cache_key_between_runs(llama):
-    assert load("llamacpp", llama).fingerprint == load("llamacpp", llama).fingerprint
+    for paid in (True, False):
+        model = ao.load_model("llamacpp:smol", base_url=llama)
+        model.label_logprobs(PROMPTS[:1], [["A", "B"]])
+        assert (model.tokens_computed > 0) == paid
 
 
 def test_evaluate_and_positions_run_against_llama_server(cli, llama, questions):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import time
 from email.utils import formatdate
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -122,7 +124,7 @@ def test_a_reasoning_models_parameters_are_learnt_once(load, stand_in):
 
     stand_in.edit = picky
     assert read(load("openai")).missing == ()
-    assert len(stand_in.requests) == 1
+    assert [body["max_completion_tokens"] for body in stand_in.bodies(*ASKING)] == [16]
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -211,7 +213,8 @@ def test_passing_faults_are_retried(load, stand_in, status):
 
 def test_retry_after_is_honoured(load, stand_in, monkeypatch):
     model, waits = load("openai"), []
-    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": waits.append}))
+    clock = SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits), time=time.time)
+    monkeypatch.setattr("anyorder.models.remote.transport.time", clock)
     asked = [{"Retry-After": "7"}, {"retry-after-ms": "250"}, {"Retry-After": formatdate(time.time() + 100)}]
     stand_in.script = [(429, "slow down", headers) for headers in asked]
     read(model)
@@ -220,6 +223,54 @@ def test_retry_after_is_honoured(load, stand_in, monkeypatch):
     stand_in.script = [(429, "slow down", {"Retry-After": "3600"})]
     with pytest.raises(ao.ModelError, match="3,600 seconds"):
         read(model)
+
+
+@pytest.mark.parametrize("refusal", [(429, "slow down"), (500, "Context size has been exceeded.")])
+def test_a_crowded_server_only_slows_the_run(load, stand_in, refusal):
+    model, turns = load("openai"), itertools.count()
+    stand_in.edit = lambda body, reply: (*refusal, {"retry-after-ms": "2"}) if next(turns) % 3 else reply
+    assert len(model.generate([Prompt(str(k)) for k in range(60)], [Wish(1)] * 60)) == 60
+
+
+def test_a_host_that_lists_five_and_one_that_forbids_the_list(load, stand_in):
+    complaint = "Invalid value for 'top_logprobs': must be less than or equal to 5."
+    stand_in.edit = lambda body, reply: (400, {"error": complaint}, {}) if body["top_logprobs"] > 5 else reply
+    assert read(load("openai")).missing == ()
+    forbidden = (403, {"error": "You are not allowed to request logprobs from this model"}, {})
+    stand_in.edit = lambda body, reply: forbidden if "logprobs" in body else reply
+    model = load("openai")
+    assert model.generate([HI], [Wish(5)])[0].text == "B."
+    with pytest.raises(ao.ModelError, match="--generated-labels"):
+        read(model)
+
+
+def test_a_dummy_key_changes_no_reply(load, monkeypatch):
+    monkeypatch.setenv("MINE", "B")
+    assert load("openai", api_key_env="MINE").generate([HI], [Wish(5)])[0].text == "B."
+
+
+def test_other_weights_under_one_name_get_their_own_cache_but_rounding_does_not(load, stand_in):
+    def cost(shift):
+        def shifted(body, reply):
+            for listed in reply.get("choices", [{}])[0].get("logprobs", {}).get("top_logprobs", ()):
+                listed.update({token: value - shift for token, value in listed.items()})
+            return reply
+
+        stand_in.edit = shifted
+        read(load("vllm", cache=True))
+        return len(stand_in.requests) > 0
+
+    assert [cost(shift) for shift in (0, 0.02, 0.5, 0.01, 0.51)] == [True, False, True, False, False]
+
+
+def test_a_certain_answer_stays_certain_among_many_rounded_zeros(load, stand_in):
+    def certain(body, reply):
+        names = list(body["questions"]["q0"]["criteria"])
+        return reply | {"answers": {"q0": {"probabilities": {name: int(name == "7") for name in names}}}}
+
+    model, stand_in.edit = load("systemone"), certain
+    with pytest.warns(ao.AnyOrderWarning, match="upper bound"):
+        assert ao.Decider(model, "raw").choose("Which?", map(str, range(255))).confidence > 0.99
 
 
 @pytest.mark.parametrize(
@@ -323,7 +374,7 @@ def test_nothing_is_paid_for_twice_until_the_model_changes(load, stand_in, kind)
 
 
 def test_system_one_gets_a_round_in_one_request_and_no_ids(load, stand_in):
-    question = row(["late", "lost", "late"], state="My parcel", ids=["A", "B", "C"])
+    question = row(["late", "lost", "late"], state="小包" * 12_000, ids=["A", "B", "C"])
     first, other = (
         ao.Decider(load("systemone"), "cyclic").decide([r])[0] for r in ao.all_rotations(question)[:2]
     )

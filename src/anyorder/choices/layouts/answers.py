@@ -45,12 +45,17 @@ def _by_id(text: str, listed: Listed) -> int | None:
     return found
 
 
+def whole_text(value: Any) -> str:
+    """pandas turns a column of whole numbers into floats once a cell is empty."""
+    return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def fits(value: Any, listed: Listed, convention: str | None) -> Fits:
     if isinstance(value, list) and len(value) == 1:
         [value] = value
     if isinstance(value, list | dict):
         return {}
-    text = as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+    text = whole_text(value)
     found = {"id": _by_id(text, listed), "text": _place(text, listed.texts)}
     if letter := _LETTER.fullmatch(text):
         found["letter"] = ord(letter[2].upper()) - ord("A")

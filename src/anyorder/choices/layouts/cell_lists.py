@@ -47,7 +47,7 @@ def _literal(cell: str) -> Any:
 
 
 def separator_of(cells: Iterable[Any]) -> str:
-    """The first that splits every cell, or else the first that splits most, so that the rest are bad rows."""
+    """The first that splits over half of the cells, or else the one that splits most."""
     splits: Counter[str] = Counter(dict.fromkeys(SEPARATORS, 0))
     total = 0
     for cell in cells:

@@ -37,14 +37,9 @@ def _text(record: Record, key: str | None) -> str:
     return value if type(value) is str else "" if is_blank(value) else as_text(value)
 
 
-def _whole_text(value: Any) -> str:
-    """pandas turns a column of whole numbers into floats once a cell is empty."""
-    return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def name_in(record: Record, key: str | None) -> str | None:
     value = record.get(key) if key else None
-    return None if is_blank(value) else value if type(value) is str else _whole_text(value)
+    return None if is_blank(value) else value if type(value) is str else answers.whole_text(value)
 
 
 class PartReader:
@@ -119,7 +114,7 @@ class PartReader:
         for record, found in self._sound(bad):
             value = record[found.answers[0][0]] if found.answers else None
             if not is_blank(value) and not isinstance(value, list | dict):
-                yield _whole_text(value).strip()
+                yield answers.whole_text(value).strip()
 
     @cached_property
     def _separator(self) -> str:
@@ -246,7 +241,7 @@ class PartReader:
         value = record[found.answers[0][0]] if found.answers else None
         if isinstance(value, list | dict):
             raise DataError(f"The label is {brief(value)}.", "give each text one label, as a string.")
-        label = None if is_blank(value) else _whole_text(value).strip()
+        label = None if is_blank(value) else answers.whole_text(value).strip()
         if label is not None and all(label != option.id for option in self.menu):
             raise DataError(
                 f"The label {brief(label)} is not in the menu.", "add it to the labels, or mend the row."

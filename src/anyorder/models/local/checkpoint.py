@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -79,11 +81,25 @@ def _explain(name: str, error: Exception) -> ModelError:
     )
 
 
+@lru_cache(maxsize=1024)
+def _digest(path: Path, *marks: int) -> str:
+    """`marks` change whenever the file does."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _folder_revision(folder: Path) -> str:
-    """Changes whenever a file in the folder does, without reading gigabytes."""
-    files = sorted((path.name, path.stat()) for path in folder.iterdir() if path.is_file())
-    marks = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in files]
-    return hashlib.sha256(repr(marks).encode()).hexdigest()[:40]
+    """Of the files' contents. A training checkpoint's optimiser state is large, and no part of the model."""
+
+    def entry(path: Path) -> tuple[str, str]:
+        stat = path.stat()
+        return path.name, _digest(path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+    files = sorted(
+        path for path in folder.iterdir() if path.is_file() and not path.name.startswith("optimizer")
+    )
+    with ThreadPoolExecutor() as pool:
+        return hashlib.sha256(repr(list(pool.map(entry, files))).encode()).hexdigest()[:40]
 
 
 def revision_of(name: str) -> str:

@@ -34,7 +34,7 @@ from anyorder.models.protocol import (
 from anyorder.models.spec import ModelSpec
 from anyorder.models.spelling import to_scores
 
-KEPT_BYTES = 2**30
+KEPT_BYTES = 768 * 2**20
 _PROBE_TEXT = "Seven grey herons stood in the cold river, and one of them caught a fish before dawn."
 
 
@@ -69,7 +69,8 @@ class LocalModel:
             revision=checkpoint.revision,
             engine=self._routes[0].engine.name if self._routes else "encoder-decoder",
         )
-        self.fingerprint = repr((self.info, __version__, torch.__version__, transformers.__version__))
+        versions = (__version__, torch.__version__, transformers.__version__)
+        self.fingerprint = repr((self.info, *versions, *["its own code"] * spec.trust_remote_code))
 
     @property
     def tokens_computed(self) -> int:

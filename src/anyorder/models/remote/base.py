@@ -50,6 +50,8 @@ class RemoteModel(ABC):
     """A subclass answers for one prompt at a time, and may be called from several threads."""
 
     limits: Limits
+    # Where a server tells no checksum of its weights, its log-probabilities after a fixed text stand in.
+    signature: dict[int, float] | None = None
 
     def __init__(self, spec: ModelSpec) -> None:
         self._spec, self._http = spec, Transport(spec)

@@ -69,7 +69,7 @@ class ChatModel(RemoteModel):
 
     def _generate(self, prompt: Prompt, wish: Wish) -> Generated:
         chat = self._ask(prompt, wish.max_tokens)
-        return Generated(self._http.hidden(chat.text), chat.cut, chat.tokens)
+        return Generated(chat.text, chat.cut, chat.tokens)
 
 
 def no_logprobs(name: str, how: str) -> ModelError:

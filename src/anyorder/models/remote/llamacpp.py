@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from anyorder.errors import ModelError
 from anyorder.models.protocol import Limits, Prompt, PromptError
 from anyorder.models.remote.base import messages
-from anyorder.models.remote.tokenised import NO_THINKING, TokenisedModel
+from anyorder.models.remote.tokenised import NO_THINKING, SIGNATURE_TEXT, TokenisedModel
 from anyorder.models.spelling import Tokens
 
 _LISTED = 256
@@ -36,12 +36,8 @@ class LlamaCpp(TokenisedModel):
         self.limits = Limits(props["default_generation_settings"]["n_ctx"])
         self._harmless = self._ids("a")[-1]
         marks = (props.get(key) for key in ("model_path", "build_info", "chat_template"))
-        return self._name, None, model.get("meta"), *marks, self._signature()
-
-    def _signature(self) -> list[tuple[int, float]]:
-        """The server tells no checksum of its file, so what it says to a fixed prompt stands in for one."""
-        values = self._top(self._ids("Seven grey herons stood in the"), self._harmless, 4, cache_prompt=False)
-        return [(token, round(value, 2)) for token, value in values.items()]
+        self.signature = self._top(self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False)
+        return self._name, None, model.get("meta"), *marks
 
     def _call(self, route: str, **body: Any) -> Any:
         return self._http.call(route, {"model": self._name, **body})

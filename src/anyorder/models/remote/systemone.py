@@ -15,7 +15,7 @@ from anyorder.models.remote import lanes
 from anyorder.models.spec import ModelSpec
 from anyorder.models.store import Done, Store
 
-_REQUEST_BYTES = 60_000  # a request may hold 64k tokens, and no token is under a byte
+_REQUEST_BYTES = 60_000  # a request may hold 64k tokens, half of them in its state; none is under a byte
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,16 @@ def _requests(questions: Sequence[Question]) -> Iterator[list[int]]:
     """Questions on one state travel together, since the state is billed once a request."""
     by_state: dict[str, list[int]] = defaultdict(list)
     for index, question in enumerate(questions):
-        by_state[json.dumps(question.state)].append(index)
+        by_state[json.dumps(question.state, ensure_ascii=False)].append(index)
     for state, indices in sorted(by_state.items()):
+        room = max(_REQUEST_BYTES - len(state.encode()), _REQUEST_BYTES // 2)
         group: list[int] = []
-        size = len(state)
+        size = 0
         for index in indices:
-            more = len(json.dumps(questions[index].body))
-            if group and size + more > _REQUEST_BYTES:
+            more = len(json.dumps(questions[index].body, ensure_ascii=False).encode())
+            if group and size + more > room:
                 yield group
-                group, size = [], len(state)
+                group, size = [], 0
             group.append(index)
             size += more
         yield group
@@ -82,6 +83,8 @@ class SystemOne:
     def _answers(self, questions: Sequence[Question]) -> list[tuple[list[float], int]]:
         reply, found = self._post(questions), []
         with self._http.understanding():
+            if self._store and reply["model"] != self.info.revision:
+                self._store.close()  # the alias has moved on, and the cache is that of the old model
             tokens = int(reply.get("usage", {}).get("input_tokens", 0))
             for k, question in enumerate(questions):
                 given = reply["answers"][f"q{k}"]["probabilities"]

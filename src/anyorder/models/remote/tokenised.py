@@ -15,6 +15,7 @@ from anyorder.models.spec import ModelSpec
 from anyorder.models.spelling import Tokens
 
 NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}
+SIGNATURE_TEXT = "Seven grey herons stood in the"
 _TAIL = 2  # tokens of context that settle how a label is split
 
 

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -16,7 +17,7 @@ import tenacity
 
 from anyorder._version import __version__
 from anyorder.errors import AnyOrderError, ModelError
-from anyorder.models.protocol import PromptError, Unavailable
+from anyorder.models.protocol import PromptError, Refused, Unavailable
 from anyorder.models.remote import endpoints
 from anyorder.models.spec import ModelSpec
 
@@ -24,6 +25,8 @@ ATTEMPTS = 6
 FIRST_WAIT = 0.5  # seconds, doubling to 8
 LONGEST_WAIT = 120.0
 _CONNECT_TIMEOUT = 10.0
+_SHORTEST_KEY = 8
+_SHARED_CONTEXT = "Context size has been exceeded"  # by llama-server's slots together
 _QUOTA = re.compile("insufficient.(quota|credits)|exceeded your current quota|billing_hard_limit", re.I)
 _TOO_LONG = re.compile(
     "context[ _](length|size|window)|max_tokens_exceeded|maximum model length|prompt (is )?too long",
@@ -31,17 +34,14 @@ _TOO_LONG = re.compile(
 )
 
 
-class Refused(ModelError):
-    """The server turned a request down, and would do so again."""
-
-    status = 0
-
-
+@dataclass
 class _Passing(Exception):
-    """A fault that may not recur."""
+    """A fault that may not recur. `crowded` means that our own other requests may be its cause."""
 
-    def __init__(self, cause: str, fix: str, *, wait: float | None = None, attempts: int = ATTEMPTS) -> None:
-        self.cause, self.fix, self.wait, self.attempts = cause, fix, wait, attempts
+    error: ModelError
+    wait: float | None = None
+    attempts: int = ATTEMPTS
+    crowded: bool = False
 
 
 def _asked_wait(headers: httpx.Headers) -> float | None:
@@ -60,13 +60,11 @@ def _fault(state: tenacity.RetryCallState) -> _Passing:
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
-    if (asked := _fault(state).wait) is not None:
-        return asked
-    return min(8.0, FIRST_WAIT * 2.0 ** (state.attempt_number - 1)) * (1 - random.SystemRandom().random() / 4)
-
-
-def _stop(state: tenacity.RetryCallState) -> bool:
-    return state.attempt_number >= _fault(state).attempts or (_fault(state).wait or 0) > LONGEST_WAIT
+    """On top of any wait that the server asked for, so that the lanes do not all wake at once."""
+    usual = min(8.0, FIRST_WAIT * 2.0 ** min(state.attempt_number - 1, 9))
+    return random.SystemRandom().uniform(
+        *(0.75 * usual, usual) if _fault(state).wait is None else (0, usual / 8)
+    )
 
 
 def _message(response: httpx.Response) -> str:
@@ -83,6 +81,7 @@ class Transport:
     def __init__(self, spec: ModelSpec) -> None:
         self._endpoint = endpoints.resolve(spec)
         self._kind, self._timeout, self.url = spec.server, spec.timeout, self._endpoint.url
+        self._answered, self._not_before = 0, 0.0
         self._slots = threading.BoundedSemaphore(spec.concurrency)
         key = {"Authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
         self._client = httpx.Client(
@@ -94,9 +93,10 @@ class Transport:
         )
         weakref.finalize(self, self._client.close)
 
-    def hidden(self, text: str) -> str:
-        """Servers quote a wrong key back."""
-        return text.replace(self._endpoint.key, "[key]") if self._endpoint.key else text
+    def _hidden(self, text: str) -> str:
+        """Servers quote a wrong key back. A key of a few letters is a dummy, and would blot out words."""
+        key = self._endpoint.key or ""
+        return text.replace(key, "[key]") if len(key) >= _SHORTEST_KEY else text
 
     @contextlib.contextmanager
     def understanding(self) -> Iterator[None]:
@@ -113,61 +113,81 @@ class Transport:
 
     def call(self, route: str, body: dict[str, Any] | None = None) -> Any:
         """A POST, or with no body a GET."""
+        failures, answered = 0, self._answered
+
+        def stop(state: tenacity.RetryCallState) -> bool:
+            nonlocal failures, answered
+            fault = _fault(state)
+            # While other requests get through, a rate limit is only a matter of turns.
+            failures = 1 if fault.crowded and self._answered > answered else failures + 1
+            answered = self._answered
+            return failures >= fault.attempts or (fault.wait or 0) > LONGEST_WAIT
+
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_Passing), wait=_wait, stop=_stop, reraise=True
+            retry=tenacity.retry_if_exception_type(_Passing), wait=_wait, stop=stop, reraise=True
         )
         try:
-            with self._slots:  # held while waiting too: a server that asks for calm gets no other request
+            with self._slots:
                 return retrying(self._once, route, body)
         except _Passing as fault:
-            raise Unavailable(
-                fault.cause, f"{fault.fix} What was answered so far is in the cache, if on."
-            ) from None
+            raise fault.error from None
 
     def _once(self, route: str, body: dict[str, Any] | None) -> Any:
+        while (early := self._not_before - time.monotonic()) > 0:
+            time.sleep(early)
         try:
             response = self._client.request("GET" if body is None else "POST", self.url + route, json=body)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            cause = f"Cannot reach {self.url}: {self.hidden(str(error))}."
-            raise _Passing(
-                cause, "start the server, or check --base-url and the network.", attempts=3
-            ) from None
+            cause = f"Cannot reach {self.url}: {self._hidden(str(error))}."
+            fix = "start the server, or check --base-url and the network."
+            raise _Passing(Unavailable(cause, fix), attempts=3) from None
         except httpx.TimeoutException:
             cause = f"{self.url} gave no answer within {self._timeout:g} seconds."
-            raise _Passing(cause, "raise --timeout, or lower --concurrency.", attempts=3) from None
+            raise _Passing(
+                ModelError(cause, "raise --timeout, or lower --concurrency."), attempts=3
+            ) from None
         except httpx.HTTPError as error:
-            raise _Passing(f"{self.url} broke off ({type(error).__name__}).", "see its log.") from None
+            raise _Passing(
+                ModelError(f"{self.url} broke off ({type(error).__name__}).", "see its log.")
+            ) from None
         if not response.is_success:
             raise self._failure(route, response)
+        self._answered += 1
         with self.understanding():
             return response.json()
 
+    def _wrong_key(self) -> Unavailable:
+        """Without the server's own text, which may hold a part of the key."""
+        endpoint = self._endpoint
+        fix = f"set {endpoint.key_variable} to a key that it accepts."
+        if endpoint.withheld:
+            fix = f"name its key with --api-key-env. {endpoint.key_variable} goes to its vendor alone."
+        return Unavailable(
+            f"{self.url} refused {'the key' if endpoint.key else 'a request with no key'}.", fix
+        )
+
     def _failure(self, route: str, response: httpx.Response) -> Exception:
-        status, endpoint = response.status_code, self._endpoint
-        said = " ".join(self.hidden(_message(response)).split())[:300].rstrip(".")
+        status = response.status_code
+        said = " ".join(self._hidden(_message(response)).split())[:300].rstrip(".")
         cause = f"{self.url}{route} answered {status}: {said}."
-        if status in (401, 403):  # their text may hold a part of the key
-            fix = f"set {endpoint.key_variable} to a key that it accepts."
-            if endpoint.withheld:
-                fix = f"name its key with --api-key-env. {endpoint.key_variable} goes to its vendor alone."
-            error = Refused(
-                f"{self.url} refused {'the key' if endpoint.key else 'a request with no key'}.", fix
-            )
-        elif status == 402 or _QUOTA.search(response.text):
-            error = Refused(cause, "add credit to the account, and run again.")
-        elif status == 413 or (status != 429 and _TOO_LONG.search(response.text)):
+        crowded = status == 429 or (status >= 500 and _SHARED_CONTEXT in said)
+        if status == 401 or (status == 403 and "logprobs" not in said):
+            return self._wrong_key()
+        if status == 402 or _QUOTA.search(response.text):
+            return Unavailable(cause, "add credit to the account, and run again.")
+        if status == 413 or (not crowded and _TOO_LONG.search(response.text)):
             longer = " (OLLAMA_CONTEXT_LENGTH)" * (self._kind == "ollama")
-            return PromptError(
-                f"its prompt is too long for the server: {said}.",
-                f"shorten it, or raise the context length{longer}.",
+            fix = f"shorten it, or raise the context length{longer}."
+            return PromptError(f"its prompt is too long for the server: {said}.", fix)
+        if (status in (408, 409, 429) or status >= 500) and response.headers.get("x-should-retry") != "false":
+            if (wait := _asked_wait(response.headers)) and wait > LONGEST_WAIT:
+                cause += f" It asks for a wait of {wait:,.0f} seconds."
+            elif wait:  # it holds for every lane
+                self._not_before = max(self._not_before, time.monotonic() + wait)
+            kind = Unavailable if status in (429, 502, 503, 529) else ModelError
+            return _Passing(
+                kind(cause, "run again later, or with a lower --concurrency."), wait, crowded=crowded
             )
-        elif (status in (408, 409, 429) or status >= 500) and response.headers.get(
-            "x-should-retry"
-        ) != "false":
-            wait = _asked_wait(response.headers)
-            cause += f" It asks for a wait of {wait:,.0f} seconds." if wait and wait > LONGEST_WAIT else ""
-            return _Passing(cause, "run again later, or with a lower --concurrency.", wait=wait)
-        else:
-            error = Refused(cause, "check the model's name and --base-url.")
-        error.status = status
-        return error
+        return (Refused if status in (400, 403, 422) else ModelError)(
+            cause, "check the model's name and --base-url."
+        )

@@ -8,7 +8,7 @@ from anyorder.errors import ModelError
 from anyorder.models.protocol import Limits, Prompt
 from anyorder.models.remote.base import ABSENT, messages
 from anyorder.models.remote.chat import TOP
-from anyorder.models.remote.tokenised import NO_THINKING, TokenisedModel
+from anyorder.models.remote.tokenised import NO_THINKING, SIGNATURE_TEXT, TokenisedModel
 from anyorder.models.spelling import Tokens
 
 _IDS_AT_ONCE = 256
@@ -23,16 +23,8 @@ class Vllm(TokenisedModel):
                 f"{self._http.url} has no model {self._spec.served_name}.", f"use one of {list(served)}."
             )
         self.limits = Limits(model.get("max_model_len") or math.inf)
-        # The server tells neither revision nor precision. What it says to a fixed prompt stands in.
-        ids = self._prompt_ids(Prompt("Seven grey herons stood in the"))
-        listed = sorted(self._top(ids, None).items(), key=lambda entry: -entry[1])[:2]
-        return (
-            model.get("root"),
-            None,
-            self._http.call("/version"),
-            ids,
-            [(t, round(v, 1)) for t, v in listed],
-        )
+        self.signature = self._top(self._ids(SIGNATURE_TEXT), None)
+        return model.get("root"), None, self._http.call("/version"), self._prompt_ids(Prompt("a"))
 
     def _call(self, route: str, **body: Any) -> Any:
         return self._http.call(route, {"model": self._spec.served_name, **body})
