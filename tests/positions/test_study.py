@@ -230,6 +230,12 @@ def test_bad_material(tmp_path, monkeypatch, files, options, message):
         ao.measure_positions(PERFECT, **options)
 
 
+def test_filler_in_a_named_encoding(tmp_path):
+    (tmp_path / "filler.txt").write_text("Шёл тёплый дождь. " * 300, encoding="cp1251")
+    report = ao.measure_positions(PERFECT, "needle", filler=tmp_path / "filler.txt", encoding="cp1251")
+    assert "Шёл тёплый дождь." in replies_of(report)[0]["prompt"]
+
+
 def test_public_prose_and_corpus(shared):
     folder = shared / "positions"
     paths = [folder / "ntrex" / name for name in ("newstest2019-src.eng.txt", "newstest2019-ref.deu.txt")]

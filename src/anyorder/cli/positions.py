@@ -51,6 +51,7 @@ def positions(
     corpus: tuple[Path, Path] | None = None,
     language: str | None = None,
     retrieval: Path | None = None,
+    encoding: str | None = None,
     max_tokens: int | None = None,
     margin: float = 0.05,
     seed: int = 0,
@@ -74,6 +75,7 @@ def positions(
         corpus: Two aligned files for translation: the source, then its translation.
         language: The language of that translation, such as German.
         retrieval: Your own key-value or question data, in Lost in the Middle's layout.
+        encoding: For files that are not Unicode or Windows-1252.
         max_tokens: The cap on replies, in place of each task's own.
         margin: How level a flat curve is.
         seed: Seeds the examples and the intervals.
@@ -100,7 +102,9 @@ def positions(
         margin=margin,
         seed=seed,
     )
-    material = Material(filler=filler, corpus=corpus, language=language, retrieval=retrieval)
+    material = Material(
+        filler=filler, corpus=corpus, language=language, retrieval=retrieval, encoding=encoding
+    )
     if compare:
         if tasks or dry_run or (settings, material) != (plan.Settings(), Material()):
             raise DataError("--compare shows results as they were saved.", "give it only --out and --json.")

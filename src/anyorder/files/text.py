@@ -106,6 +106,6 @@ class Text:
         return text
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, encoding: str | None = None) -> str:
     """The whole file, with every line ending as a newline."""
-    return "".join(Text(Input(path))).replace("\r\n", "\n").replace("\r", "\n")
+    return "".join(Text(Input(path), encoding)).replace("\r\n", "\n").replace("\r", "\n")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from anyorder.errors import DataError, brief, check_one_of, warn
 from anyorder.files.inputs import PathLike
+from anyorder.files.text import check_encoding
 from anyorder.positions import sources, tasks
 from anyorder.positions.examples import Example, Task, TaskFunction
 
@@ -31,6 +32,7 @@ class Material:
     corpus: Sequence[PathLike] | None = None
     language: str | None = None
     retrieval: PathLike | None = None
+    encoding: str | None = None
 
 
 def _of_function(function: TaskFunction) -> Task:
@@ -45,8 +47,8 @@ def _in_prose(name: str, units: Sequence[str], path: PathLike) -> Task:
     return Task(name, make, material=Path(path).name)
 
 
-def _of_corpus(paths: Sequence[PathLike], language: str | None, seed: int) -> Task:
-    pairs = sources.load_corpus(paths)
+def _of_corpus(paths: Sequence[PathLike], language: str | None, encoding: str | None, seed: int) -> Task:
+    pairs = sources.load_corpus(paths, encoding)
     if not language:
         raise DataError("The language of the corpus's translation is not named.", "add --language German.")
     order = random.Random(seed).sample(range(len(pairs)), len(pairs))
@@ -58,8 +60,8 @@ def _of_corpus(paths: Sequence[PathLike], language: str | None, seed: int) -> Ta
     return Task("translation", make, "chrF", names, available=len(pairs))
 
 
-def _of_retrieval(path: PathLike) -> Task:
-    name, examples = sources.load_retrieval(path)
+def _of_retrieval(path: PathLike, encoding: str | None) -> Task:
+    name, examples = sources.load_retrieval(path, encoding)
     if leaks := sources.leaks(examples):
         warn(f"{os.fspath(path)}: in {leaks} row(s), an answer also stands outside its document.")
     return Task(name, lambda _, k: examples[k], material=Path(path).name, whole=True, available=len(examples))
@@ -68,15 +70,16 @@ def _of_retrieval(path: PathLike) -> Task:
 def _own(material: Material, seed: int) -> dict[str, list[Task]]:
     """By the option that brought them."""
     own: dict[str, list[Task]] = {}
+    check_encoding(material.encoding or "utf-8")
     if material.filler is not None:
-        units = sources.load_filler(material.filler)
+        units = sources.load_filler(material.filler, material.encoding)
         own["filler"] = [_in_prose(name, units, material.filler) for name in ("needle", "summarization")]
     if material.corpus is not None:
-        own["corpus"] = [_of_corpus(material.corpus, material.language, seed)]
+        own["corpus"] = [_of_corpus(material.corpus, material.language, material.encoding, seed)]
     elif material.language:
         raise DataError("A language was given without a corpus.", "add --corpus SOURCE TRANSLATION.")
     if material.retrieval is not None:
-        own["retrieval"] = [_of_retrieval(material.retrieval)]
+        own["retrieval"] = [_of_retrieval(material.retrieval, material.encoding)]
     return own
 
 

@@ -31,8 +31,8 @@ def starting_at(items: Sequence[T], start: int) -> Iterator[T]:
     return (items[(start + step) % len(items)] for step in range(len(items)))
 
 
-def load_filler(path: PathLike) -> list[str]:
-    paragraphs = (" ".join(part.split()) for part in re.split(r"\n\s*\n", read_text(path)))
+def load_filler(path: PathLike, encoding: str | None) -> list[str]:
+    paragraphs = (" ".join(part.split()) for part in re.split(r"\n\s*\n", read_text(path, encoding)))
     sentences = (sentence for part in paragraphs for sentence in _SENTENCE_END.split(part))
     units = [
         unit
@@ -49,12 +49,12 @@ def load_filler(path: PathLike) -> list[str]:
     return units
 
 
-def load_corpus(paths: Sequence[PathLike]) -> list[tuple[str, str]]:
+def load_corpus(paths: Sequence[PathLike], encoding: str | None) -> list[tuple[str, str]]:
     if isinstance(paths, str) or not isinstance(paths, Sequence) or len(paths) != 2:
         raise DataError(f"The corpus is {brief(paths)}.", "give two files: the source, then its translation.")
     names = [source_name(path) for path in paths]
     # Not splitlines: it also splits at characters that may stand inside a sentence.
-    sides = [[line.strip() for line in read_text(path).rstrip().split("\n")] for path in paths]
+    sides = [[line.strip() for line in read_text(path, encoding).rstrip().split("\n")] for path in paths]
     fix = "give two files in which each line translates the same line of the other."
     if len(sides[0]) != len(sides[1]):
         raise DataError(f"{names[0]} has {len(sides[0]):,} lines, and {names[1]} has {len(sides[1]):,}.", fix)
@@ -109,9 +109,9 @@ def _documents(record: Record) -> Example:
     )
 
 
-def load_retrieval(path: PathLike) -> tuple[str, list[Example]]:
+def load_retrieval(path: PathLike, encoding: str | None) -> tuple[str, list[Example]]:
     """The task that the file is for, and its examples."""
-    text = Text(Input(path))
+    text = Text(Input(path), encoding)
     found = sniffing.json_records(text, sniffing.Head(text))
     examples, kinds = [], set()
     for where, record in found[1]() if found else ():

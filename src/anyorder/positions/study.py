@@ -184,6 +184,7 @@ def measure_positions(
     corpus: Sequence[PathLike] | None = None,
     language: str | None = None,
     retrieval: PathLike | None = None,
+    encoding: str | None = None,
     max_tokens: int | None = None,
     margin: float = shapes.MARGIN,
     seed: int = 0,
@@ -199,6 +200,7 @@ def measure_positions(
     - `filler`: a file of prose for `needle` and `summarization`.
     - `corpus`, `language`: for `translation`, two aligned files, and the language of the second.
     - `retrieval`: a file in one of Lost in the Middle's layouts.
+    - `encoding`: of those files, where it is not Unicode or Windows-1252.
     - `max_tokens`: the cap on replies, in place of each task's own.
     - `margin`: how level a `flat` curve is.
     """
@@ -212,7 +214,9 @@ def measure_positions(
         seed=seed,
     )
     found = find_tasks(
-        tasks, Material(filler=filler, corpus=corpus, language=language, retrieval=retrieval), seed
+        tasks,
+        Material(filler=filler, corpus=corpus, language=language, retrieval=retrieval, encoding=encoding),
+        seed,
     )
     study = Study([subject_of(model) for model in _listed(models)], found, settings)
     return study.run(progress=progress, out=None)
