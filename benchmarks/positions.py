@@ -9,7 +9,7 @@ import transformers
 from meters import machine
 
 import anyorder as ao
-from anyorder.models.protocol import Prompt
+from anyorder.models.protocol import Prompt, Wish
 from anyorder.positions import plan
 from anyorder.positions.catalogue import Material, find_tasks
 
@@ -35,8 +35,9 @@ def main() -> None:
         return tokenizer.batch_decode(made[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
     def on_the_trie(prompts, wishes) -> list[str]:
-        """It also scores the right answer, which `generate` does not."""
-        return [reply.text for reply in model.fresh().generate(prompts, wishes)]
+        """The same work: a study also scores the right answer, which `generate` cannot."""
+        replies = model.fresh().generate(prompts, [Wish(wish.max_tokens) for wish in wishes])
+        return [reply.text for reply in replies]
 
     settings = plan.Settings(num_examples=max(2, arguments.examples), lengths=[arguments.length])
     print(f"{arguments.model}. {machine(torch.device('cpu'))}.\n")

@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--labels", type=int, default=4)
     parser.add_argument("--most-words", type=int, default=1000)
     parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--requests", type=int, default=48, help="in each turn")
+    parser.add_argument("--requests", type=int, default=64, help="in each turn")
     parser.add_argument("--turns", type=int, default=2)
     arguments = parser.parse_args()
 

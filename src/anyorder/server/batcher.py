@@ -12,6 +12,7 @@ from anyorder.server.answering import Job
 from anyorder.server.schema import Rejected, Reply
 
 BATCH_ROWS = 32  # enough to fill the engine's packs; more would only make the first of them wait
+_RETURN_TIME = 0.004  # seconds for each
 
 Answer = Callable[[Sequence[Job]], list[Reply | Rejected]]
 
@@ -86,6 +87,13 @@ class Batcher:
     def _finish(self, keys: list[bytes], results: list[Reply | Rejected]) -> None:
         for key, result in zip(keys, results, strict=True):
             self._running.pop(key).result.set_result(result)
+        if len(keys) > 1 and not self._waiting:
+            # Their clients are about to ask again, and the first of them would else run alone.
+            asyncio.get_running_loop().call_later(_RETURN_TIME * len(keys), self._free_lane)
+        else:
+            self._free_lane()
+
+    def _free_lane(self) -> None:
         self._idle += 1
         self._start()
 

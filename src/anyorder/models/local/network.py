@@ -11,6 +11,7 @@ from transformers import GenerationConfig
 
 from anyorder.errors import ModelError
 from anyorder.models.local import hardware
+from anyorder.models.local.attention import sharing_keys
 from anyorder.models.local.kernels import Rows
 from anyorder.models.local.tuning import tune
 from anyorder.models.spelling import Tokens
@@ -66,7 +67,7 @@ class Network:
     def step(self, tokens: Sequence[int], depths: Sequence[int], cache: Any, mask: torch.Tensor) -> list[int]:
         """The most probable token after each of `tokens`, which run as a batch of one token a row."""
         self._rows.wanted = None
-        with sdpa_kernel(_ATTENTION):
+        with sdpa_kernel(_ATTENTION), sharing_keys(self.module.config.get_text_config()):
             output = self.module(
                 input_ids=self.ints(tokens)[:, None],
                 position_ids=self.ints(depths)[:, None],
