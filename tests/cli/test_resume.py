@@ -34,7 +34,10 @@ def entries():
 
 
 def start(arguments):
-    command = [sys.executable, "-m", "anyorder", *arguments]
+    # A shell makes its background jobs ignore SIGINT, and the tests may be one.
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+    code += "from anyorder.cli.main import main; main()"
+    command = [sys.executable, "-c", code, *arguments]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
