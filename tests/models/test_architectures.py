@@ -163,3 +163,12 @@ def test_encoder_decoders_agree_with_a_plain_pass_despite_padding(tmp_path, mode
         spelled = [[tokens.encode(s, add_special_tokens=False) for s in (x, f" {x}")] for x in LABELS]
         expected = [np.logaddexp(*(tiny.plain_logprob(module, ids, s) for s in both)) for both in spelled]
         assert scores.logprobs == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_long_walk_holds_keys_and_values_for_its_current_path_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("anyorder.models.local.model.KEPT_BYTES", 0)
+    tiny.save(tmp_path, "llama")
+    model = load(tmp_path)
+    prompts = [Prompt(f"{k} {_LONG}{'x' * (k % 7)}") for k in range(60)]
+    model.label_logprobs(prompts, [["A"]] * 60)
+    assert model._routes[0].engine._pool._slots <= max(model.count_tokens(prompts)) + 24

@@ -4,7 +4,6 @@ import pytest
 import safetensors.torch
 
 import anyorder as ao
-from anyorder.models import loading
 from tests.support import tiny
 from tests.support.data import row, rows
 
@@ -53,7 +52,7 @@ def test_bad_arguments(tmp_path, options, message):
 
 
 def test_a_missing_extra_is_answered_with_its_install_command(monkeypatch):
-    monkeypatch.setattr(loading, "find_spec", lambda name: None)
+    monkeypatch.setattr("anyorder.errors.find_spec", lambda name: None)
     with pytest.raises(ao.ModelError, match=r"pip install .*\[local\]"):
         ao.load_model("any/model")
 

@@ -108,7 +108,10 @@ def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision
     if isinstance(model, Model):
         return ModelReader(model, wording)
     if wording.custom:
-        raise DataError("A prompt was given with a reader.", "drop it: the reader writes its own.")
+        raise DataError(
+            "A prompt was given with a reader function or a System One server.",
+            "drop it: those write their own.",
+        )
     if isinstance(model, SystemOne):
         return SystemOneReader(model)
     # A torch module or a transformers pipeline is callable too, but takes no listings.

@@ -18,8 +18,8 @@ _MOST_NEEDED = 100_000
 
 
 def alarm_level(curves: int) -> float:
-    """For each curve of a model, so that all of them together raise a false alarm under 5% of the time."""
-    return 0.04 / max(curves, 4)
+    """For each curve of a model, so that all of them together raise a false alarm in at most 2.5% of runs."""
+    return 0.025 / max(curves, 4)
 
 
 def contrast(scores: Floats, weights: Floats, seed: int) -> stats.Estimate:

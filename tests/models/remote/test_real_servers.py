@@ -88,7 +88,7 @@ def ollama(gguf):
 
 
 def load(kind, url):
-    return ao.load_model(f"{kind}:smol", base_url=url, cache=False)
+    return ao.load_model(f"{kind}:smol", base_url=url, cache=False, timeout=40)
 
 
 def logprobs(scores):

@@ -116,8 +116,11 @@ class Packed:
             yield self._run(pool, trie, nodes, context, list(range(len(nodes))), slots)
 
     def _leave(self, trie: Trie, passing: list[int], slots: dict[int, int], reached: int) -> None:
-        while passing and trie.last[passing[-1]] < reached:
-            self._pool.release(slots.pop(passing.pop()))
+        """Not as a stack: the path of the last pack lies on top of nodes that the walk has already left."""
+        for node in passing:
+            if trie.last[node] < reached:
+                self._pool.release(slots.pop(node))
+        passing[:] = [node for node in passing if node in slots]
 
     def _packs(self, trie: Trie, todo: list[int]) -> Iterator[tuple[list[int], list[int]]]:
         """Each pack's nodes, and their ancestors outside it."""

@@ -1,9 +1,5 @@
 """Choices that follow from the hardware alone, so that every run on one machine makes the same ones."""
 
-import contextlib
-import ctypes
-import sys
-
 import torch
 
 from anyorder.errors import DataError, ModelError
@@ -62,10 +58,3 @@ def pack_size(device: torch.device, width: int) -> int:
     if device.type == "cuda":
         return 2048
     return 384 if width > 1024 else 200
-
-
-def return_free_memory() -> None:
-    """glibc keeps the holes in its heap. Over a long run of unequal packs, they grow past a gigabyte."""
-    if sys.platform == "linux":
-        with contextlib.suppress(AttributeError):  # another C library
-            ctypes.CDLL(None).malloc_trim(0)

@@ -1,7 +1,6 @@
 """A loaded transformers model, and the few ways in which we call it."""
 
 import inspect
-import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,7 +9,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import GenerationConfig
 
 from anyorder.errors import ModelError
-from anyorder.models.local import hardware
 from anyorder.models.local.attention import sharing_keys
 from anyorder.models.local.kernels import Rows
 from anyorder.models.local.tuning import tune
@@ -20,7 +18,6 @@ from anyorder.models.spelling import Tokens
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 # Not cuDNN's, which is slow on each new shape, and every pack has one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-_TIDY_EVERY = 5.0  # seconds
 _STARTS = ("bos_token_id", "decoder_start_token_id", "forced_bos_token_id")
 
 
@@ -39,7 +36,6 @@ class Network:
         self._cache_name = next((name for name in _CACHE_NAMES if name in parameters), "cache")
         self._rows = Rows()
         self.arithmetic = tune(module, self._rows)
-        self._tidied = 0.0
 
     def ints(self, values: Sequence[Any]) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long, device=self.device)
@@ -49,9 +45,6 @@ class Network:
         self, tokens: Sequence[int], rows: Sequence[int], *, cache: Any = None, **arguments: Any
     ) -> tuple[torch.Tensor, Any]:
         """Float32 logits at `rows` of one sequence, and the cache after it."""
-        if time.monotonic() > self._tidied + _TIDY_EVERY:
-            hardware.return_free_memory()
-            self._tidied = time.monotonic()
         if cache is not None:
             arguments[self._cache_name] = cache
         self._rows.wanted = self.ints(rows)
