@@ -37,12 +37,14 @@ def test_planted_shapes_come_through_the_whole_pipeline(shape):
 
 def test_an_unbiased_noisy_model_is_seldom_called_biased(monkeypatch):
     monkeypatch.setattr(inference._Evidence, "needed", lambda self: None)  # slow, and decides nothing
+    monkeypatch.setattr("anyorder.stats.RESAMPLES", 20)
+    monkeypatch.setattr(inference, "_SHUFFLES", 999)
     alarms = 0
-    for seed in range(60):
+    for seed in range(200):
         model = planted(lambda depth: 0.6, seed=seed)
         tasks = tasks_of(ao.measure_positions(model, FIVE[:3], lengths=130, seed=seed))
         alarms += any(task["biased"] for task in tasks.values())
-    assert alarms <= 3
+    assert alarms <= 0.05 * 200
 
 
 def test_tasks_that_differ_are_told_apart():
