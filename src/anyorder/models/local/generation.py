@@ -50,6 +50,11 @@ def _groups(jobs: Sequence[Job], most_tokens: int) -> Iterator[list[int]]:
         yield group
 
 
+def _tips(trie: Trie) -> list[int]:
+    """The node of each prompt's last token."""
+    return [terms[0][0][0] for terms in trie.terms]
+
+
 def _grow(
     network: Network,
     pool: Pool,
@@ -59,7 +64,7 @@ def _grow(
     ends: Collection[int],
 ) -> None:
     """Extend `replies`, which hold their first tokens."""
-    tips = network.ints([terms[0][0][0] for terms in trie.terms])[:, None]
+    tips = network.ints(_tips(trie))[:, None]
     visible = (network.ints(range(len(trie))) <= tips) & (tips <= network.ints(trie.last))
     while going := [
         k for k, reply in enumerate(replies) if reply[-1] not in ends and len(reply) < jobs[k].max_tokens
@@ -87,7 +92,7 @@ def _on_the_trie(engine: Packed, jobs: Sequence[Job], ends: Collection[int]) -> 
         for nodes, logits in engine.fill(trie, pool, common_length(held, trie.token[: min(trie.wanted)])):
             values.update(scoring.wanted_logprobs(trie, nodes, logits))
             best.update(zip(nodes, best_tokens(logits), strict=True))
-        tips = [terms[0][0][0] for terms in trie.terms]
+        tips = _tips(trie)
         replies = [[best[tip]] for tip in tips]
         _grow(engine.network, pool, trie, mine, replies, ends)
         for index, reply, [terms] in zip(group, replies, trie.terms, strict=True):
@@ -114,7 +119,7 @@ def _in_batches(network: Network, jobs: Sequence[Job], ends: Collection[int]) ->
 def generate(network: Network, routes: Sequence[Route], jobs: Sequence[Job], ends: Collection[int]) -> Made:
     if not routes:
         yield from _in_batches(network, jobs, ends)
-    lengths = [max(job.query.length, len(job.query.prompt) + job.max_tokens - 1) for job in jobs]
+    lengths = [job.query.length_with(job.max_tokens) for job in jobs]
     for engine, indices in share_out(routes, lengths):
         mine = [jobs[index] for index in indices]
         made = (

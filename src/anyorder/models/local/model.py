@@ -163,7 +163,7 @@ class LocalModel:
             query, spellings = self._encoder.query(prompt, texts, labels=labels)
         except PromptError as error:
             raise error.at(index) from None
-        length = max(query.length, len(query.prompt) + reply - 1) if self._routes else len(query.prompt)
+        length = query.length_with(reply) if self._routes else len(query.prompt)
         if length > self.limits.window:
             raise too_long(self.info.name, length, self.limits.window).at(index)
         return query, spellings

@@ -25,6 +25,10 @@ class Query:
         """The most tokens that the network sees at once."""
         return len(self.prompt) + max(map(len, self.continuations)) - 1
 
+    def length_with(self, reply: int) -> int:
+        """The same, where a reply of so many tokens is generated too."""
+        return max(self.length, len(self.prompt) + reply - 1)
+
 
 class Trie:
     """One node per distinct prefix, numbered depth first.
