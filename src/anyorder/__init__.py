@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from anyorder.choices.decider import Decider
     from anyorder.choices.decisions import Criterion, Decision, Option
     from anyorder.choices.evaluation.evaluate import evaluate
-    from anyorder.choices.evaluation.result import Evaluation
+    from anyorder.choices.evaluation.result import EvaluationReport
     from anyorder.choices.loading import load_decisions
     from anyorder.choices.readers import Read
     from anyorder.choices.variants import (
@@ -53,7 +53,7 @@ __all__ = [
     "Downstream",
     "Episode",
     "Equivariant",
-    "Evaluation",
+    "EvaluationReport",
     "Example",
     "Finding",
     "HistoryReport",
@@ -94,7 +94,7 @@ _HOMES = {
     "choices.decider": ("Decider",),
     "choices.decisions": ("Criterion", "Decision", "Option"),
     "choices.evaluation.evaluate": ("evaluate",),
-    "choices.evaluation.result": ("Evaluation",),
+    "choices.evaluation.result": ("EvaluationReport",),
     "choices.loading": ("load_decisions",),
     "choices.readers": ("Read",),
     "choices.variants": (

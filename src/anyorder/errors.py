@@ -45,7 +45,7 @@ def require(purpose: str, extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise ModelError(
             f"{purpose} needs {' and '.join(modules)}.",
-            f'install the `{extra}` extra: pip install ".[{extra}]" in a clone of anyorder.',
+            f'in this environment, run: pip install "anyorder[{extra}]"',
         )
 
 
@@ -63,7 +63,9 @@ def check_one_of(name: str, value: object, allowed: Collection[str]) -> None:
     raise DataError(f"Unknown {name} {brief(value)}.", f"use one of {', '.join(allowed)}.{guess}")
 
 
-def check_count(name: str, value: object, *, least: int) -> None:
+def check_count(name: str, value: object, *, least: int, optional: bool = False) -> None:
+    if optional and value is None:
+        return
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise DataError(f"{name} is {brief(value)}.", f"give a whole number from {least} up.")
 

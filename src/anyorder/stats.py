@@ -47,7 +47,7 @@ class Estimate:
 
 def _resample(statistic: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, Floats]:
     """`statistic` maps row weights, one line per resample and each summing to `rows`, to one value a line."""
-    generator = np.random.default_rng(abs(seed))
+    generator = np.random.default_rng(seed)
     step = max(1, _CELLS_AT_ONCE // rows)
     draws = []
     for start in range(0, RESAMPLES, step):

@@ -133,7 +133,7 @@ def test_the_correlation_across_models_is_pearsons_and_needs_four():
         reference.pearsonr(*zip(*pbis, strict=True)),
     )
     assert found["correlation"] == pytest.approx(expected.statistic)
-    assert found["interval"] == pytest.approx(expected.confidence_interval(), abs=1e-6)
+    assert found["intervals"]["correlation"] == pytest.approx(expected.confidence_interval(), abs=1e-6)
     assert comparison.across_models(taxonomies(pbis[:3]))[0]["correlation"] is None
     assert comparison.across_models(taxonomies([(0.1, k / 9) for k in range(4)]))[0]["correlation"] is None
     assert comparison.across_models(taxonomies(pbis, able=False))[0]["among_able"]["correlation"] is None

@@ -94,9 +94,9 @@ class Decider:
         criterion = Criterion(DEFAULT_KEY, question, as_options(options))
         return self.decide([Decision("question", state, criterion)])[0]
 
-    def decide(self, rows: Iterable[Decision], *, progress: bool = False) -> list[Answer]:
+    def decide(self, decisions: Iterable[Decision], *, progress: bool = False) -> list[Answer]:
         """One answer for each row, in the rows' order. They are read as one batch."""
-        decisions = list(checked_rows(rows))
+        decisions = list(checked_rows(decisions))
         with showing("reads", visible=progress) as shown:
             work = sum(self._method.typical_reads(len(d.criterion.options)) for d in decisions)
             shown.stage("Deciding", work=work)

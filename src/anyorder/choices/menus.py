@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Option, as_options
 from anyorder.errors import DataError, brief, warn
@@ -11,17 +11,27 @@ from anyorder.files.inputs import PathLike, source_name
 from anyorder.files.text import read_text
 
 Labels = PathLike | Sequence[str] | Mapping[str, str]
+MAX_LABELS = 10_000  # more is a column of ids or texts, and every row would carry them all
+
+
+def _check_count(count: int, name: str) -> None:
+    if count > MAX_LABELS:
+        raise DataError(
+            f"{name} has over {MAX_LABELS:,} labels.",
+            "give the real labels: --labels FILE, or --field answer=COLUMN.",
+        )
 
 
 def load_labels(labels: Labels) -> tuple[Option, ...]:
     """From a list, a mapping of ids to descriptions, or a file: one of those as JSON, or a label a line."""
-    name, found = "The labels", labels
+    name, found = "The menu", labels
     if isinstance(labels, str | os.PathLike):
         name, text = source_name(labels), read_text(labels)
         if text.lstrip().startswith(("[", "{")):
             found = jsons.parse(text, name, "write a JSON list of labels, or one label on each line.")
         else:
             found = [line.strip() for line in text.split("\n") if line.strip()]
+    _check_count(len(found) if isinstance(found, Sized) else 0, name)
     try:
         assert not isinstance(found, os.PathLike)
         options = as_options(found)
@@ -32,9 +42,12 @@ def load_labels(labels: Labels) -> tuple[Option, ...]:
         raise error.within(name) from None
 
 
-def menu_from(labels: Iterable[str | None], name: str) -> tuple[Option, ...]:
+def menu_from(labels: Iterable[str], name: str) -> tuple[Option, ...]:
     """The distinct labels, in the order in which they first appear."""
-    distinct = [label for label in dict.fromkeys(labels) if label is not None]
+    distinct: dict[str, None] = {}
+    for label in labels:
+        distinct[label] = None
+        _check_count(len(distinct), name)
     if len(distinct) < 2:
         raise DataError(
             f"{name} has {len(distinct)} distinct label(s), and a menu needs two.",
@@ -47,4 +60,4 @@ def menu_from(labels: Iterable[str | None], name: str) -> tuple[Option, ...]:
             warn(f"{name} has both {spelled[plain]!a} and {label!a}. They are separate options.")
     if all(label.isdigit() for label in distinct):
         warn(f'The labels of {name} are numbers. If they are codes, give --labels: {{"0": "negative"}}.')
-    return as_options(distinct)
+    return as_options(list(distinct))

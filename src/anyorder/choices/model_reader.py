@@ -125,5 +125,4 @@ def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision
 
 def provenance(reader: Reader) -> dict[str, object]:
     """What produced a result, as saved with it."""
-    info = asdict(reader.info)
-    return {"model": info.pop("name"), **info, "layout": reader.layout, "prompt": reader.prompt}
+    return {**reader.info.saved(), "layout": reader.layout, "prompt": reader.prompt}

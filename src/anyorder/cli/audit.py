@@ -11,9 +11,9 @@ from cyclopts import Parameter
 
 from anyorder.cli import scripts
 from anyorder.cli.flags import InputFile
+from anyorder.cli.output import show_report
 from anyorder.errors import DataError, brief
-from anyorder.files import atomic, jsons
-from anyorder.reports.progress import say
+from anyorder.files import atomic
 
 if TYPE_CHECKING:
     from anyorder.equivariance.report import AuditReport
@@ -21,21 +21,13 @@ if TYPE_CHECKING:
 _DECLARE = "make it a dict of ao.audit's arguments, or a function that returns ao.audit(...)."
 
 
-def _declared(target: str) -> Any:
-    file, _, name = target.rpartition(":")
-    if not file:
-        raise DataError(f"{brief(target)} is not FILE.py:NAME.", "name a declared audit, or add --command.")
-    module = scripts.run_file(file)
-    if not hasattr(module, name):
-        raise DataError(f"{file} has no {name!r}.", f"define it: {_DECLARE}")
-    return getattr(module, name)
-
-
 def _run_declared(target: str, options: dict[str, Any]) -> "AuditReport":
     from anyorder.equivariance.audit import audit as run
     from anyorder.equivariance.report import AuditReport
 
-    found = _declared(target)
+    if ":" not in target:
+        raise DataError(f"{brief(target)} is not FILE.py:NAME.", "name a declared audit, or add --command.")
+    found = scripts.named_in_file(target, f"define it: {_DECLARE}")
     try:
         if isinstance(found, functools.partial) and found.func is run:
             return run(*found.args, **found.keywords | options, progress=True)
@@ -107,8 +99,5 @@ def audit(
     else:
         program = Program(command, RowFile(target, header=not no_header), timeout)
         report = audit_program(program, role, {"atol": atol, "rtol": rtol}, progress=True, **options)
-    sys.stdout.write(jsons.dumps(report.to_dict(), indent=2) if json else f"{report!r}\n")
-    if out:
-        report.save(out)
-        say(f"Report: {out / FILES[-1]}")
+    show_report(report, out, json=json)
     return 0 if report.passed else 1

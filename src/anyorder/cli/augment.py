@@ -2,14 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
-from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, usual_layout
-from anyorder.cli.output import binary_output
+from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, OutputFile, usual_layout
+from anyorder.cli.output import binary_output, checked_output
 from anyorder.errors import DataError, check_count
-from anyorder.files import atomic
 from anyorder.reports.progress import say
 
 
@@ -20,7 +17,7 @@ def augment(
     orders: Literal["given", "shuffle", "rotations", "permutations"] = "shuffle",
     seed: int = 0,
     format: Literal["jsonl", "json", "csv", "tsv", "xlsx", "parquet", "messages", "input"] | None = None,
-    output: Annotated[str | None, Parameter(alias="-o", allow_leading_hyphen=True)] = None,
+    output: OutputFile = None,
     overwrite: bool = False,
     layout: Literal["text_first", "menu_first"] | None = None,
     prompt: Path | None = None,
@@ -45,12 +42,9 @@ def augment(
     from anyorder.choices.writing import format_of
 
     check_count("--seed", seed, least=0)
-    output = None if output == "-" else output
     if (layout or prompt) and format != "messages":
         raise DataError("--layout and --prompt shape chats, and none are written.", "add --format messages.")
-    atomic.refuse_overwrite(output, file_flags.labels, prompt)
-    if not overwrite:
-        atomic.refuse_overwrite(output, file, fix="choose another output, or add --overwrite.")
+    output = checked_output(output, file_flags.labels, prompt, source=file, overwrite=overwrite)
     source = file_flags.open(file)
     wording = Wording(layout or usual_layout(prompt, is_menu=source.is_menu), prompt)
     work = Augmenter(source, orders, seed, not no_detect, format or format_of(output), wording)

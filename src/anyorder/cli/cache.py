@@ -1,10 +1,8 @@
 """`anyorder cache`."""
 
-import sys
-
+from anyorder.cli.output import show_result
 from anyorder.errors import DataError
-from anyorder.files import jsons
-from anyorder.reports.tables import Table, show
+from anyorder.reports.tables import Table
 
 _KINDS = ("reads", "scores", "generations")
 
@@ -27,9 +25,6 @@ def cache(*, clear: bool = False, model: str | None = None, json: bool = False) 
         found = store.describe()
     elif model is not None:
         found["models"] = {model: found["models"][model]}
-    if json:
-        sys.stdout.write(jsons.dumps(found, indent=2))
-        return
     rows = [[name, *(f"{held.get(kind, 0):,}" for kind in _KINDS)] for name, held in found["models"].items()]
     entries = sum(sum(held.values()) for held in found["models"].values())
     state = (
@@ -38,4 +33,4 @@ def cache(*, clear: bool = False, model: str | None = None, json: bool = False) 
         else f"{entries:,} entries"
     )
     summary = f"{found['path']}: format {found['format']}, {found['bytes'] / 1e6:,.1f} MB, {state}."
-    show([Table(["model", *_KINDS], rows), summary], sys.stdout)
+    show_result(found, [Table(["model", *_KINDS], rows), summary], json=json)

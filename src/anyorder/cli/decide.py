@@ -17,9 +17,10 @@ from anyorder.cli.flags import (
     MethodFlags,
     ModelFlags,
     ModelName,
+    OutputFile,
     Text,
 )
-from anyorder.cli.output import data_output, show_bill
+from anyorder.cli.output import checked_output, data_output, show_bill
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic, jsons
 from anyorder.reports.progress import say, showing
@@ -52,7 +53,7 @@ def decide(
     options: Annotated[list[str] | None, Parameter(alias="--option", consume_multiple=True)] = None,
     state: Text = "",
     limit: int | None = None,
-    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    output: OutputFile = None,
     save_prior: Path | None = None,
     dry_run: DryRun = False,
     file_flags: FileFlags = FILE_DEFAULTS,
@@ -77,15 +78,13 @@ def decide(
 
     chosen = find_method(method)
     settings, wording = method_flags.checked
-    if limit is not None:
-        check_count("--limit", limit, least=1)
+    check_count("--limit", limit, least=1, optional=True)
     if save_prior and not (chosen.averages and settings.prior == "batch"):
         raise DataError("There is no prior to save.", "add --prior batch, with a method such as ijev.")
     inputs = (file, file_flags.labels, method_flags.prompt, settings.prior if settings.frozen_prior else None)
-    atomic.refuse_overwrite(output, *inputs, save_prior)
+    output = checked_output(output, *inputs, save_prior)
     if save_prior:
-        atomic.refuse_overwrite(save_prior, *inputs)
-        atomic.prepare_folder(save_prior.parent)
+        atomic.prepare_outputs(save_prior.parent, (save_prior.name,), *inputs)
 
     if file is not None and (options or state):
         raise DataError(

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from anyorder.cli import scripts
-from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, InputFile, ModelFlags, ModelName
-from anyorder.cli.output import binary_output, data_output, show_bill
+from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, InputFile, ModelFlags, ModelName, OutputFile
+from anyorder.cli.output import binary_output, checked_output, data_output, show_bill, show_report
 from anyorder.errors import DataError, check_count
-from anyorder.files import atomic, jsons
+from anyorder.files import atomic
 from anyorder.reports.progress import say
-from anyorder.reports.tables import printable, show
+from anyorder.reports.tables import printable
 
 if TYPE_CHECKING:
     from anyorder.dialogues.episodes import Episode
@@ -49,7 +49,7 @@ class DialogueFlags:
         from anyorder.dialogues.mutators import Options
         from anyorder.dialogues.parlai import truth
 
-        check_count("--limit", 1 if self.limit is None else self.limit, least=1)
+        check_count("--limit", self.limit, least=1, optional=True)
         for path in self.plugin or ():
             scripts.run_file(str(path))
         preserve = truth(self.preserve_context, "--preserve-context")
@@ -74,7 +74,7 @@ def mutate(
     format: Literal["display", "parlai", "messages", "sharegpt"] | None = None,
     diff: bool = False,
     per_episode: bool = False,
-    output: Annotated[str | None, Parameter(alias="-o", allow_leading_hyphen=True)] = None,
+    output: OutputFile = None,
     overwrite: bool = False,
     list_: Annotated[bool, Parameter(name="--list")] = False,
     flags: DialogueFlags = DIALOGUE_DEFAULTS,
@@ -106,10 +106,7 @@ def mutate(
     stack = Stack(
         registry.find(mutators) if mutators else [], options, seed=flags.seed, per_episode=per_episode
     )
-    output = None if output == "-" else output
-    atomic.refuse_overwrite(output, *flags.plugin or ())
-    if not overwrite:
-        atomic.refuse_overwrite(output, file, fix="choose another output, or add --overwrite.")
+    output = checked_output(output, *flags.plugin or (), source=file, overwrite=overwrite)
     source, episodes = flags.open(file)
     made = (each for episode in episodes for each in stack(episode))
     if diff or format == "display" or (format is None and output is None and sys.stdout.isatty()):
@@ -160,11 +157,4 @@ def history(
         return
     if out:
         atomic.prepare_outputs(out, FILES, file)
-    report = study.run(model_flags.load(model), progress=True)
-    if json:
-        sys.stdout.write(jsons.dumps(report.to_dict(), indent=2))
-    else:
-        show(report.blocks(), sys.stdout)
-    if out:
-        report.save(out)
-        say(f"Report: {out / FILES[-1]}")
+    show_report(study.run(model_flags.load(model), progress=True), out, json=json)

@@ -1,7 +1,7 @@
 """`anyorder evaluate` and `anyorder demo`."""
 
 import itertools
-import sys
+from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,10 @@ from anyorder.cli.flags import (
     ModelFlags,
     ModelName,
 )
-from anyorder.cli.output import show_bill
+from anyorder.cli.output import show_bill, show_report
 from anyorder.errors import DataError, check_count, check_share
-from anyorder.files import atomic, jsons
+from anyorder.files import atomic
 from anyorder.reports.progress import say
-from anyorder.reports.tables import show
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -59,7 +58,7 @@ def evaluate(
     """
     from anyorder.choices import costs
     from anyorder.choices.catalogue import default_methods, find_methods
-    from anyorder.choices.evaluation import tables
+    from anyorder.choices.decisions import Decision
     from anyorder.choices.evaluation.evaluate import check_movable
     from anyorder.choices.evaluation.evaluate import evaluate as run
     from anyorder.choices.evaluation.result import FILES
@@ -69,8 +68,7 @@ def evaluate(
     chosen = default_methods(()) if methods is None else find_methods(methods)
     settings, wording = method_flags.checked
     for name, count in (("--limit", limit), ("--sample", sample), ("--shuffles", shuffles)):
-        if count is not None:
-            check_count(name, count, least=1)
+        check_count(name, count, least=1, optional=True)
     check_count("--fresh", fresh, least=0)
     if fail_above is not None:
         check_share("--fail-above", fail_above)
@@ -80,13 +78,16 @@ def evaluate(
         raise DataError("Both --limit and --sample were given.", "keep one of the two.")
 
     source = file_flags.open(file)
-    rows = list(itertools.islice(source, limit))
+    stream: Iterable[Decision] = itertools.islice(source, limit)
     if sample:
-        rows = [rows[index] for index in sample_indices(rows, sample, method_flags.seed, "sample")]
-    for row in rows:
+        whole = list(stream)
+        stream = [whole[index] for index in sample_indices(whole, sample, method_flags.seed, "sample")]
+    rows = []
+    for row in stream:  # a row that cannot be used is refused before the rest is read
         wording.check(row)
         for method in chosen:
             method.check(row, settings)
+        rows.append(row)
     check_movable(Row(row, detect=settings.detect) for row in rows)
     if dry_run:
         wording = method_flags.wording(is_menu=source.is_menu)
@@ -108,21 +109,8 @@ def evaluate(
         progress=True,
         **method_flags.keywords(is_menu=source.is_menu),
     )
-    summary = result.to_dict()
-    try:
-        if out:
-            result.save(out)
-    finally:  # a failed save must not cost the numbers too
-        if json:
-            sys.stdout.write(jsons.dumps(summary, indent=2))
-        else:
-            show(tables.overview(summary), sys.stdout)
-        sys.stdout.flush()
-    for note in summary["caveats"]:
-        say(f"Note: {note}")
-    if out:
-        say(f"Report: {out / FILES[-1]}")
-    return 0 if fail_above is None else _gate(summary, fail_above)
+    show_report(result, out, json=json)
+    return 0 if fail_above is None else _gate(result.to_dict(), fail_above)
 
 
 def _gate(summary: dict[str, Any], limit: float) -> int:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from anyorder.models.remote.systemone import SystemOne
 
 InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
+OutputFile = Annotated[str | None, Parameter(alias="-o", allow_leading_hyphen=True)]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
 ModelName = Annotated[
     str,
@@ -50,9 +51,9 @@ class ModelFlags:
     """Where the server of an openai:, vllm:, llamacpp:, ollama: or systemone: model is."""
     api_key_env: str | None = None
     """The environment variable that holds that server's key."""
-    concurrency: int = 8
+    concurrency: int = ModelSpec.concurrency
     """Requests to a server at once."""
-    timeout: float = 300.0
+    timeout: float = ModelSpec.timeout
     """Seconds to wait for each."""
     generated_labels: bool = False
     """Where a server gives no log-probabilities, go by the label that it writes."""

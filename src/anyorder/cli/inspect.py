@@ -1,12 +1,10 @@
 """`anyorder inspect`."""
 
-import sys
 from pathlib import Path
 from typing import Literal
 
 from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, usual_layout
-from anyorder.files import jsons
-from anyorder.reports.tables import show
+from anyorder.cli.output import show_result
 
 
 def inspect(
@@ -33,7 +31,4 @@ def inspect(
     source = file_flags.open(file)
     wording = Wording(layout or usual_layout(prompt, is_menu=source.is_menu), prompt)
     found = survey.survey(source, wording, detect=not no_detect)
-    if json:
-        sys.stdout.write(jsons.dumps(found, indent=2))
-    else:
-        show(text.overview(found), sys.stdout)
+    show_result(found, text.overview(found), json=json)

@@ -61,6 +61,8 @@ def _explain(error: Exception, arguments: list[str]) -> str:
     if isinstance(error, CycloptsError):
         command = f"{arguments[0]} " if arguments and arguments[0] in app else ""
         return f"{error}\nFix: see `anyorder {command}--help`."
+    if isinstance(error, MemoryError):
+        return "Out of memory.\nFix: take fewer rows with --limit, use JSON Lines, or free some memory."
     if isinstance(error, OSError):
         return f"{error}.\nFix: check the path, its permissions and the free space on its disk."
     return f"{type(error).__name__}: {error}\nFix: run again with --debug, and report the traceback."
@@ -76,7 +78,8 @@ def run(argv: Sequence[str]) -> int:
         return 130
     except Exception as error:
         if isinstance(error, BrokenPipeError):
-            return 141  # the reader has all it wants, as with `| head`
+            say("Stopped: standard output was closed.")
+            return 141  # as a shell reports a closed pipe
         if "--debug" in argv:
             traceback.print_exc()
         say(f"Error: {_explain(error, arguments)}")
@@ -87,9 +90,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     code = run(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError:
-        # Already reported. Python would flush once more at exit, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Already dealt with. Python would flush once more at exit, and print a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(code)

@@ -1,14 +1,29 @@
 """Data goes to standard output or a file. Everything else goes to standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import BinaryIO, TextIO
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
 
-from anyorder.files import atomic, jsons
+from anyorder.files import atomic, jsons, results
+from anyorder.files.inputs import PathLike
 from anyorder.models.bill import Bill
 from anyorder.reports.progress import say
+from anyorder.reports.result import PAGE, Report
+from anyorder.reports.tables import Block, show
+
+
+def checked_output(
+    path: str | None, *inputs: PathLike | None, source: str | None = None, overwrite: bool = False
+) -> str | None:
+    """None for standard output. `source` is the one input that --overwrite lets it replace."""
+    path = None if path == "-" else path
+    atomic.refuse_overwrite(path, *inputs)
+    if not overwrite:
+        atomic.refuse_overwrite(path, source, fix="choose another output, or add --overwrite.")
+    return path
 
 
 @contextmanager
@@ -23,20 +38,39 @@ def binary_output(path: str | None) -> Iterator[BinaryIO]:
 
 @contextmanager
 def data_output(path: str | None) -> Iterator[TextIO]:
-    if path is None or path == "-":
+    if path is None:
         yield sys.stdout
     else:
         with atomic.writing(path) as file:
             yield file
 
 
-def show_bill(bill: Bill, *, json: bool) -> None:
+def show_result(saved: Mapping[str, Any], blocks: Sequence[Block], *, json: bool) -> None:
     if json:
-        sys.stdout.write(jsons.dumps(asdict(bill), indent=2))
-        return
-    print("Requests: {:,} to {:,}".format(*bill.requests))
-    print("Prompt tokens: {:,} to {:,}".format(*bill.prompt_tokens))
-    print(f"Generated tokens: at most {bill.reply_tokens:,}")
+        sys.stdout.write(jsons.dumps(saved, indent=2))
+    else:
+        show(blocks, sys.stdout)
+    sys.stdout.flush()
+
+
+def show_report(report: Report, out: Path | None, *, json: bool) -> None:
+    """Files come first, so that a closed pipe cannot cost them; and a failed save still prints."""
+    try:
+        if out:
+            report.save(out)
+    finally:
+        show_result(report.to_dict(), report._blocks(), json=json)
+    if out:
+        say(f"Report: {out / PAGE}")
+
+
+def show_bill(bill: Bill, *, json: bool) -> None:
+    lines = [
+        "Requests: {:,} to {:,}".format(*bill.requests),
+        "Prompt tokens: {:,} to {:,}".format(*bill.prompt_tokens),
+        f"Generated tokens: at most {bill.reply_tokens:,}",
+    ]
+    show_result(results.envelope("dry_run") | asdict(bill), ["\n".join(lines)], json=json)
     say(
         "That is one request for each prompt, with nothing cached. llamacpp: and vllm: add small ones, to "
         "tokenise and to score single tokens. The model was asked nothing."

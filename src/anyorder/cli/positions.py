@@ -1,6 +1,5 @@
 """`anyorder positions`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,11 +7,9 @@ from cyclopts import Parameter
 
 from anyorder.cli import scripts
 from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, ModelFlags
-from anyorder.cli.output import show_bill
+from anyorder.cli.output import show_bill, show_report
 from anyorder.errors import DataError, brief
-from anyorder.files import atomic, jsons
-from anyorder.reports.progress import say
-from anyorder.reports.tables import show
+from anyorder.files import atomic
 
 if TYPE_CHECKING:
     from anyorder.positions.examples import TaskFunction
@@ -21,12 +18,12 @@ Several = Parameter(consume_multiple=True)
 
 
 def _task(name: str) -> "str | TaskFunction":
-    file, _, function = name.rpartition(":")
-    if not file.endswith(".py"):
+    if not name.rpartition(":")[0].endswith(".py"):
         return name
-    found: TaskFunction | None = getattr(scripts.run_file(file), function, None)
+    fix = "write the task as FILE.py:FUNCTION."
+    found: TaskFunction = scripts.named_in_file(name, fix)
     if not callable(found):
-        raise DataError(f"{file} has no function {function}.", "write the task as FILE.py:FUNCTION.")
+        raise DataError(f"{name} is not a function.", fix)
     return found
 
 
@@ -86,7 +83,7 @@ def positions(
     from anyorder.positions import plan
     from anyorder.positions.catalogue import Material, find_tasks
     from anyorder.positions.contexts import REMEDIES
-    from anyorder.positions.result import REPORT, SUMMARY, load_positions
+    from anyorder.positions.result import FILES, load_positions
     from anyorder.positions.study import Study
     from anyorder.positions.subjects import subject_of
 
@@ -109,18 +106,13 @@ def positions(
         if tasks or dry_run or (settings, material) != (plan.Settings(), Material()):
             raise DataError("--compare shows results as they were saved.", "give it only --out and --json.")
         report = load_positions(compare)
-        atomic.prepare_outputs(out, (SUMMARY, REPORT), *filter(Path.is_file, compare))
-        report.save(out)
+        atomic.prepare_outputs(out, FILES, *filter(Path.is_file, compare))
     else:
         chosen = find_tasks(None if tasks is None else [_task(name) for name in tasks], material, seed)
         specs = [model_flags.spec(name, models or ()) for name in models or ()]
         if dry_run:
             show_bill(plan.bill(chosen * len(specs), settings), json=json)
             return
-        atomic.prepare_outputs(out, (SUMMARY, REPORT), filler, retrieval, *corpus or ())
+        atomic.prepare_outputs(out, FILES, filler, retrieval, *corpus or ())
         report = Study([subject_of(spec) for spec in specs], chosen, settings).run(progress=True, out=out)
-    if json:
-        sys.stdout.write(jsons.dumps(report.to_dict(), indent=2))
-    else:
-        show(report.blocks(), sys.stdout)
-    say(f"Report: {out / REPORT}")
+    show_report(report, out, json=json)

@@ -4,6 +4,7 @@ import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from anyorder.errors import DataError
 
@@ -22,3 +23,11 @@ def run_file(file: str) -> ModuleType:
     except (Exception, SystemExit) as error:
         raise DataError(f"Running {file} raised {error!r}.", "mend it; --debug shows where.") from error
     return module
+
+
+def named_in_file(target: str, fix: str) -> Any:
+    """`target` is FILE.py:NAME."""
+    file, _, name = target.rpartition(":")
+    if not hasattr(module := run_file(file), name):
+        raise DataError(f"{file} has no {name!r}.", fix)
+    return getattr(module, name)

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from anyorder.dialogues.episodes import Episode, Message
-from anyorder.reports.tables import printable
+from anyorder.reports.tables import console_for, printable
 
 _STYLES = {"system": "dim", "user": "", "assistant": "bold blue", "tool": "green"}
 
@@ -34,7 +33,7 @@ def _lines(episode: Episode) -> list[Text]:
 
 class Display:
     def __init__(self, file: TextIO) -> None:
-        self._console = Console(file=file, highlight=False, force_jupyter=False)
+        self._console = console_for(file)
 
     def show(self, episode: Episode) -> None:
         self._console.print(Text("\n").join(_lines(episode)), soft_wrap=True)

@@ -140,16 +140,12 @@ class Study:
         names, before = [episode.id for episode in self._episodes], loaded.tokens_computed
         with showing("replies", visible=progress) as shown:
             base, *found = scoring.score(loaded, [self._untouched, *self._mutated.values()], names, shown)
-        info, untouched = (
-            asdict(loaded.info),
-            self._perplexity(base.nll, base.tokens),
-        )
+        untouched = self._perplexity(base.nll, base.tokens)
         conditions = zip(self._mutated.items(), found, strict=True)
         return HistoryReport(
             {
                 **results.envelope("history"),
-                "model": info.pop("name"),
-                **info,
+                **loaded.info.saved(),
                 **self._settings,
                 "episodes": len(names),
                 "replies": sum(map(len, self._untouched)),

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from anyorder.dialogues import chats, parlai
@@ -12,7 +11,7 @@ from anyorder.dialogues.episodes import Episode
 from anyorder.dialogues.parlai import Read
 from anyorder.errors import DataError, warn
 from anyorder.files import objects, parquet
-from anyorder.files.inputs import Input, files_in
+from anyorder.files.inputs import Input, files_in, is_folder
 from anyorder.files.records import Form, Located
 from anyorder.files.sniffing import Head, json_records
 from anyorder.files.text import NotText, Text, check_encoding
@@ -73,7 +72,7 @@ class Source:
         if not isinstance(source, str | os.PathLike):
             rows = objects.located(source)
             self._parts.append(_of_records(Form("python"), lambda: rows))
-        elif source != "-" and os.fspath(source) and Path(source).is_dir():
+        elif is_folder(source):
             self._name = os.fspath(source)
             for path in files_in(source):
                 try:

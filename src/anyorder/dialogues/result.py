@@ -4,21 +4,22 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
-from anyorder.files import atomic, jsons
-from anyorder.files.inputs import PathLike
 from anyorder.reports import page
-from anyorder.reports.tables import Block, Table, as_text
+from anyorder.reports.result import PAGE, Report
+from anyorder.reports.tables import Block, Table, with_interval
 
-FILES = ("history.json", "report.html")
+FILES = ("history.json", PAGE)
 
 
 def _percent(found: dict[str, Any], key: str) -> str:
-    return "{:+.1%} [{:+.1%}, {:+.1%}]".format(found[key], *found["intervals"][key])
+    return with_interval(found, key, "{:+.1%}".format)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class HistoryReport:
+class HistoryReport(Report):
     """Printing it shows the table and the verdicts."""
+
+    _SUMMARY = FILES[0]
 
     _summary: dict[str, Any]
 
@@ -28,16 +29,14 @@ class HistoryReport:
         return {name: found["verdict"] for name, found in self._summary["mutators"].items()}
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `history.json`."""
         return copy.deepcopy(self._summary)
 
     def _heading(self) -> str:
         found = self._summary
-        low, high = found["intervals"]["perplexity"]
         ran = "".join(f", {found[key]}" for key in ("precision", "device") if found[key])
         return (
             f"{found['episodes']:,} episodes, {found['replies']:,} replies, {found['tokens']:,} tokens{ran}. "
-            f"Untouched, the perplexity per token is {found['perplexity']:.2f} [{low:.2f}, {high:.2f}]."
+            f"Untouched, the perplexity per token is {with_interval(found, 'perplexity', '{:.2f}'.format)}."
         )
 
     def _tables(self) -> list[Table]:
@@ -67,14 +66,10 @@ class HistoryReport:
             ),
         ]
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         return [f"{self._summary['model']}\n{self._heading()}", *self._tables(), *self._summary["caveats"]]
 
-    def __repr__(self) -> str:
-        return as_text(self.blocks())
-
     def to_html(self) -> str:
-        """The report, as one self-contained page."""
         from anyorder.reports import plots  # Matplotlib is slow to import
 
         found = self._summary
@@ -91,9 +86,3 @@ class HistoryReport:
             tables=self._tables(),
             plot=plots.changes(rises, label="rise in perplexity", margin=found["margin"]),
         )
-
-    def save(self, folder: PathLike) -> None:
-        """Write `history.json` and `report.html` into `folder`."""
-        summary, report = (atomic.prepare_folder(folder) / name for name in FILES)
-        atomic.write_text(summary, jsons.dumps(self._summary, indent=2))
-        atomic.write_text(report, self.to_html())

@@ -117,7 +117,7 @@ def audit(
         raise DataError(f"The function is {brief(function)}.", "give the function itself, not its result.")
     check_one_of("sampling", sampling, plans.SAMPLINGS)
     check_count("seed", seed, least=0)
-    check_count("trials", 1 if trials is None else trials, least=1)
+    check_count("trials", trials, least=1, optional=True)
     consumers = arguments.consumers(downstream)
     declared = Declaration(
         function,

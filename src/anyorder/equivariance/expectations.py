@@ -16,7 +16,7 @@ _SEQUENCE = "the declaration may be wrong, or the input may really be a sequence
 
 def _by_element(value: Mapping[Any, Any], role: Role, sets: Sets) -> bool:
     """Whether its keys can stand for elements: some of their ids or positions, or a name for each."""
-    found = sets[sets.name(role.moving()[0][1])] if role.moving() else None
+    found = sets[sets.name(role._moving()[0][1])] if role._moving() else None
     return found is not None and (len(value) == found.n or set(value) <= set(found.ids or range(found.n)))
 
 
@@ -24,7 +24,7 @@ def _is_columns(value: Any, role: Role, sets: Sets) -> bool:
     """A dict of several values that each have the role."""
     if not (isinstance(value, Mapping) and isinstance(role, Equivariant) and role.reorder is None):
         return False
-    axis, over = role.moving()[0]
+    axis, over = role._moving()[0]
     n = sets[sets.name(over)].n
     return not _by_element(value, role, sets) and all(containers.length(v, axis) == n for v in value.values())
 
@@ -36,7 +36,7 @@ def check_fit(value: Any, role: Role, sets: Sets) -> None:
             check_fit(column, role, sets)
         return
     keyed = containers.is_graph(value) or (isinstance(value, Mapping) and _by_element(value, role, sets))
-    for axis, over in [] if isinstance(role, Partition) and is_groups(value) else role.moving():
+    for axis, over in [] if _in_groups(value, role) else role._moving():
         n, size = sets[sets.name(over)].n, scope.size_of(value, role, axis)
         if size != n and not keyed and not (size is None and getattr(role, "reorder", None)):
             found = f"is {brief(value, 40)}" if size is None else f"has {size} entries"
@@ -51,7 +51,7 @@ def _expected(baseline: Any, role: Role, sets: Sets, move: Move) -> Any:
     if _is_columns(baseline, role, sets):
         return {key: _expected(column, role, sets, move) for key, column in baseline.items()}
     keyed = isinstance(baseline, Mapping) or containers.is_graph(baseline)
-    if not keyed or not role.moving() or getattr(role, "reorder", None) or _in_groups(baseline, role):
+    if not keyed or not role._moving() or getattr(role, "reorder", None) or _in_groups(baseline, role):
         return sets.moved(baseline, role, move)
     # Entries are found by key, so only the keys can change: ids by relabelling, positions by reordering.
     value = (
@@ -59,7 +59,7 @@ def _expected(baseline: Any, role: Role, sets: Sets, move: Move) -> Any:
         if isinstance(role, Indices | Ids)
         else baseline
     )
-    for axis, over in role.moving():
+    for axis, over in role._moving():
         name = sets.name(over)
         names: Mapping[Any, Any] = sets.renaming(name, move)
         # A dict of neighbours has positions for ids.
@@ -149,7 +149,7 @@ def difference(baseline: Any, actual: Any, role: Role, sets: Sets, move: Move, b
         return compare(baseline, actual, band)
     expected = _expected(baseline, role, sets, move)
     if containers.is_pandas(expected) and containers.is_pandas(actual) and expected.ndim == actual.ndim:
-        for axis, _ in role.moving():
+        for axis, _ in role._moving():
             actual = _aligned(baseline, expected, actual, axis)
     if isinstance(role, Partition):
         return _partitions(expected, actual, role.noise, band)

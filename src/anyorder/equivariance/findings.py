@@ -100,7 +100,7 @@ class Finding:
             "replay",
         )
         return {name: getattr(self, name) for name in plain} | {
-            "interval": self.interval and list(self.interval),
+            "intervals": {"share": list(self.interval)} if self.interval else {},
             "witness": list(self.witness) if self.witness and len(self.witness) <= _LISTED else None,
             "moves": {
                 name: [[int(place), int(order[place])] for place in displaced(order)]

@@ -29,10 +29,7 @@ def _audit(
         lines = run(rows)
         return {name: lines[:heading] if name == "heading" else lines[heading or 0 :] for name in outputs}
 
-    cells = dict(zip(program.file.rows, program.file.cells(), strict=True))
-    report = audit(
-        split, program.file.rows, outputs=outputs, key=[cells[row] for row in program.file.rows], **options
-    )
+    report = audit(split, program.file.rows, outputs=outputs, key=program.file.cells(), **options)
     how = "Rows count from 0, below any header. To replay it, reorder them so in a copy of the file."
     found = ByName(
         (name, replace(f, replay=None, notes=(*f.notes, how)) if f.replay else f)

@@ -14,7 +14,7 @@ from pathlib import Path
 from anyorder.errors import DataError, brief
 from anyorder.files import tables
 from anyorder.files.inputs import Input, PathLike
-from anyorder.files.text import MAX_LINE, Text
+from anyorder.files.text import MAX_RECORD, Text
 
 # Digits glued to letters or further points are names, hashes and versions, and are compared as text.
 _FLOAT = re.compile(r"(?<![\w.])([-+]?(?:\d+\.\d+(?:[eE][-+]?\d{1,3})?|\d+[eE][-+]\d{1,3}))(?![\w.])")
@@ -28,7 +28,7 @@ def _records(lines: list[str], name: str) -> list[str]:
     delimiter = max(tables.DELIMITERS, key=lines[0].count)
     if delimiter not in lines[0] and not lines[0].startswith('"'):
         delimiter = ","
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     reader, records, done = csv.reader(lines, delimiter=delimiter), [], 0
     for _ in reader:
         records.append("".join(lines[done : reader.line_num]))
@@ -45,6 +45,7 @@ class RowFile:
 
     def __init__(self, path: PathLike, *, header: bool) -> None:
         text = Text(Input(path))
+        text.check_size("audit a sample of its rows.")
         lines = list(text)
         self.name = "input" if path == "-" else Path(path).name.removesuffix(".gz")
         self._encoding = text.encoding

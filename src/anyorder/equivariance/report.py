@@ -7,12 +7,12 @@ from typing import Any
 
 from anyorder.equivariance import wording
 from anyorder.equivariance.findings import Coverage, Finding
-from anyorder.files import atomic, jsons, results
-from anyorder.files.inputs import PathLike
+from anyorder.files import results
 from anyorder.reports import page
-from anyorder.reports.tables import Block, Table, as_text
+from anyorder.reports.result import PAGE, Report
+from anyorder.reports.tables import Block, Table
 
-FILES = ("audit.json", "report.html")
+FILES = ("audit.json", PAGE)
 
 
 class ByName(dict[str, Any]):
@@ -25,12 +25,14 @@ class ByName(dict[str, Any]):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class AuditReport:
+class AuditReport(Report):
     """Printing it shows the verdicts and their evidence.
 
     `outputs` holds a `Finding` for each output and consumer; a single output is named "output". With `sizes`
     or `cases` it holds the worst of each, and `cases` has the findings of every one.
     """
+
+    _SUMMARY = FILES[0]
 
     function: str
     outputs: Mapping[str, Finding]
@@ -67,16 +69,15 @@ class AuditReport:
         audited = [finding for finding in self.outputs.values() if finding.verdict in ("exact", "rounding")]
         return self.covers if any(finding.passed for finding in audited) else ""
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[Block]:
         blocks: list[Block] = [self._headline(), *self._tables()]
         for finding, lines in self._evidence():
             if finding.replay:
                 lines = [*lines, "To replay it:", textwrap.indent(finding.replay, "  ")]
             blocks.append(f"{finding.name}: {finding.verdict}\n" + textwrap.indent("\n".join(lines), "  "))
-        return as_text([*blocks, self._footer()])
+        return [*blocks, *filter(None, [self._footer()])]
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `audit.json`."""
         return {
             **results.envelope("audit"),
             "function": self.function,
@@ -91,7 +92,6 @@ class AuditReport:
         }
 
     def to_html(self) -> str:
-        """One self-contained page."""
         return self._render("audit.html")
 
     def _render(self, template: str) -> str:
@@ -109,9 +109,3 @@ class AuditReport:
     def _repr_html_(self) -> str:
         # Without the page's own style, which would spread over the notebook.
         return self._render("findings.html")
-
-    def save(self, folder: PathLike) -> None:
-        """Write `audit.json` and `report.html` into `folder`."""
-        summary, report = (atomic.prepare_folder(folder) / name for name in FILES)
-        atomic.write_text(summary, jsons.dumps(self.to_dict(), indent=2))
-        atomic.write_text(report, self.to_html())

@@ -39,11 +39,11 @@ class Role:
             f"{type(self).__name__}({', '.join(f'{f.name}={code_of(getattr(self, f.name))}' for f in given)})"
         )
 
-    def moving(self) -> list[tuple[int, SetName]]:
+    def _moving(self) -> list[tuple[int, SetName]]:
         """The axes along which the container moves, each with the set that it follows."""
         return []
 
-    def naming(self) -> list[SetName]:
+    def _naming(self) -> list[SetName]:
         """The set whose elements its values stand for, if any."""
         return []
 
@@ -88,7 +88,7 @@ class Equivariant(Role):
         if self.size is not None and not callable(self.size):
             check_count("size", self.size, least=0)
 
-    def moving(self) -> list[tuple[int, SetName]]:
+    def _moving(self) -> list[tuple[int, SetName]]:
         axes = _axes(self.axis)
         return list(
             zip(
@@ -112,10 +112,10 @@ class _Pointing(Role):
         if len(_axes(self.axis)) > 1 or (self.along is not None and self.axis is None):
             raise DataError(f"axis is {self.axis} and along is {self.along!r}.", "give one axis, such as 0.")
 
-    def moving(self) -> list[tuple[int, SetName]]:
+    def _moving(self) -> list[tuple[int, SetName]]:
         return [] if self.axis is None else [(self.axis, self.along or self.over)]
 
-    def naming(self) -> list[SetName]:
+    def _naming(self) -> list[SetName]:
         return [self.over]
 
 
@@ -140,7 +140,7 @@ class Partition(Role):
     over: SetName = None
     noise: Hashable = -1
 
-    def moving(self) -> list[tuple[int, SetName]]:
+    def _moving(self) -> list[tuple[int, SetName]]:
         return [(0, self.over)]
 
 

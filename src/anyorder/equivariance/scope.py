@@ -81,7 +81,7 @@ def groups_of(n: int, within: Any, fixed: Any, ids: list[Hashable] | None = None
 def _sizes(inputs: Mapping[str, tuple[Any, Role]], unnamed: str) -> dict[str, int]:
     sizes: dict[str, tuple[str, int]] = {}
     for key, (value, role) in inputs.items():
-        for axis, over in role.moving():
+        for axis, over in role._moving():
             if (n := size_of(value, role, axis)) is None:
                 if isinstance(role, Equivariant) and role.reorder:
                     continue
@@ -101,14 +101,14 @@ def _sizes(inputs: Mapping[str, tuple[Any, Role]], unnamed: str) -> dict[str, in
 def find_sets(
     inputs: Mapping[str, tuple[Any, Role]], data: Any, *, within: Any, fixed: Any, relabel: bool
 ) -> Sets:
-    moving = {over for _, role in inputs.values() for _, over in role.moving()}
+    moving = {over for _, role in inputs.values() for _, over in role._moving()}
     unnamed = (next(iter(moving)) if len(moving) == 1 else None) or DEFAULT
     sizes = _sizes(inputs, unnamed)
     ids: dict[str, list[Hashable]] = {}
     plain: set[str] = set()
     positional: set[str] = set()
     for value, role in inputs.values():
-        for axis, over in role.moving() if not getattr(role, "reorder", None) else ():
+        for axis, over in role._moving() if not getattr(role, "reorder", None) else ():
             if (names := containers.ids(value, axis)) is not None and (over or unnamed) not in ids:
                 ids[over or unnamed] = names
                 if (
@@ -123,7 +123,7 @@ def find_sets(
     implied: dict[str, int] = {}
     named_by_values: dict[str, dict[Hashable, None]] = {}
     for value, role in inputs.values():
-        for name in (over or unnamed for over in role.naming()):
+        for name in (over or unnamed for over in role._naming()):
             if isinstance(role, Indices) and name not in sizes:  # an edge list alone
                 known = [
                     leaf for leaf in containers.leaves(value) if isinstance(leaf, int | float) and leaf >= 0

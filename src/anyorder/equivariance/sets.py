@@ -73,12 +73,12 @@ class Sets(dict[str, ElementSet]):
             ids = set(self[self.name(role.over)].ids or ()) if self.has_names(role.over) else set()
             parts = value.values() if isinstance(value, Mapping) else value
             role = (Ids if ids and all(ids.issuperset(part) for part in parts) else Indices)(over=role.over)
-        for name in map(self.name, role.naming()):
+        for name in map(self.name, role._naming()):
             if isinstance(role, Ids):
                 value = containers.with_names(value, names) if (names := self.renaming(name, move)) else value
             elif name in move:
                 value = containers.with_positions(value, inverse(move[name]))
-        for axis, over in role.moving():
+        for axis, over in role._moving():
             name = self.name(over)
             if isinstance(role, Equivariant) and role.reorder:
                 value = _reordered(role.reorder, value, move[name]) if name in move else value

@@ -99,7 +99,7 @@ def _parts(result: Any, names: list[str]) -> Values:
 
 def _band(role: Role, sets: Sets, scale: float) -> Band:
     return Band(
-        max(1, *(found.n for found in sets.values())), scale, role.atol, role.rtol, bool(role.moving())
+        max(1, *(found.n for found in sets.values())), scale, role.atol, role.rtol, bool(role._moving())
     )
 
 
@@ -134,7 +134,7 @@ class Case:
                 moved[name] = self.sets.moved(value, role, whole)
             except DataError as error:
                 raise DataError(f"The input {name!r} {error.cause}", error.fix) from error.__cause__
-            if moved[name] is value or not role.moving():
+            if moved[name] is value or not role._moving():
                 moved[name] = _spare(moved[name])
         return moved
 
@@ -173,7 +173,7 @@ class Case:
         ]
         for value, role in [*self._inputs.values(), *outputs]:
             for axis, over in (
-                [] if isinstance(value, Raised) or getattr(role, "reorder", None) else role.moving()[:1]
+                [] if isinstance(value, Raised) or getattr(role, "reorder", None) else role._moving()[:1]
             ):
                 found = self.sets[name := self.sets.name(over)]
                 if isinstance(value, Mapping) and found.ids and value.keys() >= set(found.ids):
@@ -189,8 +189,8 @@ class Case:
     def subset(self, name: str, kept: Ints) -> "Case | None":
         smaller = {}
         for key, (value, role) in self._inputs.items():
-            follows = [axis for axis, over in role.moving() if self.sets.name(over) == name]
-            if name in map(self.sets.name, role.naming()) or (follows and getattr(role, "reorder", None)):
+            follows = [axis for axis, over in role._moving() if self.sets.name(over) == name]
+            if name in map(self.sets.name, role._naming()) or (follows and getattr(role, "reorder", None)):
                 return None
             for axis in follows:
                 value = containers.take(value, kept, axis)

@@ -14,6 +14,8 @@ from typing import BinaryIO, TextIO, cast
 from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike, check_path, files_in
 
+_PROBE = 16_384  # bytes: a full disk still takes an empty file
+
 
 def _unwritable(path: PathLike, error: OSError) -> DataError:
     return DataError(
@@ -22,12 +24,16 @@ def _unwritable(path: PathLike, error: OSError) -> DataError:
     )
 
 
+def _refuse_folder(path: PathLike) -> None:
+    if Path(path).is_dir():
+        raise DataError(f"Cannot write {os.fspath(path)}: it is a folder.", "choose another path.")
+
+
 @contextmanager
 def writing_bytes(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends without an error. `.gz` is packed."""
     check_path(path)
-    if Path(path).is_dir():
-        raise DataError(f"{os.fspath(path)} is a folder.", "name a file in it.")
+    _refuse_folder(path)
     target = Path(path).resolve()
     # A device or a pipe cannot be replaced, only written to.
     special = Path(path).exists() and not Path(path).is_file()
@@ -66,7 +72,8 @@ def prepare_folder(path: PathLike) -> Path:
     folder = Path(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(bytes(_PROBE))
     except OSError as error:
         raise _unwritable(path, error) from error
     return folder
@@ -76,6 +83,7 @@ def prepare_outputs(folder: Path, names: tuple[str, ...], *inputs: PathLike | No
     """`prepare_folder`, unless one of the files to be written there is an input."""
     for name in names:
         refuse_overwrite(folder / name, *inputs)
+        _refuse_folder(folder / name)
     prepare_folder(folder)
 
 

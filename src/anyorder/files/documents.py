@@ -8,8 +8,8 @@ from typing import Any
 from anyorder.errors import DataError
 from anyorder.files import jsons
 from anyorder.files.records import Form, Located
+from anyorder.files.text import MAX_RECORD, Text
 
-MAX_DOCUMENT = 1_000_000_000  # characters; unless it is one list, a document is held whole
 LIST_KEYS = ("examples", "data", "questions", "items", "rows", "records", "instances", "decisions")
 
 _RECORD_KEYS = frozenset(("question", "options", "choices", "messages", "conversations", "dialog"))
@@ -33,13 +33,10 @@ def list_key(value: Any) -> str | None:
 class Document:
     """Keeps where each record stands, so that an error can name its line."""
 
-    def __init__(self, lines: Iterable[str], name: str) -> None:
-        held, size = [], 0
-        for line in lines:
-            held.append(line.rstrip("\r\n"))
-            if (size := size + len(line)) > MAX_DOCUMENT:
-                raise DataError(f"{name} is JSON of over {MAX_DOCUMENT:,} characters.", "use JSON Lines.")
-        self._text, self._name = "\n".join(held), name
+    def __init__(self, text: Text) -> None:
+        text.check_size("use JSON Lines, or one JSON list.")
+        self._name = name = text.name
+        self._text = "\n".join(line.rstrip("\r\n") for line in text)
         self.form = Form("json")
         try:
             self._spans = self._scan()
@@ -109,11 +106,14 @@ class _Window:
 
     def _more(self) -> bool:
         held, size = [self._text[self._at :]], 0
-        if len(held[0]) > MAX_DOCUMENT:
-            raise self.error(f"a record of over {MAX_DOCUMENT:,} characters")
+        if len(held[0]) > MAX_RECORD:
+            raise DataError(
+                f"{self._name}, line {self.line}: a record of over {MAX_RECORD:,} characters.",
+                "close its brackets, or split it.",
+            )
         for line in self._lines:
             held.append(line.rstrip("\r\n") + "\n")
-            if (size := size + len(line)) > max(_CHUNK, len(held[0])):
+            if (size := size + len(line)) > max(_CHUNK, min(len(held[0]), MAX_RECORD - len(held[0]))):
                 break
         self._text, self._at = "".join(held), 0
         return size > 0

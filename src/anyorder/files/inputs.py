@@ -141,6 +141,11 @@ class Input:
             return file.read(4)
 
 
+def is_folder(path: PathLike) -> bool:
+    """`Path` would take "" for the current folder."""
+    return os.fspath(path) not in ("", "-") and Path(path).is_dir()
+
+
 def files_in(folder: PathLike) -> list[Path]:
     """At any depth, sorted, without hidden files and Excel's lock files."""
     found = []

@@ -50,5 +50,5 @@ def json_records(text: Text, head: Head) -> tuple[Form, Callable[[], Iterable[Lo
         return Form("jsonl"), lambda: jsons.parse_lines(text, text.name)
     if next(head.filled())[1].lstrip().startswith("["):
         return Form("json"), lambda: documents.stream_lists(text, text.name)
-    document = documents.Document(text, text.name)
+    document = documents.Document(text)
     return document.form, lambda: document

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.records import Located, ShortRecord
-from anyorder.files.text import MAX_LINE
+from anyorder.files.text import MAX_RECORD
 
 DELIMITERS = ",;\t|"
 ONE_COLUMN = "\0"  # as a delimiter: text never holds it
@@ -54,7 +54,7 @@ def delimited(
     lines: Iterable[str], delimiter: str, name: str, *, start: int, spaced: bool
 ) -> Iterator[Cells]:
     """`start` numbers the first line. In a `spaced` file a space follows every delimiter."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     last = ""
 
     def remembered() -> Iterator[str]:
@@ -75,6 +75,9 @@ def delimited(
                 f"not a valid table row ({error}).",
                 'put a cell that holds a quote mark in quotes, and double the mark: "a ""b"" c".',
             )
+            if "field limit" in str(error):
+                cause = f"{where}: a cell of over {MAX_RECORD:,} characters."
+                raise DataError(cause, "close its quote mark, or shorten it.") from None
             if start + reader.line_num > first + 1:  # there is no telling where the next row begins
                 raise bad.within(where) from None
             # Tab-separated text often has no quoting at all.

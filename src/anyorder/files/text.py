@@ -4,11 +4,17 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.inputs import Input, PathLike
 
-MAX_LINE = 256_000_000  # characters
+# In characters. A line may hold a whole list of records.
+MAX_LINE = 256_000_000
+MAX_RECORD = 50_000_000
+MAX_WHOLE = 1_000_000_000  # of a text that cannot be streamed
+_PIECE = 1 << 20
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -56,20 +62,44 @@ class Text:
         self._known = marked or encoding or _ZEROS.get("".join("x" if byte else "0" for byte in start))
         self.encoding = self._known or "utf-8"
 
-    def __iter__(self) -> Iterator[str]:
+    @contextmanager
+    def _opened(self) -> Iterator[TextIO]:
         with (
             self._source.open() as raw,
             io.TextIOWrapper(raw, self._known or "utf-8", errors="surrogateescape", newline="") as file,
         ):
+            yield file
+
+    def check_size(self, fix: str) -> None:
+        """Before a text is held whole. Counting takes no memory."""
+        size = 0
+        with self._opened() as file, suppress(UnicodeError):  # reading its lines will say where
+            while size <= MAX_WHOLE and (piece := file.read(_PIECE)):
+                size += len(piece)
+        if size > MAX_WHOLE:
+            raise DataError(f"{self.name} has over {MAX_WHOLE:,} characters, and must be held whole.", fix)
+
+    def _long_line(self, start: str, file: TextIO, number: int) -> str:
+        """In pieces, so that one which is refused is never copied."""
+        pieces, size = [start], len(start)
+        while size <= MAX_LINE and len(pieces[-1]) == _PIECE and pieces[-1][-1] not in "\r\n":
+            pieces.append(file.readline(_PIECE))
+            size += len(pieces[-1])
+        if size > MAX_LINE:
+            raise DataError(
+                f"{self.name}, line {number}: longer than {MAX_LINE:,} characters.",
+                "put one record on each line.",
+            )
+        return "".join(pieces)
+
+    def __iter__(self) -> Iterator[str]:
+        with self._opened() as file:
             number, seen_utf8 = 0, False
             try:
-                while line := file.readline(MAX_LINE + 1):
+                while line := file.readline(_PIECE):
                     number += 1
-                    if len(line) > MAX_LINE:
-                        raise DataError(
-                            f"{self.name}, line {number}: longer than {MAX_LINE:,} characters.",
-                            "put one record on each line.",
-                        )
+                    if len(line) >= _PIECE:
+                        line = self._long_line(line, file, number)
                     if "\0" in line:
                         raise NotText(
                             f"{self.name}, line {number}: not text (a zero byte).",
@@ -108,4 +138,6 @@ class Text:
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     """The whole file, with every line ending as a newline."""
-    return "".join(Text(Input(path), encoding)).replace("\r\n", "\n").replace("\r", "\n")
+    text = Text(Input(path), encoding)
+    text.check_size("give a smaller file.")
+    return "".join(text).replace("\r\n", "\n").replace("\r", "\n")

@@ -31,8 +31,8 @@ def load_model(
     scheduler: str | None = None,
     base_url: str | None = None,
     api_key_env: str | None = None,
-    concurrency: int = 8,
-    timeout: float = 300.0,
+    concurrency: int = ModelSpec.concurrency,
+    timeout: float = ModelSpec.timeout,
     generated_labels: bool = False,
 ) -> Model | SystemOne:
     """A Hugging Face id or folder, or `openai:`, `vllm:`, `llamacpp:`, `ollama:` or `systemone:` and a name.

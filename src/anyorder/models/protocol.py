@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Protocol, runtime_checkable
 
 from anyorder.errors import ModelError
@@ -65,6 +65,10 @@ class ModelInfo:
     engine: str | None = None
     endpoint: str | None = None
 
+    def saved(self) -> dict[str, str | None]:
+        fields = asdict(self)
+        return {"model": fields.pop("name"), **fields}
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -98,9 +102,10 @@ class Refused(ModelError):
     """A server found fault with a request, and would do so again."""
 
 
-def too_long(name: str, length: int, window: float) -> PromptError:
+def too_long(name: str, length: int | None, window: float) -> PromptError:
+    size = "far too many" if length is None else f"{length:,}"
     return PromptError(
-        f"its prompt has {length:,} tokens, and {name} reads at most {window:,.0f}.",
+        f"its prompt has {size} tokens, and {name} reads at most {window:,.0f}.",
         "shorten that row, or use a model with a longer context window.",
     )
 

@@ -1,6 +1,8 @@
 """Which model to run and how, checked before anything loads."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from anyorder.errors import DataError, brief, check_count, check_one_of
 
@@ -27,6 +29,8 @@ class ModelSpec:
         check_count("concurrency", self.concurrency, least=1)
         if not isinstance(self.timeout, int | float) or not 0 < self.timeout < 1e9:
             raise DataError(f"timeout is {brief(self.timeout)}.", "give a number of seconds above 0.")
+        if re.match(r"[\w.-]{2,}:", self.name) and not Path(self.name).exists():
+            check_one_of("kind of server", self.name.partition(":")[0], SERVERS)
         if self.server and not self.served_name:
             raise DataError(f"{self.name} names no model.", f"write {self.server}:NAME.")
         for option in self.foreign_options():

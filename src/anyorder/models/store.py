@@ -136,7 +136,13 @@ def _files() -> list[Path]:
 
 def describe() -> dict[str, Any]:
     """Where the cache is, its size, and its entries by model and kind."""
-    found: dict[str, Any] = {"format": FORMAT, "path": str(cache_path()), "models": {}, "damage": None}
+    found: dict[str, Any] = {
+        "format": FORMAT,
+        "kind": "cache",
+        "path": str(cache_path()),
+        "models": {},
+        "damage": None,
+    }
     try:
         if cache_path().exists():
             with closing(_connect(cache_path())) as db:

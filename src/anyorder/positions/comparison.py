@@ -40,7 +40,7 @@ def across_tasks(tasks: Mapping[str, Mapping[str, Any]], seed: int) -> dict[str,
     curves = np.array([each.mean(axis=0) for each in scores])
     # Tasks have their own examples, so each has its own seed. Few examples understate their own variance.
     noises = [
-        (inference.resampled(each, abs(seed) + k) - curves[k]) * math.sqrt(len(each) / (len(each) - 1))
+        (inference.resampled(each, seed + k) - curves[k]) * math.sqrt(len(each) / (len(each) - 1))
         for k, each in enumerate(scores)
     ]
     weights, alike = shapes.pbi_weights(curves.shape[1]), curves.mean(axis=0) + np.array(noises)
@@ -70,7 +70,7 @@ def across_tasks(tasks: Mapping[str, Mapping[str, Any]], seed: int) -> dict[str,
 
 
 def _correlation(pairs: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, Any]:
-    found = {"models": len(pairs), "correlation": None, "interval": None, "reason": None}
+    found: dict[str, Any] = {"models": len(pairs), "correlation": None, "intervals": {}, "reason": None}
     if len(pairs) < FEWEST_MODELS:
         return found | {"reason": f"needs {FEWEST_MODELS} models"}
     pbis = np.array([[task["pbi"] for task in pair] for pair in pairs])
@@ -80,7 +80,7 @@ def _correlation(pairs: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, Any]
     z, reach = math.atanh(max(-0.99, min(0.99, r))), 1.959964 / math.sqrt(len(pairs) - 3)
     return found | {
         "correlation": r,
-        "interval": [min(r, math.tanh(z - reach)), max(r, math.tanh(z + reach))],
+        "intervals": {"correlation": [min(r, math.tanh(z - reach)), max(r, math.tanh(z + reach))]},
     }
 
 

@@ -36,7 +36,7 @@ def resampled(scores: Floats, seed: int) -> Floats:
 
 def _heights_by_chance(scores: Floats, seed: int) -> Floats:
     """Were the model unbiased, an example's scores could as well stand in any order."""
-    generator, total = np.random.default_rng(abs(seed)), np.zeros((_SHUFFLES, scores.shape[1]))
+    generator, total = np.random.default_rng(seed), np.zeros((_SHUFFLES, scores.shape[1]))
     for line in scores[np.ptp(scores, axis=1) > 0]:
         total += generator.permuted(np.tile(line, (_SHUFFLES, 1)), axis=1)
     return shapes.best_fit(total / len(scores))[1]
@@ -120,7 +120,7 @@ def describe(scores: Floats, *, margin: float, level: float, seed: int) -> dict[
 
 def _mean_by_chance(gains: Floats, seed: int) -> float:
     """The share of sign flips whose mean is as far from zero."""
-    generator, total = np.random.default_rng(abs(seed)), np.zeros(_SHUFFLES)
+    generator, total = np.random.default_rng(seed), np.zeros(_SHUFFLES)
     for gain in gains:
         total += gain * generator.choice([-1.0, 1.0], _SHUFFLES)
     return (1 + int((np.abs(total) >= abs(gains.sum()) - 1e-9).sum())) / (1 + _SHUFFLES)

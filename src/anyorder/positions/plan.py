@@ -15,6 +15,7 @@ from anyorder.positions.examples import Example, Task
 from anyorder.positions.summary import ALONE, WITHOUT
 
 EXAMPLES, POSITIONS, LENGTH = 10, 9, 400
+MAX_POSITIONS = 201
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +31,13 @@ class Settings:
     def __post_init__(self) -> None:
         check_count("num_examples", self.num_examples, least=2)
         check_count("positions", self.positions, least=3)
+        if self.positions > MAX_POSITIONS:
+            raise DataError(f"{self.positions:,} positions are too many.", f"give at most {MAX_POSITIONS}.")
         if not self.positions % 2:
             raise DataError(
                 f"{self.positions} positions have no middle one.", "give an odd number from 3 up."
             )
-        check_count("max_tokens", 1 if self.max_tokens is None else self.max_tokens, least=1)
+        check_count("max_tokens", self.max_tokens, least=1, optional=True)
         check_count("seed", self.seed, least=0)
         check_share("margin", self.margin)
         for length in self.lengths:

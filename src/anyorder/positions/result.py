@@ -2,28 +2,31 @@
 
 import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from anyorder.errors import DataError
-from anyorder.files import atomic, jsons, results
+from anyorder.files import jsons, results
 from anyorder.files.inputs import PathLike, check_path
 from anyorder.positions import comparison, tables
 from anyorder.positions.subjects import file_stem
-from anyorder.reports.tables import Block, as_text
+from anyorder.reports.result import PAGE, Report
+from anyorder.reports.tables import Block
 
-SUMMARY, REPORT = "positions.json", "report.html"
+FILES = ("positions.json", PAGE)
 _FIX = "give taxonomy_*.json files that `anyorder positions` wrote, or their folder."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PositionsReport:
+class PositionsReport(Report):
     """Printing it shows the tables and the verdicts.
 
     `replies` holds, by model, every prompt with its reply and score. A loaded report has none.
     """
+
+    _SUMMARY = FILES[0]
 
     _taxonomies: list[dict[str, Any]]
     replies: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
@@ -67,32 +70,23 @@ class PositionsReport:
         pairs = comparison.across_models(self._taxonomies)
         return [tables.side_by_side(self._taxonomies), *self._caveats(), tables.across_models(pairs)]
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         return [
             *(block for taxonomy in self._taxonomies for block in tables.of_model(taxonomy)),
             *self._comparison(),
         ]
 
-    def __repr__(self) -> str:
-        return as_text(self.blocks())
-
     def to_html(self) -> str:
-        """The report, as one self-contained page."""
         from anyorder.positions.report import render  # Matplotlib is slow to import
 
         return render(self._taxonomies, self._comparison())
 
-    def save(self, folder: PathLike) -> None:
-        """Write each model's taxonomy and replies, `positions.json` and `report.html` into `folder`."""
-        out = atomic.prepare_folder(folder)
+    def _other_files(self) -> Iterator[tuple[str, Iterable[str]]]:
         for taxonomy in self._taxonomies:
             if (replies := self.replies.get(taxonomy["model"])) is not None:
                 stem = file_stem(taxonomy["model"])
-                with atomic.writing(out / f"replies_{stem}.jsonl") as file:
-                    file.writelines(map(jsons.dumps, replies))
-                atomic.write_text(out / f"taxonomy_{stem}.json", jsons.dumps(taxonomy, indent=2))
-        atomic.write_text(out / SUMMARY, jsons.dumps(self.to_dict(), indent=2))
-        atomic.write_text(out / REPORT, self.to_html())
+                yield f"replies_{stem}.jsonl", map(jsons.dumps, replies)
+                yield f"taxonomy_{stem}.json", [jsons.dumps(taxonomy, indent=2)]
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from anyorder.errors import DataError, ModelError
+from anyorder.errors import DataError, ModelError, warn
 from anyorder.files import results
 from anyorder.files.inputs import PathLike
 from anyorder.models.protocol import Generated, Model, PromptError, Wish
@@ -117,11 +117,9 @@ def _taxonomy(cells: Sequence[Cell], replies: Sequence[Sequence[Reply]], model: 
             "prompt": prompt,
             "by_length": sweep,
         }
-    info = asdict(model.info)
     return {
         **results.envelope("taxonomy"),
-        "model": info.pop("name"),
-        **info,
+        **model.info.saved(),
         "seed": int(settings.seed),
         "settings": {key: value for key, value in asdict(settings).items() if key != "seed"},
         "alarm_level": level,
@@ -144,7 +142,7 @@ class Study:
         self._plans = [(s, plan.make_cells(s.name, s.ruler, tasks, settings)) for s in subjects]
 
     def run(self, *, progress: bool, out: PathLike | None) -> PositionsReport:
-        """Each model's files go to `out` as soon as it is done."""
+        """While more models are to come, the results so far are saved to `out`."""
         taxonomies, replies = [], {}
         for subject, cells in self._plans:
             model = subject.load()
@@ -157,8 +155,11 @@ class Study:
                     graded.append(_run_cell(cell, model, shown))
             taxonomies.append(_taxonomy(cells, graded, model))
             replies[subject.name] = [reply for mine in graded for reply in mine]
-            if out is not None:
-                PositionsReport(taxonomies, replies).save(out)
+            if out is not None and len(taxonomies) < len(self._plans):
+                try:
+                    PositionsReport(taxonomies, replies).save(out)
+                except DataError as error:  # the tables can still be printed at the end
+                    warn(error.cause)
             del model
             gc.collect()  # a network holds cycles, and the next one needs its memory
         return PositionsReport(taxonomies, replies)

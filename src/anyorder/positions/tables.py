@@ -5,13 +5,13 @@ from typing import Any
 
 from anyorder.positions import comparison, inference, shapes
 from anyorder.positions.summary import ALONE, WITHOUT
-from anyorder.reports.tables import Block, Table
+from anyorder.reports.tables import Block, Table, with_interval
 
 Saved = Mapping[str, Any]
 
 
 def _cell(found: Saved, key: str) -> str:
-    return "{:+.2f} [{:+.2f}, {:+.2f}]".format(found[key], *found["intervals"][key])
+    return with_interval(found, key, "{:+.2f}".format)
 
 
 def _runs(taxonomy: Saved) -> list[tuple[str, Saved]]:
@@ -122,7 +122,7 @@ def across_models(pairs: Sequence[Saved]) -> Block:
     def cell(found: Saved) -> str:
         if found["correlation"] is None:
             return f"none: {found['reason']}"
-        return "{:+.2f} [{:+.2f}, {:+.2f}]".format(found["correlation"], *found["interval"])
+        return _cell(found, "correlation")
 
     if all(pair["models"] < comparison.FEWEST_MODELS for pair in pairs):
         return f"A correlation of PBI across models needs two tasks and {comparison.FEWEST_MODELS} models."

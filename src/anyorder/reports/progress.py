@@ -4,7 +4,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from anyorder.reports.tables import printable
 
@@ -13,7 +13,8 @@ _RATE_OVER = 300.0  # seconds
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    with suppress(OSError):  # a closed or full log must not cost the results
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:
@@ -99,7 +100,7 @@ def showing(unit: str, *, visible: bool) -> Iterator[Progress]:
                 bar.update(task, description=self.status(), completed=self.done, total=self.total or None)
             elif time.monotonic() - self.logged > _LOG_EVERY:
                 self.logged = time.monotonic()
-                console.print(self.status(), markup=False, soft_wrap=True)
+                say(self.status())
 
     with bar:
         yield Shown(unit)

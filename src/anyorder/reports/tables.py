@@ -2,9 +2,12 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TextIO
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -12,6 +15,12 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 def printable(text: str) -> str:
     """Shows control characters as escapes, so that users' text cannot act on a terminal."""
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def with_interval(found: Mapping[str, Any], key: str, form: Callable[[float], str]) -> str:
+    """A saved number, with the interval that stands beside it under "intervals"."""
+    low, high = found["intervals"][key]
+    return f"{form(found[key])} [{form(low)}, {form(high)}]"
 
 
 @dataclass(frozen=True)
@@ -32,13 +41,22 @@ class Table:
 Block = Table | str
 
 
+def console_for(file: TextIO, width: int | None = None) -> "Console":
+    from rich.console import Console
+
+    class Raising(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # Rich would exit with 1, which means that order dependence was found
+
+    return Raising(file=file, width=width, highlight=False, force_jupyter=False)
+
+
 def show(blocks: Sequence[Block], file: TextIO, *, width: int | None = None) -> None:
     """Print tables and paragraphs, the last one in bold."""
     from rich import box, table
-    from rich.console import Console
     from rich.text import Text
 
-    console = Console(file=file, width=width, highlight=False, force_jupyter=False)
+    console = console_for(file, width)
     for index, block in enumerate(blocks):
         if isinstance(block, str):
             console.print(

@@ -1,6 +1,5 @@
 """Answering several requests as one batch, in which none can fail another."""
 
-import contextlib
 import hashlib
 import re
 from collections.abc import Sequence
@@ -152,7 +151,6 @@ class Answerer:
                 return self.answer(jobs[: len(jobs) // 2]) + self.answer(jobs[len(jobs) // 2 :])
             if isinstance(error, PromptError):
                 return [schema.too_many_tokens(f"The model cannot read this request. {error.cause}")]
-            with contextlib.suppress(OSError):  # a closed log must not cost the clients their replies
-                say(f"Error: {error if isinstance(error, AnyOrderError) else repr(error)}")
+            say(f"Error: {error if isinstance(error, AnyOrderError) else repr(error)}")
             status = 503 if isinstance(error, Unavailable) else 400 if isinstance(error, Refused) else 500
             return [Rejected(status, "The model failed on this request; see the server's log.")] * len(jobs)

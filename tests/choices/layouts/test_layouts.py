@@ -271,6 +271,8 @@ def test_limits(load, monkeypatch):
     assert load(deep % ("[" * 150 + "]" * 150))
     with pytest.raises(ao.DataError, match="200 levels"):
         load(deep % ("[" * 250 + "]" * 250))
+    monkeypatch.setattr("anyorder.files.text._PIECE", 7)
+    assert load(deep % 1)[0].meta == {"deep": 1}
     monkeypatch.setattr("anyorder.files.text.MAX_LINE", 20)
     with pytest.raises(ao.DataError, match="line 1: longer than 20"):
         load(deep)

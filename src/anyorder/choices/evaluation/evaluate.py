@@ -13,7 +13,7 @@ from anyorder.choices.decider import settings_notes
 from anyorder.choices.decisions import Decision, checked_rows
 from anyorder.choices.evaluation import measures, places
 from anyorder.choices.evaluation.examples import worst_rows
-from anyorder.choices.evaluation.result import Evaluation
+from anyorder.choices.evaluation.result import EvaluationReport
 from anyorder.choices.evaluation.trials import Trial, Trials
 from anyorder.choices.evaluation.verdict import FEW_ROWS, verdict
 from anyorder.choices.model_reader import ModelLike, make_reader, provenance
@@ -29,7 +29,7 @@ from anyorder.reports.progress import showing
 
 
 def evaluate(
-    rows: Iterable[Decision],
+    decisions: Iterable[Decision],
     model: ModelLike,
     methods: Iterable[str] | None = None,
     *,
@@ -46,7 +46,7 @@ def evaluate(
     seed: int = 0,
     detect: bool = True,
     progress: bool = False,
-) -> Evaluation:
+) -> EvaluationReport:
     """Measure each method's order dependence, quality and cost. Rows without an answer still get flip rates.
 
     Each method runs on the rows as given and on `shuffles` seeded shuffles of each, sharing reads.
@@ -54,7 +54,7 @@ def evaluate(
     model shows and where time is measured; 0 skips that. The other options are those of `Decider`.
     The default methods are all but `permutations`, and for a large menu not `pride` or `cyclic` either.
     """
-    decisions = list(checked_rows(rows))
+    decisions = list(checked_rows(decisions))
     chosen = default_methods(decisions) if methods is None else find_methods(methods)
     if not decisions:
         raise DataError("There are no rows to evaluate.", "give at least one Decision.")
@@ -123,7 +123,7 @@ def _caveats(decisions: Sequence[Decision], settings: Settings, *, fresh: int, c
     return [text for text, holds in caveats.items() if holds]
 
 
-def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: dict[str, Any]) -> Evaluation:
+def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: dict[str, Any]) -> EvaluationReport:
     settings, fresh = trials[0].given.settings, trials[0].fresh
     answers, graded, estimates = {}, {}, {}
     methods: dict[str, dict[str, Any]] = {}
@@ -172,7 +172,7 @@ def _gather(work: Trials, trials: Sequence[Trial], reader: Reader, notes: dict[s
     }
     summary["verdict"] = verdict(summary)
     lines = _lines(work.rows, trials, answers)
-    return Evaluation(answers, summary, lines, graded, worst_rows(work.rows, work.book))
+    return EvaluationReport(answers, summary, lines, graded, worst_rows(work.rows, work.book))
 
 
 def _lines(

@@ -1,6 +1,7 @@
 """The result of `evaluate`."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +9,18 @@ from anyorder.choices.answers import Answer
 from anyorder.choices.evaluation import tables
 from anyorder.choices.evaluation.examples import Example
 from anyorder.choices.evaluation.measures import Graded
-from anyorder.files import atomic, jsons
-from anyorder.files.inputs import PathLike
-from anyorder.reports.tables import as_text
+from anyorder.files import jsons
+from anyorder.reports.result import PAGE, Report
+from anyorder.reports.tables import Block
 
-FILES = ("evaluation.json", "rows.jsonl", "report.html")
+FILES = ("evaluation.json", "rows.jsonl", PAGE)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class EvaluationReport(Report):
     """Printing it shows the table and the verdict. `answers` holds each method's answers, one per row."""
+
+    _SUMMARY = FILES[0]
 
     answers: dict[str, list[Answer]]
     _summary: dict[str, Any]
@@ -31,22 +34,15 @@ class Evaluation:
         return str(self._summary["verdict"])
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `evaluation.json`."""
         return copy.deepcopy(self._summary)
 
     def to_html(self) -> str:
-        """The report, as one self-contained page."""
         from anyorder.choices.evaluation.report import render  # Matplotlib is slow to import
 
         return render(self._summary, self._rows, self._graded, self._examples)
 
-    def save(self, folder: PathLike) -> None:
-        """Write `evaluation.json`, `rows.jsonl` and `report.html` into `folder`."""
-        summary, rows, report = (atomic.prepare_folder(folder) / name for name in FILES)
-        atomic.write_text(summary, jsons.dumps(self._summary, indent=2))
-        with atomic.writing(rows) as file:
-            file.writelines(map(jsons.dumps, self._rows))
-        atomic.write_text(report, self.to_html())
+    def _other_files(self) -> Iterable[tuple[str, Iterable[str]]]:
+        return [(FILES[1], map(jsons.dumps, self._rows))]
 
-    def __repr__(self) -> str:
-        return as_text(tables.overview(self._summary))
+    def _blocks(self) -> list[Block]:
+        return tables.overview(self._summary)

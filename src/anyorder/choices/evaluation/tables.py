@@ -5,7 +5,7 @@ from typing import Any
 
 from anyorder.choices.evaluation.verdict import percent
 from anyorder.choices.prompts import LETTERS
-from anyorder.reports.tables import Block, Table
+from anyorder.reports.tables import Block, Table, with_interval
 
 Format = Callable[[float], str]
 _RATE: Format = "{:.3f}".format
@@ -15,10 +15,7 @@ _SIGNED: Format = "{:+.3f}".format
 def _cell(found: dict[str, Any], name: str, form: Format = _RATE, *, interval: bool = False) -> str:
     if found.get(name) is None:
         return ""
-    if not interval:
-        return form(found[name])
-    low, high = found["intervals"][name]
-    return f"{form(found[name])} [{form(low)}, {form(high)}]"
+    return with_interval(found, name, form) if interval else form(found[name])
 
 
 def _by_method(
@@ -146,5 +143,6 @@ def overview(result: dict[str, Any]) -> list[Block]:
         *narrow,
         cost(result),
         by_place(result),
+        *result["caveats"],
         result["verdict"],
     ]

@@ -14,7 +14,7 @@ from anyorder.choices.layouts.headers import MOST_TITLE_ROWS, Header, NoRecords
 from anyorder.choices.layouts.roles import Fields
 from anyorder.errors import DataError, brief, warn
 from anyorder.files import objects, parquet, tables, workbooks
-from anyorder.files.inputs import Input, files_in
+from anyorder.files.inputs import Input, files_in, is_folder
 from anyorder.files.records import Form, Located
 from anyorder.files.sniffing import Head, json_records
 from anyorder.files.text import NotText, Text
@@ -182,7 +182,7 @@ def open_parts(
         rows = objects.located(source)
         names = {tuple(row) for _, row in rows if isinstance(row, dict)}
         parts = [Part("The data", Form("python", names.pop() if len(names) == 1 else ()), lambda: rows)]
-    elif source != "-" and os.fspath(source) and Path(source).is_dir():
+    elif is_folder(source):
 
         def member(path: Path) -> list[Part]:
             return [_holding_records(part) for part in _file_parts(Input(path), fields, encoding, lenient)]

@@ -21,6 +21,7 @@ from transformers.utils import logging
 from transformers.utils.hub import cached_file
 
 from anyorder.errors import AnyOrderError, ModelError
+from anyorder.models.local import hub
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ def _unmapped(device: torch.device) -> Iterator[None]:
         vars(modeling_utils)["safe_open"] = opener
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or "out of memory" in str(error) or "allocate memory" in str(error)
+
+
 def _explain(name: str, error: Exception) -> ModelError:
     text = " ".join(str(error).split())
     if "trust_remote_code" in text:
@@ -72,12 +77,11 @@ def _explain(name: str, error: Exception) -> ModelError:
             f"{name} needs to run code of its own, which anyorder does not do unasked.",
             "read that code, then pass --trust-remote-code (trust_remote_code=True in Python).",
         )
-    if isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text:
+    if is_out_of_memory(error):
         return ModelError(f"{name} does not fit in memory.", "try --dtype bfloat16, or a smaller model.")
     return ModelError(
         f"Cannot load the model {name}: {text[:240]}",
-        "give the Hugging Face id or the folder of a causal or encoder-decoder language model; "
-        "for an id, check the network, and for a gated model run `hf auth login`.",
+        "give a whole causal or encoder-decoder language model. If a download broke off, run again.",
     )
 
 
@@ -119,13 +123,19 @@ def _explained(name: str) -> Iterator[None]:
         raise _explain(name, error) from error
 
 
+def _source(name: str, trust: bool) -> dict[str, Any]:
+    return {"trust_remote_code": trust, "local_files_only": hub.must_stay_local(name)}
+
+
 def load_outline(name: str, *, trust: bool) -> tuple[Any, Any]:
     """The config and the tokenizer, without the weights."""
-    if not Path(name).is_dir() and (name.startswith((".", "/", "~")) or name.count("/") > 1):
-        raise ModelError(f"There is no folder {name}.", "give a model's folder or its Hugging Face id.")
+    return _outline(name, _source(name, trust))
+
+
+def _outline(name: str, source: dict[str, Any]) -> tuple[Any, Any]:
     with _explained(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=trust)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust)
+        config = AutoConfig.from_pretrained(name, **source)
+        tokenizer = AutoTokenizer.from_pretrained(name, **source)
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise ModelError(f"{name} has no tokenizer.", "save the tokenizer into the model's folder.")
     if any(built.endswith("ForMaskedLM") for built in config.architectures or ()):
@@ -134,15 +144,16 @@ def load_outline(name: str, *, trust: bool) -> tuple[Any, Any]:
 
 
 def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
-    config, tokenizer = load_outline(name, trust=trust)
+    source = _source(name, trust)
+    config, tokenizer = _outline(name, source)
     kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     # Only eager attention applies a soft cap.
     capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
     module, report = kind.from_pretrained(
         name,
         dtype=dtype,
-        trust_remote_code=trust,
         output_loading_info=True,
+        **source,
         **({"attn_implementation": "eager"} if capped else {}),
     )
     if missing := sorted(report["missing_keys"]):

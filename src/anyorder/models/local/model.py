@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import torch
 import transformers
@@ -12,7 +13,7 @@ import transformers
 from anyorder._version import __version__
 from anyorder.errors import ModelError
 from anyorder.models.local import generation, hardware
-from anyorder.models.local.checkpoint import load_checkpoint, quiet, revision_of
+from anyorder.models.local.checkpoint import is_out_of_memory, load_checkpoint, quiet, revision_of
 from anyorder.models.local.engines import Packed
 from anyorder.models.local.network import Network
 from anyorder.models.local.routes import Route, choose_routes, share_out
@@ -129,7 +130,9 @@ class LocalModel:
         try:
             with self._lock, quiet(), torch.inference_mode():
                 yield
-        except torch.OutOfMemoryError as error:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             raise ModelError(
                 f"{self.info.name} ran out of memory on {self.info.device}.",
                 "try --dtype bfloat16, a smaller model or shorter rows.",
@@ -159,13 +162,16 @@ class LocalModel:
     def _query(
         self, index: int, prompt: Prompt, texts: Sequence[str], labels: bool, reply: int = 0
     ) -> tuple[Query, list[int]]:
+        window = self.limits.window
+        if self._encoder.overflows(replace(prompt, reply=prompt.reply + max(texts, key=len)), window):
+            raise too_long(self.info.name, None, window).at(index)
         try:
             query, spellings = self._encoder.query(prompt, texts, labels=labels)
         except PromptError as error:
             raise error.at(index) from None
         length = query.length_with(reply) if self._routes else len(query.prompt)
-        if length > self.limits.window:
-            raise too_long(self.info.name, length, self.limits.window).at(index)
+        if length > window:
+            raise too_long(self.info.name, length, window).at(index)
         return query, spellings
 
     def _score(self, queries: list[Query]) -> Scored:

@@ -13,7 +13,7 @@ from jinja2 import TemplateError
 from anyorder.errors import ModelError, brief, warn
 from anyorder.models import spelling
 from anyorder.models.local.trie import Query
-from anyorder.models.protocol import Prompt, PromptError
+from anyorder.models.protocol import Prompt, PromptError, prefix_key
 from anyorder.models.spelling import Tokens
 
 _TAIL = 32  # characters of context that settle how a label is split into tokens
@@ -129,6 +129,15 @@ class Encoder:
         if not usable:
             raise PromptError(f"the model has no tokens for {brief(text)}.", "use another model.")
         return tuple(usable)
+
+    def overflows(self, prompt: Prompt, window: float) -> bool:
+        """Whether a start of it is surely too long. Tokenising takes a hundred times a text's size."""
+        whole, reach = prefix_key(prompt), 16 * window
+        while reach < len(whole):
+            if len(self.ids(whole[: int(reach)])) > 1.1 * window:
+                return True
+            reach *= 2
+        return False
 
     def text(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
