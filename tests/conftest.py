@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 
 import anyorder as ao
 from anyorder.cli.main import run
+from tests.support import browser
 from tests.support.data import SMALL_MODEL, rows
 from tests.support.stand_in import StandIn
 
@@ -78,22 +79,17 @@ def small_model():
 
 @pytest.fixture
 def browse():
-    """Opens a page in Chromium, and checks that it loads nothing, runs nothing and fits its width."""
+    """Opens a page in Chromium at a width, and fails on whatever `browser.faults` finds."""
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if program is None:
         pytest.skip("needs Chromium on the PATH")
 
     def open_page(path, width):
-        page = playwright.chromium.launch(executable_path=program).new_page(
-            viewport={"width": width, "height": 800}
-        )
-        requests, messages = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: messages.append(message.text))
-        page.goto(path.as_uri())
-        assert (requests, messages, page.evaluate("window.ran")) == ([path.as_uri()], [], None)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page = chromium.new_page(viewport={"width": width, "height": 800})
+        faults = browser.faults(page, path)
+        assert not faults, "\n".join(faults)
         return page
 
     with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program)
         yield open_page

@@ -1,11 +1,8 @@
 import pytest
 
 import anyorder as ao
+from tests.support.browser import MARKUP
 from tests.support.data import Planted, row
-
-MARKUP = (
-    '<script>window.ran = 1</script><img src="planted.png" onerror="window.ran = 1">{{ 7 * 7 }}[red]\x1b[31m'
-)
 
 
 @pytest.fixture(scope="module")

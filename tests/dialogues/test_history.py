@@ -6,6 +6,8 @@ import torch
 import transformers
 
 import anyorder as ao
+from anyorder.models.protocol import ModelInfo
+from tests.support.browser import MARKUP
 from tests.support.chats import TOOLS, PlantedModel, chat, chats, last_utterance_only, needs_history
 from tests.support.data import SMALL_MODEL
 
@@ -61,12 +63,18 @@ def test_a_mutator_that_loses_replies_is_refused():
         ao.measure_history(chats(1), "never loaded", lambda episode: ao.Episode(episode.turns[1:]))
 
 
-def test_the_report(tmp_path, browse):
-    report = ao.measure_history(
-        chats(10) + ao.load_episodes([TOOLS]), PlantedModel(needs_history), "episode_shuffle,flatten"
-    )
+@pytest.mark.parametrize("width", [1200, 360])
+def test_the_report(tmp_path, browse, width):
+    def rude(episode):
+        return episode
+
+    model, odd = PlantedModel(needs_history), TOOLS | {"id": MARKUP}
+    model.info, rude.__name__ = ModelInfo(MARKUP), MARKUP
+    episodes = [*chats(10), chat(MARKUP, MARKUP), *ao.load_episodes([odd])]
+    report = ao.measure_history(episodes, model, ["episode_shuffle", "flatten", rude])
     report.save(tmp_path)
-    page = browse(tmp_path / "report.html", 360)
+    page = browse(tmp_path / "report.html", width)
+    assert MARKUP in page.locator("h1").text_content()
     assert page.locator("figure svg").count() == 1
     for text in (page.locator("main").text_content(), repr(report)):
         assert "also change which prompt a reply answers" in text

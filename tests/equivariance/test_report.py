@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import anyorder as ao
-
-MARKUP = "<script>window.ran=1</script>"
+from tests.support.browser import MARKUP
 
 
 def first(values):
@@ -57,4 +56,4 @@ def test_json_and_html(tmp_path, browse):
     assert tuple(saved["outputs"]["output"]["witness"]) == report.outputs["output"].witness
     assert "<script" not in report._repr_html_()
     page = browse(tmp_path / "report.html", 360)
-    assert MARKUP in page.locator("article").text_content()
+    assert MARKUP[:60] in page.locator("article").text_content()

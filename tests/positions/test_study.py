@@ -8,12 +8,12 @@ import anyorder as ao
 from anyorder.models.local.model import LocalModel
 from anyorder.positions import inference
 from tests.support import tiny
+from tests.support.browser import MARKUP
 from tests.support.data import SMALL_MODEL
 from tests.support.writers import SHAPES, planted, solve
 
 FIVE = ["kv_retrieval", "needle", "reasoning", "summarization", "translation"]
 PERFECT = planted(lambda depth: 1)
-MARKUP = '<script>window.ran = 1</script><img src="planted.png" onerror="window.ran = 1">$x$ 日本'
 
 
 def tasks_of(report):

@@ -161,17 +161,15 @@ def options_from_texts(texts: Sequence[str]) -> tuple[Option, ...]:
     """Options whose ids are their texts. A text that repeats gets `#2`, `#3` and so on."""
     for text in texts:
         _check_text("An option", text)
-    taken, used = set(texts), set()
+    taken = set(texts)
     if len(taken) == len(texts):
         return tuple(map(Option, texts, texts))
-    options = []
+    options, counts = [], Counter[str]()
     for text in texts:
-        name, count = text, 1
-        while name in used or (count > 1 and name in taken):
-            count += 1
-            name = f"{text}#{count}"
-        used.add(name)
-        options.append(Option(name, text))
+        counts[text] += 1
+        while counts[text] > 1 and f"{text}#{counts[text]}" in taken:
+            counts[text] += 1
+        options.append(Option(text if counts[text] == 1 else f"{text}#{counts[text]}", text))
     return tuple(options)
 
 

@@ -114,7 +114,8 @@ def _in_stock_words(text: str) -> Mention | None:
     """Capitals, and nothing but words that speak of answers: "Correct answers are A and C"."""
     words = list(_WORDS.finditer(text))
     letters = [word for word in words if len(word[0]) == 1 and "A" <= word[0] <= "H"]
-    others = [word[0].lower() for word in words if word not in letters]
+    starts = {word.start() for word in letters}
+    others = [word[0].lower() for word in words if word.start() not in starts]
     barring = [word for word in others if word in ("except", "but", "not")]
     if not letters or not all(word in barring or _NEUTRAL.fullmatch(word) for word in others):
         return None

@@ -104,5 +104,5 @@ def load(path: PathLike) -> tuple[Prior, dict[str, Any]]:
             (m["key"], *m["options"]): _distribution(m["prior"], len(m["options"])) for m in saved["menus"]
         }
         return Prior(menus, {len(p): _distribution(p, len(p)) for p in saved["places"]}), saved
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{source_name(path)} is a damaged prior ({error}).", fix) from error

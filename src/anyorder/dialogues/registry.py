@@ -2,8 +2,10 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import metadata
 from random import Random
 from typing import Any, TypeVar, overload
@@ -96,6 +98,12 @@ def mutator(name: Any, /) -> Any:
     return register if isinstance(name, str) else register(name)
 
 
+@lru_cache(maxsize=1)
+def _entry_points(search_path: tuple[str, ...]) -> list[metadata.EntryPoint]:
+    """Finding them reads every installed package, which is slower than mutating an episode."""
+    return list(metadata.entry_points(group=ENTRY_POINTS))
+
+
 def known() -> dict[str, Callable[[], Mutator]]:
     """A package's mutator is imported only when it is asked for."""
 
@@ -119,7 +127,7 @@ def known() -> dict[str, Callable[[], Mutator]]:
     found = {function.__name__: ours(function) for function in BUILT_IN} | {
         name: added(name) for name in _ADDED
     }
-    for point in metadata.entry_points(group=ENTRY_POINTS):
+    for point in _entry_points(tuple(sys.path)):
         if point.name in found and _origin(_ADDED.get(point.name, mutator)) != point.value:
             raise _used_twice(point.name, found)
         found[point.name] = installed(point)

@@ -18,6 +18,8 @@ def _literal(code: str) -> str:
 
 
 def _number(value: float, code: str) -> str | None:
+    if not abs(value) < 1e15:
+        return None
     sections = code.split(";")
     own_sign = value < 0 and len(sections) > 1
     sign, section = "-" * (value < 0 and not own_sign), sections[own_sign]
@@ -25,7 +27,7 @@ def _number(value: float, code: str) -> str | None:
         part = Fraction(abs(value)).limit_denominator(10 ** len(match[2]) - 1)
         whole, rest = divmod(part, 1) if match[1] else (0, part)
         return sign + (" ".join(str(piece) for piece in (whole, rest) if piece) or "0")
-    if not (match := _NUMBER.fullmatch(section)) or match[2].endswith(",") or abs(value) >= 1e15:
+    if not (match := _NUMBER.fullmatch(section)) or match[2].endswith(","):
         return None
     before, digits, kept, optional, percent, after = (piece or "" for piece in match.groups())
     exact = Decimal(f"{abs(value):.15g}") * (100 if "%" in percent else 1)

@@ -71,24 +71,25 @@ class Document:
         while at < len(text):
             value, end = _LENIENT.raw_decode(text, at)
             key = list_key(value)
-            found = self._inside(at, value, key) if key else [(at, end)]
+            found = self._inside((at, end), key) if key else [(at, end)]
             spans += found
             at = self._skip(end)
         return spans
 
-    def _inside(self, at: int, shell: dict[str, Any], key: str) -> list[Span]:
+    def _inside(self, whole: Span, key: str) -> list[Span]:
         if self.form.list_key:
             raise DataError(
                 f"{self._name} holds several lists of records.",
                 "write one record for each question, with its passage.",
             )
-        self.form = Form("json", shell=shell | {key: None}, list_key=key)
-        members = self._values(at)[0]
+        members = self._values(whole[0])[0]
         named = zip(members[::2], members[1::2], strict=True)
-        lists = [start for (a, b), (start, _) in named if json.loads(self._text[a:b]) == key]
+        lists = [span for (a, b), span in named if json.loads(self._text[a:b]) == key]
         if len(lists) > 1:
             raise DataError(f"{self._name}: the key {key!r} stands twice.", "join the two lists.")
-        return self._values(lists[0])[0]
+        shell = f"{self._text[whole[0] : lists[0][0]]}null{self._text[lists[0][1] : whole[1]]}"
+        self.form = Form("json", shell=jsons.parse(shell, self._name, _FIX), list_key=key)
+        return self._values(lists[0][0])[0]
 
     def __iter__(self) -> Iterator[Located]:
         line, counted = 1, 0

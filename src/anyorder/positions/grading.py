@@ -88,7 +88,7 @@ def _hedges(example: Example, reply: str, prompt: str) -> bool:
         around = set(re.findall(pattern, _plain(prompt)))
         offered = {
             number
-            for number in _asserted(pattern, reply)
+            for number in set(_asserted(pattern, reply))
             if (len(number) == len(answer) and number in around)
             or any(f"{a} or {b}" in reply for a, b in ((number, answer), (answer, number)))
         }

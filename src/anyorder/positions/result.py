@@ -3,11 +3,14 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from anyorder.errors import DataError
+from jinja2 import UndefinedError
+
+from anyorder.errors import DataError, brief
 from anyorder.files import jsons, results
 from anyorder.files.inputs import PathLike, check_path
 from anyorder.positions import comparison, tables
@@ -17,6 +20,14 @@ from anyorder.reports.tables import Block
 
 FILES = ("positions.json", PAGE)
 _FIX = "give taxonomy_*.json files that `anyorder positions` wrote, or their folder."
+
+
+@contextmanager
+def _maybe_damaged(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, UndefinedError) as error:
+        raise DataError(f"{name} is not a whole taxonomy ({brief(error, 100)}).", _FIX) from error
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,7 +90,8 @@ class PositionsReport(Report):
     def to_html(self) -> str:
         from anyorder.positions.report import render  # Matplotlib is slow to import
 
-        return render(self._taxonomies, self._comparison())
+        with nullcontext() if self.replies else _maybe_damaged("A loaded file"):
+            return render(self._taxonomies, self._comparison())
 
     def _other_files(self) -> Iterator[tuple[str, Iterable[str]]]:
         for taxonomy in self._taxonomies:
@@ -91,10 +103,8 @@ class PositionsReport(Report):
 
 def _load(path: Path) -> dict[str, Any]:
     taxonomy = results.load(path, "taxonomy", _FIX)
-    try:
+    with _maybe_damaged(str(path)):
         repr(PositionsReport([taxonomy, taxonomy]))
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise DataError(f"{path} is not a whole taxonomy ({type(error).__name__}: {error}).", _FIX) from error
     return taxonomy
 
 

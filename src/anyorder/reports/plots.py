@@ -1,6 +1,7 @@
 """Plots as inline SVG. Series differ by mark and dash as well as by colour."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,6 +52,11 @@ def _literal(name: str) -> str:
     return printable(name).replace("$", r"\$")
 
 
+def _tick(name: str) -> str:
+    """On two lines at most, or it would leave the plot no room. Tables have it whole."""
+    return _literal("\n".join(textwrap.wrap(name, 22, max_lines=2, placeholder="...")))
+
+
 def _reach(value: float, interval: Interval) -> list[list[float]]:
     return [[max(0.0, value - interval[0])], [max(0.0, interval[1] - value)]]
 
@@ -78,7 +84,7 @@ def changes(values: Mapping[str, tuple[float, Interval]], *, label: str, margin:
     axes.axvline(0, color="#565f6a", linewidth=0.8)
     for index, (value, interval) in enumerate(values.values()):
         axes.errorbar(value, index, xerr=_reach(value, interval), capsize=3, **_style(0))
-    axes.set_yticks(range(len(values)), [_literal(name) for name in values])
+    axes.set_yticks(range(len(values)), [_tick(name) for name in values])
     axes.set_ylim(len(values) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(lambda value, _: f"{value * 100:+.3g}%" if value else "0")
     return _svg(axes)
@@ -150,22 +156,22 @@ def bands(curves: Mapping[str, Band], *, y: str, rates: bool) -> str:
     if rates:
         axes.set_ylim(-0.03, 1.03)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), handlelength=3, fontsize="small")
+    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), handlelength=3)
     return _svg(axes)
 
 
 def heat_map(names: Sequence[str], lines: Sequence[Sequence[float]], *, y: str) -> str:
     """Rates over evenly spaced depths, with the number in each cell."""
     points = len(lines[0])
-    axes = _axes("depth of the piece", y, (5.2, 1.0 + 0.3 * len(lines)))
+    axes = _axes("depth of the piece", y, (5.2, 1.0 + 0.35 * len(lines)))
     axes.pcolormesh(lines, cmap="cividis", vmin=0, vmax=1)
-    for row, line in enumerate(lines if points <= 15 else ()):
+    for row, line in enumerate(lines if points <= 11 else ()):
         for column, value in enumerate(line):
             ink = "white" if value < 0.55 else _INK
             axes.text(
-                column + 0.5, row + 0.5, f"{100 * value:.0f}", ha="center", va="center", color=ink, size=8
+                column + 0.5, row + 0.5, f"{100 * value:.0f}", ha="center", va="center", color=ink, size=9.5
             )
     axes.set_xticks([0.5, points / 2, points - 0.5], ["0%", "50%", "100%"])
-    axes.set_yticks([row + 0.5 for row in range(len(lines))], [_literal(name[-40:]) for name in names])
+    axes.set_yticks([row + 0.5 for row in range(len(lines))], [_tick(name) for name in names])
     axes.invert_yaxis()
     return _svg(axes)

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from anyorder.choices.settings import MAX_OPTIONS
+
 MAX_BODY = 32 * 2**20  # bytes, packed or unpacked
 MAX_NESTING = 64
 MAX_LEVELS = 10
@@ -12,16 +14,22 @@ MAX_REQUEST_TOKENS, MAX_QUESTION_TOKENS = 64_000, 32_000
 Content = str | dict[str, Any] | list[Any]
 
 
+# Pydantic only describes the counts under `json_schema_extra`: the protocol answers them with 400, not 422.
 class Choice(BaseModel):
     type: Literal["choice"]
     instructions: Content | None = None
-    criteria: dict[str, Content | None] = Field(description="1 to 255 options: names, and any descriptions.")
+    criteria: dict[str, Content | None] = Field(
+        description="Names, and any descriptions.",
+        json_schema_extra={"minProperties": 1, "maxProperties": MAX_OPTIONS},
+    )
 
 
 class Score(BaseModel):
     type: Literal["score"]
     instructions: Content | None = None
-    criteria: list[Content] = Field(min_length=1, description="1 to 10 levels, from the lowest up.")
+    criteria: list[Content] = Field(
+        min_length=1, description="From the lowest level up.", json_schema_extra={"maxItems": MAX_LEVELS}
+    )
 
 
 class YesAndNo(BaseModel):

@@ -18,7 +18,7 @@ READINGS = {
 }
 _BASES = {"from0": 0, "from1": 1}
 _LETTER = re.compile(
-    r"(\s*(?:option|choice|answer)?\s*[(\[]?)([a-z])([)\]]?\.?\s*)", re.IGNORECASE | re.ASCII
+    r"(\s*+(?:option|choice|answer)?\s*+[(\[]?)([a-z])([)\]]?\.?\s*)", re.IGNORECASE | re.ASCII
 )
 _NUMBER = re.compile(r"\s*(\d{1,9})(?:[.,]0+)?\s*", re.ASCII)
 

@@ -15,7 +15,7 @@ _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _STRINGS = re.compile(rf"[\[(]\s*(?:(?:{_STRING})[,\s]*)+[\])]")
 _UNQUOTED = re.compile(r"""\[(?!\s*["'])([^\[\]{}"]*)\]""")
 _BARE_COMMA = re.compile(r",(?! )(?:(?<!\d,)|(?!\d{3}\b))")  # but for one inside a number
-_ARRAY = re.compile(r"array\((\[.*?\]),\s*dtype=[^)]*\)", re.DOTALL)
+_ARRAY = re.compile(r"array\((\[(?:(?!array\().)*?\]),\s*dtype=[^)]*\)", re.DOTALL)
 
 
 def _at_commas(text: str) -> list[str]:

@@ -245,14 +245,16 @@ def _right_and_wrong(record: Record, roles: Roles, separator: Callable[[], str])
             value = cell_lists.split(value, separator)[0]
         values += value if isinstance(value, list) else [value]
     texts = _scalars(values).texts
+    if not texts:
+        raise DataError("The row has neither a right answer nor wrong ones.", "fill them in.")
     return Listed(texts, move, scores=[1] + [0] * (len(texts) - 1))
 
 
 def _with_ids(listed: Listed, value: Any, separator: Callable[[], str]) -> tuple[Listed, Mover]:
     ids = _field(value, "", separator)
-    if len(ids.texts) != len(listed.texts):
+    if not len(ids.texts) == (given := sum(not is_blank(name) for name in ids.texts)) == len(listed.texts):
         raise DataError(
-            f"There are {len(listed.texts)} options and {len(ids.texts)} ids.",
+            f"There are {len(listed.texts)} options and {given} ids.",
             "give one id for each, and keep the separator out of the options' texts.",
         )
     stay = are_places(ids.texts)

@@ -56,7 +56,10 @@ class PartReader:
         )
         self._warned: set[str] = set()
         self._tabular = part.form.tabular
-        self._prefix = part.form.shell.get("task_prefix") or ""  # BIG-bench's instruction for every row
+        try:
+            self._prefix = _text(part.form.shell, "task_prefix")  # BIG-bench's instruction for every row
+        except DataError as error:
+            raise error.within(f"{part.name}, task_prefix") from None
         shared = (value for key, value in part.form.shell.items() if roles.plain(key) in _PASSAGES)
         self._passage = next((value for value in shared if isinstance(value, str)), "")
         self._roles: dict[tuple[str, ...], Roles] = {}

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from anyorder._version import __version__
 from anyorder.models.protocol import (
     GENERATED,
     Generated,
@@ -23,6 +22,7 @@ from anyorder.models.protocol import (
 from anyorder.models.remote import lanes
 from anyorder.models.remote.transport import Transport
 from anyorder.models.spec import ModelSpec
+from anyorder.models.store import READING
 
 T = TypeVar("T", Scores, Generated, int)
 ABSENT = -9999.0  # what servers write for a log-probability that they do not know
@@ -62,7 +62,7 @@ class RemoteModel(ABC):
         self.info = ModelInfo(
             spec.name, precision, revision=revision, engine=spec.server, endpoint=self._http.url
         )
-        self.fingerprint = repr((self.info, __version__, marks))
+        self.fingerprint = repr((self.info, READING, marks))
 
     @abstractmethod
     def _connect(self) -> Sequence[Any]:

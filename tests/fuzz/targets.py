@@ -1,0 +1,203 @@
+"""What must hold for any bytes given to each parser. `run.py` fuzzes these, and CI samples them."""
+
+import contextlib
+import datetime
+import io
+import json
+import random
+import warnings
+from pathlib import Path
+
+import anyorder as ao
+from anyorder.choices import priors, prompts
+from anyorder.choices.augmenting import Augmenter
+from anyorder.choices.catalogue import find_method
+from anyorder.choices.decisions import anchors_of
+from anyorder.choices.inspection import survey, text
+from anyorder.choices.layouts.answers import Undecided
+from anyorder.choices.loading import Source
+from anyorder.choices.rows import Row
+from anyorder.choices.settings import Settings
+from anyorder.choices.wording import Wording
+from anyorder.dialogues.mutators import BUILT_IN
+from anyorder.equivariance.programs import RowFile
+from anyorder.files import cell_formats, tables
+from anyorder.positions import grading, sources, tasks
+from anyorder.server import bodies
+from anyorder.server.answering import Answerer
+from anyorder.server.schema import Rejected, Reply
+from tests.support.chats import TOOLS
+from tests.support.data import gist, right, row, texts
+
+STORED = Path(__file__).parents[1] / "stored"
+TARGETS = {}
+
+
+class CannotHold(Exception):
+    """The input's layout has no other order, or the new order has lost the sign of its numbers' base."""
+
+
+def target(*seeds):
+    """A refusal is fine where the check does not catch it first. Any other exception is a fault."""
+
+    def register(check):
+        def run(data, folder):
+            (folder / "input").write_bytes(data)
+            with warnings.catch_warnings(), contextlib.suppress(ao.DataError, Rejected, CannotHold):
+                warnings.simplefilter("ignore", ao.AnyOrderWarning)
+                check(folder / "input")
+
+        as_text = (s if isinstance(s, str) else json.dumps(s) for s in seeds)
+        TARGETS[check.__name__] = run, [seed.encode() for seed in as_text], check
+        return check
+
+    return register
+
+
+def read_back(load, path, **options):
+    """What we wrote must not be refused."""
+    try:
+        return load(path, **options)
+    except Undecided:
+        raise CannotHold from None
+    except ao.DataError as error:
+        raise AssertionError(f"{path.read_bytes()!r}: {error}") from error
+
+
+def lines_of(path):
+    return path.read_bytes().decode(errors="replace").split("\n")
+
+
+@target(
+    'question,A,B,C,answer\nWhich?,x,y,Both A and B,B\n"Two,\nlines",1,2,,A\n',
+    "A title\n\nid;question;options;answer\n1;Which?;x|y|z;2\n2;And?;['p', 'q'];0\n",
+    "question\toption\tis_correct\nWhich?\tx\t1\n\ty\t0\n",
+    "text,label\nCharged twice,billing\nLate,post\n",
+    "What is it?,w,x,y,z,C\n",
+    "Which?\nA. x\nB) y\nANSWER: B\n",
+    {"id": "a", "question": "Q", "options": [{"id": "x", "description": "X"}, "y"], "answer_id": "x"},
+    {"question": {"stem": "Q", "choices": [{"label": "A", "text": "x"}, {"label": "B", "text": "y"}]}},
+    [{"question": "Q", "choices": {"text": ["x", "y"], "label": ["1", "2"]}, "answerKey": "2"}],
+    {"task_prefix": "Say: ", "examples": [{"input": "Q", "target_scores": {"x": 1, "y": 0}}]},
+    {"question": "Q", "options": ["(A) x", "(B) y"], "answer": "(B) y", "fixed": ["A"], "meta_k": [1]},
+    {"question": "Q", "correct_answer": "x", "incorrect_answers": ["y", "z"]},
+    {"q": "Q", "options": {"A": "x", "B": "y"}, "answer": "b", "option_ids": ["p", "q"]},
+)
+def questions(path):
+    source, out = Source(path), path.with_name("out")
+    rows = list(source)
+    text.overview(survey.survey(source, Wording(), detect=True))
+    for kind in ("jsonl", "csv"):
+        ao.write_decisions(rows, out, format=kind)
+        again = read_back(ao.load_decisions, out)
+        assert (gist(again), [r.id for r in again]) == (gist(rows), [r.id for r in rows])
+    if any(found.is_menu or found.wrong for found in source.layouts.values()):
+        raise CannotHold
+    Augmenter(source, "shuffle", 1, True, "input", Wording()).write(written := io.BytesIO())
+    out.write_bytes(written.getvalue())
+    for old, new in zip(rows, read_back(ao.load_decisions, out), strict=True):
+        if not anchors_of(old).references:
+            assert (sorted(texts(new)), right(new)) == (sorted(texts(old)), right(old))
+
+
+@target(
+    TOOLS,
+    [{"id": "s", "system": "S", "conversations": [{"from": "human", "value": "your persona: a\nHi"}]}],
+    {"dialog": [[{"id": "a", "text": "Hi"}, {"id": "b", "text": "Yo"}]], "context": [{"text": "c"}]},
+    "text:a\\nb\tlabels:c|d\treward:1\tlabel_candidates:c|e\ntext:f\tlabels:g\tepisode_done:True\n",
+    "1 your persona: x\n2 hi there\thello\t1\ta|b\n3 bye\tok\n1 again\tyes\n",
+)
+def conversations(path):
+    episodes, out = ao.load_episodes(path), path.with_name("out")
+    for mutator in BUILT_IN:
+        ao.mutate(episodes, mutator.__name__)
+    for kind in ("messages", "sharegpt", "parlai"):
+        ao.write_episodes(episodes, out, format=kind)
+        again = read_back(ao.load_episodes, out)
+        assert len(again) == len(episodes)
+        if kind != "parlai":
+            said = ["\n".join(m.text for e in side for m in e.messages) for side in (again, episodes)]
+            assert said[0] == said[1]
+
+
+@target("Which?\nx\ny\nBoth A and B\nNone of the above", "Q\n1\nz\n(a) and (b) only\nall except C\nC")
+def references(path):
+    question, *options = lines_of(path)[:7]
+    decision = row(options, question=question)
+    for turned in ao.all_rotations(decision):
+        assert Row(turned).sorted.criterion == Row(decision).sorted.criterion
+        assert len(set(Wording().put(turned).replies)) >= len(set(options))
+
+
+@target("[system]\nBe brief {{x}}.\n[user]\n{state}\n{question}\n{options}\n[assistant]\nAnswer:")
+def templates(path):
+    template = prompts.parse_template("\n".join(lines_of(path)))
+    shown = template.render({"state": "{options}", "question": "", "options": "\0\0"}, tidy=False)
+    assert "\0\0" in shown.system + shown.user
+
+
+@target('#,##0.00 "m";(0.0%)\n1234.5', "# ?/?\n0.75", "d mmm yyyy\n-2e3", "[$$-409]0.0#\n'=1'")
+def cells(path):
+    code, cell, *_ = [*lines_of(path), ""]
+    assert tables.restored(tables.defused(cell)) == cell
+    values = [0, -3, datetime.datetime(2024, 2, 1)]
+    with contextlib.suppress(ValueError):
+        values.append(float(cell))
+    for value in values:
+        assert isinstance(cell_formats.shown(value, code)[0], str)
+
+
+@target("4821\nIt is not 14821, but **4821**.", "the Nile\nA, B, or the nile", '日本\nTranslation: "日本"')
+def replies(path):
+    answer, *reply = lines_of(path)
+    for example in (ao.Example("A piece.", [], "What is it?", answer), tasks.translation(random.Random(0))):
+        assert 0 <= grading.grade(example, "\n".join(reply), "A prompt of 12.") <= 1
+
+
+@target(
+    {"ordered_kv_records": [["a", "b"], ["c", "d"]], "key": "a", "value": "b"},
+    {"question": "Q", "answers": ["x"], "ctxs": [{"title": "T", "text": "x", "isgold": True}, {"text": "y"}]},
+)
+def retrieval(path):
+    _, examples = sources.load_retrieval(path, None)
+    assert 0 <= sources.leaks(examples) <= len(examples)
+
+
+@target('a,b\n1,"x\ny"\r\n\n2,z', '{"a": 1}\n{"a": 2}\n')
+def program_rows(path):
+    file = RowFile(path, header=True)
+    path.write_bytes(file.content(file.rows))
+    assert read_back(RowFile, path, header=True).rows == file.rows
+
+
+@target((STORED / "prior.json").read_text())
+def saved_priors(path):
+    priors.load(path)
+    answer = ao.Decider(lambda rows: [[1, 2]] * len(rows), "cyclic", prior=path).choose("Q", ["pay", "post"])
+    assert abs(sum(answer.probabilities.values()) - 1) < 1e-9
+
+
+@target(json.loads((STORED / "positions" / "taxonomy_planted.json").read_text()))
+def saved_taxonomies(path):
+    report = ao.load_positions(path)
+    assert list(report.verdicts) == list(report.to_dict()["models"])
+
+
+def even(listings):
+    return [[1] * len(listing.criterion.options) for listing in listings]
+
+
+_CHOICE = {"type": "choice", "instructions": {"a": [1]}, "criteria": {"x": None, "y": "Y", " ": ["z"]}}
+_OTHERS = {"s": {"type": "score", "criteria": ["a", "b"]}, "n": {"type": "noul", "criteria": {"true": "t"}}}
+
+
+@target({"model": "m", "state": "s", "questions": {"c": _CHOICE, **_OTHERS}})
+def requests(path):
+    answerer = Answerer(even, find_method("fast"), Settings(), Wording())
+    try:
+        job = answerer.prepare(bodies.parse(path.read_bytes(), "identity"))
+    except ao.DataError as error:
+        raise AssertionError("the server would answer 500") from error
+    [reply] = answerer.answer([job])
+    assert isinstance(reply, Reply)
+    assert json.loads(reply.model_dump_json())["answers"].keys() == job.request.questions.keys()

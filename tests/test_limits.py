@@ -1,0 +1,56 @@
+"""Each limit, made small here. benchmarks/limits.py passes the real ones under a cap on memory."""
+
+import csv
+
+import pytest
+
+import anyorder as ao
+from anyorder.models.local.tokens import Encoder
+from tests.support import tiny
+from tests.support.data import row
+
+
+@pytest.mark.parametrize(
+    ("limit", "text", "message"),
+    [
+        ("files.text.MAX_WHOLE", '{\n"question": "Which?",\n"options": ["x", "y"]\n}', "held whole"),
+        (
+            "files.documents.MAX_RECORD",
+            '[{"question": "Q", "options": [\n' + '"x",\n' * 30_000 + '"y"]}]',
+            "a record",
+        ),
+        ("files.tables.MAX_RECORD", "question,A,B\n" + "x" * 21 + ",y,z", "line 2: a cell of over 20"),
+        (
+            "choices.menus.MAX_LABELS",
+            "text,label\n" + "".join(f"t,x{k}\n" for k in range(21)),
+            "over 20 labels",
+        ),
+    ],
+    ids=["whole", "record", "cell", "labels"],
+)
+def test_a_file_is_read_within_a_limit_and_refused_past_it(
+    tmp_path, monkeypatch, request, limit, text, message
+):
+    (tmp_path / "input").write_text(text)
+    assert ao.load_decisions(tmp_path / "input")
+    monkeypatch.setattr(f"anyorder.{limit}", 20)
+    before = csv.field_size_limit(20)
+    request.addfinalizer(lambda: csv.field_size_limit(before))
+    with pytest.raises(ao.DataError, match=message):
+        ao.load_decisions(tmp_path / "input")
+
+
+def test_a_text_far_past_the_window_is_refused_without_being_tokenised(tmp_path, monkeypatch):
+    tiny.save(tmp_path, "llama")
+    model, sizes, ids = ao.load_model(tmp_path), [], Encoder.ids
+    monkeypatch.setattr(
+        Encoder, "ids", lambda self, text, **k: sizes.append(len(text)) or ids(self, text, **k)
+    )
+    with pytest.raises(ao.ModelError, match=r"Row 'r'.*far too many tokens.*at most 512"):
+        ao.Decider(model).decide([row(["x", "y"], state="word " * 100_000)])
+    assert max(sizes) < 20_000
+
+
+def test_too_many_positions():
+    with pytest.raises(ao.DataError, match="at most 201"):
+        ao.measure_positions(lambda prompts: prompts, positions=203)

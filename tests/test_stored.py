@@ -1,0 +1,125 @@
+"""tests/stored holds a sample of each format as it was released. None may ever be written again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import anyorder as ao
+from anyorder.cli.flags import ModelFlags
+from anyorder.models.cache import CachedModel
+from anyorder.models.protocol import Generated, Limits, ModelInfo, Prompt, Scores, Wish
+from tests.support.chats import PlantedModel, chat, chats, needs_history, said
+from tests.support.data import Planted, rows
+from tests.support.writers import SHAPES, planted
+
+STORED = Path(__file__).with_name("stored")
+OPTIONS = (
+    ao.Option("pay", "=Billing"),
+    ao.Option("post", "Delivery, café"),
+    ao.Option("rest", "Other", True),
+)
+DECISIONS = [
+    ao.Decision(
+        "t1", "Charged\ntwice", ao.Criterion("queue", "Which?", OPTIONS), "pay", "g", {"n": [1], "s": "x"}
+    ),
+    ao.Decision("t2", "", ao.Criterion("scale", "How much?", OPTIONS[:2], True)),
+]
+EPISODE = chat("Hi\tthere", "Hello", "A | B?", "B.", system="Be brief.")
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "json", "csv", "tsv", "xlsx", "parquet"])
+def test_decisions(ending):
+    assert ao.load_decisions(STORED / f"decisions.{ending}") == DECISIONS
+
+
+@pytest.mark.parametrize("name", ["messages.jsonl", "sharegpt.json", "parlai.txt"])
+def test_episodes(name):
+    [episode] = ao.load_episodes(STORED / name)
+    assert (said(episode), len(episode.context)) == (said(EPISODE), 1)
+
+
+def test_a_prior():
+    [menu] = json.loads((STORED / "prior.json").read_text())["menus"]
+    with pytest.warns(ao.AnyOrderWarning, match="another model"):
+        decider = ao.Decider(lambda rows: [[1, 1]] * len(rows), "cyclic", prior=STORED / "prior.json")
+    found = decider.choose("Which?", ["post", "pay"]).probabilities
+    assert found["post"] / found["pay"] == pytest.approx((menu["prior"][0] / menu["prior"][1]) ** 0.75)
+
+
+def test_a_taxonomy():
+    saved = json.loads((STORED / "positions" / "taxonomy_planted.json").read_text())
+    report = ao.load_positions(STORED / "positions")
+    assert report.to_dict()["models"] == {"planted": saved}
+    assert saved["tasks"]["needle"]["verdict"] in report.to_html()
+
+
+class Gone:
+    """Any question that reaches it fails."""
+
+    info, limits = ModelInfo("stored"), Limits()
+    label_logprobs = continuation_logprobs = generate = None
+
+
+def cached_values(model):
+    prompts = [Prompt("user", "system", "reply", (("user", "earlier"),))]
+    cached = CachedModel(model, "fingerprint")
+    return [
+        *cached.label_logprobs(prompts, [["A", "B"]]),
+        *cached.continuation_logprobs(prompts, [["a text"]]),
+        *cached.generate(prompts, [Wish(3, "x")]),
+    ]
+
+
+CACHED = [Scores((-1.0, -2.0), 9, (1, 1), (1,)), Scores((-3.0,), 9, (2,)), Generated("x", False, 9, -0.5)]
+
+
+def test_the_cache(tmp_path, monkeypatch):
+    shutil.copy(STORED / "cache-1.sqlite", tmp_path)
+    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path))
+    assert cached_values(Gone()) == CACHED
+
+
+def test_an_upgrade_does_not_change_a_servers_part_of_the_cache(stand_in):
+    assert ao.load_model("ollama:m", base_url=stand_in.url, cache=False).fingerprint == (
+        "(ModelInfo(name='ollama:m', precision='Q4', device=None, revision='m-1', engine='ollama', "
+        f"endpoint='{stand_in.url}'), 1, ['0.24.0'])"
+    )
+
+
+def write_results(cli, monkeypatch):
+    """Every result that programs read, into the current folder."""
+    ao.evaluate(rows(2, 2), Planted(slope=1), ["raw", "ijev"], shuffles=1).save(".")
+    ao.audit(lambda items: items[0], [1, 2, 3], outputs=ao.Invariant()).save(".")
+    ao.measure_history(chats(2), PlantedModel(needs_history), "last_turn").save(".")
+    model = planted(SHAPES["recency"])
+    ao.measure_positions(model, "needle", num_examples=2, positions=3, lengths=60).save(".")
+    monkeypatch.setattr(ModelFlags, "load", lambda self, name: Planted())
+    for name, command in {
+        "answers.jsonl": "decide --model m",
+        "inspection.json": "inspect --json",
+        "dry_run.json": "evaluate --model m --dry-run --json",
+    }.items():
+        Path(name).write_text(cli(*command.split(), STORED / "decisions.jsonl").out, "utf-8")
+
+
+def shape(value, at=""):
+    """Every key, with the kind of its value."""
+    if isinstance(value, dict) and not at.endswith("versions"):
+        return set().union({at}, *(shape(inner, f"{at}/{key}") for key, inner in value.items()))
+    if isinstance(value, list):
+        return set().union({f"{at}[]"}, *(shape(inner, f"{at}[]") for inner in value))
+    return {f"{at}: {type(value).__name__}"}
+
+
+def read(path):
+    text = path.read_text("utf-8")
+    return list(map(json.loads, text.splitlines())) if path.suffix == ".jsonl" else json.loads(text)
+
+
+def test_results_keep_every_key(cli, monkeypatch):
+    write_results(cli, monkeypatch)
+    samples = sorted((STORED / "results").iterdir())
+    lost = {sample.name: shape(read(sample)) - shape(read(Path(sample.name))) for sample in samples}
+    assert (len(samples), {name: keys for name, keys in lost.items() if keys}) == (9, {})
