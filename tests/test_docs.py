@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 from pathlib import Path
@@ -10,6 +11,7 @@ from anyorder.cli.main import run
 from anyorder.positions.subjects import subject_of
 from tests.support.chats import PlantedModel, chats, needs_history
 from tests.support.data import Planted
+from tests.support.serving import served
 from tests.support.writers import planted
 
 ROOT = Path(__file__).parents[1]
@@ -33,7 +35,11 @@ def _files_and_a_stand_in_model(tmp_path, monkeypatch):
     Path("questions.csv").write_text("\n".join(["question,A,B,C,answer", *QUESTIONS]))
     run(["augment", "questions.csv", "-o", "questions.jsonl"])
     ao.write_episodes(chats(2), "chats.jsonl")
+    Path("ARC-Easy-validation.jsonl").symlink_to("questions.jsonl")
+    Path("topical_chat_messages.jsonl").symlink_to("chats.jsonl")
     Path("tickets.csv").write_text("text\nCharged twice\n")
+    pairs = [{"input": "Say x", "output_1": "x", "output_2": "y", "label": 1}]
+    Path("llmbar_natural.json").write_text(json.dumps(pairs))
     Path("queues.txt").write_text("billing\ndelivery\n")
     Path("examples").symlink_to(ROOT / "examples")
 
@@ -46,17 +52,13 @@ def stand_in_for_names(model, wording):
 
 @pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code.splitlines()[-1][:40])
 def test_python_blocks_run(code):
-    exec(code, {})
+    with served(Planted()) as url:
+        exec(code.replace("http://127.0.0.1:8123", url), {})
 
 
 @pytest.mark.parametrize(
     "line",
-    [
-        line
-        for block in blocks("sh")
-        for line in block.splitlines()
-        if line.startswith("anyorder") and "Smol" not in line
-    ],
+    [line for block in blocks("sh") for line in block.splitlines() if line.startswith("anyorder")],
 )
 def test_commands_run(line, monkeypatch):
     model = PlantedModel(needs_history) if "anyorder history" in line else Planted()
@@ -64,13 +66,16 @@ def test_commands_run(line, monkeypatch):
     monkeypatch.setattr(
         "anyorder.positions.subjects.subject_of", lambda spec: subject_of(planted(bool, spec.name))
     )
+    if "anyorder serve" in line:
+        monkeypatch.setattr("anyorder.server.running.run", lambda app, listener: None)
+        line = line.replace("serve", "serve --port 0", 1)
     if "--compare" in line:
         ao.measure_positions(planted(bool), "needle").save("results")
     assert run(shlex.split(line, comments=True)[1:]) == (1 if "kmeans" in line else 0)
 
 
 def test_ci_runs_the_readmes_test_command():
-    [command] = [block.strip() for block in blocks("sh") if block.strip().endswith("pytest")]
+    [command] = [line for block in blocks("sh") for line in block.splitlines() if line.endswith("pytest")]
     assert command in (ROOT / ".ci/run").read_text()
 
 

@@ -1,7 +1,19 @@
+import csv
 import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import xlsxwriter
 
 from examples import judge
-from tests.support.data import Planted
+from tests.support.data import SMALL_MODEL, Planted
+from tests.support.serving import free_port
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def test_the_judge_example_finds_a_planted_bias(tmp_path):
@@ -12,3 +24,29 @@ def test_the_judge_example_finds_a_planted_bias(tmp_path):
     (tmp_path / "pairs.json").write_text(json.dumps(pairs))
     methods = judge.check(tmp_path / "pairs.json", Planted(slope=3)).to_dict()["methods"]
     assert (methods["raw"]["flip_rate"] > 0.5, methods["fast"]["flip_rate"]) == (True, 0)
+
+
+def test_the_judge_example_on_llmbar_and_a_real_model(shared, small_model):
+    methods = judge.check(shared / "choices" / "llmbar_natural.json", small_model, 2).to_dict()["methods"]
+    assert methods["raw"]["flip_rate"] > methods["fast"]["flip_rate"] == 0
+
+
+@pytest.mark.skipif(not (shutil.which("bash") and shutil.which("curl")), reason="needs bash and curl")
+def test_the_router_example_serves_what_it_evaluated(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "tickets.xlsx") as book:
+        sheet, lines = book.add_worksheet(), (EXAMPLES / "tickets.csv").read_text().splitlines()
+        for number, cells in enumerate(csv.reader(lines[:4])):
+            sheet.write_row(number, 0, cells)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", EXAMPLES / "router.sh", "tickets.xlsx", SMALL_MODEL],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path, "PORT": str(free_port()), "no_proxy": "127.0.0.1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    one, other = (json.loads(line)["answers"]["team"] for line in done.stdout.splitlines()[-2:])
+    evaluated = json.loads((tmp_path / "results" / "rows.jsonl").read_text().splitlines()[0])
+    assert list(one["probabilities"]) == list(other["probabilities"])[::-1]
+    assert one["probabilities"] == other["probabilities"] == evaluated["methods"]["fast"]["probabilities"]

@@ -1,5 +1,6 @@
 """Our own server, in a thread, on a free loopback port."""
 
+import socket
 import threading
 from contextlib import contextmanager
 
@@ -9,6 +10,11 @@ from anyorder.choices.wording import Wording
 from anyorder.server import running
 from anyorder.server.answering import Answerer
 from anyorder.server.app import make_app
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ import anyorder as ao
 from anyorder.models.protocol import Prompt, PromptError, Wish
 from tests.support import gguf_file
 from tests.support.data import softmax
+from tests.support.serving import free_port
 
 SYSTEM = "Choose the best option. Reply with its letter only."
 PROMPTS = [
@@ -31,11 +31,6 @@ CHATML = (
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"needs {name} on the PATH; conda-forge has it")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager
