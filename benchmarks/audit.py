@@ -1,12 +1,13 @@
 """The audit's own cost for each trial on a million elements, against a bare NumPy reorder and compare."""
 
+import argparse
 import time
 
 import numpy as np
 
 import anyorder as ao
 
-N, TURNS = 1_000_000, 3
+TURNS = 3
 
 
 def bare(function, data, trials):
@@ -38,7 +39,9 @@ def own_seconds(run, function, data, trials):
 
 
 def main() -> None:
-    data = np.random.default_rng(0).normal(size=N)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--elements", type=int, default=1_000_000)
+    data = np.random.default_rng(0).normal(size=parser.parse_args().elements)
     print("| output | bare | audit | ratio |\n|---|---|---|---|")
     for name, function in {"exact": np.negative, "rounding": lambda x: x / np.abs(x).sum()}.items():
         times = [[own_seconds(run, function, data, 120) for run in (bare, audited)] for _ in range(TURNS)]

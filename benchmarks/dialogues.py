@@ -44,10 +44,10 @@ def scoring(file: str, name: str, count: int) -> None:
     print(f"Speed: {seconds[0] / seconds[1]:.1f}x. Largest gap in a reply's log-probability: {gap:.1g}.")
 
 
-def memory() -> None:
+def memory(most: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
-        for count in (10_000, 100_000):
+        for count in (most // 10, most):
             with source.open("w") as file:
                 for number in range(count):
                     roles = ("user", "assistant") * 4
@@ -63,6 +63,9 @@ if __name__ == "__main__":
     parser.add_argument("file")
     parser.add_argument("--model", required=True)
     parser.add_argument("--episodes", type=int, default=5)
+    parser.add_argument("--mutated", type=int, default=100_000)
     arguments = parser.parse_args()
-    memory()  # first: a child's peak would count the memory that this process held when it forked
+    memory(
+        arguments.mutated
+    )  # first: a child's peak would count the memory that this process held when it forked
     scoring(arguments.file, arguments.model, arguments.episodes)

@@ -121,13 +121,17 @@ def capped(write: Write, command: str) -> tuple[int, float, float, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="distilbert/distilgpt2")
+    parser.add_argument("--only", default="", help="the cases whose names hold this")
     arguments = parser.parse_args()
 
     print("| past the limit on | exit | seconds | peak | message |\n" + "|---" * 5 + "|")
     for name, case in past_the_limits(arguments.model).items():
-        print("| {} | {} | {:.1f} | {:,.0f} MB | {} |".format(name, *capped(*case)), flush=True)
+        if arguments.only in name:
+            print("| {} | {} | {:.1f} | {:,.0f} MB | {} |".format(name, *capped(*case)), flush=True)
     print("\n| growing | usual size | seconds | at ten times | ratio | peak |\n" + "|---" * 6 + "|")
     for name, (size, writer, command) in GROWING.items():
+        if arguments.only not in name:
+            continue
         runs = [capped(writer(n), command) for n in (2, size, 10 * size)]
         assert not any(code for code, *_ in runs), (name, runs)
         start, usual, large = (seconds for _, seconds, _, _ in runs)

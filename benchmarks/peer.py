@@ -19,7 +19,7 @@ import anyorder as ao
 TURNS = 4  # the tools take turns, so that a drift in the machine's speed falls on all alike
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     name: str
     choose: Callable[[list[ao.Decision]], list[str]]
@@ -78,7 +78,15 @@ class Contest:
 
         return Entry(f"AnyJev, {how}", choose, self.peer_counts, Meter(self.device))
 
-    def race(self, title: str, rows: list[ao.Decision], peers: list[Entry], ours: list[Entry]) -> None:
+    def race(
+        self,
+        title: str,
+        rows: list[ao.Decision],
+        peers: list[Entry],
+        ours: list[Entry],
+        peer_rows: int | None = None,
+    ) -> None:
+        """The peer shares nothing between rows, so it can be timed on the first `peer_rows`."""
         entries, best = peers + ours, 0.0
         for entry in entries:
             entry.choose(rows[:1])  # warms up
@@ -86,16 +94,16 @@ class Contest:
         for turn in range(TURNS):
             best = max(best, best_matmul_rate(self.device, self.dtype))
             for entry in entries[:: -1 if turn % 2 else 1]:
-                entry.run(rows[turn::TURNS])
-        fastest = min(entry.meter.seconds for entry in peers)
+                entry.run(rows[turn : peer_rows if entry in peers else None : TURNS])
+        fastest = min(entry.meter.seconds / len(entry.right) for entry in peers)
         print(f"\n{title}, {len(rows)} rows. Best matrix-multiply rate: {best / 1e9:,.0f} GFLOPS.\n")
         print("| | speed | seconds a row | accuracy | tokens a row | peak memory rise | of best rate |")
         print("|---" * 7 + "|")
         for entry in entries:
-            seconds = entry.meter.seconds
+            seconds, count = entry.meter.seconds, len(entry.right)
             print(
-                f"| {entry.name} | {fastest / seconds:.2f}x | {seconds / len(rows):.3g} "
-                f"| {sum(entry.right) / len(rows):.3f} | {entry.tokens / len(rows):,.0f} "
+                f"| {entry.name}, {count} rows | {fastest * count / seconds:.2f}x | {seconds / count:.3g} "
+                f"| {sum(entry.right) / count:.3f} | {entry.tokens / count:,.0f} "
                 f"| {entry.meter.rise / 1e6:,.0f} MB | {entry.operations / seconds / best:.0%} |",
                 flush=True,
             )
@@ -110,6 +118,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=60)
     parser.add_argument("--banking", help="BANKING77's test.csv")
     parser.add_argument("--texts", type=int, default=200)
+    parser.add_argument("--peer-texts", type=int, help="fewer for the peer, which is slow")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
 
@@ -129,7 +138,7 @@ def main() -> None:
     if arguments.banking:
         rows = small_menu(arguments.banking, texts=arguments.texts)
         ours = [contest.ours("cyclic", layout="menu_first")]
-        contest.race("One menu of 12", rows, [contest.theirs("decide_batch")], ours)
+        contest.race("One menu of 12", rows, [contest.theirs("decide_batch")], ours, arguments.peer_texts)
 
 
 if __name__ == "__main__":

@@ -63,6 +63,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="BANKING77's test.csv")
     parser.add_argument("--model", required=True)
+    parser.add_argument("--method", default="fast")
+    parser.add_argument("--dtype", default="float32")
     parser.add_argument("--layout", default="menu_first")
     parser.add_argument("--labels", type=int, default=4)
     parser.add_argument("--most-words", type=int, default=1000)
@@ -71,8 +73,8 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=2)
     arguments = parser.parse_args()
 
-    flags = ["--model", arguments.model, "--layout", arguments.layout, "--dtype", "float32", "--no-cache"]
-    command = [sys.executable, "-m", "anyorder", "serve", "--port", "0", *flags]
+    flags = [f"--{name}={getattr(arguments, name)}" for name in ("model", "method", "dtype", "layout")]
+    command = [sys.executable, "-m", "anyorder", "serve", "--port", "0", "--no-cache", *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
