@@ -1,6 +1,8 @@
 import json
 import re
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -72,6 +74,15 @@ def test_commands_run(line, monkeypatch):
     if "--compare" in line:
         ao.measure_positions(planted(bool), "needle").save("results")
     assert run(shlex.split(line, comments=True)[1:]) == (1 if "kmeans" in line else 0)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_curl_request_is_answered():
+    [request] = [block for block in blocks("sh") if block.startswith("curl")]
+    with served(Planted()) as url:
+        words = shlex.split(request.replace("http://127.0.0.1:8123", url))
+        reply = subprocess.check_output([*words, "--silent", "--noproxy", "*"])
+    assert json.loads(reply)["answers"]["team"]["choice"] in ("billing", "delivery", "account")
 
 
 def test_ci_runs_the_readmes_test_command():

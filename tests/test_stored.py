@@ -48,6 +48,13 @@ def test_a_prior():
     assert found["post"] / found["pay"] == pytest.approx((menu["prior"][0] / menu["prior"][1]) ** 0.75)
 
 
+def test_a_comparison_loads_and_is_saved_again(tmp_path):
+    ao.load_positions(STORED / "results" / "positions.json").save(tmp_path)
+    assert (
+        ao.load_positions(tmp_path).to_dict()["models"] == read(STORED / "results/positions.json")["models"]
+    )
+
+
 def test_a_taxonomy():
     saved = json.loads((STORED / "positions" / "taxonomy_planted.json").read_text())
     report = ao.load_positions(STORED / "positions")
@@ -95,6 +102,8 @@ def write_results(cli, monkeypatch):
     ao.measure_history(chats(2), PlantedModel(needs_history), "last_turn").save(".")
     model = planted(SHAPES["recency"])
     ao.measure_positions(model, "needle", num_examples=2, positions=3, lengths=60).save(".")
+    monkeypatch.setenv("ANYORDER_CACHE_DIR", "no cache")
+    Path("cache.json").write_text(cli("cache", "--json").out)
     monkeypatch.setattr(ModelFlags, "load", lambda self, name: Planted())
     for name, command in {
         "answers.jsonl": "decide --model m",
@@ -122,4 +131,4 @@ def test_results_keep_every_key(cli, monkeypatch):
     write_results(cli, monkeypatch)
     samples = sorted((STORED / "results").iterdir())
     lost = {sample.name: shape(read(sample)) - shape(read(Path(sample.name))) for sample in samples}
-    assert (len(samples), {name: keys for name, keys in lost.items() if keys}) == (9, {})
+    assert (len(samples), {name: keys for name, keys in lost.items() if keys}) == (10, {})

@@ -20,7 +20,12 @@ class AnyOrderError(Exception):
     def __str__(self) -> str:
         return f"{self.cause}\nFix: {self.fix}"
 
-    def within(self, where: str) -> Self:
+    def _skippable(self) -> Self:
+        return type(self)(
+            self.cause, self.fix + " --skip-bad leaves such rows out." * ("--skip-bad" not in self.fix)
+        )
+
+    def _within(self, where: str) -> Self:
         """The same error, saying where it arose."""
         return type(self)(f"{where}: {self.cause}", self.fix)
 
@@ -55,12 +60,18 @@ def brief(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def nearest(word: str, known: Collection[str]) -> str:
+    """A sentence to add to a fix, or nothing."""
+    close = difflib.get_close_matches(word, known, n=1) or [name for name in known if word and word in name]
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
 def check_one_of(name: str, value: object, allowed: Collection[str]) -> None:
     if isinstance(value, str) and value in allowed:
         return
-    close = difflib.get_close_matches(str(value), allowed, n=1)
-    guess = f" Did you mean {close[0]!r}?" if close else ""
-    raise DataError(f"Unknown {name} {brief(value)}.", f"use one of {', '.join(allowed)}.{guess}")
+    raise DataError(
+        f"Unknown {name} {brief(value)}.", f"use one of {', '.join(allowed)}.{nearest(str(value), allowed)}"
+    )
 
 
 def check_count(name: str, value: object, *, least: int, optional: bool = False) -> None:

@@ -233,3 +233,12 @@ def test_a_thin_run_says_what_it_cannot_show():
 def test_rows_with_one_id_get_their_own_shuffles():
     batch = [replace(each, id="same", meta={"image": np.zeros(2)}) for each in rows(1) * 300]
     assert methods(batch, first_place, ["raw"])["raw"]["flip_rate"] == pytest.approx(18 / 23, abs=0.04)
+
+
+@pytest.mark.parametrize(("slope", "shares"), [(0, [0.5, 0.5]), (-30, [0, 1])])
+def test_picks_in_any_order_show_the_bias_and_not_where_the_answers_sit(slope, shares):
+    batch = [row(["x", "y"], 0, name=f"r{k}") for k in range(5)]
+    [found] = ao.evaluate(batch, Planted(slope=slope, skill=9), ["raw"]).to_dict()["methods"]["raw"][
+        "by_place"
+    ]
+    assert (found["picks"], found["picks_in_any_order"]) == ([not slope, bool(slope)], pytest.approx(shares))

@@ -23,7 +23,7 @@ def test_demo_on_a_real_model(cli):
     assert "{options}" in result["prompt"]["user"]
     raw, ijev = result["methods"]["raw"], result["methods"]["ijev"]
     assert raw["flip_rate"] > ijev["flip_rate"] == 0
-    assert 0 < ijev["computed_tokens_per_question"] < ijev["tokens_per_question"]
+    assert 0 < ijev["tokens_computed_per_question"] < ijev["tokens_per_question"]
     assert "model-labelled" in done.err
     assert "Worst rows" in Path("anyorder-demo/report.html").read_text("utf-8")
 

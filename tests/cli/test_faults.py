@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -62,7 +63,7 @@ def test_a_closed_pipe_costs_no_file_and_is_no_finding(command, closed, saved):
     assert Path("out/report.html").read_text().endswith("</html>")
 
 
-@pytest.mark.parametrize("line", ["augment rows.jsonl", "mutate chats.jsonl --format display"])
+@pytest.mark.parametrize("line", ["augment rows.jsonl", "mutate chats.jsonl --format display", "--help"])
 def test_a_closed_pipe_stops_a_stream(command, closed, line):
     done = command(line, stdout=closed)
     assert (done.returncode, done.stderr) == (141, "Stopped: standard output was closed.\n")
@@ -73,8 +74,35 @@ def test_a_closed_log_costs_no_answer(command, closed):
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 4)
 
 
-def test_a_full_disk_is_noticed_before_the_model_runs(command, stand_in):
-    assert_one_error(command(f"{SAVING['evaluation.json']} --out out", room=0), "Cannot write out")
+@pytest.mark.parametrize(
+    ("shut", "flags", "code", "lines"), [("2>&-", "", 0, 4), (">&-", "", 141, 0), (">&-", "-o out", 0, 0)]
+)
+def test_a_stream_that_was_never_open(command, shut, flags, code, lines):
+    line = f"{shlex.quote(sys.executable)} -m anyorder augment rows.jsonl {flags} {shut}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert (done.returncode, len(done.stdout.splitlines()), "Traceback" in done.stderr) == (
+        code,
+        lines,
+        False,
+    )
+
+
+def test_a_closed_pipe_does_not_hide_a_failed_save(command, closed):
+    done = command(f"{SAVING['evaluation.json']} --out out --no-cache", room=20_000, stdout=closed)
+    assert_one_error(done, "Cannot write out/report.html")
+
+
+@pytest.mark.parametrize("line", ["decide rows.jsonl --model m -o a.csv", "mutate chats.jsonl -o a.xlsx"])
+def test_json_is_not_written_under_a_tables_name(command, cli, line):
+    assert "is named as a table" in cli(*line.split()).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [f"{SAVING['evaluation.json']} --out out", "decide rows.jsonl --model vllm:m --base-url {url} -o out"],
+)
+def test_a_full_disk_is_noticed_before_the_model_runs(command, stand_in, line):
+    assert_one_error(command(line, room=0), "Cannot write out")
     assert stand_in.requests == []
 
 
@@ -97,9 +125,13 @@ def test_a_full_disk_leaves_a_file_that_was_to_be_replaced(command):
     assert Path("rows.jsonl").read_bytes() == before
 
 
-def test_a_full_standard_output(command):
-    with Path("sink").open("w") as sink:
-        assert_one_error(command("inspect rows.jsonl", room=100, stdout=sink), "too large")
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    "line", ["inspect rows.jsonl", "augment rows.jsonl --format xlsx", "augment rows.jsonl --format parquet"]
+)
+def test_a_full_standard_output(command, line):
+    with Path("/dev/full").open("w") as sink:
+        assert_one_error(command(line, stdout=sink), "No space")
 
 
 @pytest.mark.parametrize("saved", SAVING)
@@ -136,7 +168,14 @@ def hub(stand_in, tmp_path, monkeypatch):
 DROPPED = [(None, "", {})] * 20
 
 
-@pytest.mark.parametrize(("script", "cause"), [([], "hub has no such model"), (DROPPED, "cannot be reached")])
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ([], "hub has no such model"),
+        (DROPPED, "cannot be reached"),
+        ([(404, "", {"X-Error-Code": "EntryNotFound"})] * 9, "no config.json"),
+    ],
+)
 def test_an_unknown_model_and_no_network_take_one_request(cli, questions, hub, script, cause):
     hub.script = list(script)
     loading, error, fix = cli("evaluate", questions, "--model", "org/absent").err.splitlines()

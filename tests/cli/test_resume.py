@@ -128,7 +128,7 @@ def test_showing_and_clearing(cli, stand_in):
     for command, model in (("decide", "ollama:m"), ("positions", "vllm:m"), ("history", "vllm:m")):
         cli(*LINES[command].split(), model, "--base-url", stand_in.url)
     found = json.loads(cli("cache", "--json").out)
-    assert (found["format"], found["models"]["ollama:m"]) == (1, {"reads": 48})
+    assert (found["cache_format"], found["models"]["ollama:m"]) == (1, {"reads": 48})
     assert set(found["models"]["vllm:m"]) == {"generations", "scores"}
     assert cli("cache", "--clear", "--model", "absent").code == 2
     assert "48 entries" in cli("cache", "--clear", "--model", "vllm:m").out

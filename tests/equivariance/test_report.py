@@ -57,3 +57,20 @@ def test_json_and_html(tmp_path, browse):
     assert "<script" not in report._repr_html_()
     page = browse(tmp_path / "report.html", 360)
     assert MARKUP[:60] in page.locator("article").text_content()
+
+
+def test_hints_name_an_argument_left_behind_and_labels_that_were_only_renamed():
+    data = {"x": [1, 2, 3], "y": [4, 5, 6], "scale": 2}
+    report = ao.audit(
+        lambda x, y, scale: x[0] * y[0], data, inputs={"x": ao.Equivariant()}, outputs=ao.Invariant()
+    )
+    assert "not moved with the elements: y." in repr(report)
+
+    def clusters(items):  # named by the first item, and wrong where that is 9
+        return [int(item % 2 == items[0] % 2 and items[0] != 9) for item in items]
+
+    orders = [[1, 0, 2, 3], [3, 1, 2, 0]]
+    assert "only renames" in repr(ao.audit(clusters, [1, 2, 4, 9], outputs=ao.Equivariant(), orders=orders))
+    assert "only renames" not in repr(
+        ao.audit(clusters, [1, 2, 4, 9], outputs=ao.Equivariant(), orders=orders[1:])
+    )

@@ -6,6 +6,7 @@ import io
 import json
 import random
 import warnings
+from functools import partial
 from pathlib import Path
 
 import anyorder as ao
@@ -14,7 +15,6 @@ from anyorder.choices.augmenting import Augmenter
 from anyorder.choices.catalogue import find_method
 from anyorder.choices.decisions import anchors_of
 from anyorder.choices.inspection import survey, text
-from anyorder.choices.layouts.answers import Undecided
 from anyorder.choices.loading import Source
 from anyorder.choices.rows import Row
 from anyorder.choices.settings import Settings
@@ -33,17 +33,13 @@ STORED = Path(__file__).parents[1] / "stored"
 TARGETS = {}
 
 
-class CannotHold(Exception):
-    """The input's layout has no other order, or the new order has lost the sign of its numbers' base."""
-
-
 def target(*seeds):
     """A refusal is fine where the check does not catch it first. Any other exception is a fault."""
 
     def register(check):
         def run(data, folder):
             (folder / "input").write_bytes(data)
-            with warnings.catch_warnings(), contextlib.suppress(ao.DataError, Rejected, CannotHold):
+            with warnings.catch_warnings(), contextlib.suppress(ao.DataError, Rejected):
                 warnings.simplefilter("ignore", ao.AnyOrderWarning)
                 check(folder / "input")
 
@@ -58,8 +54,6 @@ def read_back(load, path, **options):
     """What we wrote must not be refused."""
     try:
         return load(path, **options)
-    except Undecided:
-        raise CannotHold from None
     except ao.DataError as error:
         raise AssertionError(f"{path.read_bytes()!r}: {error}") from error
 
@@ -91,11 +85,14 @@ def questions(path):
         ao.write_decisions(rows, out, format=kind)
         again = read_back(ao.load_decisions, out)
         assert (gist(again), [r.id for r in again]) == (gist(rows), [r.id for r in rows])
-    if any(found.is_menu or found.wrong for found in source.layouts.values()):
-        raise CannotHold
+    [(reader, found)] = source.layouts.items()
+    if found.is_menu or found.wrong or len(reader.readings) > 1:
+        return
     Augmenter(source, "shuffle", 1, True, "input", Wording()).write(written := io.BytesIO())
     out.write_bytes(written.getvalue())
-    for old, new in zip(rows, read_back(ao.load_decisions, out), strict=True):
+    # In a few rows, a new order can take away what told the kind of answer, or the lack of a header.
+    load = ao.load_decisions if reader.part.form.headless else partial(read_back, ao.load_decisions)
+    for old, new in zip(rows, load(out, answers=min(reader.readings, default=None)), strict=True):
         if not anchors_of(old).references:
             assert (sorted(texts(new)), right(new)) == (sorted(texts(old)), right(old))
 

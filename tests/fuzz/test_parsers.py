@@ -1,4 +1,3 @@
-import contextlib
 import random
 
 import pytest
@@ -22,8 +21,7 @@ def test_samples_are_read_and_their_mutations_read_or_refused(tmp_path, name):
     generator = random.Random(name)
     for seed in seeds:
         (tmp_path / "input").write_bytes(seed)
-        with contextlib.suppress(targets.CannotHold):
-            check(tmp_path / "input")
+        check(tmp_path / "input")
         for _ in range(60):
             run(mutation.mutated(mutation.mutated(seed, generator), generator), tmp_path)
 

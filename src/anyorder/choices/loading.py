@@ -72,8 +72,10 @@ class Source:
 
     def bad(self, where: str, error: DataError) -> None:
         """Stop at a bad row, or list it."""
-        if not self._skip_bad or isinstance(error, Undecided):
-            raise error.within(where) from None
+        if isinstance(error, Undecided):
+            raise error._within(where) from None
+        if not self._skip_bad:
+            raise error._within(where)._skippable() from None
         if where not in self.skipped:
             self.skipped[where] = error.cause
             warn(f"Skipped {where}: {error.cause}")

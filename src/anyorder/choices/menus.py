@@ -8,10 +8,10 @@ from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Option, as_option
 from anyorder.errors import DataError, brief, warn
 from anyorder.files import jsons
 from anyorder.files.inputs import PathLike, source_name
-from anyorder.files.text import read_text
+from anyorder.files.text import MAX_SMALL, read_text
 
 Labels = PathLike | Sequence[str] | Mapping[str, str]
-MAX_LABELS = 10_000  # more is a column of ids or texts, and every row would carry them all
+MAX_LABELS = 1000  # more is a column of ids or texts, and every row would carry them all
 
 
 def _check_count(count: int, name: str) -> None:
@@ -26,7 +26,7 @@ def load_labels(labels: Labels) -> tuple[Option, ...]:
     """From a list, a mapping of ids to descriptions, or a file: one of those as JSON, or a label a line."""
     name, found = "The menu", labels
     if isinstance(labels, str | os.PathLike):
-        name, text = source_name(labels), read_text(labels)
+        name, text = source_name(labels), read_text(labels, most=MAX_SMALL)
         if text.lstrip().startswith(("[", "{")):
             found = jsons.parse(text, name, "write a JSON list of labels, or one label on each line.")
         else:
@@ -39,7 +39,7 @@ def load_labels(labels: Labels) -> tuple[Option, ...]:
             raise DataError(f"{brief(twice[0].description)} stands twice.", "list each label once.")
         return Criterion(DEFAULT_KEY, "", options).options
     except DataError as error:
-        raise error.within(name) from None
+        raise error._within(name) from None
 
 
 def menu_from(labels: Iterable[str], name: str) -> tuple[Option, ...]:

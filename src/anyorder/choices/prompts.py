@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from anyorder.choices.decisions import DEFAULT_QUESTION, Decision, row_name
 from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike, source_name
-from anyorder.files.text import read_text
+from anyorder.files.text import MAX_SMALL, read_text
 from anyorder.models.protocol import Prompt
 
 LETTERS = tuple(ascii_uppercase)
@@ -95,4 +95,4 @@ def load_template(prompt: PathLike | Template) -> Template:
         return prompt
     if isinstance(prompt, str) and (_fields(prompt) or "\n" in prompt):
         return parse_template(prompt)
-    return parse_template(read_text(prompt), f"The prompt in {source_name(prompt)}")
+    return parse_template(read_text(prompt, most=MAX_SMALL), f"The prompt in {source_name(prompt)}")

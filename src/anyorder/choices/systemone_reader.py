@@ -71,5 +71,5 @@ class SystemOneReader(Reader):
         try:
             self._server.ask([_question(listing) for listing in listings], done)
         except PromptError as error:
-            raise error.within(row_name(listings[error.index])) from None
+            raise error._within(row_name(listings[error.index])) from None
         return [found[index] for index in range(len(listings))]

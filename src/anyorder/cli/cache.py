@@ -2,6 +2,7 @@
 
 from anyorder.cli.output import show_result
 from anyorder.errors import DataError
+from anyorder.files import results
 from anyorder.reports.tables import Table
 
 _KINDS = ("reads", "scores", "generations")
@@ -32,5 +33,5 @@ def cache(*, clear: bool = False, model: str | None = None, json: bool = False) 
         if found["damage"]
         else f"{entries:,} entries"
     )
-    summary = f"{found['path']}: format {found['format']}, {found['bytes'] / 1e6:,.1f} MB, {state}."
-    show_result(found, [Table(["model", *_KINDS], rows), summary], json=json)
+    summary = f"{found['path']}: format {found['cache_format']}, {found['bytes'] / 1e6:,.1f} MB, {state}."
+    show_result(results.envelope("cache") | found, [Table(["model", *_KINDS], rows), summary], json=json)

@@ -20,7 +20,7 @@ from anyorder.cli.flags import (
     OutputFile,
     Text,
 )
-from anyorder.cli.output import checked_output, data_output, show_bill
+from anyorder.cli.output import checked_output, data_output, refuse_table, show_bill
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic, jsons
 from anyorder.reports.progress import say, showing
@@ -83,6 +83,9 @@ def decide(
         raise DataError("There is no prior to save.", "add --prior batch, with a method such as ijev.")
     inputs = (file, file_flags.labels, method_flags.prompt, settings.prior if settings.frozen_prior else None)
     output = checked_output(output, *inputs, save_prior)
+    refuse_table(output, "JSON Lines")
+    if output and not dry_run:
+        atomic.check_room(output)
     if save_prior:
         atomic.prepare_outputs(save_prior.parent, (save_prior.name,), *inputs)
 

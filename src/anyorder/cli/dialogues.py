@@ -11,7 +11,14 @@ from cyclopts import Parameter
 
 from anyorder.cli import scripts
 from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, InputFile, ModelFlags, ModelName, OutputFile
-from anyorder.cli.output import binary_output, checked_output, data_output, show_bill, show_report
+from anyorder.cli.output import (
+    binary_output,
+    checked_output,
+    data_output,
+    refuse_table,
+    show_bill,
+    show_report,
+)
 from anyorder.errors import DataError, check_count
 from anyorder.files import atomic
 from anyorder.reports.progress import say
@@ -107,6 +114,7 @@ def mutate(
         registry.find(mutators) if mutators else [], options, seed=flags.seed, per_episode=per_episode
     )
     output = checked_output(output, *flags.plugin or (), source=file, overwrite=overwrite)
+    refuse_table(output, "conversations")
     source, episodes = flags.open(file)
     made = (each for episode in episodes for each in stack(episode))
     if diff or format == "display" or (format is None and output is None and sys.stdout.isatty()):

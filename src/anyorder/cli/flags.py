@@ -82,7 +82,8 @@ class FileFlags:
     question: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """What to ask of rows that have no question."""
     field: list[str] | None = None
-    """ROLE=NAME, for id, state, question, options, option_ids, answer, key, group or fixed."""
+    """ROLE=NAME, for id, state, question, options, option_ids, answer, key, group or fixed. State and
+    options take several, joined by commas."""
     answers: Literal["id", "letter", "text", "from0", "from1"] | None = None
     """What the answers are, where the file leaves that open."""
     encoding: str | None = None

@@ -6,6 +6,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -14,6 +15,7 @@ from anyorder._version import __version__
 from anyorder.cli import audit, augment, cache, decide, dialogues, evaluate, inspect, positions, serve
 from anyorder.errors import AnyOrderError, AnyOrderWarning
 from anyorder.reports.progress import say
+from anyorder.reports.tables import console_for
 
 app = App(
     name="anyorder",
@@ -50,7 +52,9 @@ def _dispatch(arguments: list[str]) -> int:
     with warnings.catch_warnings():
         warnings.simplefilter("always", AnyOrderWarning)
         warnings.showwarning = show
-        code: int | None = app(arguments, exit_on_error=False, print_error=False)
+        code: int | None = app(
+            arguments, console=console_for(sys.stdout), exit_on_error=False, print_error=False
+        )
     sys.stdout.flush()
     return code or 0
 
@@ -62,7 +66,7 @@ def _explain(error: Exception, arguments: list[str]) -> str:
         command = f"{arguments[0]} " if arguments and arguments[0] in app else ""
         return f"{error}\nFix: see `anyorder {command}--help`."
     if isinstance(error, MemoryError):
-        return "Out of memory.\nFix: take fewer rows with --limit, use JSON Lines, or free some memory."
+        return "Out of memory.\nFix: take fewer rows, use JSON Lines, or free some memory."
     if isinstance(error, OSError):
         return f"{error}.\nFix: check the path, its permissions and the free space on its disk."
     return f"{type(error).__name__}: {error}\nFix: run again with --debug, and report the traceback."
@@ -81,12 +85,23 @@ def run(argv: Sequence[str]) -> int:
             say("Stopped: standard output was closed.")
             return 141  # as a shell reports a closed pipe
         if "--debug" in argv:
-            traceback.print_exc()
+            say(traceback.format_exc().rstrip())
         say(f"Error: {_explain(error, arguments)}")
         return 2
 
 
+def _open_closed_streams() -> None:
+    """Python leaves them None, and `print` would then put our notes among the data."""
+    if sys.stdout is None:
+        reading, writing = os.pipe()  # with no reader, so that data sent there is not taken for delivered
+        os.close(reading)
+        sys.stdout = os.fdopen(writing, "w")
+    sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
+
+
 def main() -> None:
+    _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     code = run(sys.argv[1:])

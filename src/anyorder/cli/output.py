@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
+from anyorder.errors import DataError
 from anyorder.files import atomic, jsons, results
 from anyorder.files.inputs import PathLike
 from anyorder.models.bill import Bill
@@ -24,6 +25,11 @@ def checked_output(
     if not overwrite:
         atomic.refuse_overwrite(path, source, fix="choose another output, or add --overwrite.")
     return path
+
+
+def refuse_table(path: str | None, written: str) -> None:
+    if str(path).lower().removesuffix(".gz").endswith((".csv", ".tsv", ".xlsx", ".parquet")):
+        raise DataError(f"{path} is named as a table, and would hold {written}.", "choose another ending.")
 
 
 @contextmanager
@@ -58,8 +64,11 @@ def show_report(report: Report, out: Path | None, *, json: bool) -> None:
     try:
         if out:
             report.save(out)
-    finally:
-        show_result(report.to_dict(), report._blocks(), json=json)
+    except Exception:
+        with suppress(OSError):
+            show_result(report.to_dict(), report._blocks(), json=json)
+        raise
+    show_result(report.to_dict(), report._blocks(), json=json)
     if out:
         say(f"Report: {out / PAGE}")
 

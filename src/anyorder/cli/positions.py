@@ -83,7 +83,7 @@ def positions(
     from anyorder.positions import plan
     from anyorder.positions.catalogue import Material, find_tasks
     from anyorder.positions.contexts import REMEDIES
-    from anyorder.positions.result import FILES, load_positions
+    from anyorder.positions.result import FILES, files_of, load_positions
     from anyorder.positions.study import Study
     from anyorder.positions.subjects import subject_of
 
@@ -113,6 +113,7 @@ def positions(
         if dry_run:
             show_bill(plan.bill(chosen * len(specs), settings), json=json)
             return
-        atomic.prepare_outputs(out, FILES, filler, retrieval, *corpus or ())
+        names = (*FILES, *(name for spec in specs for name in files_of(spec.name)))
+        atomic.prepare_outputs(out, names, filler, retrieval, *corpus or ())
         report = Study([subject_of(spec) for spec in specs], chosen, settings).run(progress=True, out=out)
     show_report(report, out, json=json)

@@ -60,7 +60,7 @@ class Study:
             raise DataError(
                 f"Conditions share a name: {[stack.name for stack in stacks]}.", "give each its own."
             )
-        self._settings: dict[str, Any] = {"seed": int(seed), "margin": margin, "settings": asdict(options)}
+        self._settings: dict[str, Any] = {"seed": int(seed), "settings": asdict(options) | {"margin": margin}}
         whole = list(checked_episodes(episodes))
         pairs = [
             (episode, asked) for episode in whole if (asked := scoring.questions(episode, [episode], ""))
@@ -79,7 +79,7 @@ class Study:
     def _condition(
         self, name: str, asked: Sequence[Sequence[Question]], base: Scored, found: Scored
     ) -> dict[str, Any]:
-        seed, margin = self._settings["seed"], self._settings["margin"]
+        seed, margin = self._settings["seed"], self._settings["settings"]["margin"]
         before, after = (self._perplexity(each.nll, each.tokens) for each in (base, found))
         rise, relative = after - before, _less_one(self._perplexity(found.nll - base.nll, base.tokens))
         pairs = zip(itertools.chain(*asked), itertools.chain(*self._untouched), strict=True)

@@ -98,14 +98,14 @@ class Source:
 
     def _bad(self, error: DataError) -> None:
         if not self._skip_bad:
-            raise error from None
+            raise error._skippable() from None
         warn(f"Skipped {error.cause}")
 
     def __iter__(self) -> Iterator[Episode]:
         any_good = False
         for where, episode in (each for part in self._parts for each in part.read()):
             if isinstance(episode, DataError):
-                self._bad(episode.within(where))
+                self._bad(episode._within(where))
             else:
                 any_good = True
                 yield episode

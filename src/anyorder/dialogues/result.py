@@ -40,6 +40,7 @@ class HistoryReport(Report):
         )
 
     def _tables(self) -> list[Table]:
+        margin = self._summary["settings"]["margin"]
         rows = [
             [
                 name,
@@ -62,7 +63,7 @@ class HistoryReport(Report):
                     [name, _percent(m, "rise_where_changed"), m["verdict"]]
                     for name, m in self._summary["mutators"].items()
                 ],
-                f'"Ignores" needs the whole interval within {self._summary["margin"] * 100:g}% of zero.',
+                f'"Ignores" needs the whole interval within {margin * 100:g}% of zero.',
             ),
         ]
 
@@ -84,5 +85,5 @@ class HistoryReport(Report):
             result=found,
             heading=self._heading(),
             tables=self._tables(),
-            plot=plots.changes(rises, label="rise in perplexity", margin=found["margin"]),
+            plot=plots.changes(rises, label="rise in perplexity", margin=found["settings"]["margin"]),
         )

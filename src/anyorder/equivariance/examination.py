@@ -1,5 +1,6 @@
 """One subject under one plan: the baseline, the trials, and the evidence for each verdict."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +11,7 @@ from anyorder.equivariance import containers, expectations, shrink
 from anyorder.equivariance.compare import SAME, Difference, Level, Raised
 from anyorder.equivariance.containers import Ints
 from anyorder.equivariance.findings import Coverage, Finding
-from anyorder.equivariance.roles import Role, Skip
+from anyorder.equivariance.roles import Partition, Role, Skip
 from anyorder.equivariance.sampling import Trial
 from anyorder.equivariance.sets import Move, displaced
 from anyorder.equivariance.subjects import Subject, Values
@@ -184,6 +185,19 @@ class Examination:
         kept = shrink.fewer_elements(order, fails_on)
         return tuple(kept.tolist()) if len(kept) < len(order) and fails_on(kept) else None
 
+    def _hints(self, name: str) -> list[str]:
+        """Slips in the declaration that would give this witness."""
+        watch, unmoved = self._watches[name], self._subject.unmoved()
+        hints = [f"Not named in inputs, so not moved with the elements: {', '.join(unmoved)}."] * bool(
+            unmoved
+        )
+        for role in expectations.other_roles(self.baseline[name], watch.role, self._subject.sets):
+            if isinstance(role, Partition):
+                values = self._subject.run(watch.move)
+                if self._differs(name, self.baseline, values, watch.move, role).level < Level.DEPENDENT:
+                    return [*hints, f"This order only renames the labels. For clusters, declare {role!r}."]
+        return hints
+
     def coverage(self, sampling: str, orders: int | None) -> Coverage:
         sizes = {name: found.n for name, found in self._subject.sets.items() if found.groups}
         return Coverage(sampling, self._trials, self._uniform, orders, sizes)
@@ -219,17 +233,19 @@ class Examination:
         if isinstance(worst.expected, Raised) or isinstance(worst.actual, Raised):
             notes.append("It raises an exception in some orders only.")
         elif worst.level == Level.DEPENDENT:
-            notes += list((watch.others or {}).values())[:1]
+            notes += list((watch.others or {}).values())[:1] or self._hints(name)
         if worst.gap and worst.band is not None:
             if worst.level == Level.DEPENDENT and worst.gap < max(
                 100 * worst.band, _SMALL * abs(worst.expected)
             ):
                 notes.append(
-                    "The gap is small. If the function is ill-conditioned or uses float32, give rtol."
+                    "The gap is small. If the function is ill-conditioned or uses float32, give the output's "
+                    f"role a tolerance, such as atol={10 ** math.ceil(math.log10(3 * worst.gap)):.0e}."
                 )
             elif worst.level == Level.ROUNDING and worst.gap > abs(worst.expected) / 2 and not worst.at:
                 notes.append(
-                    "It is so near zero that it is taken for cancellation. If its size matters, give rtol."
+                    "It is so near zero that it passes for cancellation. If its size matters, give its role "
+                    "an rtol."
                 )
         share, interval = coverage.share(sum(watch.exposed[worst.level :])) or (None, None)
         found = replace(

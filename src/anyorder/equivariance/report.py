@@ -81,7 +81,8 @@ class AuditReport(Report):
         return {
             **results.envelope("audit"),
             "function": self.function,
-            **self._settings,
+            "seed": self._settings["seed"],
+            "settings": {key: self._settings[key] for key in ("strict", "sizes")},
             "passed": self.passed,
             "outputs": {name: finding.to_dict() for name, finding in self.outputs.items()},
             "cases": {

@@ -50,6 +50,9 @@ class Subject(Protocol):
     def keys(self, baseline: Values) -> Iterator[tuple[str, Any]]:
         """Values by which the elements of a set may be tied."""
 
+    def unmoved(self) -> list[str]:
+        """The arguments that have no role, though they are as long as a set."""
+
     def subset(self, name: str, kept: Ints) -> "Subject | None":
         """On only some of a set's elements, where the data allow."""
 
@@ -186,6 +189,13 @@ class Case:
                     elif containers.is_shaped(value) and not containers.is_sparse(value):
                         yield name, np.moveaxis(containers.to_numpy(value), axis, 0)
 
+    def unmoved(self) -> list[str]:
+        if isinstance(self._declared.inputs, Role):
+            return []
+        sizes = {found.n for found in self.sets.values()}
+        rest = {key: value for key, value in self.data.items() if key not in self._inputs}
+        return [key for key, v in rest.items() if not isinstance(v, str) and containers.length(v, 0) in sizes]
+
     def subset(self, name: str, kept: Ints) -> "Case | None":
         smaller = {}
         for key, (value, role) in self._inputs.items():
@@ -227,6 +237,9 @@ class Together:
 
     def keys(self, baseline: Values) -> Iterator[tuple[str, Any]]:
         return iter(())
+
+    def unmoved(self) -> list[str]:
+        return []
 
     def subset(self, name: str, kept: Ints) -> None:
         return None

@@ -63,7 +63,11 @@ def evidence(finding: Finding) -> list[str]:
     lines = []
     spot, case = f"{finding.name}{finding.at}", f"In the case {finding.case}: " * (finding.case is not None)
     size = f" The gap is {finding.gap:.2g}." if finding.gap else ""
-    size = f"{size[:-1]}, and the band {finding.band:.2g}." if size and finding.band is not None else size
+    size = (
+        f"{size[:-1]}, and rounding may explain {finding.band:.2g}."
+        if size and finding.band is not None
+        else size
+    )
     if finding.verdict == "nondeterministic":
         lines.append(f"{case}{spot} was {_value(finding.expected)}, and then {_value(finding.actual)}.{size}")
     elif finding._move and (finding.verdict == "dependent" or not finding.passed):
@@ -74,12 +78,12 @@ def evidence(finding: Finding) -> list[str]:
     elif finding.verdict == "rounding":
         lines.append(f"{case}It drifts most at {spot}.{size or ' Only a sign of zero or the type differs.'}")
     if finding.share is not None and finding.interval is not None:
-        low, high = finding.interval
+        (low, high), what = finding.interval, "this drift" if finding.verdict == "rounding" else "it"
         limits = f" (95% interval {low:.1%} to {high:.1%})" * (low < high)
-        lines.append(f"{finding.share:.1%} of {'uniform' if limits else 'all'} orders show it{limits}.")
+        lines.append(f"{finding.share:.1%} of {'uniform' if limits else 'all'} orders show {what}{limits}.")
     if finding.elements:
         lines.append(
-            f"It also shows on just {len(finding.elements):,} elements: {_some(list(finding.elements))}."
+            f"It shows with only {len(finding.elements):,} of the elements: {_some(list(finding.elements))}."
         )
     if finding.stale:
         lines.append(f"It is accepted ({finding.accepted}), but no longer shows. Take it off the register.")

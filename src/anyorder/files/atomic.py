@@ -24,6 +24,11 @@ def _unwritable(path: PathLike, error: OSError) -> DataError:
     )
 
 
+def _is_special(path: PathLike) -> bool:
+    """A device or a pipe cannot be replaced, only written to."""
+    return Path(path).exists() and not Path(path).is_file()
+
+
 def _refuse_folder(path: PathLike) -> None:
     if Path(path).is_dir():
         raise DataError(f"Cannot write {os.fspath(path)}: it is a folder.", "choose another path.")
@@ -35,8 +40,7 @@ def writing_bytes(path: PathLike) -> Iterator[BinaryIO]:
     check_path(path)
     _refuse_folder(path)
     target = Path(path).resolve()
-    # A device or a pipe cannot be replaced, only written to.
-    special = Path(path).exists() and not Path(path).is_file()
+    special = _is_special(path)
     draft = Path(path) if special else target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("wb") as file:
@@ -67,13 +71,26 @@ def write_text(path: PathLike, text: str) -> None:
         file.write(text)
 
 
+def _probe(folder: Path) -> None:
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(bytes(_PROBE))
+
+
+def check_room(path: PathLike) -> None:
+    """Before the work whose results go to this file."""
+    try:
+        if not _is_special(path):
+            _probe(Path(path).resolve().parent)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
 def prepare_folder(path: PathLike) -> Path:
     """Make a folder and prove that it takes files, before the work whose results go there."""
     folder = Path(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(bytes(_PROBE))
+        _probe(folder)
     except OSError as error:
         raise _unwritable(path, error) from error
     return folder

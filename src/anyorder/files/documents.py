@@ -105,13 +105,17 @@ class _Window:
         self._lines, self._name = iter(lines), name
         self._text, self._at, self.line = "", 0, 1
 
-    def _more(self) -> bool:
-        held, size = [self._text[self._at :]], 0
-        if len(held[0]) > MAX_RECORD:
+    def _check_size(self, size: int) -> int:
+        if size > MAX_RECORD:
             raise DataError(
                 f"{self._name}, line {self.line}: a record of over {MAX_RECORD:,} characters.",
                 "close its brackets, or split it.",
             )
+        return size
+
+    def _more(self) -> bool:
+        held, size = [self._text[self._at :]], 0
+        self._check_size(len(held[0]))
         for line in self._lines:
             held.append(line.rstrip("\r\n") + "\n")
             if (size := size + len(line)) > max(_CHUNK, min(len(held[0]), MAX_RECORD - len(held[0]))):
@@ -135,13 +139,15 @@ class _Window:
     def value(self) -> str:
         while True:
             try:
-                return self.take(_LENIENT.raw_decode(self._text, self._at)[1] - self._at)
+                end = _LENIENT.raw_decode(self._text, self._at)[1]
             except json.JSONDecodeError as error:
                 if error.pos < len(self._text) or not self._more():
                     self.take(max(0, error.pos - self._at))
                     raise self.error(error.msg) from None
             except (ValueError, RecursionError):
                 raise self.error("nested too deeply, or with too long a number") from None
+            else:
+                return self.take(self._check_size(end - self._at))
 
     def error(self, problem: str) -> DataError:
         return DataError(f"{self._name}, line {self.line}: not valid JSON ({problem}).", _FIX)

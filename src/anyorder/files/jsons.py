@@ -57,7 +57,7 @@ def parse(text: str, where: str, fix: str) -> Any:
     try:
         return decode(text, fix)
     except DataError as error:
-        raise error.within(where) from None
+        raise error._within(where) from None
 
 
 def record(text: str, fix: str) -> dict[str, Any] | DataError:

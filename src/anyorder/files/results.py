@@ -23,10 +23,10 @@ def envelope(kind: str) -> dict[str, Any]:
     }
 
 
-def load(path: PathLike, kind: str, fix: str) -> dict[str, Any]:
+def load(path: PathLike, kind: str, fix: str, *, or_kind: str = "") -> dict[str, Any]:
     name = source_name(path)
     saved = jsons.parse(read_text(path), name, fix)
-    if not isinstance(saved, dict) or saved.get("kind") != kind:
+    if not isinstance(saved, dict) or saved.get("kind") not in (kind, or_kind or kind):
         raise DataError(f"{name} is not a saved {kind}.", fix)
     if saved.get("format") != FORMAT:
         raise DataError(

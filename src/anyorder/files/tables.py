@@ -79,7 +79,7 @@ def delimited(
                 cause = f"{where}: a cell of over {MAX_RECORD:,} characters."
                 raise DataError(cause, "close its quote mark, or shorten it.") from None
             if start + reader.line_num > first + 1:  # there is no telling where the next row begins
-                raise bad.within(where) from None
+                raise bad._within(where) from None
             # Tab-separated text often has no quoting at all.
             yield where, last.rstrip("\r\n").split("\t") if delimiter == "\t" else bad
             continue

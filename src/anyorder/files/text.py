@@ -14,6 +14,7 @@ from anyorder.files.inputs import Input, PathLike
 MAX_LINE = 256_000_000
 MAX_RECORD = 50_000_000
 MAX_WHOLE = 1_000_000_000  # of a text that cannot be streamed
+MAX_SMALL = 10_000_000  # of a menu or a prompt
 _PIECE = 1 << 20
 
 _MARKS = (
@@ -70,14 +71,14 @@ class Text:
         ):
             yield file
 
-    def check_size(self, fix: str) -> None:
+    def check_size(self, fix: str, most: int | None = None) -> None:
         """Before a text is held whole. Counting takes no memory."""
-        size = 0
+        size, most = 0, most or MAX_WHOLE
         with self._opened() as file, suppress(UnicodeError):  # reading its lines will say where
-            while size <= MAX_WHOLE and (piece := file.read(_PIECE)):
+            while size <= most and (piece := file.read(_PIECE)):
                 size += len(piece)
-        if size > MAX_WHOLE:
-            raise DataError(f"{self.name} has over {MAX_WHOLE:,} characters, and must be held whole.", fix)
+        if size > most:
+            raise DataError(f"{self.name} has over {most:,} characters, and must be held whole.", fix)
 
     def _long_line(self, start: str, file: TextIO, number: int) -> str:
         """In pieces, so that one which is refused is never copied."""
@@ -94,12 +95,14 @@ class Text:
 
     def __iter__(self) -> Iterator[str]:
         with self._opened() as file:
-            number, seen_utf8 = 0, False
+            number, seen_utf8, ahead = 0, False, ""
             try:
-                while line := file.readline(_PIECE):
-                    number += 1
+                while line := ahead or file.readline(_PIECE):
+                    number, ahead = number + 1, ""
                     if len(line) >= _PIECE:
                         line = self._long_line(line, file, number)
+                        if line[-1] == "\r" and (ahead := file.readline(_PIECE)) == "\n":
+                            line, ahead = f"{line}\n", ""
                     if "\0" in line:
                         raise NotText(
                             f"{self.name}, line {number}: not text (a zero byte).",
@@ -136,8 +139,8 @@ class Text:
         return text
 
 
-def read_text(path: PathLike, encoding: str | None = None) -> str:
+def read_text(path: PathLike, encoding: str | None = None, *, most: int | None = None) -> str:
     """The whole file, with every line ending as a newline."""
     text = Text(Input(path), encoding)
-    text.check_size("give a smaller file.")
+    text.check_size("give a smaller file.", most)
     return "".join(text).replace("\r\n", "\n").replace("\r", "\n")

@@ -1,9 +1,10 @@
 """Excel workbooks, as rows of text."""
 
+import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, BinaryIO
 
@@ -57,7 +58,9 @@ def _rows(book: Any, title: str, first: int) -> Iterator[Sequence[Any]]:
     yield from book[title].iter_rows(min_row=first)
 
 
-def read_sheet(source: Input, title: str, *, first: int = 1, quiet: bool = False) -> Iterator[Cells]:
+def read_sheet(
+    source: Input, title: str, *, first: int = 1, quiet: bool = False, unused: Container[int] = ()
+) -> Iterator[Cells]:
     """A formula gives its stored result. Those come from a second reading, begun only if there is one."""
     with ExitStack() as stack:
         results: Iterator[Sequence[Any]] | None = None
@@ -74,7 +77,9 @@ def read_sheet(source: Input, title: str, *, first: int = 1, quiet: bool = False
                 yield where, DataError(cause, "format that cell as text, or recalculate and save the file.")
                 continue
             texts = [shown(_unstyled(cell.value), cell.number_format or "General") for cell in cells]
-            if not quiet and (unsure := [text for text, sure in texts if not sure]):
+            if not quiet and (
+                unsure := [text for k, (text, sure) in enumerate(texts) if not sure and k not in unused]
+            ):
                 quiet = True
                 warn(
                     f"{where} has a date or a formatted number, read as {unsure[0]!r}. "
@@ -120,4 +125,6 @@ def write_sheet(rows: Iterable[Sequence[str]], file: BinaryIO) -> None:
     except BaseException:
         sheet.close()
         raise
-    book.save(file)
+    # On a failed write, openpyxl leaves open files that each print a traceback later.
+    book.save(packed := io.BytesIO())
+    file.write(packed.getbuffer())

@@ -31,6 +31,18 @@ def _document(records: Iterable[Record], form: Form, file: BinaryIO) -> None:
     file.write(f"\n{margin}]".encode() + after)
 
 
+def _merged(columns: list[str], record: Record, known: set[str]) -> list[str]:
+    """A new column goes after its neighbour in the record."""
+    after: dict[str | None, list[str]] = {}
+    last = None
+    for key in record:
+        if key in known:
+            last = key
+        else:
+            after.setdefault(last, []).append(key)
+    return [*after.get(None, ()), *(name for column in columns for name in (column, *after.get(column, ())))]
+
+
 @contextmanager
 def _spooled(records: Iterable[Record]) -> Iterator[tuple[list[str], Iterator[Record]]]:
     """The columns of all records, which a table needs first, and the records again from a temporary file."""
@@ -40,11 +52,7 @@ def _spooled(records: Iterable[Record]) -> Iterator[tuple[list[str], Iterator[Re
     with tempfile.TemporaryFile() as spool:
         for record in records:
             if not known.issuperset(record):
-                place = 0
-                for key in record:  # a new column goes after its neighbour
-                    if key not in known:
-                        columns.insert(place, key)
-                    place = columns.index(key) + 1
+                columns = _merged(columns, record, known)
                 known.update(record)
             pickle.dump(record, spool)
             count += 1

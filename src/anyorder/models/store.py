@@ -140,8 +140,7 @@ def _files() -> list[Path]:
 def describe() -> dict[str, Any]:
     """Where the cache is, its size, and its entries by model and kind."""
     found: dict[str, Any] = {
-        "format": FORMAT,
-        "kind": "cache",
+        "cache_format": FORMAT,
         "path": str(cache_path()),
         "models": {},
         "damage": None,

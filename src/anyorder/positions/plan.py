@@ -129,7 +129,7 @@ def _past_the_window(prompt: int, reply: int, window: float) -> DataError:
 def make_cells(name: str, ruler: Ruler, tasks: Iterable[Task], settings: Settings) -> list[Cell]:
     """`name` is the model's."""
     if max(settings.lengths, default=0) > ruler.limits.window:
-        raise _past_the_window(max(settings.lengths), 0, ruler.limits.window).within(name)
+        raise _past_the_window(max(settings.lengths), 0, ruler.limits.window)._within(name)
     cells = []
     for task in tasks:
         if task.available is not None and task.available < settings.num_examples:
@@ -145,7 +145,7 @@ def make_cells(name: str, ruler: Ruler, tasks: Iterable[Task], settings: Setting
                     made.append(contexts.build(supply, ruler, length, settings.positions))
                     _check_window(made[-1], ruler, settings)
             except AnyOrderError as error:
-                raise error.within(f"{name}, task {task.name}, example {number}") from None
+                raise error._within(f"{name}, task {task.name}, example {number}") from None
         cells += [Cell(task, length, made, settings) for length, made in built.items()]
     return cells
 

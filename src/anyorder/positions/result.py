@@ -19,7 +19,11 @@ from anyorder.reports.result import PAGE, Report
 from anyorder.reports.tables import Block
 
 FILES = ("positions.json", PAGE)
-_FIX = "give taxonomy_*.json files that `anyorder positions` wrote, or their folder."
+_FIX = "give the taxonomy_*.json or positions.json that `anyorder positions` wrote, or their folder."
+
+
+def files_of(model: str) -> tuple[str, str]:
+    return f"replies_{file_stem(model)}.jsonl", f"taxonomy_{file_stem(model)}.json"
 
 
 @contextmanager
@@ -96,28 +100,29 @@ class PositionsReport(Report):
     def _other_files(self) -> Iterator[tuple[str, Iterable[str]]]:
         for taxonomy in self._taxonomies:
             if (replies := self.replies.get(taxonomy["model"])) is not None:
-                stem = file_stem(taxonomy["model"])
-                yield f"replies_{stem}.jsonl", map(jsons.dumps, replies)
-                yield f"taxonomy_{stem}.json", [jsons.dumps(taxonomy, indent=2)]
+                texts = map(jsons.dumps, replies), [jsons.dumps(taxonomy, indent=2)]
+                yield from zip(files_of(taxonomy["model"]), texts, strict=True)
 
 
-def _load(path: Path) -> dict[str, Any]:
-    taxonomy = results.load(path, "taxonomy", _FIX)
+def _load(path: Path) -> list[dict[str, Any]]:
+    saved = results.load(path, "taxonomy", _FIX, or_kind="positions")
     with _maybe_damaged(str(path)):
-        repr(PositionsReport([taxonomy, taxonomy]))
-    return taxonomy
+        taxonomies = list(saved["models"].values()) if saved["kind"] == "positions" else [saved]
+        repr(PositionsReport(2 * taxonomies))
+    return taxonomies
 
 
 def load_positions(paths: PathLike | Iterable[PathLike]) -> PositionsReport:
-    """Compare saved results with no model. A folder stands for its `taxonomy_*.json` files."""
+    """Compare saved results with no model. A folder stands for its taxonomies, or else `positions.json`."""
     files: list[Path] = []
     for path in [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths:
         check_path(path)
         found = sorted(Path(path).glob("taxonomy_*.json")) if Path(path).is_dir() else [Path(path)]
+        found = found or sorted(Path(path).glob(FILES[0]))
         if not found:
             raise DataError(f"{os.fspath(path)} holds no saved taxonomy.", _FIX)
         files += found
-    taxonomies = [_load(file) for file in files]
+    taxonomies = [taxonomy for file in files for taxonomy in _load(file)]
     names = [taxonomy["model"] for taxonomy in taxonomies]
     if not names or len(set(names)) < len(names):
         raise DataError(

@@ -123,7 +123,7 @@ def load_retrieval(path: PathLike, encoding: str | None) -> tuple[str, list[Exam
                 raise DataError("key-value rows and document rows are mixed.", "give each kind its own file.")
             examples.append(_key_value(record) if is_kv else _documents(record))
         except DataError as error:
-            raise error.within(where) from None
+            raise error._within(where) from None
     if not examples:
         raise DataError(f"{text.name} has no JSON records.", _LAYOUTS)
     return "kv_retrieval" if True in kinds else "document_qa", examples

@@ -75,7 +75,7 @@ def _run_cell(cell: Cell, model: Writer, progress: Progress) -> list[Reply]:
     try:
         made = model.generate(prompts, [cell.wish(trial) for trial in trials], lambda *_: progress.advance(1))
     except PromptError as error:
-        raise error.within(f"Task {cell.task.name}, example {trials[error.index].number}") from None
+        raise error._within(f"Task {cell.task.name}, example {trials[error.index].number}") from None
     return [_reply(cell, trial, p.user, reply) for trial, p, reply in zip(trials, prompts, made, strict=True)]
 
 

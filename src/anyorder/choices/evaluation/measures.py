@@ -123,7 +123,7 @@ def costs(trial: Trial, found: Sequence[Answer]) -> dict[str, float | None]:
     return {
         "reads_per_question": float(np.mean([answer.reads for answer in found])),
         "tokens_per_question": float(np.mean(tokens)) if tokens else None,
-        "computed_tokens_per_question": None if computed is None else computed / rerun,
+        "tokens_computed_per_question": None if computed is None else computed / rerun,
         "seconds_per_question": fresh.seconds / rerun if fresh else None,
     }
 

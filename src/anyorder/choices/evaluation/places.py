@@ -1,5 +1,6 @@
 """What the places themselves do to a model's answers."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -15,12 +16,29 @@ from anyorder.choices.run import Outcome
 from anyorder.stats import Estimate
 
 
-def _by_place(outcomes: list[Outcome]) -> dict[str, Any]:
+def _place_picked(outcome: Outcome) -> int:
+    return outcome.row.given.index(int(outcome.probabilities.argmax()))
+
+
+def _in_any_order(runs: list[tuple[Outcome, ...]]) -> list[float]:
+    """The shuffles stand for every order but the given one, so that where the answers sit cancels out."""
+    picks = np.zeros(runs[0][0].row.n)
+    for given, *shuffled in runs:
+        share = 1 / math.factorial(min(20, len(given.row.anchors.movable)))
+        picks[_place_picked(given)] += share
+        for outcome in shuffled:
+            picks[_place_picked(outcome)] += (1 - share) / len(shuffled)
+    return list((picks / len(runs)).tolist())
+
+
+def _by_place(runs: list[tuple[Outcome, ...]]) -> dict[str, Any]:
+    """`runs` hold each row's outcome in the order given, then in its shuffles."""
+    outcomes = [given for given, *_ in runs]
     n = outcomes[0].row.n
     picks, answers, right = np.zeros((3, n))
     for outcome in outcomes:
         row, top = outcome.row, int(outcome.probabilities.argmax())
-        picks[row.given.index(top)] += 1
+        picks[_place_picked(outcome)] += 1
         if row.answer is not None:
             answers[row.given.index(row.answer)] += 1
             right[row.given.index(row.answer)] += is_right(outcome, top)
@@ -30,6 +48,7 @@ def _by_place(outcomes: list[Outcome]) -> dict[str, Any]:
         "options": n,
         "rows": len(outcomes),
         "picks": (picks / len(outcomes)).tolist(),
+        "picks_in_any_order": _in_any_order(runs),
         "answers": (answers / answers.sum()).tolist() if known else None,
         "accuracy": recalls,
         "rstd": float(np.std(known)) if len(known) > 1 else None,
@@ -38,9 +57,9 @@ def _by_place(outcomes: list[Outcome]) -> dict[str, Any]:
 
 def by_place(trial: Trial) -> list[dict[str, Any]]:
     """Picks and accuracy in the order given, for each number of options, the most common first."""
-    outcomes = trial.given.outcomes
-    counts = Counter(outcome.row.n for outcome in outcomes)
-    return [_by_place([o for o in outcomes if o.row.n == n]) for n, _ in counts.most_common()]
+    runs = list(zip(*(run.outcomes for run in (trial.given, *trial.shuffled)), strict=True))
+    counts = Counter(outcome.row.n for outcome in trial.given.outcomes)
+    return [_by_place([each for each in runs if each[0].row.n == n]) for n, _ in counts.most_common()]
 
 
 def always_right(trial: Trial, seed: int) -> Estimate | None:

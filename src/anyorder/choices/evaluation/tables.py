@@ -41,7 +41,7 @@ def changes(result: dict[str, Any], *, wide: bool) -> Table:
         "noise floor": "noise_floor",
         "other start": "start_flip_rate",
     }
-    note = f"Flip rate: choices that change over {result['shuffles']} shuffle(s) of each row."
+    note = f"Flip rate: choices that change over {result['settings']['shuffles']} shuffle(s) of each row."
     if result["fresh_questions"]:
         note += (
             f" Fresh flips and noise floor: {result['fresh_questions']} rows run again with nothing shared, "
@@ -69,7 +69,7 @@ def cost(result: dict[str, Any]) -> Table:
     columns: dict[str, Callable[[dict[str, Any]], str]] = {
         "reads": lambda found: _cell(found, "reads_per_question", "{:.1f}".format),
         "prompt tokens": lambda found: _cell(found, "tokens_per_question", "{:,.0f}".format),
-        "tokens computed": lambda found: _cell(found, "computed_tokens_per_question", "{:,.0f}".format),
+        "tokens computed": lambda found: _cell(found, "tokens_computed_per_question", "{:,.0f}".format),
         "seconds": lambda found: _cell(found, "seconds_per_question", "{:.3g}".format),
     }
     note = "Per question." + (
@@ -104,6 +104,7 @@ def by_place(result: dict[str, Any]) -> Table:
         "picked": found["picks"],
         "holds the answer": found["answers"] or [],
         "accuracy": found["accuracy"],
+        "picked in any order": found["picks_in_any_order"],
     }
     rows = [
         [
@@ -116,6 +117,9 @@ def by_place(result: dict[str, Any]) -> Table:
         for index, place in enumerate(LETTERS[: found["options"]])
     ]
     note = f"`raw` in the order given, on the {found['rows']} rows with {found['options']} options."
+    note += (
+        f" In any order, a model with no bias picks each place {percent(1 / found['options'])} of the time."
+    )
     if raw["rstd"] is not None:
         note += f" RStd (spread of accuracy by place): {raw['rstd']:.3f}."
     if raw["always_right"] is not None:

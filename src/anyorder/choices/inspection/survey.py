@@ -21,6 +21,8 @@ def _part(reader: PartReader, found: Roles, rows: int) -> dict[str, Any]:
     part, fields = reader.part, {role: [key] for role, key in found.found.items()}
     if options := [column.text for column in found.columns] or found.wrong:
         fields["options"] = options
+    if found.texts:
+        fields["state"] = found.texts
     if part.stacking:
         fields["options"] = list(part.stacking.columns.values())
     if found.answers:

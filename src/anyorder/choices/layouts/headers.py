@@ -44,9 +44,8 @@ def _kind(names: Sequence[str], fields: Fields) -> str | None:
 
 
 def _asked(fields: Fields, names: Sequence[str]) -> list[str]:
-    texts = [fields.get(role, "") for role in ("state", "question")]
-    options = fields.get("options", "")
-    return list(filter(None, texts + ([options] if options in names else options.split(","))))
+    asked = ("state", "question", "options")
+    return [each for role in asked for each in roles.names_in(role, fields.get(role, ""), names)]
 
 
 def _is_mmlu(cells: Sequence[str]) -> bool:
@@ -99,8 +98,8 @@ def unrecognised(where: str, rows: Sequence[Sequence[str]], fields: Fields) -> D
     for role in ("state", "question", "options"):
         for name in _asked({role: fields.get(role, "")}, names):
             if roles.plain(name) not in map(roles.plain, names):
-                return roles.missing_field(role, name, names).within(where)
-    error = unknown_fields(names).within(where)
+                return roles.missing_field(role, name, names)._within(where)
+    error = unknown_fields(names)._within(where)
     # Two columns are more often a sheet of notes, and dashes a table in a README.
     notes = len(names) == 2 or any(_RULE.fullmatch("".join(cells)) for cells in rows)
     return NoRecords(error.cause, error.fix) if notes else error
@@ -115,7 +114,7 @@ def is_title(header: Header, below: Sequence[Sequence[str]], fields: Fields) -> 
 
 def unknown_fields(names: Sequence[str]) -> DataError:
     return DataError(
-        f"The fields {brief(list(names), 100)} are not a layout that anyorder reads.",
+        f"The fields {brief(list(names), 1000)} are not a layout that anyorder reads.",
         "name them: --field question=COLUMN --field options=COLUMN,COLUMN --field answer=COLUMN; "
-        "or, for texts that share one menu, --field state=COLUMN --field answer=COLUMN.",
+        "or, for texts that share one menu, --field state=COLUMN[,COLUMN] --field answer=COLUMN.",
     )

@@ -36,7 +36,7 @@ def to_meta(record: Record, keys: list[str], *, tabular: bool) -> dict[str, Any]
     if OTHER_META in kept:
         other = jsons.record(str(record[OTHER_META]), f"write a JSON object under {OTHER_META}.")
         if isinstance(other, DataError):
-            raise other.within(OTHER_META)
+            raise other._within(OTHER_META)
         meta |= other
     return meta
 

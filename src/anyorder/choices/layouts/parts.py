@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from anyorder.choices.layouts import aiken, headers, stacked
+from anyorder.choices.layouts import aiken, headers, roles, stacked
 from anyorder.choices.layouts.headers import MOST_TITLE_ROWS, Header, NoRecords
 from anyorder.choices.layouts.roles import Fields
 from anyorder.errors import DataError, brief, warn
@@ -96,19 +96,29 @@ def _sheet_parts(source: Input, title: str, fields: Fields) -> list[Part]:
         if (header := headers.recognise(cells, fields)) and not headers.is_title(header, below, fields):
             headers.check_title(name, above, header, fields)
             tables.check_header(header.names, where)
-            return [_sheet_part(source, title, name, at, header)]
+            return [_sheet_part(source, title, name, at, header, fields)]
         above.append((where, cells))
     if above:
         raise headers.unrecognised(name, [cells for _, cells in above], fields)
     return []
 
 
-def _sheet_part(source: Input, title: str, name: str, at: int, header: Header) -> Part:
+def _unused_columns(header: Header, fields: Fields) -> list[int]:
+    """Those that are only carried along, such as a ticket's date."""
+    names = list(filter(None, header.names))
+    try:
+        others = () if stacked.find(names, fields) else set(roles.find(names, fields).others)
+    except DataError:  # the reader will say what is wrong with the names
+        return []
+    return [column for column, name in enumerate(header.names) if name in others]
+
+
+def _sheet_part(source: Input, title: str, name: str, at: int, header: Header, fields: Fields) -> Part:
     first, width = at + (not header.headless), len(header.names)
 
     def records() -> Iterator[Located]:
         # A sheet stores no empty cells, so a short row lacks none.
-        rows = workbooks.read_sheet(source, title, first=first + 1)
+        rows = workbooks.read_sheet(source, title, first=first + 1, unused=_unused_columns(header, fields))
         padded = (
             (w, row if isinstance(row, DataError) else row + [""] * (width - len(row))) for w, row in rows
         )

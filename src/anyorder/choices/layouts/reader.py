@@ -37,6 +37,10 @@ def _text(record: Record, key: str | None) -> str:
     return value if type(value) is str else "" if is_blank(value) else as_text(value)
 
 
+def _state(record: Record, found: Roles) -> str:
+    return "\n".join(filter(None, (_text(record, key) for key in found.texts)))
+
+
 def name_in(record: Record, key: str | None) -> str | None:
     value = record.get(key) if key else None
     return None if is_blank(value) else value if type(value) is str else answers.whole_text(value)
@@ -59,7 +63,7 @@ class PartReader:
         try:
             self._prefix = _text(part.form.shell, "task_prefix")  # BIG-bench's instruction for every row
         except DataError as error:
-            raise error.within(f"{part.name}, task_prefix") from None
+            raise error._within(f"{part.name}, task_prefix") from None
         shared = (value for key, value in part.form.shell.items() if roles.plain(key) in _PASSAGES)
         self._passage = next((value for value in shared if isinstance(value, str)), "")
         self._roles: dict[tuple[str, ...], Roles] = {}
@@ -95,7 +99,7 @@ class PartReader:
                     raise headers.unknown_fields(list(record))
                 return found
             except DataError as error:
-                failure = failure or error.within(where)
+                failure = failure or error._within(where)
             if not lenient or count > 100:
                 break
         if failure:
@@ -111,7 +115,7 @@ class PartReader:
                     break
             else:
                 if keys:
-                    raise roles.missing_field(role, name, list(keys)).within(self.part.name)
+                    raise roles.missing_field(role, name, list(keys))._within(self.part.name)
 
     def labels(self, bad: OnBad) -> Iterator[str]:
         for record, found in self._sound(bad):
@@ -231,6 +235,7 @@ class PartReader:
             self._prefix
             or self._passage
             or found.suspects
+            or found.texts[1:]
             or found.question
             or self._question is not None
             or self.menu
@@ -239,8 +244,10 @@ class PartReader:
     def _label(self, record: Record, found: Roles) -> str | None:
         if not found.is_menu:
             raise DataError("The row has options of its own, and others share a menu.", "split the file.")
-        if not _text(record, found.found.get("state")).strip():
-            raise DataError(f"The text is {brief(record.get(found.found.get('state', '')))}.", "fill it in.")
+        if not _state(record, found).strip():
+            raise DataError(
+                f"There is no text under {' or '.join(map(repr, found.texts or ['text']))}.", "fill it in."
+            )
         value = record[found.answers[0][0]] if found.answers else None
         if isinstance(value, list | dict):
             raise DataError(f"The label is {brief(value)}.", "give each text one label, as a string.")
@@ -272,7 +279,7 @@ class PartReader:
         fixed = record[key("fixed", "")] if key("fixed") else None
         if fixed is not None:
             options, fixed = _marked(options, fixed)
-        state = "\n\n".join(filter(None, (self._passage, _text(record, key("state")))))
+        state = "\n\n".join(filter(None, (self._passage, _state(record, found))))
         for name in found.suspects:
             if not is_blank(record[name]):
                 self.warn_once(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from anyorder.choices.decisions import DEFAULT_QUESTION
-from anyorder.errors import DataError, brief, check_one_of
+from anyorder.errors import DataError, brief, check_one_of, nearest
 
 # Where a record has several names for one role, the first here wins; but see `_Finder.sole`.
 NAMES = {
@@ -78,6 +78,7 @@ class Roles:
 
     found: dict[str, str] = field(default_factory=dict)
     columns: list[Column] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)  # the state, which may be joined from several
     wrong: list[str] = field(default_factory=list)  # where the right option has a field of its own
     answers: list[tuple[str, str | None]] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
@@ -127,6 +128,12 @@ def _columns(keys: Sequence[str]) -> list[Column]:
 _JUDGED = ("output", "response")  # too long to be their own ids
 
 
+def names_in(role: str, name: str, keys: Sequence[str]) -> list[str]:
+    """The options and the state may take several fields, joined by commas."""
+    several = role in ("options", "state") and name not in keys
+    return list(filter(None, name.split(",") if several else [name]))
+
+
 class _Finder:
     def __init__(self, keys: Sequence[str], fields: Fields) -> None:
         self.free, self._keys = list(keys), keys
@@ -135,9 +142,8 @@ class _Finder:
 
     def _named(self, role: str, name: str) -> list[str]:
         """An empty name leaves the role unused."""
-        wanted = [name] if name in self._keys or role != "options" else name.split(",")
         found = []
-        for each in filter(None, wanted):
+        for each in names_in(role, name, self._keys):
             alike = [each] if each in self._keys else [k for k in self._keys if plain(k) == plain(each)]
             if len(alike) == 1:
                 found += alike
@@ -166,20 +172,25 @@ class _Finder:
 
     def sole(self, role: str, names: Sequence[str] = ()) -> str | None:
         """Choosing between two would hide one text from the model, or grade by the wrong column."""
-        if len(found := self.candidates(role, names)) > 1:
+        if len(found := self.candidates(role, names)) > 1 and role not in self.given:
             raise _either(role, found)
         self.claim(*found)
         return found[0] if found else None
 
 
 def _either(role: str, keys: Sequence[str]) -> DataError:
+    both = f", or for both --field state={keys[0]},{keys[1]}" * (role == "state")
     return DataError(
-        f"Both {keys[0]!r} and {keys[1]!r} could hold the {role}.", f"say which: --field {role}={keys[0]}."
+        f"Both {keys[0]!r} and {keys[1]!r} could hold the {role}.",
+        f"say which: --field {role}={keys[0]}{both}.",
     )
 
 
 def missing_field(role: str, name: str, keys: Sequence[str]) -> DataError:
-    return DataError(f"There is no field {name!r} for the {role}.", f"name one of {brief(list(keys), 100)}.")
+    return DataError(
+        f"There is no field {name!r} for the {role}.",
+        f"name one of {brief(list(keys), 1000)}.{nearest(name, keys)}",
+    )
 
 
 def _find_options(finder: _Finder, roles: Roles) -> None:
@@ -240,6 +251,7 @@ def find(keys: Sequence[str], fields: Fields) -> Roles:
             found["question"], found["state"] = found["state"], None
     found |= {role: finder.first(role) for role in ("id", "key", "group")}
     roles.found |= {role: key for role, key in found.items() if key is not None}
+    roles.texts = finder.given.get("state") or list(filter(None, [found.get("state")]))
     roles.others = finder.free
     if not roles.is_menu:
         after = keys[list(keys).index(roles.columns[-1].text) + 1 :][:1] if roles.columns else ()

@@ -42,7 +42,7 @@ class Stacking:
         start, seen = "", set()
         for where, row in located:
             if isinstance(row, DataError):  # skipping it would leave a question short of an option
-                raise row.within(where)
+                raise row._within(where)
             if missing := [
                 key
                 for key in (*self.naming, *self.columns.values(), *(rows[0] if rows else ()))
@@ -90,5 +90,6 @@ def find(header: Sequence[str], fields: Fields) -> Stacking | None:
     if not ("question" in found.found or right):
         return None
     naming = [found.found[role] for role in ("id", "state", "question") if role in found.found]
+    naming += found.texts[1:]
     naming += [named[name] for name in _NUMBER if name in named and naming]
     return Stacking(columns, naming, [key for key, _ in found.answers]) if naming else None

@@ -13,6 +13,11 @@ def _failure(name: str, error: Exception) -> ModelError:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, errors.GatedRepoError):
         return ModelError(f"{name} is gated.", "accept its terms on its page, and run `hf auth login`.")
+    if isinstance(error, errors.EntryNotFoundError):
+        return ModelError(
+            f"{name} has no {_CONFIG}, so is no whole transformers model.",
+            "merge an adapter into its base, or run a GGUF file through llamacpp: or ollama:.",
+        )
     if isinstance(error, errors.HFValidationError) or status in (401, 403, 404):
         return ModelError(
             f"{name} is no folder, and the Hugging Face hub has no such model.",
