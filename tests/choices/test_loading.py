@@ -92,7 +92,7 @@ def test_unusual_columns_can_be_named(load):
     [
         ("text,label\na,x\nb, c,y\n", {}, "line 3: 3 cell"),
         ('text,label\na,x\n"b,y\nc,x\n', {}, "line 3: not a valid table row"),
-        ("text,label\na,x\n,y\n", {}, "line 3: The text is ''"),
+        ("text,label\na,x\n,y\n", {}, "line 3: There is no text under 'text'"),
         ("text,label\na,x\n", {}, "1 distinct label"),
         ("text,label,intent\na,x,y\n", {}, "--field answer=label"),
         ("body,queue\na,x\n", {}, "--field state=COLUMN"),

@@ -53,7 +53,10 @@ def save(folder, model_type, *, tokens=None, **overrides):
         transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
     )
     torch.manual_seed(0)
-    module = kind.from_config(config, attn_implementation="eager").eval()
+    # In older transformers, Falcon's eager attention adds its ALiBi twice.
+    module = kind.from_config(
+        config, attn_implementation="sdpa" if model_type == "falcon" else "eager"
+    ).eval()
     with torch.no_grad():
         # Fresh weights are so small that every prompt gets the same answer, which would hide a leak.
         for parameter in module.parameters():

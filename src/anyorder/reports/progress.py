@@ -4,7 +4,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from anyorder.reports.tables import printable
 
@@ -88,7 +88,6 @@ def showing(unit: str, *, visible: bool) -> Iterator[Progress]:
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
     )
     task = bar.add_task("", total=None)
 
@@ -102,5 +101,5 @@ def showing(unit: str, *, visible: bool) -> Iterator[Progress]:
                 self.logged = time.monotonic()
                 say(self.status())
 
-    with bar:
+    with bar if console.is_terminal else nullcontext():
         yield Shown(unit)
