@@ -42,7 +42,8 @@ def test_an_unbiased_noisy_model_is_seldom_called_biased(monkeypatch):
     alarms = 0
     for seed in range(200):
         model = planted(lambda depth: 0.6, seed=seed)
-        tasks = tasks_of(ao.measure_positions(model, FIVE[:3], lengths=130, seed=seed))
+        # New noise in each run, on ten sets of examples: compiling new answers' patterns is slow.
+        tasks = tasks_of(ao.measure_positions(model, FIVE[:3], lengths=130, seed=seed // 20))
         alarms += any(task["biased"] for task in tasks.values())
     assert alarms <= 0.05 * 200
 
