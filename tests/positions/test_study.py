@@ -39,11 +39,11 @@ def test_an_unbiased_noisy_model_is_seldom_called_biased(monkeypatch):
     monkeypatch.setattr(inference._Evidence, "needed", lambda self: None)  # slow, and decides nothing
     monkeypatch.setattr("anyorder.stats.RESAMPLES", 20)
     monkeypatch.setattr(inference, "_SHUFFLES", 999)
+    monkeypatch.setattr("gc.collect", lambda: 0)  # 200 times through all that the other tests left
     alarms = 0
     for seed in range(200):
         model = planted(lambda depth: 0.6, seed=seed)
-        # New noise in each run, on ten sets of examples: compiling new answers' patterns is slow.
-        tasks = tasks_of(ao.measure_positions(model, FIVE[:3], lengths=130, seed=seed // 20))
+        tasks = tasks_of(ao.measure_positions(model, FIVE[:3], lengths=130, seed=seed))
         alarms += any(task["biased"] for task in tasks.values())
     assert alarms <= 0.05 * 200
 
