@@ -67,6 +67,7 @@ def past_the_limits(model: str) -> dict[str, tuple[Write, str]]:
         "Excel": (workbook_bomb, "inspect {}"),
         "Parquet": (parquet_bomb, "inspect {}"),
         "Labels": (text(["text,label\n"], (f"t,{k}\n" for k in range(MEGA))), "inspect {}"),
+        "A file of labels": (text(repeat("ab\n" * MEGA, 40)), "inspect {0} --labels {0}"),
         "Options": (text([question(options=100_000)]), evaluate),
         "Permutations": (text([question(options=20)]), "augment {} --orders permutations"),
         "A model's window": (text([question(state="a word " * 5 * MEGA)]), f"decide {{}} --model {model}"),
