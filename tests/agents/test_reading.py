@@ -230,7 +230,7 @@ def test_a_bad_row_is_named_or_skipped(change, message):
         ({"query": "x"}, {}, "--tools FILE"),
         (CHAT, {"query": "mesages"}, "Did you mean 'messages'"),
         (CHAT, {"expected": "answer"}, "No request has a value under 'answer'"),
-        (CHAT, {"label": "x"}, "Unknown field 'label'"),
+        (CHAT, {"label": "x"}, "Unknown role of a field 'label'"),
     ],
 )
 def test_a_file_that_cannot_be_used(row, fields, message):

@@ -296,7 +296,11 @@ def test_named_fields_are_written_back_where_they_were():
         ({**PAIRS["implicit"], "prompt": "<user>my cat sneezes</user>"}, None, "in another form"),
         ({"messages": [user([{"type": "text", "text": {"value": "a"}}])]}, None, "give the text itself"),
         ({"messages": [{"speaker": "user", "content": "a"}]}, None, '{"role": "NAME"}'),
-        ({"log": {"turns": HISTORY}}, {"messages": "turns"}, "No field 'turns' among .*log.turns"),
+        (
+            {"log": {"turns": HISTORY}},
+            {"messages": "turns"},
+            "no field 'turns' for the messages.*\n.*log.turns",
+        ),
         ({"input": [{"type": "human", "content": "a b"}, *HISTORY]}, None, "has no 'role'"),
         ({"input": [*HISTORY, *texts("input_text", "a b")]}, None, "has no 'role'"),
         ({"messages": HISTORY}, {"mesages": "x"}, "Did you mean 'messages'"),

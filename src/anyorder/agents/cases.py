@@ -14,6 +14,7 @@ from anyorder.agents.schemas import ToolList, parse_tools
 from anyorder.ensemble.canonical import content_hash
 from anyorder.errors import DataError, brief
 from anyorder.files import jsons
+from anyorder.files.fields import snake_case
 from anyorder.files.records import Record
 from anyorder.models.chat import ChatRequest, text_of
 from anyorder.orders import Order
@@ -61,11 +62,6 @@ class ToolCase:
         return text_of(said[-1]) if said else ""
 
 
-def field_name(title: str) -> str:
-    """A table's `Expected tool` is JSON's `expected_tool`."""
-    return "_".join(title.lower().split())
-
-
 def _first(fields: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
     return next((fields[key] for key in keys if fields.get(key) not in (None, "")), None)
 
@@ -78,7 +74,7 @@ def _decoded(value: Any) -> Any:
 
 
 def _unwrapped(record: Record) -> Record:
-    fields = {field_name(key): value for key, value in record.items()}
+    fields = {snake_case(key): value for key, value in record.items()}
     if _first(fields, CONVERSATION_KEYS) is None and isinstance(
         inner := _decoded(_first(fields, WRAPPERS)), dict
     ):

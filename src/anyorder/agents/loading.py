@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from anyorder.agents.cases import CONVERSATION_KEYS, WRAPPERS, ToolCase, field_name, parse_case
+from anyorder.agents.cases import CONVERSATION_KEYS, WRAPPERS, ToolCase, parse_case
 from anyorder.agents.schemas import ToolList, parse_tools
 from anyorder.ensemble.canonical import canonical_order, content_hash
-from anyorder.errors import DataError, brief, check_one_of, nearest, warn
-from anyorder.files.fields import flatten, paths_in
+from anyorder.errors import DataError, brief, warn
+from anyorder.files.fields import check_fields, flatten, missing_field, paths_in, snake_case
 from anyorder.files.inputs import Input, PathLike, source_name
 from anyorder.files.records import Form, Located, Record, ShortRecord
 from anyorder.files.sniffing import Head, json_records
@@ -19,7 +19,7 @@ from anyorder.files.sources import Opener, Part
 from anyorder.files.text import Text
 from anyorder.reports.numbers import counted
 
-FIELDS = ("id", "request", "messages", "query", "tools", "expected")
+ROLES = ("id", "request", "messages", "query", "tools", "expected")
 _TOOLS_FIX = "give a JSON list of tools, or an object that holds one under `tools`, such as an MCP reply."
 
 
@@ -46,9 +46,9 @@ class _RequestOpener(Opener):
 
 
 def _is_header(names: Sequence[str], fields: Mapping[str, str]) -> bool:
-    named = [fields[what] for what in ("request", "messages", "query") if what in fields]
-    known = {field_name(name) for name in named or (*CONVERSATION_KEYS, *WRAPPERS)}
-    return any(field_name(name) in known for name in names)
+    named = [fields[role] for role in ("request", "messages", "query") if role in fields]
+    known = {snake_case(name) for name in named or (*CONVERSATION_KEYS, *WRAPPERS)}
+    return any(snake_case(name) in known for name in names)
 
 
 def _without_nulls(value: Any) -> Any:
@@ -61,17 +61,14 @@ def _without_nulls(value: Any) -> Any:
 def _with_fields(record: Record, fields: Mapping[str, str]) -> Record:
     """The fields that the user named take the place of any that would be found without their help."""
     flat = flatten(record, list(fields.values()))
-    for what, path in fields.items():
-        if path not in flat and what != "expected":
-            paths = list(paths_in(record))
-            raise DataError(
-                f"there is no field {brief(path)}.", f"name one of {brief(paths, 300)}.{nearest(path, paths)}"
-            )
+    for role, path in fields.items():
+        if path not in flat and role != "expected":
+            raise missing_field(role, path, paths_in(record))
     replaced = CONVERSATION_KEYS if fields.keys() & {"request", "messages", "query"} else ()
-    kept = {key: value for key, value in record.items() if field_name(key) not in (*replaced, *fields)}
+    kept = {key: value for key, value in record.items() if snake_case(key) not in (*replaced, *fields)}
     if "request" in fields:
-        kept = {key: value for key, value in kept.items() if field_name(key) not in WRAPPERS}
-    return kept | {what: flat.get(path) for what, path in fields.items()}
+        kept = {key: value for key, value in kept.items() if snake_case(key) not in WRAPPERS}
+    return kept | {role: flat.get(path) for role, path in fields.items()}
 
 
 def _listed_tools(record: Record) -> Iterable[Any]:
@@ -113,8 +110,7 @@ class RequestFile:
 
     def _cases(self) -> Iterator[ToolCase]:
         fields = self.fields or {}
-        for what in fields:
-            check_one_of("field", what, FIELDS)
+        check_fields(fields, ROLES)
         opener = _RequestOpener(partial(_is_header, fields=fields), self.encoding, self.skip_bad)
         rows = ((part, *located) for part in opener.parts(self.source) for located in part.records())
         for number, (part, where, record) in enumerate(rows, start=1):

@@ -1,9 +1,43 @@
-"""Fields inside a record, named by dotted paths such as `doc.question` or `turns.0.text`."""
+"""A record's fields: the roles that the user gives them, and dotted paths such as `doc.question`."""
 
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from anyorder.errors import DataError, brief, check_one_of, nearest, option
 from anyorder.files.records import Record
+
+Fields = Mapping[str, str]  # `fields=` and `--field`: for a role such as "question", the field that holds it
+
+
+def check_fields(fields: object, roles: Collection[str]) -> None:
+    if not isinstance(fields, Mapping) or not all(isinstance(name, str) for name in fields.values()):
+        raise DataError(f"`fields` is {brief(fields)}.", 'give a dict from roles to names: {"ROLE": "NAME"}.')
+    for role in fields:
+        check_one_of("role of a field", role, roles)
+
+
+def field_option(**names: str) -> str:
+    """How this user would name these fields: `--field answer=x`, or `fields={"answer": "x"}`."""
+    return option("fields", names, flag=" ".join(f"--field {role}={name}" for role, name in names.items()))
+
+
+def missing_field(role: str, name: str, names: Iterable[str]) -> DataError:
+    known = list(names)
+    return DataError(
+        f"There is no field {name!r} for the {role}.",
+        f"name one of {brief(known, 1000)}.{nearest(name, known)}",
+    )
+
+
+def snake_case(name: str) -> str:
+    """`answerKey`, `Answer key` and `ANSWER_KEY` are one name."""
+    return re.sub(r"[\W_]+", "_", re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", "_", name).casefold()).strip("_")
+
+
+def squeezed(name: str) -> str:
+    """`answerkey` is that name too."""
+    return snake_case(name).replace("_", "")
 
 
 def _members(value: Any) -> Iterable[tuple[Any, Any]]:

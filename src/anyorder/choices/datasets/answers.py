@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from anyorder.choices.constraints.languages import narrow
-from anyorder.choices.datasets.field_map import plain
 from anyorder.choices.datasets.listed import Listed, as_text, several_right
 from anyorder.errors import DataError, brief, option
+from anyorder.files.fields import snake_case
 
 # In order of preference, where several fit a whole file alike.
 READINGS = {
@@ -39,7 +39,7 @@ def _index(wanted: str, among: list[str] | list[str | None]) -> int | None:
 def _by_id(text: str, listed: Listed) -> int | None:
     position = _index(text, listed.ids) if listed.ids else None
     if position is None and len(text) > 2 and listed.columns:
-        position = _index(plain(text), [plain(name) for name in listed.columns])
+        position = _index(snake_case(text), [snake_case(name) for name in listed.columns])
         return position if position is None else _as_read(position, listed)
     return position
 
@@ -158,6 +158,9 @@ def rewritten(value: Any, reading: str, old: int, new: int, listed: Listed, text
     name = listed.ids[new] if listed.ids and listed.labels_stay else None
     if not isinstance(value, str) or _index(value, listed.ids or []) is not None:
         return value if name is None else type(value)(name)
-    if listed.columns and _index(plain(value), [plain(column) for column in listed.columns]) is not None:
+    if (
+        listed.columns
+        and _index(snake_case(value), [snake_case(column) for column in listed.columns]) is not None
+    ):
         return listed.columns[new]
     return value if name is None else _relettered(value, name)

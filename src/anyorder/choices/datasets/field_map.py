@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from anyorder.choices.decisions import DEFAULT_QUESTION
-from anyorder.errors import DataError, brief, check_one_of, nearest, option
+from anyorder.errors import DataError, brief
+from anyorder.files.fields import Fields, field_option, missing_field, snake_case, squeezed
 
-# Where a record has several names for one purpose, the first here wins; but see `_Finder.sole`.
+# Where a record has several names for one role, the first here wins; but see `_Finder.sole`.
 NAMES = {
-    purpose: tuple(names.split())
-    for purpose, names in {
+    role: tuple(names.split())
+    for role, names in {
         "id": "id question_id qid uid ind",
         "state": "state text context passage evidence ctx article premise story paragraph scenario "
         "sentence utterance message input",
@@ -48,29 +49,6 @@ _MMLU = {"question", "subject", "choices", "answer"}
 
 SHOWN = ("state", "question", "options")  # what the model sees
 
-Fields = Mapping[str, str]
-
-
-def field_option(**names: str) -> str:
-    """How this user would name these fields: `--field answer=x`, or `fields={"answer": "x"}`."""
-    return option("fields", names, flag=" ".join(f"--field {what}={name}" for what, name in names.items()))
-
-
-def plain(name: str) -> str:
-    """`answerKey`, `Answer key` and `ANSWER_KEY` are one name."""
-    return re.sub(r"[\W_]+", "_", re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", "_", name).casefold()).strip("_")
-
-
-def _squeezed(name: str) -> str:
-    return plain(name).replace("_", "")
-
-
-def check_fields(fields: Fields) -> None:
-    if not isinstance(fields, Mapping) or not all(isinstance(name, str) for name in fields.values()):
-        raise DataError(f"The fields are {brief(fields)}.", 'map each to its name: {"question": "prompt"}.')
-    for purpose in fields:
-        check_one_of("field", purpose, NAMES)
-
 
 @dataclass(frozen=True)
 class Column:
@@ -86,7 +64,7 @@ class Column:
 class FieldMap:
     """`answers` are the fields that may name the right option, each with the convention known for it."""
 
-    found: dict[str, str] = field(default_factory=dict)
+    by_role: dict[str, str] = field(default_factory=dict)
     columns: list[Column] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)  # the state, which may be joined from several
     wrong: list[str] = field(default_factory=list)  # where the right option has a field of its own
@@ -95,23 +73,23 @@ class FieldMap:
     suspects: list[str] = field(default_factory=list)
     question: str = ""  # for rows that have none
     name: str = ""
-    rivals: dict[str, list[str]] = field(default_factory=dict)  # for a purpose that several fields could have
+    rivals: dict[str, list[str]] = field(default_factory=dict)  # for a role that several fields could have
     is_inline: bool = False  # the options are written inside the question
 
     @property
     def is_menu(self) -> bool:
-        return not ("options" in self.found or self.columns or self.wrong or self.is_inline)
+        return not ("options" in self.by_role or self.columns or self.wrong or self.is_inline)
 
     @cached_property
     def stems(self) -> list[str]:
         """The fields that the model sees beside the options."""
-        return [*filter(None, [self.found.get("question")]), *self.texts]
+        return [*filter(None, [self.by_role.get("question")]), *self.texts]
 
 
 def _columns(names: Mapping[str, str]) -> list[Column]:
     groups: dict[tuple[str, bool], dict[int, dict[str | None, str]]] = defaultdict(lambda: defaultdict(dict))
     for key, name in names.items():
-        if match := _COLUMN.fullmatch(plain(name)):
+        if match := _COLUMN.fullmatch(snake_case(name)):
             stem, mark, part = match.groups()
             slot = groups[stem, mark.isalpha()][ord(mark) - ord("a") if mark.isalpha() else int(mark)]
             if slot.setdefault(part, key) != key:
@@ -145,14 +123,14 @@ def _columns(names: Mapping[str, str]) -> list[Column]:
 _JUDGED = ("output", "response")  # too long to be their own ids
 
 
-def names_in(purpose: str, name: str, keys: Sequence[str]) -> list[str]:
+def names_in(role: str, name: str, keys: Sequence[str]) -> list[str]:
     """The options and the state may take several fields, joined by commas."""
-    several = purpose in ("options", "state") and name not in keys
+    several = role in ("options", "state") and name not in keys
     return list(filter(None, name.split(",") if several else [name]))
 
 
 def dotted_paths(fields: Fields) -> list[str]:
-    return [path for purpose, name in fields.items() for path in names_in(purpose, name, ()) if "." in path]
+    return [path for role, name in fields.items() for path in names_in(role, name, ()) if "." in path]
 
 
 class _Finder:
@@ -161,61 +139,54 @@ class _Finder:
         # Once the user has named `doc.question`, its neighbour `doc.choices` is known as `choices` is.
         self.names = {key: key.rpartition(".")[2] if key in entered else key for key in keys}
         self.rivals: dict[str, list[str]] = {}
-        self.given = {purpose: self._named(purpose, name) for purpose, name in fields.items()}
+        self.given = {role: self._named(role, name) for role, name in fields.items()}
         self.claim(*(key for keys in self.given.values() for key in keys))
 
-    def _named(self, purpose: str, name: str) -> list[str]:
-        """An empty name leaves the purpose unused."""
+    def _named(self, role: str, name: str) -> list[str]:
+        """An empty name leaves the role unused."""
         keys = []
-        for each in names_in(purpose, name, self._keys):
-            alike = [each] if each in self._keys else [k for k in self._keys if plain(k) == plain(each)]
+        for each in names_in(role, name, self._keys):
+            alike = (
+                [each] if each in self._keys else [k for k in self._keys if snake_case(k) == snake_case(each)]
+            )
             if len(alike) == 1:
                 keys += alike
-            elif purpose in SHOWN:
-                raise missing_field(purpose, each, self._keys)
+            elif role in SHOWN:
+                raise missing_field(role, each, self._keys)
         return keys
 
     def claim(self, *keys: str | None) -> None:
         self.free = [key for key in self.free if key not in keys]
 
-    def candidates(self, purpose: str, names: Sequence[str] = ()) -> list[str]:
-        if purpose in self.given:
-            return self.given[purpose]
-        squeezed = {key: _squeezed(self.names[key]) for key in self.free if not key.startswith("meta_")}
-        ranked = [
-            key for name in names or NAMES[purpose] for key in squeezed if squeezed[key] == _squeezed(name)
-        ]
-        if len(ranked) > 1 and squeezed[ranked[0]] == squeezed[ranked[1]]:
-            raise _either(purpose, ranked)
-        if len(ranked) > 1 and purpose in ("question", "options", "answer"):
-            self.rivals[purpose] = ranked
+    def candidates(self, role: str, names: Sequence[str] = ()) -> list[str]:
+        if role in self.given:
+            return self.given[role]
+        short = {key: squeezed(self.names[key]) for key in self.free if not key.startswith("meta_")}
+        ranked = [key for name in names or NAMES[role] for key in short if short[key] == squeezed(name)]
+        if len(ranked) > 1 and short[ranked[0]] == short[ranked[1]]:
+            raise _either(role, ranked)
+        if len(ranked) > 1 and role in ("question", "options", "answer"):
+            self.rivals[role] = ranked
         return ranked
 
-    def first(self, purpose: str) -> str | None:
-        self.claim(key := next(iter(self.candidates(purpose)), None))
+    def first(self, role: str) -> str | None:
+        self.claim(key := next(iter(self.candidates(role)), None))
         return key
 
-    def sole(self, purpose: str, names: Sequence[str] = ()) -> str | None:
+    def sole(self, role: str, names: Sequence[str] = ()) -> str | None:
         """Choosing between two would hide one text from the model, or grade by the wrong column."""
-        if len(keys := self.candidates(purpose, names)) > 1 and purpose not in self.given:
-            raise _either(purpose, keys)
+        if len(keys := self.candidates(role, names)) > 1 and role not in self.given:
+            raise _either(role, keys)
         self.claim(*keys)
         return keys[0] if keys else None
 
 
-def _either(purpose: str, keys: Sequence[str]) -> DataError:
-    ways = [field_option(**{purpose: keys[0]})]
-    if purpose == "state":
+def _either(role: str, keys: Sequence[str]) -> DataError:
+    ways = [field_option(**{role: keys[0]})]
+    if role == "state":
         ways.append(f"for both {field_option(state=','.join(keys[:2]))}")
-    cause = f"Both {keys[0]!r} and {keys[1]!r} could hold the {purpose}."
+    cause = f"Both {keys[0]!r} and {keys[1]!r} could hold the {role}."
     return DataError(cause, f"say which: {', or '.join(ways)}.")
-
-
-def missing_field(purpose: str, name: str, keys: Sequence[str]) -> DataError:
-    return DataError(
-        f"There is no field {name!r} for the {purpose}.",
-        f"name one of {brief(list(keys), 1000)}.{nearest(name, keys)}",
-    )
 
 
 def unknown_fields(names: Sequence[str]) -> DataError:
@@ -238,9 +209,9 @@ def _find_options(finder: _Finder, mapped: FieldMap) -> None:
     if mapped.columns:
         mapped.name = "a column for each option"
     elif listed := finder.first("options"):
-        mapped.found["options"], mapped.name = listed, "a list of options"
+        mapped.by_role["options"], mapped.name = listed, "a list of options"
     elif given is None and finder.candidates("answer", _RIGHT_NAMES):
-        mapped.wrong = [key for key in finder.free if _WRONG_NAMES.fullmatch(plain(finder.names[key]))]
+        mapped.wrong = [key for key in finder.free if _WRONG_NAMES.fullmatch(snake_case(finder.names[key]))]
         mapped.name = "a right answer and wrong ones"
         finder.claim(*mapped.wrong)
 
@@ -256,9 +227,11 @@ def _find_answers(finder: _Finder, mapped: FieldMap, names: set[str]) -> None:
         usual = "usually0"
     for rank, key in enumerate(finder.candidates("answer", _RIGHT_NAMES if mapped.wrong else ())):
         name = finder.names[key]
-        if not rank or (_SECOND_ANSWER.search(plain(key)) and not mapped.wrong):
-            known = {"answerid": "id", "answerindex": "from0"}.get(_squeezed(name))
-            mapped.answers.append((key, known or (usual if plain(name) in ("label", "answer") else None)))
+        if not rank or (_SECOND_ANSWER.search(snake_case(key)) and not mapped.wrong):
+            known = {"answerid": "id", "answerindex": "from0"}.get(squeezed(name))
+            mapped.answers.append(
+                (key, known or (usual if snake_case(name) in ("label", "answer") else None))
+            )
             finder.claim(key)
 
 
@@ -276,30 +249,32 @@ def find(
     if mapped.is_menu:
         mapped.name, mapped.question = "texts that share one menu", DEFAULT_QUESTION
         mapped.answers = [(key, "id") for key in filter(None, [finder.sole("answer", _CLASS_NAMES)])]
-        found = {"question": finder.sole("question", ("question",)), "state": finder.sole("state")}
-        if not found["state"] and not finder.given:
+        keys_by_role = {"question": finder.sole("question", ("question",)), "state": finder.sole("state")}
+        if not keys_by_role["state"] and not finder.given:
             # Questions with a class are texts to sort. With anything more, they are a quiz that we misread.
-            asked = found["question"] or finder.first("question")
-            quiz = any(plain(key) not in NAMES["id"] for key in finder.free)
-            quiz |= any(plain(key).startswith("answer") for key, _ in mapped.answers)
-            found = {} if quiz else {"state": asked}
+            asked = keys_by_role["question"] or finder.first("question")
+            quiz = any(snake_case(key) not in NAMES["id"] for key in finder.free)
+            quiz |= any(snake_case(key).startswith("answer") for key, _ in mapped.answers)
+            keys_by_role = {} if quiz else {"state": asked}
     else:
         _find_answers(
-            finder, mapped, {plain(finder.names[key]) for key in keys if not key.startswith("meta_")}
+            finder, mapped, {snake_case(finder.names[key]) for key in keys if not key.startswith("meta_")}
         )
-        found = {"question": finder.first("question"), "state": finder.sole("state")}
-        found |= {purpose: finder.first(purpose) for purpose in ("option_ids", "fixed")}
+        keys_by_role = {"question": finder.first("question"), "state": finder.sole("state")}
+        keys_by_role |= {role: finder.first(role) for role in ("option_ids", "fixed")}
         # BIG-bench calls its question "input".
-        has_question = found["question"] or mapped.question
-        if not has_question and "state" not in fields and plain(found["state"] or "") == "input":
-            found["question"], found["state"] = found["state"], None
-    found |= {purpose: finder.first(purpose) for purpose in ("id", "key", "group")}
-    mapped.found |= {purpose: key for purpose, key in found.items() if key is not None}
-    mapped.texts = finder.given.get("state") or list(filter(None, [found.get("state")]))
+        has_question = keys_by_role["question"] or mapped.question
+        if not has_question and "state" not in fields and snake_case(keys_by_role["state"] or "") == "input":
+            keys_by_role["question"], keys_by_role["state"] = keys_by_role["state"], None
+    keys_by_role |= {role: finder.first(role) for role in ("id", "key", "group")}
+    mapped.by_role |= {role: key for role, key in keys_by_role.items() if key is not None}
+    mapped.texts = finder.given.get("state") or list(filter(None, [keys_by_role.get("state")]))
     mapped.others = finder.free
     if not mapped.is_menu:
         mapped.rivals = finder.rivals
         after = keys[list(keys).index(mapped.columns[-1].text) + 1 :][:1] if mapped.columns else ()
         unnamed = [key for key in after if re.fullmatch(r"column_\d+", key)]
-        mapped.suspects = [key for key in mapped.others if key in unnamed or _SUSPECT.fullmatch(plain(key))]
+        mapped.suspects = [
+            key for key in mapped.others if key in unnamed or _SUSPECT.fullmatch(snake_case(key))
+        ]
     return mapped

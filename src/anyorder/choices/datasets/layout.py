@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from anyorder.choices.datasets import answers, field_map, inline, listed, prefixes
-from anyorder.choices.datasets.field_map import FieldMap, Fields
+from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.listed import Listed, Mover, is_blank
 from anyorder.choices.datasets.parts import QuestionPart
 from anyorder.errors import DataError, brief, warn
 from anyorder.files import cell_lists
-from anyorder.files.fields import flatten, paths_in
+from anyorder.files.fields import Fields, flatten, missing_field, paths_in
 from anyorder.files.records import Record
 
 OnBad = Callable[[str, DataError], None]
@@ -62,7 +62,7 @@ class PartLayout:
             warn(f"{self.part.name}: {message}")
 
     def flattened(self, record: Record) -> Record:
-        """The record with every field that has a purpose at its top."""
+        """The record with every field that has a role at its top."""
         if self._paths:
             flat = flatten(record, self._paths)
             self._entered.update(flat.keys() - record.keys())
@@ -81,13 +81,13 @@ class PartLayout:
         return mapped
 
     def mapped(self, record: Record) -> FieldMap:
-        """Of several fields for one purpose, an empty one gives way to one that is filled."""
+        """Of several fields for one role, an empty one gives way to one that is filled."""
         mapped = self._map_of(tuple(record))
         hidden: list[str] = []
-        for purpose, keys in mapped.rivals.items():
+        for role, keys in mapped.rivals.items():
             empty = list(itertools.takewhile(lambda key: _is_empty(record[key]), keys))
             spare = keys[len(empty)] if 0 < len(empty) < len(keys) else None
-            if spare in mapped.others and (purpose != "answer" or self._holds_answers(spare)):
+            if spare in mapped.others and (role != "answer" or self._holds_answers(spare)):
                 hidden += empty
         return self._map_of(tuple(key for key in record if key not in hidden)) if hidden else mapped
 
@@ -151,7 +151,7 @@ class PartLayout:
                 mapped = self.mapped(record := self.flattened(record))
                 if mapped.is_menu and self._writes_options_inline():
                     mapped = self.mapped(record)
-                if not mapped.found.keys() & {"state", "question"}:
+                if not mapped.by_role.keys() & {"state", "question"}:
                     raise field_map.unknown_fields(list(paths_in(record)))
                 return mapped
             except DataError as error:
@@ -164,14 +164,14 @@ class PartLayout:
 
     def check_fields(self) -> None:
         """A record may lack its answer or its id. If all do, the name given for it was mistyped."""
-        for purpose, name in self._fields.items():
+        for role, name in self._fields.items():
             record: Record = {}
-            for record, mapped in self._valid() if name and purpose != "options" else ():  # noqa: B007
-                if purpose in mapped.found or (purpose == "answer" and mapped.answers):
+            for record, mapped in self._valid() if name and role != "options" else ():  # noqa: B007
+                if role in mapped.by_role or (role == "answer" and mapped.answers):
                     break
             else:
                 if record:
-                    error = field_map.missing_field(purpose, name, list(paths_in(record)))
+                    error = missing_field(role, name, list(paths_in(record)))
                     raise error._within(self.part.name)
 
     def labels(self, bad: OnBad) -> Iterator[str]:
@@ -182,7 +182,8 @@ class PartLayout:
     @cached_property
     def _separator(self) -> str:
         return cell_lists.separator_of(
-            r.get(mapped.found.get("options") or next(iter(mapped.wrong), "")) for r, mapped in self._valid()
+            r.get(mapped.by_role.get("options") or next(iter(mapped.wrong), ""))
+            for r, mapped in self._valid()
         )
 
     @cached_property

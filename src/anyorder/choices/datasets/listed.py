@@ -10,10 +10,11 @@ from typing import Any
 
 from anyorder import orders
 from anyorder.choices.constraints import phrases
-from anyorder.choices.datasets.field_map import Column, FieldMap, field_option, plain
+from anyorder.choices.datasets.field_map import Column, FieldMap
 from anyorder.choices.decisions import Option, options_from_texts
 from anyorder.errors import DataError, brief
 from anyorder.files import cell_lists
+from anyorder.files.fields import field_option, snake_case
 from anyorder.files.records import Record
 from anyorder.orders import Order
 
@@ -170,7 +171,7 @@ def _field(value: Any, key: str, separator: Callable[[], str]) -> Listed:
     if type(value) is list:
         return _objects(value) if dict in map(type, value) else _scalars(value)
     if isinstance(value, dict):
-        return _mapping(value, scored=plain(key) in _SCORED)
+        return _mapping(value, scored=snake_case(key) in _SCORED)
     if not isinstance(value, str):
         raise DataError(f"The options are {brief(value)}, not a list.", 'give a list, such as ["yes", "no"].')
     content, join = cell_lists.split(value, separator)
@@ -209,7 +210,7 @@ def _one_right_answer(record: Record, mapped: FieldMap, separator: Callable[[], 
     """A cell with a plural name is split like that of the wrong answers."""
     key = mapped.answers[0][0]
     value = right = record[key]
-    if isinstance(value, str) and plain(key).endswith("s"):
+    if isinstance(value, str) and snake_case(key).endswith("s"):
         right = cell_lists.literal(value) if separator() == "," else cell_lists.split(value, separator)[0]
     if not isinstance(right, list):
         return value
@@ -225,7 +226,7 @@ def _right_and_wrong(record: Record, mapped: FieldMap, separator: Callable[[], s
     values = [_one_right_answer(record, mapped, separator)]
     for key in mapped.wrong:
         value = record[key]
-        if isinstance(value, str) and plain(key).endswith("s"):
+        if isinstance(value, str) and snake_case(key).endswith("s"):
             value = cell_lists.split(value, separator)[0]
         values += value if isinstance(value, list) else [value]
     texts = _scalars(values).texts
@@ -253,9 +254,9 @@ def read(
     if mapped.wrong:
         listed = _right_and_wrong(record, mapped, separator)
         return listed, {None: listed.move}
-    key = mapped.found.get("options")
+    key = mapped.by_role.get("options")
     listed = _wide(record, mapped.columns) if key is None else _field(record[key], key, separator)
-    ids_key = mapped.found.get("option_ids")
+    ids_key = mapped.by_role.get("option_ids")
     if ids_key and record[ids_key] not in (None, ""):
         named, move_ids = _with_ids(listed, record[ids_key], separator)
         return named, {key: listed.move, ids_key: move_ids}

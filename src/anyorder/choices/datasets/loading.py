@@ -9,6 +9,7 @@ from anyorder.choices.datasets.parser import PartParser
 from anyorder.choices.datasets.parts import open_parts
 from anyorder.choices.decisions import Decision, SharedMenu
 from anyorder.errors import DataError, check_one_of, option, warn
+from anyorder.files.fields import check_fields
 from anyorder.files.records import Record
 
 
@@ -26,7 +27,7 @@ class Source:
         encoding: str | None = None,
         skip_bad: bool = False,
     ) -> None:
-        field_map.check_fields(fields := {} if fields is None else fields)
+        check_fields(fields := {} if fields is None else fields, field_map.NAMES)
         if answers is not None:
             check_one_of("kind of answers", answers, READINGS)
         options = None if labels is None else menus.load_labels(labels)

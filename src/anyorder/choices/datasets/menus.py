@@ -5,10 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Sized
 
-from anyorder.choices.datasets.field_map import FieldMap, field_option
+from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Option, as_options
 from anyorder.errors import DataError, brief, option, warn
 from anyorder.files import jsons
+from anyorder.files.fields import field_option
 from anyorder.files.inputs import PathLike, source_name
 from anyorder.files.text import MAX_SMALL, read_text
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from anyorder.choices.datasets import field_map
-from anyorder.choices.datasets.field_map import Fields, plain
 from anyorder.errors import DataError
+from anyorder.files.fields import Fields, snake_case
 from anyorder.files.records import Located, Record
 
 
 def _joined(outer: Record, question: Record) -> Record:
     """The outer record's id names no question, and its other fields must not hide a question's."""
     return {
-        f"parent_{key}" if key in question or plain(key) in field_map.NAMES["id"] else key: value
+        f"parent_{key}" if key in question or snake_case(key) in field_map.NAMES["id"] else key: value
         for key, value in outer.items()
     } | question
 
@@ -25,7 +25,9 @@ def _has_options(record: Record, fields: Fields) -> bool:
 
 def questions_key(record: Record, fields: Fields) -> str | None:
     """The field that holds a list of questions with options, in a record that is no question itself."""
-    if _has_options(record, fields) or any(plain(key) in ("label", "category", "intent") for key in record):
+    if _has_options(record, fields) or any(
+        snake_case(key) in ("label", "category", "intent") for key in record
+    ):
         return None
     lists = (key for key, value in record.items() if isinstance(value, list) and value)
     objects = (key for key in lists if isinstance(record[key][0], dict))

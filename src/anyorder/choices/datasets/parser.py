@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from anyorder.choices.datasets import answers, field_map, listed, own, unshown
-from anyorder.choices.datasets.field_map import FieldMap, Fields, field_option
+from anyorder.choices.datasets import answers, listed, own, unshown
+from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.layout import PartLayout
 from anyorder.choices.datasets.listed import Listed, as_text, is_blank
 from anyorder.choices.datasets.parts import QuestionPart
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option
 from anyorder.errors import DataError, brief, option
 from anyorder.files import tables
+from anyorder.files.fields import Fields, field_option, snake_case
 from anyorder.files.records import Record, ShortRecord
 
 _PASSAGES = ("state", "text", "context", "passage", "article", "story", "paragraph")
@@ -53,10 +54,10 @@ class PartParser(PartLayout):
             self._prefix = _text(part.form.shell, "task_prefix")  # BIG-bench's instruction for every row
         except DataError as error:
             raise error._within(f"{part.name}, task_prefix") from None
-        shared = (value for key, value in part.form.shell.items() if field_map.plain(key) in _PASSAGES)
+        shared = (value for key, value in part.form.shell.items() if snake_case(key) in _PASSAGES)
         self._passage = next((value for value in shared if isinstance(value, str)), "")
         for key, value in part.form.shell.items():
-            is_read = value is self._passage or field_map.plain(key) in _ABOUT_THE_FILE
+            is_read = value is self._passage or snake_case(key) in _ABOUT_THE_FILE
             if not is_read and (path := unshown.left_out(key, value, ())):
                 self.warn_once(
                     f"the text in {path!r}, beside the list of questions, is not shown to the model. "
@@ -121,7 +122,7 @@ class PartParser(PartLayout):
 
     def _warn_of_joined_answers(self, record: Record, mapped: FieldMap, right: str) -> None:
         wrong = record[mapped.wrong[0]]
-        in_one_cell = isinstance(wrong, str) and field_map.plain(mapped.wrong[0]).endswith("s")
+        in_one_cell = isinstance(wrong, str) and snake_case(mapped.wrong[0]).endswith("s")
         if in_one_cell and self._separator in right.strip() and self._separator in wrong:
             self.warn_once(
                 f"{mapped.answers[0][0]!r} holds {self._separator!r}, which separates the wrong answers, "
@@ -163,7 +164,7 @@ class PartParser(PartLayout):
         return label
 
     def _asked(self, record: Record, mapped: FieldMap) -> str:
-        question = _text(record, mapped.found.get("question"))
+        question = _text(record, mapped.by_role.get("question"))
         if question and self._question is not None:
             raise DataError(
                 "The row has its own question, and another was given.", f"drop {option('question')}."
@@ -192,7 +193,7 @@ class PartParser(PartLayout):
             held, _ = self.listed(record, mapped)
             options, answer, unused = self._own_options(record, mapped, held)
             record, others = {**record, **held.stems}, mapped.others + unused
-        key = mapped.found.get
+        key = mapped.by_role.get
         fixed = record[key("fixed", "")] if key("fixed") else None
         if fixed is not None:
             options, fixed = _marked(options, fixed)

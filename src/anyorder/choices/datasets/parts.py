@@ -8,9 +8,9 @@ from string import ascii_uppercase
 from typing import Any
 
 from anyorder.choices.datasets import aiken, field_map, inline, nested, stacked
-from anyorder.choices.datasets.field_map import Fields, plain
 from anyorder.errors import DataError, warn
 from anyorder.files import tables
+from anyorder.files.fields import Fields, missing_field, snake_case
 from anyorder.files.headers import MOST_TITLE_ROWS, Header
 from anyorder.files.records import Form
 from anyorder.files.sniffing import Head
@@ -46,10 +46,10 @@ class QuestionOpener(Opener):
 
     def _missing(self, names: Sequence[str]) -> DataError | None:
         """The error for the first field that the user named and these names lack."""
-        for purpose in field_map.SHOWN:
-            for name in field_map.names_in(purpose, self._fields.get(purpose, ""), names):
-                if plain(name) not in map(plain, names):
-                    return field_map.missing_field(purpose, name, names)
+        for role in field_map.SHOWN:
+            for name in field_map.names_in(role, self._fields.get(role, ""), names):
+                if snake_case(name) not in map(snake_case, names):
+                    return missing_field(role, name, names)
         return None
 
     def _kind(self, names: Sequence[str]) -> str | None:
@@ -64,8 +64,8 @@ class QuestionOpener(Opener):
         except DataError:  # the names are known, and the parser will say what is wrong with them
             return "texts"
         if not mapped.is_menu:
-            return "questions" if mapped.found.keys() & {"question", "state"} else None
-        return "texts" if "state" in mapped.found and not names[0].endswith("?") else None
+            return "questions" if mapped.by_role.keys() & {"question", "state"} else None
+        return "texts" if "state" in mapped.by_role and not names[0].endswith("?") else None
 
     def _inline_kind(self, names: list[str], below: Iterable[list[str]]) -> str | None:
         """`question,answer` is a header only above a question that lists its options."""

@@ -2,13 +2,13 @@
 
 from anyorder.choices.augment.variants import PROVENANCE
 from anyorder.choices.datasets import answers, field_map
-from anyorder.choices.datasets.field_map import FieldMap, field_option
+from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.layout import is_ai2
 from anyorder.choices.datasets.listed import are_positions
 from anyorder.choices.datasets.parser import PartParser, name_in
 from anyorder.choices.decisions import Decision
 from anyorder.errors import DataError
-from anyorder.files.fields import updated
+from anyorder.files.fields import field_option, snake_case, updated
 from anyorder.files.records import Form, Record
 from anyorder.orders import Order
 
@@ -18,7 +18,7 @@ def _parquet_forbids(form: Form, mapped: FieldMap) -> bool:
     if form.schema is None:
         return False
     types = [form.schema.field(c.text).type for c in mapped.columns if c.text in form.schema.names]
-    if (key := mapped.found.get("options")) in form.schema.names:
+    if (key := mapped.by_role.get("options")) in form.schema.names:
         holder = form.schema.field(key).type
         inner = list(holder) if str(holder).startswith("struct") else []
         if inner and not any("list" in str(each.type) for each in inner):
@@ -36,11 +36,9 @@ def check(parser: PartParser, mapped: FieldMap) -> None:
 
 
 def _warn_of_stale_answers(parser: PartParser, mapped: FieldMap, variant: Decision) -> None:
-    named = [
-        key for key in mapped.others if field_map.plain(key.rpartition(".")[2]) in field_map.NAMES["answer"]
-    ]
+    named = [key for key in mapped.others if snake_case(key.rpartition(".")[2]) in field_map.NAMES["answer"]]
     if not named and not mapped.answers and variant.answer_id is None:
-        named = [*mapped.others, *filter(None, [mapped.found.get("key")])]
+        named = [*mapped.others, *filter(None, [mapped.by_role.get("key")])]
     if named:
         parser.warn_once(
             f"the options move, but {', '.join(map(repr, named))} will stay as written. "
@@ -69,15 +67,15 @@ def _moved(parser: PartParser, record: Record, variant: Decision, order: Order) 
 def _provenance(parser: PartParser, record: Record, variant: Decision) -> Record:
     """The fields that tell a variant from its siblings, and tie it to them."""
     record, schema = parser.flattened(record), parser.part.form.schema
-    key = parser.mapped(record).found.get
+    key = parser.mapped(record).by_role.get
     fields = {f"meta_{name}": variant.meta[name] for name in PROVENANCE}
-    for purpose, usual, value in (("id", "id", variant.id), ("group", "group_id", variant.group_id)):
-        name = key(purpose, usual)
+    for role, usual, value in (("id", "id", variant.id), ("group", "group_id", variant.group_id)):
+        name = key(role, usual)
         # Parquet's column of numbers cannot take text, and a field in other use must be kept.
         is_text = not schema or (name in schema.names and "string" in str(schema.field(name).type))
-        taken = name in record and not (key(purpose) and is_text)
-        if name_in(record, key(purpose)) != value:
-            fields[f"variant_{purpose}" if taken else name] = value
+        taken = name in record and not (key(role) and is_text)
+        if name_in(record, key(role)) != value:
+            fields[f"variant_{role}" if taken else name] = value
     return fields
 
 

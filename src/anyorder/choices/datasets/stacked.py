@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from anyorder.choices.datasets import field_map
-from anyorder.choices.datasets.field_map import Fields, plain
 from anyorder.errors import DataError, brief
+from anyorder.files.fields import Fields, snake_case
 from anyorder.files.records import Located, Record
 
 _TEXT = ("option", "choice", "option_text", "choice_text", "alternative")
@@ -69,7 +69,7 @@ class Stacking:
 
 
 def find(header: Sequence[str], fields: Fields) -> Stacking | None:
-    named = {plain(key): key for key in header}
+    named = {snake_case(key): key for key in header}
     right = next((named[name] for name in _RIGHT if name in named), None)
     text = next((named[name] for name in ((*_TEXT, "answer") if right else _TEXT) if name in named), None)
     is_free = "options" not in fields and text not in fields.values()
@@ -78,9 +78,9 @@ def find(header: Sequence[str], fields: Fields) -> Stacking | None:
     label = next((named[name] for name in _ID if name in named), None)
     columns = {name: key for name, key in (("text", text), ("correct", right), ("id", label)) if key}
     mapped = field_map.find([*(key for key in header if key not in columns.values()), "options"], fields)
-    if not ("question" in mapped.found or right):
+    if not ("question" in mapped.by_role or right):
         return None
-    naming = [mapped.found[purpose] for purpose in ("id", "state", "question") if purpose in mapped.found]
+    naming = [mapped.by_role[role] for role in ("id", "state", "question") if role in mapped.by_role]
     naming += mapped.texts[1:]
     naming += [named[name] for name in _NUMBER if name in named and naming]
     return Stacking(columns, naming, [key for key, _ in mapped.answers]) if naming else None

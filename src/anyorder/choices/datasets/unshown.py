@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from anyorder.choices.datasets.field_map import FieldMap, field_option, plain
+from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.listed import is_blank
 from anyorder.choices.datasets.own import OTHER_META
 from anyorder.errors import option
+from anyorder.files.fields import field_option, snake_case
 from anyorder.files.records import Record
 
 _LONG = 80  # in bytes of UTF-8, which makes about the same length in any script
@@ -21,7 +22,7 @@ _ANSWER = re.compile(r"(?:.*_)?(?:answer|ans|correct|gold|truth|label|target|com
 
 @lru_cache(maxsize=1024)
 def _sounds_like_a_passage(name: str) -> bool:
-    return bool(_PASSAGE.fullmatch(plain(name)))
+    return bool(_PASSAGE.fullmatch(snake_case(name)))
 
 
 def _is_metadata(path: str) -> bool:
@@ -62,7 +63,7 @@ def unread_answer(record: Record, mapped: FieldMap) -> str | None:
     """For a row with no answer field: the warning for a short value in a field that sounds like one."""
     for key in mapped.others:
         is_short = type(value := record[key]) is int or (type(value) is str and 0 < len(value.strip()) <= 3)
-        if is_short and not _is_metadata(key) and _ANSWER.fullmatch(plain(key)):
+        if is_short and not _is_metadata(key) and _ANSWER.fullmatch(snake_case(key)):
             return (
                 f"the rows are read without answers. If {key!r} holds them, add {field_option(answer=key)}."
             )
@@ -70,7 +71,7 @@ def unread_answer(record: Record, mapped: FieldMap) -> str | None:
 
 
 def warning(key: str, record: Record, mapped: FieldMap, shown: Sequence[str]) -> str | None:
-    """For a field of `record` that has no purpose. `shown` are the texts that the model does see."""
+    """For a field of `record` that has no role. `shown` are the texts that the model does see."""
     if _is_metadata(key) or key == OTHER_META:
         return None
     if key in mapped.suspects and not is_blank(record[key]):

@@ -18,8 +18,8 @@ from anyorder.files import results
 _EXAMPLES = 3
 
 
-def _part(reader: PartParser, mapped: FieldMap, rows: int) -> dict[str, Any]:
-    part, fields = reader.part, {role: [key] for role, key in mapped.found.items()}
+def _part(parser: PartParser, mapped: FieldMap, rows: int) -> dict[str, Any]:
+    part, fields = parser.part, {role: [key] for role, key in mapped.by_role.items()}
     if options := [column.text for column in mapped.columns] or mapped.wrong:
         fields["options"] = options
     if mapped.is_inline:
@@ -46,7 +46,7 @@ def _part(reader: PartParser, mapped: FieldMap, rows: int) -> dict[str, Any]:
         "rows": rows,
         "fields": fields,
         "other_fields": mapped.others,
-        "answers": sorted(reader.readings),
+        "answers": sorted(parser.readings),
     }
 
 
@@ -58,7 +58,7 @@ def survey(source: Source, wording: Wording, *, detect: bool) -> dict[str, Any]:
     examples: dict[str, list[str]] = defaultdict(list)
     ids: set[int] = set()
     first: dict[str, Any] = {}
-    for where, reader, decision in source.entries():
+    for where, parser, decision in source.entries():
         if not first:
             shown = wording.put(decision).prompt
             first = {
@@ -66,7 +66,7 @@ def survey(source: Source, wording: Wording, *, detect: bool) -> dict[str, Any]:
                 "first_prompt": {"system": shown.system, "user": shown.user, "reply": shown.prefill},
             }
         options = decision.criterion.options
-        rows[reader] += 1
+        rows[parser] += 1
         sizes[len(options)] += 1
         shortcuts.add(decision)
         row = CanonicalRow(decision, detect=detect)
@@ -83,7 +83,7 @@ def survey(source: Source, wording: Wording, *, detect: bool) -> dict[str, Any]:
                 examples[kind].append(where)
     inspection = {
         **results.envelope("inspection"),
-        "parts": [_part(reader, roles, rows[reader]) for reader, roles in source.layouts.items()],
+        "parts": [_part(parser, mapped, rows[parser]) for parser, mapped in source.layouts.items()],
         "rows": rows.total(),
         "labelled": shortcuts.labelled,
         "shared_menu": source.is_menu,

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from anyorder.dialogues.episodes import CALLS, ROLES, Episode, Message, Turn, from_messages, is_text_part
-from anyorder.errors import DataError, brief, option
+from anyorder.errors import DataError, brief
+from anyorder.files.fields import field_option
 from anyorder.files.records import Record
 
 KEYS = {"messages": ("role", "content"), "sharegpt": ("from", "value")}  # of the speaker and the text
@@ -40,10 +41,6 @@ class MessageFields(dict[str, Any]):
     source: tuple[Record, ...] = ()  # the Responses items that it was read from
 
 
-def field_option(role: str, name: str = "NAME") -> str:
-    return option("fields", {role: name}, flag=f"--field {role}={name}")
-
-
 def role_of(name: str) -> str:
     name = name.strip().lower()
     return _ROLES.get(name, _OTHER_NAMES.get(name, name))
@@ -65,7 +62,7 @@ def _refuse_unread_text(holder: Record, known: Iterable[str], what: str, usual: 
         raise DataError(f"{what} has {brief(holder[key])} as its {key!r}.", "give the text itself there.")
     raise DataError(
         f"{what} has {key!r} in place of {usual!r}: {brief(holder[key])}.",
-        f"if that is its text, add {field_option('text', key)}, or rename the key.",
+        f"if that is its text, add {field_option(text=key)}, or rename the key.",
     )
 
 
@@ -97,7 +94,7 @@ def read_message(item: Any, role_key: str, text_key: str, part_key: str = "text"
     if not isinstance(item, dict) or not isinstance(name := item.get(role_key), str):
         raise DataError(
             f"The message {brief(item)} has no {role_key!r}.",
-            f"say who speaks in each message, or name the key that does with {field_option('role')}.",
+            f"say who speaks in each message, or name the key that does with {field_option(role='NAME')}.",
         )
     fields = {key: value for key, value in item.items() if key not in (role_key, text_key)}
     role = role_of(name)

@@ -10,9 +10,9 @@ from anyorder.dialogues.episodes import Episode
 from anyorder.dialogues.formats import parlai, records
 from anyorder.dialogues.formats.layouts import Layout, with_layout
 from anyorder.dialogues.formats.parlai import LocatedEpisode
-from anyorder.dialogues.formats.records import FieldNames
 from anyorder.errors import DataError, option, warn
 from anyorder.files import objects, parquet
+from anyorder.files.fields import Fields, check_fields
 from anyorder.files.inputs import Input, files_in, is_folder
 from anyorder.files.records import Form, Located
 from anyorder.files.sniffing import Head, json_records
@@ -32,7 +32,7 @@ class _Unknown(DataError):
     """In a folder, such a file is skipped."""
 
 
-def _of_records(form: Form, located: Callable[[], Iterable[Located]], fields: FieldNames) -> _Part:
+def _of_records(form: Form, located: Callable[[], Iterable[Located]], fields: Fields) -> _Part:
     def read() -> Iterator[LocatedEpisode]:
         for where, record in located():
             try:
@@ -44,7 +44,7 @@ def _of_records(form: Form, located: Callable[[], Iterable[Located]], fields: Fi
     return _Part(next(filter(None, formats), ""), form, read)
 
 
-def _of_text(format: str, text: Text, fields: FieldNames) -> _Part:
+def _of_text(format: str, text: Text, fields: Fields) -> _Part:
     if fields:
         raise _Unknown(
             f"{text.name} is ParlAI text, which has no fields to name.",
@@ -59,7 +59,7 @@ def _of_text(format: str, text: Text, fields: FieldNames) -> _Part:
     return _Part(format, Form("text"), read)
 
 
-def _of_file(source: Input, encoding: str | None, fields: FieldNames) -> _Part:
+def _of_file(source: Input, encoding: str | None, fields: Fields) -> _Part:
     if source.start() == parquet.MAGIC:
         return _of_records(Form("parquet"), partial(parquet.read, source), fields)
     text = Text(source, encoding)
@@ -88,10 +88,10 @@ class EpisodeSource:
         *,
         encoding: str | None = None,
         skip_bad: bool = False,
-        fields: FieldNames | None = None,
+        fields: Fields | None = None,
     ) -> None:
         fields = {} if fields is None else fields
-        records.check_fields(fields)
+        check_fields(fields, records.ROLES)
         if encoding is not None:
             check_encoding(encoding)
         self._skip_bad, self._name = skip_bad, "The data"

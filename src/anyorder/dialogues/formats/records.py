@@ -8,26 +8,15 @@ from typing import Any
 
 from anyorder.dialogues.episodes import Episode, Message, Turn, from_messages
 from anyorder.dialogues.formats import chats, responses
-from anyorder.dialogues.formats.chats import field_option
 from anyorder.dialogues.formats.layouts import Holder, Layout, Style, marked_as_answer, with_layout
-from anyorder.errors import DataError, brief, check_one_of
-from anyorder.files.fields import flatten, paths_in
+from anyorder.errors import DataError, brief
+from anyorder.files.fields import Fields, field_option, flatten, missing_field, paths_in
 from anyorder.files.records import Record
 
 LISTS = ("messages", "conversations", "conversation", "dialog")
 _OF_A_RECORD = ("messages", "system", "prompt", "completion", "chosen", "rejected")
 _OF_A_MESSAGE = ("role", "text")
-
-FieldNames = Mapping[str, str]  # the user's names, by role
-
-
-def check_fields(fields: FieldNames) -> None:
-    if not isinstance(fields, Mapping) or not all(isinstance(name, str) and name for name in fields.values()):
-        raise DataError(
-            f"The fields are {brief(fields)}.", f"name each one: {field_option('messages', 'chat')}."
-        )
-    for role in fields:
-        check_one_of("role of a field", role, (*_OF_A_RECORD, *_OF_A_MESSAGE))
+ROLES = (*_OF_A_RECORD, *_OF_A_MESSAGE)
 
 
 def _are_objects(value: Any) -> bool:
@@ -38,7 +27,7 @@ def _is_filled(value: Any) -> bool:
     return isinstance(value, str | list | dict) and bool(value)
 
 
-def _paths(record: Record, fields: FieldNames) -> dict[str, str]:
+def _paths(record: Record, fields: Fields) -> dict[str, str]:
     """For each role that the record has, the field that holds it."""
     usual = {role: role for role in _OF_A_RECORD}
     usual["messages"] = next((key for key in LISTS if isinstance(record.get(key), list)), "")
@@ -59,14 +48,11 @@ def _paths(record: Record, fields: FieldNames) -> dict[str, str]:
     }
     for role, path in named.items():
         if role != "system" and path not in record:
-            raise DataError(
-                f"No field {path!r} among {brief(list(paths_in(record)), 300)}.",
-                f"check {field_option(role)}.",
-            )
+            raise missing_field(role, path, paths_in(record))
     return paths
 
 
-def _has_conversation(record: Record, paths: Mapping[str, str], fields: FieldNames) -> bool:
+def _has_conversation(record: Record, paths: Mapping[str, str], fields: Fields) -> bool:
     """A lone text under "prompt" could be anything."""
     if "prompt" not in paths:
         return "messages" in paths or _is_pair_of_lists(record, paths)
@@ -98,7 +84,7 @@ def _same(one: Sequence[Message], other: Sequence[Message]) -> bool:
     return [(m.kind, m.transcript) for m in one] == [(m.kind, m.transcript) for m in other]
 
 
-def _chat_style(items: Sequence[Any], fields: FieldNames) -> Style:
+def _chat_style(items: Sequence[Any], fields: Fields) -> Style:
     objects = [item for item in items if isinstance(item, dict)]
     is_sharegpt = objects and "from" in objects[0] and "role" not in objects[0]
     role_key, text_key = chats.KEYS["sharegpt" if is_sharegpt else "messages"]
@@ -113,7 +99,7 @@ def _chat_style(items: Sequence[Any], fields: FieldNames) -> Style:
     return Style("chat", role_key, text_key, part_key, speakers)
 
 
-def _read_field(record: Record, path: str, speaker: str, fields: FieldNames) -> _Field:
+def _read_field(record: Record, path: str, speaker: str, fields: Fields) -> _Field:
     value = record[path]
     if isinstance(value, str):
         return _Field(path, value, Style("text"), [Message(speaker, value)])
@@ -163,7 +149,7 @@ def _preference(read: Mapping[str, _Field]) -> _Conversation:
     if not history or has_other_history or ("messages" in read and "messages" not in copies):
         raise DataError(
             f"{brief([each.path for each in read.values()])} do not start with one shared history.",
-            f"give them the same one, or mutate one list alone with {field_option('messages')}.",
+            f"give them the same one, or mutate one list alone with {field_option(messages='NAME')}.",
         )
     if main.starts_with(history):
         history, answer = main.messages[: len(history)], main.messages[len(history) :]
@@ -200,7 +186,7 @@ def _listed(messages: _Field, prompt: _Field | None, completion: _Field | None) 
     return messages.messages, [], holders
 
 
-def _conversation(record: Record, paths: Mapping[str, str], fields: FieldNames) -> _Conversation:
+def _conversation(record: Record, paths: Mapping[str, str], fields: Fields) -> _Conversation:
     def read(role: str) -> _Field:
         return _read_field(
             record, paths[role], "user" if role in ("prompt", "messages") else "assistant", fields
@@ -236,7 +222,7 @@ def _verdict(record: Record, paths: Mapping[str, str], conversation: _Conversati
     return ("label",) if answer and isinstance(record.get("label"), bool) else ()
 
 
-def format_of(record: Record, fields: FieldNames) -> str:
+def format_of(record: Record, fields: Fields) -> str:
     """What it is written as by default. Empty if it holds no conversation."""
     flat = flatten(record, list(fields.values()))
     try:
@@ -254,14 +240,14 @@ def format_of(record: Record, fields: FieldNames) -> str:
     return "sharegpt" if is_sharegpt else "messages"
 
 
-def read(record: Record, fields: FieldNames) -> Episode:
+def read(record: Record, fields: Fields) -> Episode:
     flat, format = flatten(record, list(fields.values())), format_of(record, fields)
     paths = _paths(flat, fields)
     if not format:
         raise DataError(
             f"No conversation among the fields {brief(list(paths_in(record)), 300)}.",
-            f"name its list of messages with {field_option('messages')}, or its two halves with "
-            f"{field_option('prompt')} and {field_option('completion')}.",
+            f"name its list of messages with {field_option(messages='NAME')}, or its two halves with "
+            f"{field_option(prompt='NAME')} and {field_option(completion='NAME')}.",
         )
     if format == "conversations":
         return chats.read_log(record)

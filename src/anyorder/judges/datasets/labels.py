@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from anyorder.errors import DataError, brief
+from anyorder.files.fields import field_option, squeezed
 from anyorder.files.records import Record
-from anyorder.judges.datasets.layouts import PairLayout, field_option, plain
+from anyorder.judges.datasets.layouts import PairLayout
 from anyorder.judges.markers import pick_named
 from anyorder.judges.pairs import Winner
 
@@ -41,7 +42,7 @@ def uses_two(labels: Iterable[Any]) -> bool:
 
 def _numbered(number: float, sides: tuple[str, str], from_one: bool) -> Winner:
     """Counted as the answers' own fields are, where they end in numbers. Between the two is a soft label."""
-    marks = "".join(plain(side)[-1:] for side in sides)
+    marks = "".join(squeezed(side)[-1:] for side in sides)
     if from_one and marks not in _NUMBERED_SIDES:
         marks = "12"
     if marks not in _NUMBERED_SIDES or not int(min(marks)) <= number <= int(max(marks)):
@@ -51,7 +52,7 @@ def _numbered(number: float, sides: tuple[str, str], from_one: bool) -> Winner:
 
 
 def _flagged(record: Record, names: tuple[str, ...]) -> Winner | None:
-    flags = [plain(str(record[name])) for name in names]
+    flags = [squeezed(str(record[name])) for name in names]
     if all(flag in _NO_LABEL for flag in flags):
         return None
     raised = [flag == "true" or _number(record[name]) == 1 for flag, name in zip(flags, names, strict=True)]
@@ -73,20 +74,21 @@ def read_label(
     text = str(value).strip()
     if not isinstance(value, bool) and (number := _number(value)) is not None:
         return _numbered(number, layout.sides, from_one)
-    if plain(text) in _NO_LABEL:
+    if squeezed(text) in _NO_LABEL:
         return None
     # A system may be called "model-b" and be listed first. Only a, b and the fields' names outrank that.
     fields = [
-        {plain(side), plain(name or side)} for side, name in zip(layout.sides, layout.systems, strict=True)
+        {squeezed(side), squeezed(name or side)}
+        for side, name in zip(layout.sides, layout.systems, strict=True)
     ]
     if text in _WINNERS:
         return _WINNERS[_WINNERS.index(text)]
     if text in systems and systems[0] != systems[1] and text not in layout.systems:
         return _WINNERS[systems.index(text)]
     for winner, names in zip(_WINNERS, fields, strict=False):
-        if plain(text) in names:
+        if squeezed(text) in names:
             return winner
-    if _TIE.fullmatch(plain(text)):
+    if _TIE.fullmatch(squeezed(text)):
         return "tie"
     # A number in a name such as output_1 was tried above, against the fields themselves.
     if not re.search(r"\d", text) and (pick := pick_named(text)):

@@ -1,10 +1,10 @@
 """Which field of a record holds what."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from anyorder.errors import DataError, brief, check_one_of, nearest, option
+from anyorder.errors import DataError
+from anyorder.files.fields import field_option, missing_field, squeezed
 
 ROLES = ("id", "question", "answer_a", "answer_b", "model_a", "model_b", "winner", "answer", "model")
 
@@ -38,29 +38,6 @@ _USUAL_NAMES = {
 _WINNER_FLAGS = ("winnermodela", "winnermodelb", "winnertie")
 
 
-def plain(name: str) -> str:
-    """`Response A`, `response_a` and `responseA` are one name."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def check_fields(fields: object) -> None:
-    if not isinstance(fields, Mapping) or not all(isinstance(name, str) for name in fields.values()):
-        raise DataError(f"`fields` is {brief(fields)}.", 'give names by role: {"answer_a": "old"}.')
-    for role in fields:
-        check_one_of("role", role, ROLES)
-
-
-def field_option(**names: str) -> str:
-    return option("fields", names, flag=" ".join(f"--field {role}={name}" for role, name in names.items()))
-
-
-def no_such_field(role: str, name: str, names: Sequence[str]) -> DataError:
-    return DataError(
-        f"there is no field {brief(name)} for the {role}.",
-        f"use one of {brief(list(names), 500)}.{nearest(name, names)}",
-    )
-
-
 @dataclass(frozen=True)
 class PairLayout:
     """A record holds a pair if `sides` is set; else one system's `answer`; else just a question."""
@@ -86,7 +63,7 @@ class _Names:
 
     def __init__(self, names: Sequence[str], fields: Mapping[str, str]) -> None:
         self._names = names
-        self._all = {plain(name): name for name in reversed(names)}
+        self._all = {squeezed(name): name for name in reversed(names)}
         self.given = {role: self._resolve(role, text) for role, text in fields.items()}
         taken = {name for held in self.given.values() for name in held}
         self._free = {key: name for key, name in self._all.items() if name not in taken}
@@ -97,10 +74,10 @@ class _Names:
         for name in filter(None, wanted):
             if name in self._names:
                 resolved.append(name)
-            elif plain(name) in self._all:
-                resolved.append(self._all[plain(name)])
+            elif squeezed(name) in self._all:
+                resolved.append(self._all[squeezed(name)])
             elif role != "winner":  # some rows may have no label
-                raise no_such_field(role, name, self._names)
+                raise missing_field(role, name, self._names)
         return tuple(resolved)
 
     def all_of(self, role: str, usual: Sequence[str]) -> tuple[str, ...]:
@@ -133,11 +110,13 @@ def _sides(names: _Names) -> tuple[str, str] | None:
 
 def _system_of(names: _Names, role: str, side: str) -> str | None:
     """The field that names a side's system is named after that side: model_a, or chosen_model."""
-    key = plain(side)
+    key = squeezed(side)
     mark = next((mark for mark in ("chosen", "rejected") if mark in key), "")
     if not mark and key[:-1] in _ANSWER_WORDS:
         mark = key[-1]
-    usual = [name for word in _SYSTEM_WORDS for name in (word + mark, mark + word)] if mark else [plain(role)]
+    usual = (
+        [name for word in _SYSTEM_WORDS for name in (word + mark, mark + word)] if mark else [squeezed(role)]
+    )
     return names.one_of(role, usual)
 
 
@@ -150,7 +129,7 @@ def find_layout(field_names: Sequence[str], fields: Mapping[str, str]) -> PairLa
     if not sides:
         question_id = names.one_of("id", ("questionid", "uid", "id"))
         return PairLayout(question_id, question, answer=answer, model=names.one_of("model"))
-    ranked = (plain(sides[0]), plain(sides[1])) in _RANKED
+    ranked = (squeezed(sides[0]), squeezed(sides[1])) in _RANKED
     winner = names.all_of("winner", _WINNER_FLAGS)
     if len(winner) != len(_WINNER_FLAGS):
         winner = names.all_of("winner", () if ranked else _USUAL_NAMES["winner"])[:1]
@@ -171,6 +150,6 @@ def is_header(cells: Sequence[str], fields: Mapping[str, str]) -> bool:
     try:
         layout = find_layout(names, fields)
     except DataError:  # if this is the header, its first record will raise the same error
-        known = {*_QUESTION_PARTS, *map(plain, fields.values())}
-        return len(names) > 1 and any(plain(name) in known for name in names)
+        known = {*_QUESTION_PARTS, *map(squeezed, fields.values())}
+        return len(names) > 1 and any(squeezed(name) in known for name in names)
     return bool(layout.sides) or sum(map(bool, (layout.id, layout.question, layout.answer))) > 1

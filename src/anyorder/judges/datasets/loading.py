@@ -10,20 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.errors import DataError, brief, warn
-from anyorder.files.fields import flatten, paths_in
+from anyorder.files.fields import check_fields, field_option, flatten, missing_field, paths_in
 from anyorder.files.records import Record, ShortRecord
 from anyorder.files.sources import Opener, Part
 from anyorder.judges.datasets import systems
 from anyorder.judges.datasets.conversations import as_text, conversation, first_turns, split_shared
 from anyorder.judges.datasets.labels import AmbiguousLabels, read_label, uses_two
-from anyorder.judges.datasets.layouts import (
-    PairLayout,
-    check_fields,
-    field_option,
-    find_layout,
-    is_header,
-    no_such_field,
-)
+from anyorder.judges.datasets.layouts import ROLES, PairLayout, find_layout, is_header
 from anyorder.judges.datasets.systems import SystemAnswer
 from anyorder.judges.pairs import Messages, Pair
 from anyorder.judges.prompts import WITH_REASONS, JudgePrompt
@@ -136,7 +129,7 @@ class _PairParser:
     def check_labels_field(self, entries: Sequence[_SourceRow]) -> None:
         """A row may lack its label, but a field that no row has is a slip."""
         if (name := self._fields.get("winner")) and not any(entry.layout.winner for entry in entries):
-            raise no_such_field("winner", name, list(entries[0].record))._within(entries[0].where)
+            raise missing_field("winner", name, list(entries[0].record))._within(entries[0].where)
 
     def _pair(self, entry: _SourceRow, number: int, from_one: bool) -> Pair:
         layout = entry.layout
@@ -239,7 +232,7 @@ def load_pairs(
     skip_bad: bool = False,
 ) -> list[Pair]:
     """Records that each hold a pair, or else each system's answers, which are joined by question."""
-    check_fields(fields := {} if fields is None else fields)
+    check_fields(fields := {} if fields is None else fields, ROLES)
     parser = _PairParser(fields, prompt or WITH_REASONS, skip_bad)
     parts = _parts(source, _PairOpener(partial(is_header, fields=fields), encoding, skip_bad))
     files = [(name, chosen, parser.entries(part)) for name, chosen, part in parts]

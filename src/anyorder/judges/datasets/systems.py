@@ -7,8 +7,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from anyorder.errors import DataError, brief, nearest, option, warn
+from anyorder.files.fields import squeezed
 from anyorder.judges.datasets.conversations import split_shared
-from anyorder.judges.datasets.layouts import plain
 from anyorder.judges.pairs import Messages, Pair
 
 
@@ -37,7 +37,7 @@ def check_baseline(baseline: str, systems: Sequence[str]) -> None:
 def warn_of_similar_names(pairs: Sequence[Pair]) -> None:
     spellings: dict[str, set[str]] = {}
     for name in {name for pair in pairs for name in (pair.model_a, pair.model_b) if name}:
-        spellings.setdefault(plain(unicodedata.normalize("NFKC", name)), set()).add(name)
+        spellings.setdefault(squeezed(unicodedata.normalize("NFKC", name)), set()).add(name)
     for names in sorted(sorted(names) for names in spellings.values() if len(names) > 1):
         warn(f"{brief(names, 200)} are ranked as separate systems. If they are one, spell it one way.")
 

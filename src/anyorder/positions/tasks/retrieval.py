@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.errors import DataError, brief, warn
+from anyorder.files.fields import check_fields, field_option, snake_case
 from anyorder.files.records import Record
 from anyorder.files.sources import Opener
 from anyorder.positions.examples import Example, RetrievedExample, Task
 from anyorder.positions.tasks import built_in, grading, retrieval_layouts, sources
-from anyorder.positions.tasks.retrieval_layouts import NAMES, Passage, RetrievalRow, field_option
+from anyorder.positions.tasks.retrieval_layouts import NAMES, Passage, RetrievalRow
 
 _PAIRS = "ordered_kv_records"
 _LONGEST_SPAN = 8  # words; a longer answer, or one with a full stop and over three words, is a sentence
@@ -108,7 +109,7 @@ def _usable(rows: Mapping[str, RetrievalRow], name: str) -> list[RetrievalRow]:
     if len(goldless) == len(rows):
         raise DataError(
             f"{goldless[0]}: 0 documents are marked as gold or hold the answer. Every row is like that.",
-            f'mark them with "isgold": true, or name the field that lists them with {field_option("gold")}. '
+            f'mark them with "isgold": true, or name the field of them with {field_option(gold="NAME")}. '
             "An id or a title there must be one that a passage has.",
         )
     if goldless:
@@ -154,10 +155,10 @@ def load_task(
     source: Any, fields: Mapping[str, str], encoding: str | None, seed: int, *, own_prompt: bool
 ) -> Task:
     """`source` is a file, or the rows themselves."""
-    retrieval_layouts.check_fields(fields)
+    check_fields(fields, NAMES)
     name = Path(source).name if isinstance(source, str | os.PathLike) else "The data"
-    questions = {each.lower() for each in (*NAMES["question"], _PAIRS, fields.get("question", _PAIRS))}
-    opener = Opener(lambda cells: any(cell.strip().lower() in questions for cell in cells), encoding=encoding)
+    questions = {snake_case(each) for each in (*NAMES["question"], _PAIRS, fields.get("question", _PAIRS))}
+    opener = Opener(lambda cells: any(snake_case(cell) in questions for cell in cells), encoding=encoding)
     pairs: list[Example] = []
     rows: dict[str, RetrievalRow] = {}
     for where, record in (each for part in opener.parts(source) for each in part.records()):

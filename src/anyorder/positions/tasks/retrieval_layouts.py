@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from anyorder.errors import DataError, brief, check_one_of, option
+from anyorder.errors import DataError, brief
 from anyorder.files.cell_lists import literal
-from anyorder.files.fields import flatten, paths_in
+from anyorder.files.fields import field_option, flatten, missing_field, paths_in, snake_case
 from anyorder.files.records import Record
 
 # Beside one of these, as in RAGAS, `answer` is what a model said.
@@ -58,39 +58,25 @@ class RetrievalRow:
     short_answers: bool  # the layout's answers are spans, however long
 
 
-def check_fields(fields: Mapping[str, str]) -> None:
-    if not isinstance(fields, Mapping) or not all(isinstance(name, str) for name in fields.values()):
-        raise DataError(f"The fields are {brief(fields)}.", 'give names by role: {"question": "query"}.')
-    for role in fields:
-        check_one_of("role of a field", role, NAMES)
-
-
-def field_option(role: str) -> str:
-    return option("fields", {role: "NAME"}, flag=f"--field {role}=NAME")
-
-
 def _is_blank(value: Any) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
 def _names(record: Record, fields: Mapping[str, str]) -> dict[str, str]:
     """For each role that the row has a value for, the field that holds it."""
-    filled = {str(name).strip().lower(): name for name, value in record.items() if not _is_blank(value)}
+    filled = {snake_case(name): name for name, value in record.items() if not _is_blank(value)}
     names = {}
     for role, usual in NAMES.items():
         if role in fields and fields[role] not in record:
-            raise DataError(
-                f"it has no field {fields[role]!r}, only {brief(list(paths_in(record)), 300)}.",
-                f"check {field_option(role)}.",
-            )
+            raise missing_field(role, fields[role], paths_in(record))
         unclaimed = (filled[name] for name in usual if name in filled and filled[name] not in fields.values())
         if (name := fields.get(role) or next(unclaimed, None)) and not _is_blank(record[name]):
             names[role] = name
-    references = {str(name).strip().lower() for name in record} & set(_REFERENCES)
+    references = {snake_case(name) for name in record} & set(_REFERENCES)
     if references and "answer" not in fields and names.get("answer") == filled.get("answer", ""):
         raise DataError(
             f"its {min(references)!r} is empty, and beside that field 'answer' is what a model said.",
-            f"fill it in, or name the field of the right answer with {field_option('answer')}.",
+            f"fill it in, or name the field of the right answer with {field_option(answer='NAME')}.",
         )
     if "gold" not in names and names.get("passages") == "retrieval_context" and "context" in filled:
         names["gold"] = filled["context"]  # DeepEval's ideal context
@@ -205,7 +191,7 @@ def parse(record: Record, fields: Mapping[str, str]) -> RetrievalRow:
         if role not in names and (role != "passages" or "gold" not in names):
             raise DataError(
                 f"it has no {role} among the fields {brief(list(paths_in(record)), 300)}.",
-                f"fill it in, or name its field with {field_option(role)}.",
+                f"fill it in, or name its field with {field_option(**{role: 'NAME'})}.",
             )
     question = record[names["question"]]
     if not isinstance(question, str):
