@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Self, TypeVar
 
+from anyorder.formatting import shortened
+
 T = TypeVar("T")
 _on_command_line = False  # for the whole process, since a command's threads raise errors too
 
@@ -90,8 +92,7 @@ def require(purpose: str, extra: str, *modules: str) -> None:
 
 def brief(value: object, limit: int = 60) -> str:
     """A value's repr, short enough for one line of a message."""
-    text = repr(value)
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    return shortened(repr(value), limit)
 
 
 def nearest(word: str, known: Collection[str]) -> str:

@@ -1,4 +1,4 @@
-"""Orders as values. An order `p` means: new place `i` holds old element `p[i]`."""
+"""Orders as values. An order `p` means: new position `i` holds old element `p[i]`."""
 
 import random
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def invert(order: Order) -> Order:
 
 
 def rotate(order: Order, shift: int) -> Order:
-    """Place `i` gets what stood at place `(i + shift) % n`."""
+    """Position `i` gets what stood at position `(i + shift) % n`."""
     shift %= len(order) or 1
     return order[shift:] + order[:shift]
 
@@ -33,7 +33,7 @@ def rotations(order: Order) -> list[Order]:
 
 
 def common_length(a: Sequence[T], b: Sequence[T]) -> int:
-    """For how many places two sequences agree from the start."""
+    """For how many positions two sequences agree from the start."""
     for index, (x, y) in enumerate(zip(a, b, strict=False)):
         if x != y:
             return index
@@ -48,7 +48,7 @@ def row_random(seed: int, row_id: str) -> random.Random:
 def sample_moved(n: int, generator: random.Random) -> Order:
     """A uniform draw from the orders of `n` elements, the identity excepted."""
     if n < 2:
-        raise ValueError(f"{n} element(s) have no order but the identity")
+        raise ValueError("fewer than two elements have no order but the identity")
     order = list(range(n))
     while order == sorted(order):
         generator.shuffle(order)

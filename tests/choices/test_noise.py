@@ -103,7 +103,7 @@ def test_a_failed_shuffle_is_no_flip_and_stops_nothing():
 @pytest.mark.parametrize(
     ("reader", "method", "limit", "cause"),
     [
-        (declining(lambda listing: listing.id < "r2"), "raw", 0.3, "failures are the cause: 12 row(s)"),
+        (declining(lambda listing: listing.id < "r2"), "raw", 0.3, "failures are the cause: 12 rows"),
         (noisy_voter(0, noise=0.4), "raw", 0.05, "noise is the cause"),
         (noisy_voter(0, noise=0.4), "sorted", 0.05, "noise is the cause"),
     ],

@@ -17,6 +17,7 @@ from anyorder.choices.methods.registry import METHODS
 from anyorder.models.protocol import too_long
 from tests.support.data import Planted, row, rows, texts
 from tests.support.recorded import replay
+from tests.support.stand_in import StandIn
 
 
 def voting(reader):
@@ -205,6 +206,22 @@ def test_an_async_reader_runs_on_the_callers_loop():
         return answer
 
     assert asyncio.run(main()).choice == ao.Decider(reader).choose("Which?", list("abc")).choice == "b"
+
+
+def test_an_async_reader_may_block_on_a_hosted_model():
+    with StandIn() as server, ThreadPoolExecutor(1) as pool:
+        inner = ao.Decider(ao.load_model("openai:m", base_url=server.url), "raw")
+
+        async def reader(listings):
+            answers = pool.submit(inner.decide, listings).result(timeout=20)
+            return [
+                each.criterion.option_ids.index(a.choice) for each, a in zip(listings, answers, strict=True)
+            ]
+
+        assert (
+            ao.Decider(reader, "raw").choose("Which?", list("abc")).choice
+            == inner.choose("Which?", list("abc")).choice
+        )
 
 
 @pytest.mark.filterwarnings("ignore:.*is read by the answers that it writes")

@@ -26,7 +26,7 @@ def test_the_command_writes_what_the_functions_return(cli, questions, suffix):
     }
     for kind, variants in expected.items():
         done = cli("augment", questions, "--orders", kind, "--seed", 5, "-o", f"out.{suffix}")
-        assert (done.code, done.out, done.err) == (0, "", f"Wrote {len(variants)} row(s) from 30.\n")
+        assert (done.code, done.out, done.err) == (0, "", f"Wrote {len(variants)} rows from 30.\n")
         assert ao.load_decisions(f"out.{suffix}") == variants
 
 

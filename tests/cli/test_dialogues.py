@@ -25,7 +25,7 @@ def test_a_pipe_gets_the_inputs_format_and_unchanged_episodes_are_counted(cli, f
     ao.write_episodes([chat("one two", "a"), chat("one", "b")], "in", format=format)
     done = cli("mutate", "in", "-mut", "word_reverse+word_reverse")
     assert done.out == Path("in").read_text()
-    assert done.err == "word_reverse left 1 of 2 episode(s) unchanged.\n" * 2
+    assert done.err == "word_reverse left 1 of 2 episodes unchanged.\n" * 2
     assert "--overwrite" in cli("mutate", "in", "-o", "in").err
 
 
@@ -114,8 +114,8 @@ def test_a_file_named_as_json_lines_gets_lines(cli):
 def test_turns_that_no_longer_alternate_are_counted(cli):
     ao.write_episodes([chat("a b", "c", "d", "e", system="S")], "in")
     said = {
-        "history_drop_first": "the user does not speak first in 1 of 2 episode(s)",
-        "history_drop_last": "the assistant speaks twice in a row in 1 of 2 episode(s)",
+        "history_drop_first": "the user does not speak first in 1 of 2 episodes",
+        "history_drop_last": "the assistant speaks twice in a row in 1 of 2 episodes",
         "episode_reverse --preserve-context false": "a system message comes after the start in 1 of 1",
     }
     for flags, fault in said.items():

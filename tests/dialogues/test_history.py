@@ -22,7 +22,7 @@ def test_planted_models():
     assert verdicts(last_utterance_only) == [
         "ignores the history",
         "ignores turn order",
-        "ignores the history before the last 1 utterance(s)",
+        "ignores the history before the last 1 utterance",
         "uses word order",
     ]
     assert verdicts(needs_history)[:2] == ["uses the history", "uses turn order"]

@@ -114,6 +114,12 @@ def test_an_answer_that_looks_like_a_list_stays_text():
     assert gist(load_pairs([row]))[0][1:3] == ('["x", "y"]', "[1]")
 
 
+def test_turns_that_numpy_printed_stay_apart():
+    cells = {"prompt": "['Q' 'More']", "response_a": "['x' 'xx']", "response_b": "['y' 'yy']"}
+    lists = {"prompt": ["Q", "More"], "response_a": ["x", "xx"], "response_b": ["y", "yy"]}
+    assert load_pairs([cells]) == load_pairs([lists])
+
+
 def test_a_missing_turn_is_an_empty_answer():
     with pytest.warns(ao.AnyOrderWarning, match="empty answer"):
         pairs = load_pairs([{"prompt": '["Q"]', "response_a": "[null]", "response_b": '["y"]'}])

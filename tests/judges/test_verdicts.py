@@ -223,6 +223,8 @@ def test_a_users_prompt_is_sent_as_it_is(tmp_path):
         ('Q x {answer_b}/y {"a": 1} G {x}',),
         ('Q y/x {answer_b} {"a": 1} G {x}',),
     ]
+    for written in ('{{"a": {{"b": 1}}}}', '{"a": {"b": 1}}'):  # for Python's `format`, and plain
+        assert sent("{answer_a}|{answer_b} " + written)[1] == ('y|x {answer_b} {"a": {"b": 1}}',)
     (tmp_path / "prompt.txt").write_text("[system]\nBe fair.\n[user]\n{answer_a}|{answer_b}\n")
     assert sent(tmp_path / "prompt.txt")[1] == ("Be fair.", "y|x {answer_b}")
     with pytest.warns(ao.AnyOrderWarning, match="no row has such a field"):

@@ -168,6 +168,11 @@ def test_the_users_own_prompt_is_sent_as_written():
     assert replies_of(report, "question_first")[1]["prompt"] == f"{rows[0]['user_input']}\n\n{expected}"
 
 
+def test_nested_json_in_a_prompt_keeps_its_braces():
+    report = measure([ragas(k) for k in range(3)], prompt='{context}\n{question} {"a": {"b": 1}}')
+    assert replies_of(report)[0]["prompt"].endswith('{"a": {"b": 1}}')
+
+
 def test_the_reorderings_follow_the_retrievers_ranks():
     report = measure([ragas(k, gold=[k]) for k in range(3)], remedy=ALL)
 
@@ -206,7 +211,7 @@ def test_a_gold_passage_that_was_not_retrieved_is_in_no_ranked_prompt():
     rows[0] = ragas(0, gold=[]) | {"reference_contexts": [passages(0)[1]]}
     report = measure(rows, remedy="best_last")
     assert [reply["score"] for reply in replies_of(report, "ranked_best_last")] == [0, 1, 1]
-    assert "In 1 row(s) the retriever returned no gold passage" in str(report)
+    assert "In 1 row the retriever returned no gold passage" in str(report)
     with pytest.warns(ao.AnyOrderWarning, match="Left out 1 of 4 rows"):
         measure([ragas(9, gold=[]), *rows])
 

@@ -8,6 +8,7 @@ from anyorder import orders
 from anyorder.agents.measures import own_effects
 from anyorder.agents.study import ToolReply, ToolTrial
 from anyorder.agents.wording import NO_CALL
+from anyorder.formatting import shortened
 from anyorder.orders import Order
 
 _CASES, _ORDERS, _TEXT = 5, 6, 400  # shown at most
@@ -17,11 +18,7 @@ def _shown(reply: ToolReply) -> str:
     if reply.error:
         return f"failed: {reply.error.cause}"
     calls = (f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in reply.calls)
-    return _shortened("\n".join(calls)) or NO_CALL
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _TEXT else text[: _TEXT - 3] + "..."
+    return shortened("\n".join(calls), _TEXT) or NO_CALL
 
 
 def _title(trial: ToolTrial, order: Order) -> str:
@@ -52,7 +49,7 @@ def worst_cases(trials: Sequence[ToolTrial]) -> list[dict[str, Any]]:
             "case": trial.case.id,
             "output": output,
             "order_effect": effect,
-            "query": _shortened(trial.case.query),
+            "query": shortened(trial.case.query, _TEXT),
             "expected": None if trial.case.expected is None else [call.name for call in trial.case.expected],
             "orders": [_listing(trial, order) for order in trial.all_orders[:_ORDERS]],
         }

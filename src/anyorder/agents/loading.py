@@ -12,12 +12,12 @@ from anyorder.agents.schemas import ToolList, parse_tools
 from anyorder.ensemble.canonical import canonical_order, content_hash
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import check_fields, flatten, missing_field, paths_in, snake_case
-from anyorder.files.inputs import Input, PathLike, source_name
-from anyorder.files.records import Form, Located, Record, ShortRecord
+from anyorder.files.inputs import Input, PathLike, ending, source_name
+from anyorder.files.records import Form, Located, Record, skip_or_raise, whole
 from anyorder.files.sniffing import Head, json_records
 from anyorder.files.sources import Opener, Part
 from anyorder.files.text import Text
-from anyorder.reports.numbers import counted
+from anyorder.formatting import counted
 
 ROLES = ("id", "request", "messages", "query", "tools", "expected")
 _TOOLS_FIX = "give a JSON list of tools, or an object that holds one under `tools`, such as an MCP reply."
@@ -27,7 +27,7 @@ class _RequestOpener(Opener):
     def text_part(self, text: Text, head: Head) -> Part:
         """A .txt file holds a query a line, unless its first line is the header of a table."""
         cells = re.split(r"[\t,;|]", next(head.filled(), (0, ""))[1].replace('"', ""))
-        if not text.name.lower().removesuffix(".gz").endswith(".txt") or self.is_header(cells):
+        if ending(text.name) != "txt" or self.is_header(cells):
             return super().text_part(text, head)
 
         def records() -> Iterator[Located]:
@@ -115,16 +115,11 @@ class RequestFile:
         rows = ((part, *located) for part in opener.parts(self.source) for located in part.records())
         for number, (part, where, record) in enumerate(rows, start=1):
             try:
-                if isinstance(record, DataError):
-                    raise record
-                if isinstance(record, ShortRecord):
-                    raise DataError("the row has fewer cells than columns.", "give it a cell for each.")
+                record = whole(record)
                 record = _without_nulls(record) if part.form.kind == "parquet" else record
                 yield parse_case(_with_fields(record, fields), number, self.tools)
             except DataError as error:
-                if not self.skip_bad:
-                    raise error._within(where)._skippable() from None
-                warn(f"Skipped {where}: {error.cause}")
+                skip_or_raise(where, error, skip_bad=self.skip_bad)
 
     def load(self, limit: int | None = None) -> tuple[list[ToolCase], list[str]]:
         """The distinct requests that leave the model a choice of tools, and notes on what was changed."""

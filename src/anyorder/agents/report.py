@@ -12,10 +12,10 @@ from anyorder.equivariance.sensitivity.picks import picks_table
 from anyorder.equivariance.sensitivity.wording import effects_table
 from anyorder.errors import ModelError
 from anyorder.files import jsons, results
+from anyorder.formatting import counted
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.usage import Usage
 from anyorder.reports import page
-from anyorder.reports.numbers import counted
 from anyorder.reports.result import PAGE, Report
 from anyorder.reports.tables import Block, Table
 

@@ -8,7 +8,7 @@ from anyorder.agents.trades import Trade
 from anyorder.effects import MARGIN, OrderEffect
 from anyorder.equivariance.sensitivity.quality import best_remedy, scores_as_well
 from anyorder.equivariance.sensitivity.wording import verdict_sentence
-from anyorder.reports.numbers import counted, percent
+from anyorder.formatting import counted, percent
 from anyorder.reports.tables import Table, with_interval
 
 NO_CALL = "no call"

@@ -10,6 +10,7 @@ from anyorder.choices.constraints import anchors
 from anyorder.choices.constraints.anchors import Anchors
 from anyorder.errors import DataError, brief, each_checked
 from anyorder.files.text import is_text
+from anyorder.formatting import counted
 from anyorder.orders import Order
 
 DEFAULT_KEY = "choice"
@@ -83,7 +84,7 @@ class Criterion:
         if len(ids) < len(options):
             raise DataError(f"The options are {brief(given)}.", "give each as Option(id, description).")
         if len(options) < 2:
-            raise DataError(f"The question has {len(options)} option(s).", "give it at least two.")
+            raise DataError(f"The question has {counted(len(options), 'option')}.", "give it at least two.")
         if len(set(ids)) < len(ids):
             [(twice, _)] = Counter(ids).most_common(1)
             raise DataError(f"Two options have the id {brief(twice)}.", "give each option its own id.")

@@ -15,8 +15,10 @@ from anyorder.choices.readers.model import ModelLike, make_reader, provenance
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.scheduler import ReadCounts, ReadScheduler
 from anyorder.errors import ModelError, option
-from anyorder.reports.numbers import counted
+from anyorder.formatting import counted
 from anyorder.reports.progress import Progress
+
+_COUNTS_AND_DETAILS = re.compile(r"[\d,]+|s\b|\(.*", re.DOTALL)  # with the plural's s
 
 
 def check_rows(
@@ -47,7 +49,7 @@ class SaidNotes:
         self._said: set[str] = set()
 
     def new(self, notes: Iterable[str]) -> list[str]:
-        kinds = {re.sub(r"[\d,]+|\(.*", "", note, flags=re.DOTALL): note for note in notes}
+        kinds = {_COUNTS_AND_DETAILS.sub("", note): note for note in notes}
         unsaid = [note for kind, note in kinds.items() if kind not in self._said]
         self._said.update(kinds)
         return unsaid

@@ -7,6 +7,7 @@ from typing import Literal
 from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, OutputFile, usual_layout
 from anyorder.cli.output import binary_output, checked_output
 from anyorder.errors import DataError, check_count
+from anyorder.formatting import counted
 from anyorder.reports.progress import say
 
 
@@ -54,4 +55,4 @@ def augment(
     with binary_output(output) as sink:
         work.write(sink)
     skipped = f" Skipped {len(source.skipped):,}." if source.skipped else ""
-    say(f"Wrote {work.written:,} row(s) from {work.read:,}.{skipped}")
+    say(f"Wrote {counted(work.written, 'row')} from {work.read:,}.{skipped}")

@@ -29,6 +29,7 @@ from anyorder.cli.output import (
 )
 from anyorder.errors import DataError, brief, check_count
 from anyorder.files import atomic, scripts
+from anyorder.formatting import counted
 from anyorder.reports.progress import say
 from anyorder.reports.tables import printable
 
@@ -127,17 +128,17 @@ class _Tally:
     def report(self) -> None:
         stack = self._stack
         for mutator, seen, unchanged in zip(stack.mutators, stack.seen, stack.unchanged, strict=True):
-            say(f"{mutator.name} left {unchanged:,} of {seen:,} episode(s) unchanged.")
+            say(f"{mutator.name} left {unchanged:,} of {counted(seen, 'episode')} unchanged.")
         for name, count in self._copies.items():
             say(
-                f"The field {brief(name)} repeats a prompt in {count:,} episode(s), and was not mutated. If "
-                "it is a copy of the conversation, remove it or build it again."
+                f"The field {brief(name)} repeats a prompt in {counted(count, 'episode')}, and was not "
+                "mutated. If it is a copy of the conversation, remove it or build it again."
             )
         if self._faults:
             faults = "; ".join(f"{fault} in {count:,}" for fault, count in self._faults.most_common())
             say(
-                f"After {stack.name}, turns no longer alternate: {faults} of {self._made:,} episode(s). Many "
-                "servers and chat templates refuse those."
+                f"After {stack.name}, turns no longer alternate: {faults} of "
+                f"{counted(self._made, 'episode')}. Many servers and chat templates refuse those."
             )
 
 

@@ -10,7 +10,7 @@ from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, InputFile, ModelFlags, Mo
 from anyorder.cli.output import show_cost_estimate, show_report
 from anyorder.errors import DataError, check_count, check_share
 from anyorder.files import atomic, jsons
-from anyorder.reports.numbers import counted
+from anyorder.formatting import counted
 from anyorder.reports.progress import say
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, TextIO
 
 from anyorder.errors import DataError
 from anyorder.files import atomic, jsons, results
-from anyorder.files.inputs import PathLike
+from anyorder.files.inputs import PathLike, ending
 from anyorder.models.cost_estimate import CostEstimate
 from anyorder.reports.progress import say
 from anyorder.reports.result import PAGE, Report
@@ -28,7 +28,7 @@ def checked_output(
 
 
 def refuse_table(path: str | None, written: str) -> None:
-    if str(path).lower().removesuffix(".gz").endswith((".csv", ".tsv", ".xlsx", ".parquet")):
+    if ending(path) in ("csv", "tsv", "xlsx", "parquet"):
         raise DataError(f"{path} is named as a table, and would hold {written}.", "choose another ending.")
 
 

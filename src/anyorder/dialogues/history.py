@@ -20,6 +20,7 @@ from anyorder.dialogues.scoring import ReplyLosses, ScoringRequest
 from anyorder.errors import DataError, ModelError, check_share
 from anyorder.files import results
 from anyorder.files.inputs import PathLike
+from anyorder.formatting import counted
 from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.loading import text_model
 from anyorder.models.protocol import Model
@@ -115,7 +116,7 @@ class HistoryStudy:
             else relative
         )
         what = " or ".join(dict.fromkeys(mutator.takes_away for mutator in self._stacks[name].mutators))
-        what = what.replace("{keep}", str(self._settings["settings"]["keep"]))
+        what = what.replace("{keep}", counted(self._settings["settings"]["keep"], "utterance"))
         estimates = {
             "perplexity": after,
             "rise": rise,
@@ -145,7 +146,7 @@ class HistoryStudy:
             "Word mutators also change the latest prompt, so their rise is not of the history alone.": any(
                 "word" in name for name in self._stacks
             ),
-            f"{self._left_out} episode(s) have no reply in text, and were left out.": bool(self._left_out),
+            f"Left out {counted(self._left_out, 'episode')} with no reply in text.": bool(self._left_out),
             "Tool calls are not scored. In the history they and their results are shown as text.": any(
                 message.calls or not message.is_speech for message in messages
             ),

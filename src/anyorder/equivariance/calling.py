@@ -1,12 +1,8 @@
 """Calling a user's function, plain or async, and taking its result apart by output."""
 
-import asyncio
 import copy
 import dataclasses
-import functools
 import inspect
-import os
-import threading
 from collections.abc import Awaitable, Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
@@ -15,24 +11,11 @@ import numpy as np
 from anyorder.equivariance.roles import Role, Skip
 from anyorder.equivariance.values import containers, frames
 from anyorder.equivariance.values.compare import Raised
-from anyorder.models.concurrency import run_on_loop
+from anyorder.models.concurrency import background_loop, run_on_loop
 
 SINGLE = "output"
 Values = dict[str, Any]  # by output, or by argument
 Outputs = Role | Mapping[str, Role | Skip]
-_STARTING = threading.Lock()
-
-
-@functools.cache
-def _event_loop(process: int) -> asyncio.AbstractEventLoop:
-    """One for all calls, since async clients are bound to the loop that first used them.
-
-    It has its own thread, because a notebook's thread is running a loop already. It is not the loop of our
-    models' requests, which a function that makes a blocking call to a model would deadlock.
-    """
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="anyorder-async", daemon=True).start()
-    return loop
 
 
 async def _attempt_async(awaitable: Awaitable[Any]) -> Any:
@@ -50,9 +33,7 @@ def attempt(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -
             return settled(result)
     except (Exception, SystemExit) as error:
         return Raised(error)
-    with _STARTING:
-        loop = _event_loop(os.getpid())
-    return run_on_loop(_attempt_async(result), loop)
+    return run_on_loop(_attempt_async(result), background_loop("functions under test"))
 
 
 def own_containers(value: Any) -> Any:

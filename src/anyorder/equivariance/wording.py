@@ -6,6 +6,7 @@ from anyorder.equivariance.findings import Coverage, Finding
 from anyorder.equivariance.search.sets import DEFAULT, displaced
 from anyorder.equivariance.values.compare import Raised
 from anyorder.errors import brief
+from anyorder.formatting import counted
 from anyorder.reports.tables import Table
 
 _LISTED = 12
@@ -118,7 +119,7 @@ def covered(coverages: list[Coverage]) -> str:
         )
     bounds = [each.bound for each in coverages]
     if None in bounds:
-        return f"A pass covers only the {tried:,} order(s) tried, on {where}: they were not drawn uniformly."
+        return f"A pass covers only the {counted(tried, 'order')} tried on {where}, not a uniform sample."
     uniform = sum(each.uniform for each in coverages)
     return (
         f"A pass covers {tried:,} orders of {where}, {uniform:,} of them uniform: with 95% confidence, "

@@ -9,7 +9,7 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, BinaryIO, cast
 
 from anyorder.errors import DataError, brief
@@ -29,6 +29,11 @@ def check_path(path: object) -> None:
 def source_name(path: PathLike) -> str:
     check_path(path)
     return "standard input" if path == "-" else os.fspath(path)
+
+
+def ending(path: PathLike | None) -> str:
+    """The format that a name claims: "csv" for `Train.CSV.gz`."""
+    return PurePath(str(path).lower().removesuffix(".gz")).suffix[1:]
 
 
 def check_unpacked(name: str, unpacked: int, packed: int) -> None:

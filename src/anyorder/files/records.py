@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from anyorder.errors import DataError
+from anyorder.errors import DataError, warn
 
 Record = dict[str, Any]
 # Where a record stands, for messages, and the record. One that is bad, but spoils no other, is its error.
@@ -12,6 +12,28 @@ Located = tuple[str, Record | DataError]
 
 class ShortRecord(Record):
     """From a table row with fewer cells than columns. The cells that it lacks are blank here."""
+
+
+class AmbiguousFile(DataError):
+    """Any row may be misread, so leaving out the one that shows it is no cure."""
+
+
+def whole(record: Record | DataError) -> Record:
+    """Raises for a bad row, and for a short one, whose cells may stand under the wrong columns."""
+    if isinstance(record, DataError):
+        raise record
+    if isinstance(record, ShortRecord):
+        raise DataError("the row has fewer cells than columns.", "give it a cell for each.")
+    return record
+
+
+def skip_or_raise(where: str, error: DataError, *, skip_bad: bool) -> None:
+    """What every reader does about a bad row."""
+    if isinstance(error, AmbiguousFile):
+        raise error._within(where) from None
+    if not skip_bad:
+        raise error._within(where)._skippable() from None
+    warn(f"Skipped {where}: {error.cause}")
 
 
 @dataclass

@@ -9,6 +9,7 @@ from contextlib import suppress
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.records import Located, ShortRecord
 from anyorder.files.text import MAX_RECORD
+from anyorder.formatting import counted
 
 DELIMITERS = ",;\t|"
 ONE_COLUMN = "\0"  # as a delimiter: text never holds it
@@ -119,14 +120,14 @@ def under_header(rows: Iterable[Cells], header: Sequence[str], *, padded: bool =
         elif not "".join(cells).strip() or (header[0] in cells[0] and titles(cells) == list(header)):
             continue
         elif "".join(cells[len(header) :]).strip():
-            yield where, misfit(len(titles(cells)), header)
+            yield where, misfit(counted(len(titles(cells)), "cell"), header)
         else:
             kind = ShortRecord if len(cells) < len(header) and not padded else dict
             yield where, kind(zip(names, cells + [""] * len(header), strict=False))
 
 
-def misfit(count: int | str, header: Sequence[str]) -> DataError:
+def misfit(cells: str, header: Sequence[str]) -> DataError:
     return DataError(
-        f"{count} cell(s) under the {len(header)} columns {brief(list(header))}.",
+        f"{cells} under the {len(header)} columns {brief(list(header))}.",
         "give each row a cell for each column, and put quotes around a cell that holds the delimiter.",
     )

@@ -142,7 +142,7 @@ class Harness:
                 fix if rows else "give its data to `anyorder evaluate`, which writes its own prompt.",
             )
         if refusals:
-            message = f"Left out {len(refusals):,} document(s) of {name}; the first because {refusals[0]}"
+            message = f"Left out {len(refusals):,} of the documents of {name}. The first: {refusals[0]}"
             warnings.warn(message, ao.AnyOrderWarning, stacklevel=2)
         return rows
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike
 from anyorder.judges.pairs import Pair
-from anyorder.models.templates import fields_in, fill, read_template, sections
+from anyorder.models.templates import fields_in, fill, read_template, sections, undoubled
 
 _OF_ONE_SIDE = re.compile(r".*_[ab](_\d+)?", re.IGNORECASE)
 _OWN_FIELDS = ("question", "answer_a", "answer_b")
@@ -68,6 +68,7 @@ VERDICT_ONLY = JudgePrompt(_PAIR, f"{_TASK} Reply with {_MARKERS}.")
 
 
 def _parse(text: str, name: str) -> JudgePrompt:
+    text = undoubled(text)
     match sections(text, ("system", "user")):
         case [("system", system), ("user", user)]:
             prompt = JudgePrompt(user, system)

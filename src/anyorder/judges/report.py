@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from anyorder.formatting import precise_percent
 from anyorder.judges import tables
 from anyorder.judges.verdicts import Game, PairVerdict
 from anyorder.reports import page, plots
-from anyorder.reports.numbers import precise_percent
 
 _MOST_PAIRS = 50  # of each kind; verdicts.jsonl has them all
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from anyorder.formatting import counted, precise_percent
 from anyorder.judges.wording import Summary
-from anyorder.reports.numbers import counted, precise_percent
 from anyorder.reports.tables import Block, Table, with_interval
 
 _MOST_REVERSALS = 10

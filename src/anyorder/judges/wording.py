@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from anyorder.errors import ModelError, brief, option
-from anyorder.reports.numbers import counted, precise_percent
+from anyorder.formatting import counted, precise_percent
 
 _MANY_FAILED = 0.1
 _NOISY = 0.1

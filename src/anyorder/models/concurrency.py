@@ -105,14 +105,17 @@ def _loop_of_process(process_id: int, purpose: str) -> asyncio.AbstractEventLoop
 
 
 def background_loop(purpose: str) -> asyncio.AbstractEventLoop:
-    """Each purpose has its own, so that a user's function that blocks its loop holds up no request."""
+    """One for all calls of a purpose, since async clients are bound to the loop that first used them.
+
+    Purposes do not share one: a user's function that blocks its loop on a model would wait for itself.
+    """
     with _starting_loop:
         return _loop_of_process(os.getpid(), purpose)
 
 
-def run_on_loop(coroutine: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | None = None) -> T:
+def run_on_loop(coroutine: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
     """Blocks this thread until the coroutine has run on another thread's event loop."""
-    future = asyncio.run_coroutine_threadsafe(coroutine, loop or background_loop("requests"))
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
     try:
         with _on_cancel(future.cancel):
             return future.result()

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from anyorder.errors import DataError, brief, option
@@ -11,9 +12,17 @@ from anyorder.files.text import MAX_SMALL, read_text
 _FIELD = re.compile(r"\{\{(\w+)\}\}|\{([A-Za-z_]\w*)\}")
 
 
-def fields_in(text: str) -> set[str]:
-    """`{{name}}` is no field. It stands for the text `{name}`."""
-    return {name for _, name in _FIELD.findall(text) if name}
+def undoubled(text: str) -> str:
+    """A template for Python's `format`, such as LangChain's, doubles every brace that is no field."""
+    braces = re.compile(rf"{_FIELD.pattern}|(?P<doubled>\{{\{{|\}}\}})|(?P<single>[{{}}])")
+    if any(match["single"] for match in braces.finditer(text)):
+        return text
+    return braces.sub(lambda match: match[0][0] if match["doubled"] else match[0], text)
+
+
+def fields_in(text: str) -> Counter[str]:
+    """How often each occurs. `{{name}}` is no field. It stands for the text `{name}`."""
+    return Counter(name for _, name in _FIELD.findall(text) if name)
 
 
 def fill(text: str, value_of: Callable[[str], str]) -> str:
@@ -30,7 +39,7 @@ def sections(text: str, roles: Sequence[str]) -> list[tuple[str, str]]:
     return [(role.lower(), body.strip("\n")) for role, body in named]
 
 
-def read_template(prompt: PathLike) -> tuple[str, str]:
+def read_template(prompt: PathLike, encoding: str | None = None) -> tuple[str, str]:
     """From a template's own text, or from the path of its file: the text, and what errors call it."""
     if not isinstance(prompt, str | os.PathLike):
         raise DataError(
@@ -38,4 +47,4 @@ def read_template(prompt: PathLike) -> tuple[str, str]:
         )
     if isinstance(prompt, str) and (fields_in(prompt) or "\n" in prompt):
         return prompt, "The prompt"
-    return read_text(prompt, most=MAX_SMALL), f"The prompt in {source_name(prompt)}"
+    return read_text(prompt, encoding, most=MAX_SMALL), f"The prompt in {source_name(prompt)}"

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from anyorder.errors import ModelError, option
+from anyorder.formatting import counted
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,10 @@ class Usage:
         return asdict(self)
 
     def __str__(self) -> str:
-        calls = "1 call" if self.calls == 1 else f"{self.calls:,} calls"
+        calls = counted(self.calls, "call")
         tokens = f"{self.input_tokens:,} input and {self.output_tokens:,} output tokens"
         spent = f"{calls}, {tokens}" if self.input_tokens or self.output_tokens else calls
-        reused = "1 result" if self.cached == 1 else f"{self.cached:,} results"
-        return f"{spent}; {reused} reused" if self.cached else spent
+        return f"{spent}; {counted(self.cached, 'result')} reused" if self.cached else spent
 
 
 class CallLimitReached(ModelError):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from anyorder import orders
 from anyorder.errors import AnyOrderError, DataError, brief, check_count, check_one_of, check_share, option
+from anyorder.formatting import counted
 from anyorder.models.protocol import Prompt, SamplingParams, TokenCounter
 from anyorder.positions import shapes
 from anyorder.positions.conditions import ALONE, APART, RANKED, SORTED, WITHOUT, WITHOUT_ONE
@@ -92,7 +93,7 @@ class StudySettings:
         for task in tasks:
             if task.available is not None and task.available < self.num_examples:
                 raise DataError(
-                    f"{task.material} has {task.available} example(s), not {self.num_examples}.",
+                    f"{task.material} has {counted(task.available, 'example')}, not {self.num_examples}.",
                     f"use {option('num_examples', task.available)}, or give more."
                     if task.available > 1
                     else "give at least two.",

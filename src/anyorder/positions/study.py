@@ -47,9 +47,9 @@ def _counting_note(model: StudyModel, graded: Sequence[CellReplies]) -> str | No
             cuts = " Either the tokenizers differ, or the server cuts prompts." if ratio < 1 else ""
             return f"The server counted {ratio:.0%} of the named tokenizer's lengths.{cuts}"
     elif model.is_function:
-        return "A function has no tokenizer, so its lengths count words. `--tokenizer` names one."
+        return f"A function has no tokenizer, so its lengths count words. {option('tokenizer')} names one."
     elif model.needs_tokenizer:
-        return "This server has no tokenizer to ask, so depths count characters. `--tokenizer` names one."
+        return f"This server has no tokenizer, so depths count characters. {option('tokenizer')} names one."
     return None
 
 

@@ -355,7 +355,7 @@ def test_a_placeholder_that_becomes_a_label(load, word):
     content = f"text,label\na,other\nb,unknown\nc,{word}\n"
     with pytest.warns(ao.AnyOrderWarning) as caught:
         load(content)
-    assert [f"label(s) {word!r}, which" in str(each.message) for each in caught] == [True]
+    assert [f"includes {word!r}. If" in str(each.message) for each in caught] == [True]
     load(content, labels=["other", "unknown", word])
 
 

@@ -6,6 +6,7 @@ from anyorder.choices.constraints.anchors import Anchors
 from anyorder.choices.decisions import Decision, row_name
 from anyorder.choices.readers.wording import clashing_letters
 from anyorder.errors import brief
+from anyorder.formatting import counted
 
 KINDS = {
     "fixed": "an option that does not rotate with the others",
@@ -42,7 +43,9 @@ class ConstraintCounts:
 
     def sentence(self) -> str:
         parts = "; ".join(f"{self.counts[k]:,} with {text}" for k, text in KINDS.items() if self.counts[k])
-        return f"{self.counts['rows']:,} row(s) have options whose meaning depends on position: {parts}."
+        return (
+            f"Some options' meaning depends on position, in {counted(self.counts['rows'], 'row')}: {parts}."
+        )
 
 
 def stranded_note(rows: Iterable[tuple[Decision, Anchors]]) -> str | None:
@@ -52,7 +55,7 @@ def stranded_note(rows: Iterable[tuple[Decision, Anchors]]) -> str | None:
         return None
     decision, position = stranded[0]
     text = brief(decision.criterion.options[position].description)
-    more = f", as in {len(stranded) - 1:,} more row(s)" if len(stranded) > 1 else ""
+    more = f", as in {counted(len(stranded) - 1, 'more row')}" if len(stranded) > 1 else ""
     return (
         f"{row_name(decision)} has {text} in the middle of its options{more}. It keeps its position while "
         "the others move past it, so the answer can depend on where it stands. List it last."

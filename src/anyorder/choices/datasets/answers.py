@@ -8,6 +8,7 @@ from anyorder.choices.constraints.languages import narrow
 from anyorder.choices.datasets.listed import Listed, as_text, several_right
 from anyorder.errors import DataError, brief, option
 from anyorder.files.fields import snake_case
+from anyorder.files.records import AmbiguousFile
 
 # In order of preference, where several fit a whole file alike.
 READINGS = {
@@ -105,10 +106,6 @@ def no_fit(value: Any, listed: Listed, convention: str | None) -> DataError:
     )
 
 
-class Undecided(DataError):
-    """Not one row's fault, so skipping rows is no cure."""
-
-
 def settle(value: Any, meanings: Fits, whole_file: Callable[[], set[str]], *, exact: bool) -> str:
     """The reading to use. Unless `exact`, any will do of several that give the same position."""
     numeric = not meanings.keys().isdisjoint(_BASES)
@@ -122,7 +119,7 @@ def settle(value: Any, meanings: Fits, whole_file: Callable[[], set[str]], *, ex
         return next(name for name in READINGS if name in meanings)
     names = usable or [name for name in READINGS if name in meanings]
     why = "no row of the file settles it" if usable else "no one reading fits every row of the file"
-    raise Undecided(
+    raise AmbiguousFile(
         f"The answer {brief(value)} could be {' or '.join(READINGS[name] for name in names)}, and {why}.",
         f"say which: {' or '.join(option('answers', name) for name in names)}.",
     )

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from anyorder.choices.datasets import field_map, menus
-from anyorder.choices.datasets.answers import READINGS, Undecided
+from anyorder.choices.datasets.answers import READINGS
 from anyorder.choices.datasets.parser import PartParser
 from anyorder.choices.datasets.parts import open_parts
 from anyorder.choices.decisions import Decision, SharedMenu
 from anyorder.errors import DataError, check_one_of, option, warn
 from anyorder.files.fields import check_fields
-from anyorder.files.records import Record
+from anyorder.files.records import Record, skip_or_raise
 
 
 class Source:
@@ -71,14 +71,10 @@ class Source:
                 parser.menu = SharedMenu(menu)
 
     def bad(self, where: str, error: DataError) -> None:
-        """Stop at a bad row, or list it."""
-        if isinstance(error, Undecided):
-            raise error._within(where) from None
-        if not self._skip_bad:
-            raise error._within(where)._skippable() from None
+        """The rows are gone through several times, and each is reported once."""
         if where not in self.skipped:
+            skip_or_raise(where, error, skip_bad=self._skip_bad)
             self.skipped[where] = error.cause
-            warn(f"Skipped {where}: {error.cause}")
 
     def decision(self, where: str, parser: PartParser, record: Record | DataError) -> Decision | None:
         """None for a row that is skipped."""

@@ -12,6 +12,7 @@ from anyorder.files import jsons
 from anyorder.files.fields import field_option
 from anyorder.files.inputs import PathLike, source_name
 from anyorder.files.text import MAX_SMALL, read_text
+from anyorder.formatting import counted
 
 Labels = PathLike | Sequence[str] | Mapping[str, str]
 # What databases, pandas, R and spreadsheets write for an empty cell. "none" and "unknown" are often meant.
@@ -72,7 +73,8 @@ def menu_from(labels: Iterable[str], name: str) -> tuple[Option, ...]:
         _check_count(len(distinct), name)
     if len(distinct) < 2:
         raise DataError(
-            f"{name} has {len(distinct)} distinct label(s), and a menu needs two.", _name_the_labels()
+            f"{name} has {counted(len(distinct), 'distinct label')}, and a menu needs two.",
+            _name_the_labels(),
         )
     spelled: dict[str, str] = {}
     for label in distinct:
@@ -81,9 +83,9 @@ def menu_from(labels: Iterable[str], name: str) -> tuple[Option, ...]:
             warn(f"{name} has both {spelled[plain]!a} and {label!a}. They are separate options.")
     if placeholders := list(filter(_PLACEHOLDER.fullmatch, distinct)):
         warn(
-            f"{name} has the label(s) {', '.join(map(repr, placeholders))}, which became options. "
-            "If they mean that a text has no label, empty those cells. "
-            f"If they are meant, list the menu with {option('labels')}."
+            f"The menu of {name} includes {', '.join(map(repr, placeholders))}. "
+            "If that means that a text has no label, empty those cells. "
+            f"If it is meant, list the menu with {option('labels')}."
         )
     if all(label.isdigit() for label in distinct):
         warn(f"The labels of {name} are numbers. {name_the_numbers()}")

@@ -182,7 +182,7 @@ class PartParser(PartLayout):
         mapped = self.mapped(record)
         # A cell left out further left would have pulled the answer into the options.
         if short and mapped.answers and is_blank(record[mapped.answers[0][0]]):
-            raise tables.misfit("Too few", self.part.form.header)
+            raise tables.misfit("Too few cells", self.part.form.header)
         if self.menu:
             options, answer, others = self.menu, self._label(record, mapped), mapped.others
         elif mapped.is_menu:

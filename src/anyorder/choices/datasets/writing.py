@@ -1,13 +1,12 @@
 """Decisions to files, in our own layout."""
 
 from collections.abc import Callable, Iterable
-from pathlib import PurePath
 
 from anyorder.choices.datasets import own
 from anyorder.choices.decisions import Decision, checked_rows
 from anyorder.errors import check_one_of
 from anyorder.files import atomic
-from anyorder.files.inputs import PathLike, check_path
+from anyorder.files.inputs import PathLike, check_path, ending
 from anyorder.files.records import Form, Record
 from anyorder.files.writers import write_records
 
@@ -15,9 +14,7 @@ FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet")
 
 
 def format_of(path: PathLike | None) -> str:
-    """What a name such as `train.csv.gz` asks for."""
-    suffix = PurePath(str(path).lower().removesuffix(".gz")).suffix[1:]
-    return suffix if suffix in FORMATS else "jsonl"
+    return ending(path) if ending(path) in FORMATS else "jsonl"
 
 
 def own_layout(format: str) -> tuple[Form, Callable[[Decision], Record]]:

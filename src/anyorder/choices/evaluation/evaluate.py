@@ -17,6 +17,7 @@ from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import Runner, check_rows
 from anyorder.errors import DataError, check_count, option, warn
 from anyorder.files.inputs import PathLike
+from anyorder.formatting import counted
 from anyorder.models.usage import Usage
 from anyorder.reports.progress import showing
 
@@ -121,7 +122,7 @@ def _unanswered_notes(work: Trials) -> list[str]:
         return []
     first = min(errors)
     return [
-        f"{len(errors):,} row(s) got no answer from some method in the order given. The first is "
+        f"{counted(len(errors), 'row')} got no answer from some method in the order given. The first is "
         f"{row_name(work.rows[first].decision)}: {errors[first]} "
         "Once the result is saved, rows.jsonl has each one's `error`."
     ]

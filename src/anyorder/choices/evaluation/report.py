@@ -7,8 +7,8 @@ from anyorder.choices.evaluation import tables
 from anyorder.choices.evaluation.examples import UnstableRow
 from anyorder.choices.evaluation.measures import Graded
 from anyorder.choices.inspection.leaks import position_name
+from anyorder.formatting import percent
 from anyorder.reports import page, plots
-from anyorder.reports.numbers import percent
 
 
 def _flips(methods: dict[str, Any]) -> str:

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from anyorder.choices.evaluation.verdict import signed_percent
 from anyorder.choices.methods.registry import METHODS
 from anyorder.choices.readers.templates import LETTERS
-from anyorder.reports.numbers import percent
+from anyorder.formatting import counted, percent, signed_percent
 from anyorder.reports.tables import Block, Headline, Table, with_interval
 
 Format = Callable[[float], str]
@@ -48,7 +47,7 @@ def main(result: dict[str, Any]) -> Table:
     """Flips, accuracy and cost, in 80 columns."""
     noisy, shuffles = _any(result, "noise_floor"), result["settings"]["shuffles"]
     columns = {"flips": _percents("flip_rate", interval=not noisy)}
-    note = f"Flips: answers that change, over {shuffles} shuffle(s) of each row."
+    note = f"Flips: answers that change, over {counted(shuffles, 'shuffle')} of each row."
     if noisy:
         columns |= {"noise": _percents("noise_floor", interval=False), "by order": _percents("order_effect")}
         note += (

@@ -5,7 +5,7 @@ from typing import Any
 
 from anyorder.choices.inspection.leaks import position_name
 from anyorder.choices.methods.registry import METHODS
-from anyorder.reports.numbers import percent
+from anyorder.formatting import counted, percent
 
 FEW_ROWS = 20  # resampling fewer gives intervals that are too narrow to rank methods by
 _NOISY = 0.02  # the lower end of a noise floor's interval that counts as a noisy model, not as rounding
@@ -13,10 +13,6 @@ _LEAK = 0.05  # a smaller skew of the answers, which a large file can prove, dec
 _WORTH_MORE_ROWS = 0.03  # a lead in accuracy
 
 Summary = dict[str, Any]
-
-
-def signed_percent(difference: float) -> str:
-    return percent(difference) if difference > -1e-12 else f"-{percent(-difference).lstrip('<')}"
 
 
 def _leak(result: Summary, order: str) -> Summary | None:
@@ -278,8 +274,9 @@ def gate_failures(result: Summary, limit: float) -> list[str]:
         reason = f"{name} {rate:.4g}"
         if rate <= limit:
             reason = (
-                f"{name} {each['flip_rate_at_most']:.4g} (failures are the cause: {each['failed']:,} row(s) "
-                f"lacked an answer in some run, and each such run counts as a flip; the rest give {rate:.4g})"
+                f"{name} {each['flip_rate_at_most']:.4g} (failures are the cause: "
+                f"{counted(each['failed'], 'row')} lacked an answer in some run, and each such run counts as "
+                f"a flip; the rest give {rate:.4g})"
             )
         elif each["verdict"] != "dependent" and ((noise or 0) > limit or not each["flip_rate"]):
             reason += (

@@ -7,6 +7,7 @@ from anyorder.choices.constraints.counts import KINDS
 from anyorder.choices.datasets.answers import READINGS
 from anyorder.choices.inspection.leaks import padding_note, position_name
 from anyorder.errors import brief
+from anyorder.formatting import counted
 from anyorder.reports.tables import Block, Table
 
 _CONTAINERS = {
@@ -66,7 +67,8 @@ def warnings(inspection: dict[str, Any]) -> list[str]:
 def _part(part: dict[str, Any]) -> str:
     traits = [_CONTAINERS[part["container"]], part["encoding"]]
     traits += [f"split at {part['delimiter']!r}"] if part["delimiter"] else []
-    lines = [f"{part['name']}: {part['rows']:,} row(s); {', '.join(filter(None, traits))}; {part['layout']}."]
+    form = ", ".join(filter(None, traits))
+    lines = [f"{part['name']}: {counted(part['rows'], 'row')}; {form}; {part['layout']}."]
     lines += [f"  {role}: {', '.join(keys)}" for role, keys in part["fields"].items()]
     if part["answers"]:
         lines.append(f"  answers read as: {' or '.join(READINGS[name] for name in part['answers'])}")
@@ -123,7 +125,7 @@ def _positions(inspection: dict[str, Any]) -> list[Block]:
 def _oddities(inspection: dict[str, Any]) -> list[str]:
     counts = {kind: inspection[kind] for kind in _ODD} | inspection["place_dependent"]
     lines = [
-        f"{counts[kind]:,} row(s) with {text} (first: {inspection['examples'][kind][0]})."
+        f"{counted(counts[kind], 'row')} with {text} (first: {inspection['examples'][kind][0]})."
         for kind, text in (_ODD | KINDS).items()
         if counts[kind]
     ]
@@ -135,7 +137,7 @@ def overview(inspection: dict[str, Any]) -> list[Block]:
     if (more := len(inspection["parts"]) - len(parts)) > 0:
         parts.append(f"And {more} more; --json lists them.")
     sizes = ", ".join(f"{count:,} with {n}" for n, count in inspection["option_counts"].items())
-    totals = f"{inspection['rows']:,} row(s), {inspection['labelled']:,} labelled: {sizes} options."
+    totals = f"{counted(inspection['rows'], 'row')}, {inspection['labelled']:,} labelled: {sizes} options."
     if inspection["skipped"]:
         totals += f" {len(inspection['skipped']):,} skipped."
     verdict = (

@@ -171,7 +171,8 @@ class Reader:
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
         results = self._function(listings)
         if inspect.isawaitable(results):
-            results = concurrency.run_on_loop(_awaited(results), concurrency.callers_loop.get())
+            loop = concurrency.callers_loop.get() or concurrency.background_loop("readers")
+            results = concurrency.run_on_loop(_awaited(results), loop)
         rows = list(results) if isinstance(results, Iterable) and not isinstance(results, Mapping) else None
         if rows is None or len(rows) != len(listings):
             returned = brief(results) if rows is None else f"{len(rows)} rows"

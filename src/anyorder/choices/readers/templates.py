@@ -18,7 +18,7 @@ _FIELDS = ("state", "question", "options")
 @lru_cache(maxsize=256)
 def _without_empty_lines(text: str, empty_fields: frozenset[str]) -> str:
     """Leaves out each line whose fields are all empty."""
-    kept = [line for line in text.split("\n") if not fields_in(line) or fields_in(line) - empty_fields]
+    kept = [line for line in text.split("\n") if not fields_in(line) or fields_in(line).keys() - empty_fields]
     return "\n".join(kept).strip("\n")
 
 
@@ -74,7 +74,7 @@ def parse_template(text: str, name: str = "The prompt") -> Template:
     # A trailing space would split the label's token in two.
     template = Template(parts.get("user", ""), parts.get("system", ""), parts.get("assistant", "").rstrip())
     used = fields_in(template.system + template.user)
-    if unknown := sorted(used - set(_FIELDS)):
+    if unknown := sorted(used.keys() - set(_FIELDS)):
         raise DataError(
             f"{name} has the unknown field {{{unknown[0]}}}.",
             f"use {{state}}, {{question}} and {{options}}; write {{{{{unknown[0]}}}}} for the text itself.",

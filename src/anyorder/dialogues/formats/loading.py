@@ -14,16 +14,15 @@ from anyorder.errors import DataError, option, warn
 from anyorder.files import objects, parquet
 from anyorder.files.fields import Fields, check_fields
 from anyorder.files.inputs import Input, files_in, is_folder
-from anyorder.files.records import Form, Located
+from anyorder.files.records import Form, Located, skip_or_raise
 from anyorder.files.sniffing import Head, json_records
 from anyorder.files.text import NotText, Text, check_encoding
 
 
 @dataclass(frozen=True)
 class _Part:
-    format: (
-        str  # parlai, fbdialog, conversations, messages, sharegpt or input; empty if it holds no conversation
-    )
+    # parlai, fbdialog, conversations, messages, sharegpt or input; empty if it holds no conversation
+    format: str
     form: Form
     read: Callable[[], Iterable[LocatedEpisode]]
 
@@ -107,7 +106,9 @@ class EpisodeSource:
                 except (_Unknown, NotText):
                     part = None
                 except DataError as error:
-                    self._bad(error)
+                    if not skip_bad:
+                        raise error._skippable() from None
+                    warn(f"Passed over: {error.cause}")
                     continue
                 if part and part.format:
                     self._parts.append(part)
@@ -125,16 +126,11 @@ class EpisodeSource:
             f"{self._name} holds no conversation that can be read.", "give at least one conversation."
         )
 
-    def _bad(self, error: DataError) -> None:
-        if not self._skip_bad:
-            raise error._skippable() from None
-        warn(f"Skipped {error.cause}")
-
     def __iter__(self) -> Iterator[Episode]:
         any_good = False
         for where, episode in (each for part in self._parts for each in part.read()):
             if isinstance(episode, DataError):
-                self._bad(episode._within(where))
+                skip_or_raise(where, episode, skip_bad=self._skip_bad)
             else:
                 any_good = True
                 yield episode

@@ -10,10 +10,11 @@ from anyorder.dialogues.formats import chats, parlai_writing, responses
 from anyorder.dialogues.formats.layouts import layout_of
 from anyorder.errors import DataError, check_one_of, warn
 from anyorder.files import atomic
-from anyorder.files.inputs import PathLike
+from anyorder.files.inputs import PathLike, ending
 from anyorder.files.records import Form, Record
 from anyorder.files.text import is_text
 from anyorder.files.writers import write_records
+from anyorder.formatting import counted
 
 FORMATS = ("messages", "sharegpt", "parlai", "input")
 _ITEMS = "Responses items such as reasoning"
@@ -35,7 +36,7 @@ def _write_parlai(file: BinaryIO, episodes: Iterable[Episode], *, from_parlai: b
             own.discard(parlai_writing.LINES_AS_CONTEXT)
         lost.update(sorted(own))
     for what, count in lost.items():
-        warn(f"ParlAI text cannot hold {what}: lost in {count:,} episode(s).")
+        warn(f"ParlAI text cannot hold {what}: lost in {counted(count, 'episode')}.")
 
 
 def _as_chats(episodes: Iterable[Episode], format: str) -> Iterator[Record]:
@@ -52,11 +53,11 @@ def _as_chats(episodes: Iterable[Episode], format: str) -> Iterator[Record]:
         warn(f"The format needs the name {key!r}, so messages' fields of that name became 'original_{key}'.")
     if foreign:
         warn(
-            f"{foreign:,} episode(s) have tool calls or parts that the {format} format spells differently. "
-            "They were kept as they are."
+            f"The {format} format spells tool calls and parts differently. They were kept as they are, in "
+            f"{counted(foreign, 'episode')}."
         )
     if opaque:
-        warn(f"The {format} format cannot hold {_ITEMS}: lost in {opaque:,} episode(s).")
+        warn(f"The {format} format cannot hold {_ITEMS}: lost in {counted(opaque, 'episode')}.")
 
 
 def _as_read(episodes: Iterable[Episode]) -> Iterator[Record]:
@@ -72,7 +73,8 @@ def _as_read(episodes: Iterable[Episode]) -> Iterator[Record]:
             yield record
     if unjudged:
         warn(
-            f"Left out {unjudged:,} episode(s) of earlier turns: a row's preference is about its last reply."
+            f"Left out {counted(unjudged, 'episode')} of earlier turns: a row's preference is about its last "
+            "reply."
         )
 
 
@@ -86,13 +88,9 @@ def write_to(
         write_records(_as_read(episodes) if format == "input" else _as_chats(episodes, format), form, file)
 
 
-def _name(path: PathLike | None) -> str:
-    return str(path).lower().removesuffix(".gz")
-
-
 def names_lines(path: PathLike | None) -> bool:
     """Whether the file is named as JSON Lines."""
-    return _name(path).endswith((".jsonl", ".ndjson"))
+    return ending(path) in ("jsonl", "ndjson")
 
 
 def form_for(format: str, path: PathLike | None, like: Form | None = None) -> Form:
@@ -102,7 +100,7 @@ def form_for(format: str, path: PathLike | None, like: Form | None = None) -> Fo
     """
     if names_lines(path):
         return Form("jsonl")
-    return like or Form("json" if _name(path).endswith(".json") or format == "sharegpt" else "jsonl")
+    return like or Form("json" if ending(path) == "json" or format == "sharegpt" else "jsonl")
 
 
 def write_episodes(episodes: Iterable[Episode], path: PathLike, *, format: str = "messages") -> None:

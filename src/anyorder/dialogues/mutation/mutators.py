@@ -216,6 +216,6 @@ BUILT_IN = {
     history_reverse: "turn order",
     history_drop_first: "the first utterance",
     history_drop_last: "the latest utterance",
-    history_keep_last: "the history before the last {keep} utterance(s)",
+    history_keep_last: "the history before the last {keep}",
     history_drop_words: "the dropped words",
 }

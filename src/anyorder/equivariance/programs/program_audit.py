@@ -10,6 +10,7 @@ from anyorder.equivariance.programs.program import OutputLine, Program
 from anyorder.equivariance.report import AuditReport, ByName
 from anyorder.equivariance.roles import Equivariant, Invariant, Role
 from anyorder.errors import DataError
+from anyorder.formatting import counted
 
 
 def _audit(
@@ -43,7 +44,7 @@ def audit_program(program: Program, role: str, tolerance: dict[str, Any], **opti
     n = len(program.file.rows)
     if n < 2:
         raise DataError(
-            f"The file has {n} row(s) to reorder.", "give more rows, or --no-header if it has none."
+            f"The file has {counted(n, 'row')} to reorder.", "give more rows, or --no-header if it has none."
         )
     with program.running() as run:
         lines = attempt(run, program.file.rows)

@@ -9,6 +9,7 @@ from anyorder.equivariance.sensitivity.outputs import OutputSensitivity, first_i
 from anyorder.equivariance.sensitivity.study import StudyCase
 from anyorder.equivariance.values import containers
 from anyorder.errors import AnyOrderError, brief
+from anyorder.formatting import shortened
 
 _CASES, _ORDERS, _ELEMENTS = 5, 6, 30  # shown at most
 
@@ -24,7 +25,7 @@ def _text(value: Any, limit: int) -> str:
         value = " | ".join(texts)
     if not isinstance(value, str):
         return brief(containers.as_list(value), limit)
-    return value if len(value) <= limit else value[: limit - 3] + "..."
+    return shortened(value, limit)
 
 
 def _plain(value: Any) -> Any:

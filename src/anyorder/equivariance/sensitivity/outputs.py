@@ -15,7 +15,7 @@ from anyorder.equivariance.sensitivity.picks import picks_by_position
 from anyorder.equivariance.sensitivity.study import StudyCase
 from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.blanks import blank_share
-from anyorder.reports.numbers import precise_percent
+from anyorder.formatting import precise_percent
 
 _FREE_TEXT_WORDS = 5
 

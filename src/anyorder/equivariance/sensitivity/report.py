@@ -8,8 +8,8 @@ from anyorder.equivariance.sensitivity import wording
 from anyorder.equivariance.sensitivity.outputs import OutputSensitivity
 from anyorder.equivariance.sensitivity.picks import picks_table
 from anyorder.files import jsons, results
+from anyorder.formatting import counted
 from anyorder.reports import page
-from anyorder.reports.numbers import counted
 from anyorder.reports.result import Report
 from anyorder.reports.tables import Block, Table
 

@@ -7,7 +7,7 @@ from anyorder.effects import OrderEffect
 from anyorder.equivariance.sensitivity import distances
 from anyorder.equivariance.sensitivity.outputs import OutputSensitivity
 from anyorder.equivariance.sensitivity.quality import WAYS, best_remedy, scores_as_well
-from anyorder.reports.numbers import counted, precise_percent
+from anyorder.formatting import counted, precise_percent
 from anyorder.reports.tables import Table, with_interval
 
 _MEASURES = {

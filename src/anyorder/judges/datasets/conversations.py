@@ -1,12 +1,13 @@
 """Questions and answers as messages, from plain text or from any of the usual forms of a conversation."""
 
-import ast
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from anyorder.errors import DataError, brief
+from anyorder.files import cell_lists
 from anyorder.files.text import is_text
 from anyorder.judges.pairs import Messages
 
@@ -16,14 +17,12 @@ _HUMAN_ASSISTANT = re.compile(r"(?:^\s*|\n\n)(Human|Assistant): ?")  # as in Ant
 
 
 def _from_cell(value: Any) -> Any:
-    """A table holds a list as JSON, or as Python prints it. Any other text stays text."""
+    """A table holds a list as JSON, or as Python or NumPy prints it. Any other text stays text."""
     if not isinstance(value, str) or not _LIST_IN_A_CELL.fullmatch(value):
         return value
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(value.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
+    for parse in (json.loads, cell_lists.literal):  # the second would take JSON's [null] for text
+        with suppress(ValueError, RecursionError):
+            return parse(value) or value
     return value
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import field_option, squeezed
-from anyorder.files.records import Record
+from anyorder.files.records import AmbiguousFile, Record
 from anyorder.judges.datasets.layouts import PairLayout
 from anyorder.judges.markers import pick_named
 from anyorder.judges.pairs import Winner
@@ -17,10 +17,6 @@ _BY_POSITION: dict[str | None, Winner] = {"first": "a", "second": "b", "tie": "t
 _TIE = re.compile(r"tie(bothbad|inconsistent)?|both(bad|good)?|neither|same")
 _NUMBERED_SIDES = ("01", "12", "10", "21")
 _NO_LABEL = ("", "na", "nan", "none", "null")
-
-
-class AmbiguousLabels(DataError):
-    """Any row's label may be misread, so leaving out one row would not help."""
 
 
 def _number(value: Any) -> float | None:
@@ -46,7 +42,7 @@ def _numbered(number: float, sides: tuple[str, str], from_one: bool) -> Winner:
     if from_one and marks not in _NUMBERED_SIDES:
         marks = "12"
     if marks not in _NUMBERED_SIDES or not int(min(marks)) <= number <= int(max(marks)):
-        raise AmbiguousLabels(f"the winner {number:g} could mean {sides[0]}, {sides[1]} or a tie.", _fix())
+        raise AmbiguousFile(f"the winner {number:g} could mean {sides[0]}, {sides[1]} or a tie.", _fix())
     distance = abs(number - int(marks[0]))
     return "tie" if distance == 0.5 else "a" if distance < 0.5 else "b"
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import check_fields, field_option, flatten, missing_field, paths_in
-from anyorder.files.records import Record, ShortRecord
+from anyorder.files.records import Record, skip_or_raise, whole
 from anyorder.files.sources import Opener, Part
 from anyorder.judges.datasets import systems
 from anyorder.judges.datasets.conversations import as_text, conversation, first_turns, split_shared
-from anyorder.judges.datasets.labels import AmbiguousLabels, read_label, uses_two
+from anyorder.judges.datasets.labels import read_label, uses_two
 from anyorder.judges.datasets.layouts import ROLES, PairLayout, find_layout, is_header
 from anyorder.judges.datasets.systems import SystemAnswer
 from anyorder.judges.pairs import Messages, Pair
@@ -72,22 +72,14 @@ class _PairParser:
         """Stops at a bad row, or lists it and goes on."""
         try:
             yield
-        except AmbiguousLabels as error:
-            raise error._within(where) from None
         except DataError as error:
-            if not self._skip_bad:
-                raise error._within(where)._skippable() from None
-            warn(f"Skipped {where}: {error.cause}")
+            skip_or_raise(where, error, skip_bad=self._skip_bad)
 
     def entries(self, part: Part) -> list[_SourceRow]:
         entries = []
         for where, record in part.records():
             with self._row(where):
-                if isinstance(record, DataError):
-                    raise record
-                if isinstance(record, ShortRecord):
-                    raise DataError("the row has fewer cells than columns.", "give it a cell for each.")
-                flat = flatten(record, self._paths)
+                flat = flatten(whole(record), self._paths)
                 if (names := tuple(flat)) not in self._layouts:
                     self._layouts[names] = find_layout(names, self._fields)
                 entries.append(_SourceRow(where, flat, self._layouts[names]))
@@ -163,13 +155,15 @@ class _PairParser:
             with self._row(entry.where):
                 if not entry.layout.answer:
                     raise DataError("the row has no answer.", "give it one, as the other rows have.")
-                question_id, whole = entry.name(entry.layout.id), entry
+                question_id, with_question = entry.name(entry.layout.id), entry
                 if not entry.question_parts and (asked := questions.get(question_id or "")):
                     layout = replace(entry.layout, question=asked.layout.question)
                     own = {name: value for name, value in entry.record.items() if name not in layout.question}
-                    whole = _SourceRow(entry.where, asked.record | own, layout)
-                said = self._conversation(whole, entry.layout.answer)
-                answers.append(SystemAnswer(entry.where, question_id, *said, self._extras(whole.record)))
+                    with_question = _SourceRow(entry.where, asked.record | own, layout)
+                said = self._conversation(with_question, entry.layout.answer)
+                answers.append(
+                    SystemAnswer(entry.where, question_id, *said, self._extras(with_question.record))
+                )
         return answers
 
     def warn_of_unshown_text(self, entries: Sequence[_SourceRow]) -> None:

@@ -165,7 +165,9 @@ class Transport:
         text = None if body is None else json.dumps(body, ensure_ascii=False)
         content = None if text is None else text.encode(errors="backslashreplace")
         try:
-            response = concurrency.run_on_loop(self._send(route, content))
+            response = concurrency.run_on_loop(
+                self._send(route, content), concurrency.background_loop("requests")
+            )
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             self.meter.add(Usage(calls=-paid))  # it never arrived
             why = self._hidden(str(error)).rstrip(".") or type(error).__name__

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from anyorder.errors import ModelError
+from anyorder.errors import ModelError, option
 from anyorder.files import results
+from anyorder.formatting import counted
 from anyorder.models.chat import explain
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.usage import Usage
@@ -85,7 +86,7 @@ def _ranking_caveats(cells: Sequence[Cell]) -> Iterator[str]:
             "your retriever, the gains of the reorderings will not carry over."
         )
     if missed := sum(all(rank is None for rank in row) for row in ranks):
-        yield f"In {missed:,} row(s) the retriever returned no gold passage. No reordering can help there."
+        yield f"In {counted(missed, 'row')} the retriever returned no gold passage. No reordering can help."
 
 
 def _caveats(taxonomy: Mapping[str, Any], cells: Sequence[Cell], counting: str | None) -> Iterator[str]:
@@ -99,13 +100,13 @@ def _caveats(taxonomy: Mapping[str, Any], cells: Sequence[Cell], counting: str |
     if cut:
         yield (
             f"Many replies reached the token cap before they were right ({', '.join(cut)}). "
-            "A higher `--max-tokens` shows whether they would get there."
+            f"A higher {option('max_tokens')} shows whether they would get there."
         )
     if settings.num_examples < significance.FEW_EXAMPLES:
         yield f"Intervals from under {significance.FEW_EXAMPLES} examples are too narrow."
     for name, task in tasks.items():
         if (positions := len(task["positions"])) < settings.positions:
-            yield f"The lists of {name} are short, so it has {positions} positions. `--lengths` pads them."
+            yield f"{name} has short lists, and so {positions} positions. {option('lengths')} pads them."
         if task["as_ranked"]:
             yield from _ranking_caveats([cell for cell in cells if cell.task.name == name])
     if any(len(task["positions"]) == 3 for task in tasks.values()):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anyorder.errors import DataError, ModelError, brief, option
+from anyorder.formatting import counted
 from anyorder.models.protocol import Prompt, PromptError, TokenCounter
 from anyorder.positions.examples import Example, RetrievedExample
 from anyorder.positions.tasks.prompts import prompt_for
@@ -154,7 +155,7 @@ def build(supply: Supply, counter: TokenCounter, length: int | None, positions: 
     example = supply.example
     if (count := len(supply.first(positions - 1))) < positions - 1:
         raise DataError(
-            f"it has {count} unit(s) of filler, too few for {positions} positions.",
+            f"it has {counted(count, 'unit')} of filler, too few for {positions} positions.",
             f"give fewer {option('positions')}, or more material.",
         )
     if length is None:

@@ -1,12 +1,11 @@
 """From an example and its units to a prompt: ours or the user's, plain or with a remedy."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from anyorder.errors import DataError, brief
-from anyorder.files.inputs import PathLike, source_name
-from anyorder.files.text import read_text
+from anyorder.files.inputs import PathLike
 from anyorder.models.protocol import Prompt
+from anyorder.models.templates import fields_in, fill, read_template, undoubled
 from anyorder.positions.examples import Example
 
 PLAIN, QUESTION_FIRST = "plain", "question_first"
@@ -33,16 +32,12 @@ _PLACEHOLDERS = {
     **dict.fromkeys(("context", "contexts", "context_str", "documents", "passages"), "context"),
     **dict.fromkeys(("question", "query", "query_str", "input"), "question"),
 }
-_BRACES = re.compile(r"\{\{|\}\}|\{([A-Za-z_]\w*)\}")
 
 
 def load_template(prompt: PathLike, encoding: str | None) -> str:
     """From the template's own text, or from the path of a file that holds it."""
-    if isinstance(prompt, str) and ("\n" in prompt or _BRACES.search(prompt)):
-        text, name = prompt, "The prompt"
-    else:
-        text, name = read_text(prompt, encoding).replace("\r\n", "\n"), f"The prompt in {source_name(prompt)}"
-    names = [match[1] for match in _BRACES.finditer(text) if match[1]]
+    text, name = read_template(prompt, encoding)
+    names = list(fields_in(text).elements())
     fix = "write {context} once, where the passages go, and {question}. Write other braces twice: {{x}}."
     if unknown := [each for each in names if each not in _PLACEHOLDERS]:
         raise DataError(f"{name} has the unknown placeholder {brief('{' + unknown[0] + '}')}.", fix)
@@ -51,7 +46,7 @@ def load_template(prompt: PathLike, encoding: str | None) -> str:
         raise DataError(f"{name} has {{context}} {roles.count('context')} times.", fix)
     if "question" not in roles:
         raise DataError(f"{name} has no {{question}}.", fix)
-    return text
+    return undoubled(text)
 
 
 def prompt_for(
@@ -61,6 +56,5 @@ def prompt_for(
     if template is None:
         top = f"{example.instruction}\n{example.question}" if question_first else example.instruction
         return Prompt(f"{top}\n\n{values['context']}\n\n{example.question}".strip())
-    # In one pass, so that braces in a passage stay text.
-    text = _BRACES.sub(lambda match: values[_PLACEHOLDERS[match[1]]] if match[1] else match[0][0], template)
+    text = fill(template, lambda name: values[_PLACEHOLDERS[name]])
     return Prompt((f"{example.question}\n\n{text}" if question_first else text).strip())

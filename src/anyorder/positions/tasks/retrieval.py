@@ -12,8 +12,9 @@ from typing import Any
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import check_fields, field_option, snake_case
-from anyorder.files.records import Record
+from anyorder.files.records import Record, whole
 from anyorder.files.sources import Opener
+from anyorder.formatting import counted
 from anyorder.positions.examples import Example, RetrievedExample, Task
 from anyorder.positions.tasks import built_in, grading, retrieval_layouts, sources
 from anyorder.positions.tasks.retrieval_layouts import NAMES, Passage, RetrievalRow
@@ -127,7 +128,7 @@ def _usable(rows: Mapping[str, RetrievalRow], name: str) -> list[RetrievalRow]:
         for row in usable
     )
     if leaks:
-        warn(f"{name}: in {leaks:,} row(s), an answer also occurs outside the gold passages.")
+        warn(f"{name}: in {counted(leaks, 'row')}, an answer also occurs outside the gold passages.")
     return usable
 
 
@@ -163,8 +164,7 @@ def load_task(
     rows: dict[str, RetrievalRow] = {}
     for where, record in (each for part in opener.parts(source) for each in part.records()):
         try:
-            if isinstance(record, DataError):
-                raise record
+            record = whole(record)
             if _PAIRS in record:
                 pairs.append(_key_value(record))
             else:
@@ -179,7 +179,7 @@ def load_task(
         if leaks := sum(
             grading.states("\n".join([*each.filler, each.question]), each.answers) for each in pairs
         ):
-            warn(f"{name}: in {leaks:,} row(s), the value also occurs outside its pair.")
+            warn(f"{name}: in {counted(leaks, 'row')}, the value also occurs outside its pair.")
         return Task("kv_retrieval", lambda _, k: pairs[k], material=name, whole=True, available=len(pairs))
     if not rows:
         raise DataError(f"{name} has no rows.", "give a question, its answer and its passages in each row.")

@@ -1,4 +1,4 @@
-"""Counts and shares as text."""
+"""Counts, shares and long texts, as messages and reports show them."""
 
 _LEAST_SHOWN = 0.0005
 
@@ -21,3 +21,11 @@ def percent(share: float) -> str:
     """In whole percents, or with one decimal where a share would round to 0% or 100%."""
     text = f"{share:.0%}"
     return precise_percent(share) if text in ("0%", "100%") and 0 < share < 1 else text
+
+
+def signed_percent(difference: float) -> str:
+    return percent(difference) if difference > -1e-12 else f"-{percent(-difference).lstrip('<')}"
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."

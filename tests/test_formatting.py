@@ -1,6 +1,6 @@
 import pytest
 
-from anyorder.reports.numbers import counted, percent, precise_percent
+from anyorder.formatting import counted, percent, precise_percent
 
 
 @pytest.mark.parametrize(
