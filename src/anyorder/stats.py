@@ -1,8 +1,9 @@
 """Intervals, paired differences and calibration measures. Every interval is 95%."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,16 +46,34 @@ class Estimate:
         return Estimate(self.value - other.value, self.draws - other.draws, self.unseen, (-1.0, 1.0))
 
 
-def _resample(statistic: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, Floats]:
-    """`statistic` maps row weights, one line per resample and each summing to `rows`, to one value a line."""
+def saved(estimates: Mapping[str, Estimate], names: Iterable[str] | None = None) -> dict[str, Any]:
+    """As results hold them: each value, or None if it was not measured, and beside them the intervals."""
+    named = {name: estimates.get(name) for name in (estimates if names is None else names)}
+    values = {name: each.value if each else None for name, each in named.items()}
+    return values | {"intervals": {name: list(each.interval) for name, each in named.items() if each}}
+
+
+def unseen_share(rows: int) -> float:
+    """How common something may be, when none of so many rows showed it."""
+    return float(1 - TAIL ** (1 / rows))
+
+
+def resamples(rows: int, seed: int, *, cells: int = 0) -> Iterator[Floats]:
+    """How often each row is drawn, a line for each resample, in blocks.
+
+    `cells` is how many numbers the caller holds for each line, where that is more than `rows`.
+    """
     generator = np.random.default_rng(seed)
-    step = max(1, _CELLS_AT_ONCE // rows)
-    draws = []
+    step = max(1, _CELLS_AT_ONCE // max(rows, cells))
     for start in range(0, RESAMPLES, step):
         lines = min(step, RESAMPLES - start)
         picks = generator.integers(rows, size=(lines, rows)) + rows * np.arange(lines)[:, None]
-        weights = np.bincount(picks.ravel(), minlength=lines * rows).reshape(lines, rows)
-        draws.append(statistic(weights.astype(np.float64)))
+        yield np.bincount(picks.ravel(), minlength=lines * rows).reshape(lines, rows).astype(np.float64)
+
+
+def _resample(statistic: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, Floats]:
+    """`statistic` maps row weights, one line per resample and each summing to `rows`, to one value a line."""
+    draws = [statistic(weights) for weights in resamples(rows, seed)]
     return float(statistic(np.ones((1, rows)))[0]), np.concatenate(draws)
 
 
@@ -72,7 +91,7 @@ def exp_ratio(totals: Floats, counts: Floats, *, seed: int) -> Estimate:
 def rate(values: Floats, *, seed: int) -> Estimate:
     """The mean of per-row shares, each from 0 to 1."""
     estimate = mean(values, seed=seed)
-    return Estimate(estimate.value, estimate.draws, unseen=1 - TAIL ** (1 / len(values)))
+    return Estimate(estimate.value, estimate.draws, unseen=unseen_share(len(values)))
 
 
 def _at_least(hits: int, trials: int, chance: float) -> float:

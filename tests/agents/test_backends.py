@@ -9,7 +9,8 @@ import httpx
 import pytest
 
 from tests.support import tiny, vendors
-from tests.support.provider import CHAT, Provider, Say, listening, proxy_for, request_for
+from tests.support.provider import CHAT, Provider, Say, proxy_for, request_for
+from tests.support.serving import listening
 
 NAMES = ("maps", "atlas", "weather")
 TEMPLATE = Path(__file__).parents[2] / "examples" / "smollm2_tools.jinja"
@@ -60,7 +61,10 @@ def test_a_server_of_ones_own_and_a_second_run_from_the_cache(measure, stand_in,
     stand_in.edit = call_the_first
     flags = "--model", f"{kind}:m", "--base-url", stand_in.url
     runs = [assert_the_first_tool_always_wins(measure(*flags)) for _ in range(2)]
-    assert [(run["usage"]["calls"], run["usage"]["cached"]) for run in runs] == [(10, 0), (0, 10)]
+    assert [(run["usage"]["calls"], run["usage"]["cached"]) for run in runs] == [
+        (11, 0),
+        (1, 10),
+    ]  # with the call that connecting takes
 
 
 def test_a_python_function(measure):

@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from anyorder.agents.expected import Call, parse_expected, right_calls
-from anyorder.agents.loading import RequestFile, load_tools, sample_cases
+from anyorder.agents.loading import RequestFile, load_tools
 from anyorder.agents.schemas import parse_tools
+from anyorder.ensemble.canonical import sample_by_content
 from anyorder.errors import AnyOrderWarning, DataError
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -241,7 +242,8 @@ def test_a_file_that_cannot_be_used(row, fields, message):
 def test_a_larger_sample_holds_a_smaller_one():
     cases, _ = load(*({"query": str(k), "tools": MCP} for k in range(30)))
     small, large, other = (
-        {case.id for case in sample_cases(cases, *how)} for how in [(5, 0), (9, 0), (5, 1)]
+        {case.id for case in sample_by_content(cases, size, lambda case: case.digest, seed)}
+        for size, seed in [(5, "0"), (9, "0"), (5, "1")]
     )
     assert (len(small), small < large, small != other) == (5, True, True)
 

@@ -105,7 +105,7 @@ def test_a_larger_sample_reuses_a_smaller_one(judge):
         (["--format", "preference", "--json"], "add --out"),
         (["--fail-above", 5], "--fail-above is 5"),
         (["--repeats", 0], "--repeats is 0"),
-        (["--field", "question"], "WHAT=NAME"),
+        (["--field", "question"], "ROLE=NAME"),
         (["--prompt", "absent.txt"], "absent.txt"),
     ],
 )

@@ -7,7 +7,8 @@ import sys
 import httpx
 import pytest
 
-from tests.support.provider import CHAT, Provider, listening, request_for
+from tests.support.provider import CHAT, Provider, request_for
+from tests.support.serving import listening
 
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from anyorder.cli.main import main; main()"
 
@@ -51,7 +52,7 @@ def test_it_serves_without_torch_logs_no_key_and_stops_cleanly():
         ("--base-url 127.0.0.1:{port}", "not a plain http or https address"),
         ("--base-url http://me:secret@127.0.0.1:{port}", "not a plain http or https address"),
         ("--base-url {url}/v1/chat/completions", "ends with a route"),
-        ("--base-url {url} --api-key-env sk-secret", "holds no key"),
+        ("--base-url {url} --api-key-env sk-secret", "names is not set"),
         ("--base-url {url} --api-key-env PROVIDER_KEY", "could spend that key"),
     ],
 )

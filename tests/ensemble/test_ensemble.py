@@ -113,4 +113,8 @@ def test_a_tie_goes_by_neither_order_nor_alphabet():
 )
 def test_a_lead_of_two(counts, stop):
     assert stopping.lead_of_two(counts) == stop
-    assert stopping.cannot_be_caught(counts, votes_left=1) == stop
+    assert stopping.vote_is_settled(counts, votes_left=5) == stop
+
+
+def test_a_lead_of_one_settles_a_vote_only_at_its_end():
+    assert [stopping.vote_is_settled([2, 1], votes_left=left) for left in (1, 0)] == [False, True]

@@ -154,6 +154,18 @@ def test_an_output_that_is_partly_blank_cannot_pass(answer, role, share):
     assert f"{share} of answer was None, NaN or blank" in repr(report)
 
 
+def test_a_study_in_which_everything_fails_stops_early():
+    made = []
+    report = measure(lambda query, items: made.append(query), cases(40))
+    assert (report.cases, report.calls, report.failed, len(made)) == (8, 32, 32, 32)
+    assert "Every call failed on 8 of the 40 cases" in repr(report)
+
+
+def test_bad_cases_at_the_start_do_not_stop_a_study():
+    report = measure(lambda query, items: min(items) if int(query[1:]) >= 20 else None, cases(40))
+    assert (report.cases, report.calls, report.failed) == (40, 320, 160)
+
+
 def test_an_empty_list_is_an_answer():
     assert measure(lambda query, items: [], cases(40)).passed
 

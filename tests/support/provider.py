@@ -2,18 +2,15 @@
 
 import itertools
 import json
-import threading
-import time
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, StreamingResponse
 
-from anyorder.server import running
 from anyorder.server.proxy.app import Proxy
 from anyorder.server.proxy.keys import Keys
 from anyorder.server.proxy.upstream import Upstream
+from tests.support.serving import listening
 
 ARGUMENTS = '{"city": "Oslo"}'
 CHAT, RESPONSES, MESSAGES = ROUTES = ("/v1/chat/completions", "/v1/responses", "/v1/messages")
@@ -167,29 +164,6 @@ class Provider:
 async def _one_by_one(events):
     for event in events:
         yield event
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-@contextmanager
-def listening(app):
-    with running.bind("127.0.0.1", 0) as listener:
-        server = running.make_server(app, own_headers=False)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        url = running.url(listener)
-        listener.listen()
-        thread.start()
-        try:
-            yield url
-        finally:
-            wait_for(lambda: server.started)
-            server.should_exit = True
-            thread.join()
 
 
 def proxy_for(base_url, *, orders=1, queue=256, key=None, provider_key=None):

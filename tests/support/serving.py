@@ -21,11 +21,17 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
 @contextmanager
-def served(model, method="fast", *, api_key=None, queue=128):
-    app = make_app(Answerer(model, find_method(method), Settings(), Wording()), api_key=api_key, queue=queue)
+def listening(app, *, own_headers=False):
     with running.bind("127.0.0.1", 0) as listener:
-        server = running.make_server(app)
+        server = running.make_server(app, own_headers=own_headers)
         thread = threading.Thread(target=server.run, args=([listener],))
         url = running.url(listener)
         listener.listen()
@@ -33,8 +39,14 @@ def served(model, method="fast", *, api_key=None, queue=128):
         try:
             yield url
         finally:
+            wait_for(lambda: server.started)
             server.should_exit = True
             thread.join()
+
+
+def served(model, method="fast", *, api_key=None, queue=128):
+    app = make_app(Answerer(model, find_method(method), Settings(), Wording()), api_key=api_key, queue=queue)
+    return listening(app, own_headers=True)
 
 
 @contextmanager

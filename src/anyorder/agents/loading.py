@@ -9,7 +9,6 @@ from typing import Any
 
 from anyorder.agents.cases import CONVERSATION_KEYS, WRAPPERS, ToolCase, parse_case
 from anyorder.agents.schemas import ToolList, parse_tools
-from anyorder.ensemble.canonical import canonical_order, content_hash
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import check_fields, flatten, missing_field, paths_in, snake_case
 from anyorder.files.inputs import Input, PathLike, ending, source_name
@@ -153,9 +152,3 @@ def notes_on_changes(cases: Sequence[ToolCase]) -> list[str]:
     if removed := sum(case.reply_removed for case in cases):
         notes.append(f"{counted(removed, 'request')} ended with the assistant's reply, which was not sent.")
     return notes
-
-
-def sample_cases(cases: Sequence[ToolCase], size: int, seed: int) -> list[ToolCase]:
-    """In their own order. It goes by content, so a larger sample holds a smaller one."""
-    draws = [content_hash(str(seed), case.digest.hex()) for case in cases]
-    return [cases[index] for index in sorted(canonical_order(draws)[:size])]

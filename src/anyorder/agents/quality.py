@@ -12,13 +12,9 @@ from anyorder.agents.expected import ExpectedCall, right_calls, right_tools
 from anyorder.agents.study import ToolReply, ToolTrial
 from anyorder.agents.voting import ToolVote, vote_on_tools
 from anyorder.ensemble.scheduler import Plan, Scheduler
+from anyorder.equivariance.sensitivity.quality import with_gains
 
 WAYS = ("given", "sorted", "consensus")  # the consensus is the proxy's vote
-_GAINS = {
-    "sorted_gain": ("sorted", "given"),
-    "consensus_gain": ("consensus", "given"),
-    "consensus_over_sorted": ("consensus", "sorted"),
-}
 
 
 def _replayed(trial: ToolTrial, repeat: int, way: str) -> tuple[ToolReply, list[ToolReply]]:
@@ -51,12 +47,10 @@ def _scores(trial: ToolTrial, expected: Sequence[ExpectedCall], way: str) -> dic
 
 def _accuracy(scores: Sequence[dict[str, dict[str, float]]], key: str, seed: int) -> dict[str, Any]:
     estimates = {way: stats.rate(np.array([row[way][key] for row in scores]), seed=seed) for way in WAYS}
-    estimates |= {name: estimates[new] - estimates[old] for name, (new, old) in _GAINS.items()}
     return {
         "cases": len(scores),
-        **{name: estimate.value for name, estimate in estimates.items()},
+        **with_gains(estimates),
         "unanswered": {way: fmean(row[way]["unanswered"] for row in scores) for way in WAYS},
-        "intervals": {name: list(estimate.interval) for name, estimate in estimates.items()},
     }
 
 

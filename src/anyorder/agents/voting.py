@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from anyorder.ensemble.aggregators import count_votes, leaders
 from anyorder.ensemble.scheduler import Plan, Request
-from anyorder.ensemble.stopping import cannot_be_caught, lead, lead_of_two
+from anyorder.ensemble.stopping import lead, vote_is_settled
 from anyorder.orders import Order
 
 Row = TypeVar("Row")
@@ -44,8 +44,7 @@ def vote_on_tools(
         [arrived] = yield [Request(row, schedule[len(replies) : len(replies) + step])]
         replies += arrived
         counts, left = count_votes(map(vote_of, replies)), len(schedule) - len(replies)
-        settled = lead_of_two(counts.values()) or cannot_be_caught(counts.values(), left)
-        if settled or not left or give_up(replies):
+        if vote_is_settled(counts.values(), left) or not left or give_up(replies):
             break
         step = 2 - int(lead(counts.values()))
     level = leaders(counts)

@@ -26,24 +26,24 @@ def _run_declared(target: str, options: dict[str, Any]) -> "AuditReport":
 
     if ":" not in target:
         raise DataError(f"{brief(target)} is not FILE.py:NAME.", "name a declared audit, or add --command.")
-    found = scripts.named_in_file(target, f"define it: {_DECLARE}")
+    declared = scripts.named_in_file(target, f"define it: {_DECLARE}")
     try:
-        if isinstance(found, functools.partial) and found.func is run:
-            return run(*found.args, **found.keywords | options, progress=True)
-        found = found() if callable(found) else found
-        if isinstance(found, Mapping):
-            return run(**{"progress": True, **found, **options})
+        if isinstance(declared, functools.partial) and declared.func is run:
+            return run(*declared.args, **declared.keywords | options, progress=True)
+        declared = declared() if callable(declared) else declared
+        if isinstance(declared, Mapping):
+            return run(**{"progress": True, **declared, **options})
     except DataError:
         raise
     except (Exception, SystemExit) as error:
         raise DataError(f"{target} raised {error!r}.", f"{_DECLARE} --debug shows where.") from error
-    if not isinstance(found, AuditReport):
-        raise DataError(f"{target} is {brief(found)}, not an audit.", _DECLARE)
+    if not isinstance(declared, AuditReport):
+        raise DataError(f"{target} is {brief(declared)}, not an audit.", _DECLARE)
     if options:
         raise DataError(
             f"{target} has run already, so --{min(options)} cannot apply.", "declare it as a dict."
         )
-    return found
+    return declared
 
 
 def audit(

@@ -5,8 +5,6 @@ from anyorder.errors import DataError
 from anyorder.files import results
 from anyorder.reports.tables import Table
 
-_KINDS = ("reads", "scores", "generations", "replies")
-
 
 def cache(*, clear: bool = False, model: str | None = None, json: bool = False) -> None:
     """Show or clear the cache of models' results.
@@ -26,8 +24,9 @@ def cache(*, clear: bool = False, model: str | None = None, json: bool = False) 
         contents = store.describe()
     elif model is not None:
         contents["models"] = {model: contents["models"][model]}
+    kinds = sorted({kind for held in contents["models"].values() for kind in held})
     rows = [
-        [name, *(f"{held.get(kind, 0):,}" for kind in _KINDS)] for name, held in contents["models"].items()
+        [name, *(f"{held.get(kind, 0):,}" for kind in kinds)] for name, held in contents["models"].items()
     ]
     entries = sum(sum(held.values()) for held in contents["models"].values())
     state = (
@@ -38,4 +37,4 @@ def cache(*, clear: bool = False, model: str | None = None, json: bool = False) 
     summary = (
         f"{contents['path']}: format {contents['cache_format']}, {contents['bytes'] / 1e6:,.1f} MB, {state}."
     )
-    show_result(results.envelope("cache") | contents, [Table(["model", *_KINDS], rows), summary], json=json)
+    show_result(results.envelope("cache") | contents, [Table(["model", *kinds], rows), summary], json=json)

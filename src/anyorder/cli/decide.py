@@ -14,15 +14,16 @@ from anyorder.cli.flags import (
     MODEL_DEFAULTS,
     DryRun,
     FileFlags,
+    FreeText,
     InputFile,
     MethodFlags,
     ModelFlags,
     ModelName,
     OutputFile,
-    Text,
+    check_limit,
 )
 from anyorder.cli.output import checked_output, data_output, refuse_table, show_cost_estimate
-from anyorder.errors import DataError, check_count
+from anyorder.errors import DataError
 from anyorder.files import atomic, jsons
 from anyorder.reports.progress import say, showing
 
@@ -52,7 +53,7 @@ def decide(
     model: ModelName,
     method: str = "ijev",
     options: Annotated[list[str] | None, Parameter(alias="--option", consume_multiple=True)] = None,
-    state: Text = "",
+    state: FreeText = "",
     limit: int | None = None,
     output: OutputFile = None,
     save_prior: Path | None = None,
@@ -80,7 +81,7 @@ def decide(
 
     chosen = find_method(method)
     settings, wording = method_flags.checked
-    check_count("--limit", limit, least=1, optional=True)
+    check_limit(limit)
     if save_prior and not (chosen.averages and settings.prior == "batch"):
         raise DataError("There is no prior to save.", "add --prior batch, with a method such as ijev.")
     inputs = (file, file_flags.labels, method_flags.prompt, settings.prior if settings.frozen_prior else None)
@@ -100,12 +101,9 @@ def decide(
     piped, is_menu = (source.piped, source.is_menu) if source else (False, bool(file_flags.labels))
     if dry_run:
         wording = method_flags.wording(is_menu=is_menu)
-        show_cost_estimate(
-            costs.of_deciding(
-                itertools.islice(rows, limit), chosen, settings, wording, model_flags.spec(model)
-            ),
-            json=False,
-        )
+        spec = model_flags.spec(model)
+        estimate = costs.of_deciding(itertools.islice(rows, limit), chosen, settings, wording, spec)
+        show_cost_estimate(estimate, spec, json=False)
         return
     work, count = 0.0, 0
     # A file is checked whole before the model loads. A pipe is answered as it comes.

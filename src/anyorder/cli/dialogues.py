@@ -13,10 +13,13 @@ from cyclopts import Parameter
 from anyorder.cli.flags import (
     MODEL_DEFAULTS,
     DryRun,
+    Encoding,
     InputFile,
     ModelFlags,
     ModelName,
     OutputFile,
+    SkipBad,
+    check_limit,
     field_names,
 )
 from anyorder.cli.output import (
@@ -27,9 +30,10 @@ from anyorder.cli.output import (
     show_cost_estimate,
     show_report,
 )
-from anyorder.errors import DataError, brief, check_count
+from anyorder.errors import DataError, brief
 from anyorder.files import atomic, scripts
 from anyorder.formatting import counted
+from anyorder.models.usage import Usage
 from anyorder.reports.progress import say
 from anyorder.reports.tables import printable
 
@@ -60,16 +64,14 @@ class DialogueFlags:
     field: list[str] | None = None
     """ROLE=NAME, where the file's names are unusual. Roles in a record: messages, system, prompt, completion,
     chosen, rejected (NAME may be a dotted path). In a message: role, text."""
-    encoding: str | None = None
-    """For text that is not Unicode or Windows-1252."""
-    skip_bad: bool = False
-    """List the bad episodes and go on without them."""
+    encoding: Encoding = None
+    skip_bad: SkipBad = False
 
     def prepare(self) -> "MutatorOptions":
         from anyorder.dialogues.formats.parlai import truth
         from anyorder.dialogues.mutation.mutators import MutatorOptions
 
-        check_count("--limit", self.limit, least=1, optional=True)
+        check_limit(self.limit)
         for path in self.plugin or ():
             scripts.run_file(str(path))
         preserve = truth(self.preserve_context, "--preserve-context")
@@ -230,8 +232,8 @@ def history(
     check_can_score(model_flags.spec(model))
     study = HistoryStudy(flags.open(file)[1], mutators, options, flags.seed, margin)
     if dry_run:
-        show_cost_estimate(study.cost_estimate(), json=json)
+        show_cost_estimate(study.cost_estimate(), model_flags.spec(model), json=json)
         return
     if out:
         atomic.prepare_outputs(out, FILES, file)
-    show_report(study.run(model_flags.load(model), progress=True), out, json=json)
+    show_report(study.run(model_flags.load(model), spent_before=Usage(), progress=True), out, json=json)

@@ -17,6 +17,7 @@ from anyorder.cli.flags import (
     MethodFlags,
     ModelFlags,
     ModelName,
+    check_limit,
 )
 from anyorder.cli.output import show_cost_estimate, show_report
 from anyorder.errors import DataError, check_count, check_share
@@ -71,16 +72,13 @@ def evaluate(
 
     chosen = default_methods(()) if methods is None else find_methods(methods)
     settings, wording = method_flags.checked
-    check_count("--limit", limit, least=1, optional=True)
-    check_count("--sample", sample, least=1, optional=True)
-    check_count("--shuffles", shuffles, least=1, most=MAX_REPEATS)
-    check_count("--fresh", fresh, least=0)
+    check_limit(limit, sample)
+    check_count("shuffles", shuffles, least=1, most=MAX_REPEATS)
+    check_count("fresh", fresh, least=0)
     if fail_above is not None:
-        check_share("--fail-above", fail_above)
+        check_share("fail_above", fail_above)
         if not fresh:
             raise DataError("With --fresh 0 the gate could not see a noisy model.", "use --fresh 1 or more.")
-    if limit and sample:
-        raise DataError("Both --limit and --sample were given.", "keep one of the two.")
 
     source = file_flags.open(file)
     stream: Iterable[Decision] = itertools.islice(source, limit)
@@ -97,7 +95,7 @@ def evaluate(
         chosen = default_methods(rows) if methods is None else chosen
         spec = model_flags.spec(model)
         estimate = costs.of_evaluating(rows, chosen, settings, wording, spec, shuffles=shuffles, fresh=fresh)
-        show_cost_estimate(estimate, json=json)
+        show_cost_estimate(estimate, spec, json=json)
         if (cap := costs.reply_cap(spec, wording)) > LABEL_TOKENS:
             say(
                 f"The generated tokens allow for {cap:,} in each written reply (--max-tokens; a function "

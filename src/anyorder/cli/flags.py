@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from anyorder.errors import DataError
+from anyorder.errors import DataError, check_count
 from anyorder.models.registry import SERVERS
 from anyorder.models.spec import ModelSpec, options_foreign_to
 from anyorder.models.usage import Usage, collecting_meters
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
 OutputFile = Annotated[str | None, Parameter(alias="-o", allow_leading_hyphen=True)]
-Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
+FreeText = Annotated[str, Parameter(allow_leading_hyphen=True)]
 ModelName = Annotated[
     str,
     Parameter(
@@ -38,6 +38,17 @@ DryRun = Annotated[
     bool, Parameter(help="Print bounds on the requests and tokens, and ask the model nothing.")
 ]
 NoDetect = Annotated[bool, Parameter(help='Let "all of the above" move, and leave "both A and C" as it is.')]
+
+READING = Parameter(group="Reading the file")
+Encoding = Annotated[str | None, Parameter(help="For text that is not Unicode or Windows-1252.")]
+SkipBad = Annotated[bool, Parameter(help="List the bad rows and go on without them.")]
+
+
+def check_limit(limit: int | None, sample: int | None = None) -> None:
+    check_count("limit", limit, least=1, optional=True)
+    check_count("sample", sample, least=1, optional=True)
+    if limit and sample:
+        raise DataError("Both --limit and --sample were given.", "keep one of the two.")
 
 
 @Parameter(name="*", group="Running the model")
@@ -121,9 +132,9 @@ def reporting_usage() -> Iterator[None]:
 def field_names(given: Sequence[str] | None) -> dict[str, str]:
     """The values of --field, as a name for each role."""
     pairs = [each.partition("=") for each in given or ()]
-    if not all(sign for _, sign, _ in pairs) or len({what for what, _, _ in pairs}) < len(pairs):
-        raise DataError("--field takes WHAT=NAME, once for each.", "write it as --field question=body.")
-    return {what: name for what, _, name in pairs}
+    if not all(sign for _, sign, _ in pairs) or len({role for role, _, _ in pairs}) < len(pairs):
+        raise DataError("--field takes ROLE=NAME, once for each.", "write it as --field question=body.")
+    return {role: name for role, _, name in pairs}
 
 
 @Parameter(name="*", group="Reading the file")
@@ -134,12 +145,11 @@ class FileFlags:
     question: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """What to ask of rows that have no question."""
     field: list[str] | None = None
-    """WHAT=NAME, for id, state, question, options, option_ids, answer, key, group or fixed. NAME may be a
+    """ROLE=NAME, for id, state, question, options, option_ids, answer, key, group or fixed. NAME may be a
     dotted path, such as doc.question. State and options take several, joined by commas."""
     answers: Literal["id", "letter", "text", "from0", "from1"] | None = None
     """What the answers are, where the file leaves that open."""
-    encoding: str | None = None
-    """For text that is not Unicode or Windows-1252."""
+    encoding: Encoding = None
     skip_bad: bool = False
     """Go on past the rows that cannot be read or that get no answer, and list them."""
 

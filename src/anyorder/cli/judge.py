@@ -1,23 +1,35 @@
 """`anyorder judge`."""
 
 import sys
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, InputFile, ModelFlags, ModelName, field_names
+from anyorder.cli.flags import (
+    MODEL_DEFAULTS,
+    READING,
+    DryRun,
+    Encoding,
+    InputFile,
+    ModelFlags,
+    ModelName,
+    SkipBad,
+    check_limit,
+    field_names,
+)
 from anyorder.cli.output import show_cost_estimate, show_report
-from anyorder.errors import DataError, check_count, check_share
+from anyorder.errors import DataError, check_share
 from anyorder.files import atomic, jsons
 from anyorder.formatting import counted
+from anyorder.models.usage import Usage
 from anyorder.reports.progress import say
 
 if TYPE_CHECKING:
     from anyorder.judges.result import JudgeReport
 
 PREFERENCES = "preferences.jsonl"
-_READING = Parameter(group="Reading the file")
 
 
 def judge(
@@ -26,7 +38,7 @@ def judge(
     *more_files: str,
     model: ModelName,
     prompt: Path | None = None,
-    answer_pattern: str | None = None,
+    answer_pattern: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     rule: Literal["both", "net"] = "both",
     repeats: int = 1,
     baseline: str | None = None,
@@ -37,9 +49,9 @@ def judge(
     out: Path | None = None,
     json: bool = False,
     dry_run: DryRun = False,
-    field: Annotated[list[str] | None, _READING] = None,
-    encoding: Annotated[str | None, _READING] = None,
-    skip_bad: Annotated[bool, _READING] = False,
+    field: Annotated[list[str] | None, READING] = None,
+    encoding: Annotated[Encoding, READING] = None,
+    skip_bad: Annotated[SkipBad, READING] = False,
     model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> int:
     """Judge pairs of answers in both orders, measure the judge's position bias, and rank the systems.
@@ -53,26 +65,21 @@ def judge(
         repeats: Votes in each order.
         baseline: Judge every system against this one only. Default: all against all.
         limit: Take the first N pairs.
-        sample: Take a seeded sample of N pairs.
+        sample: Take a random sample of N pairs, the same one on every run.
         fail_above: Exit 1 if the order effect is higher. A failed pair counts as one that flipped.
         format: Write the consistent wins as prompt, chosen and rejected: under --out, or to standard output.
         out: A folder for judge.json, verdicts.jsonl and report.html.
         json: Print judge.json in place of the tables.
-        field: WHAT=NAME, for id, question, answer_a, answer_b, model_a, model_b, winner, answer or model.
-        encoding: For text that is not Unicode or Windows-1252.
-        skip_bad: List the bad rows and go on without them.
+        field: ROLE=NAME, for id, question, answer_a, answer_b, model_a, model_b, winner, answer or model.
     """
+    from anyorder.ensemble.canonical import sample_by_content
     from anyorder.judges import run
     from anyorder.judges.datasets.loading import load_pairs
-    from anyorder.judges.pairs import sample_of
     from anyorder.judges.result import FILES
 
-    check_count("limit", limit, least=1, optional=True)
-    check_count("sample", sample, least=1, optional=True)
+    check_limit(limit, sample)
     if fail_above is not None:
         check_share("fail_above", fail_above)
-    if limit and sample:
-        raise DataError("Both --limit and --sample were given.", "keep one of the two.")
     if format and json and not out:
         raise DataError("--json and --format would both write to standard output.", "add --out FOLDER.")
     spec = model_flags.spec(model)
@@ -87,16 +94,17 @@ def judge(
         encoding=encoding,
         skip_bad=skip_bad,
     )
-    pairs = sample_of(pairs, sample) if sample else pairs[:limit]
+    pairs = sample_by_content(pairs, sample, attrgetter("digest"), "sample") if sample else pairs[:limit]
     if dry_run:
         scored = spec.is_local and settings.can_score and not spec.generated_labels
         max_tokens = None if scored else spec.reply_cap
-        show_cost_estimate(run.estimate_cost(pairs, settings, max_tokens), json=json)
+        show_cost_estimate(run.estimate_cost(pairs, settings, max_tokens), spec, json=json)
         return 0
     if out:
         atomic.prepare_outputs(out, (*FILES, PREFERENCES) if format else FILES, *files, prompt)
 
-    report = run.judge_pairs(pairs, model_flags.load_chat(model, run.PURPOSE), settings, progress=True)
+    loaded = model_flags.load_chat(model, run.PURPOSE)
+    report = run.judge_pairs(pairs, loaded, settings, spent_before=Usage(), progress=True)
     if format:
         _write_preferences(report, out)
     if out or not format:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from anyorder.cli.flags import check_limit
 from anyorder.cli.output import show_report
 from anyorder.errors import DataError, check_count, require
 from anyorder.files import atomic, jsons, results
@@ -61,7 +62,7 @@ def lm_eval(
 
     if methods is not None:
         find_methods(methods)
-    check_count("limit", limit, least=1, optional=True)
+    check_limit(limit)
     check_count("num_fewshot", num_fewshot, least=0, optional=True)
     check_count("shuffles", shuffles, least=1, most=MAX_REPEATS)
     check_count("fresh", fresh, least=0)

@@ -11,6 +11,7 @@ from anyorder.errors import DataError
 from anyorder.files import atomic, jsons, results
 from anyorder.files.inputs import PathLike, ending
 from anyorder.models.cost_estimate import CostEstimate
+from anyorder.models.spec import ModelSpec
 from anyorder.reports.progress import say
 from anyorder.reports.result import PAGE, Report
 from anyorder.reports.tables import Block, show
@@ -73,14 +74,13 @@ def show_report(report: Report, out: Path | None, *, json: bool) -> None:
         say(f"Report: {out / PAGE}")
 
 
-def show_cost_estimate(estimate: CostEstimate, *, json: bool) -> None:
+def show_cost_estimate(estimate: CostEstimate, *specs: ModelSpec, json: bool) -> None:
     lines = [
         "Requests: {:,} to {:,}".format(*estimate.requests),
         "Prompt tokens: {:,} to {:,}".format(*estimate.prompt_tokens),
         f"Generated tokens: at most {estimate.reply_tokens:,}",
     ]
     show_result(results.envelope("dry_run") | asdict(estimate), ["\n".join(lines)], json=json)
-    say(
-        "That is one request for each prompt, with nothing cached. llamacpp: and vllm: add small ones, to "
-        "tokenise and to score single tokens. The model was asked nothing."
-    )
+    say("That is one request for each prompt, with nothing cached. The model was asked nothing.")
+    for kind in sorted({spec.server for spec in specs if spec.server and spec.backend.has_tokenizer}):
+        say(f"{kind}: may add small requests, to tokenise and to score single tokens.")

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, ModelFlags, field_names
+from anyorder.cli.flags import (
+    MODEL_DEFAULTS,
+    DryRun,
+    Encoding,
+    ModelFlags,
+    field_names,
+)
 from anyorder.cli.output import show_cost_estimate, show_report
 from anyorder.errors import DataError
 from anyorder.files import atomic, scripts
@@ -40,7 +46,7 @@ def positions(
     retrieval: Path | None = None,
     field: list[str] | None = None,
     prompt: Path | None = None,
-    encoding: str | None = None,
+    encoding: Encoding = None,
     tokenizer: str | None = None,
     margin: float = 0.05,
     seed: int = 0,
@@ -68,7 +74,6 @@ def positions(
         filler: Your own prose, to hide the needles and the news in.
         corpus: Two aligned files for translation: the source, then its translation.
         language: The language of that translation, such as German.
-        encoding: For files that are not Unicode or Windows-1252.
         tokenizer: A Hugging Face id or folder that counts tokens on this machine, for a hosted model or a
             function. Without it, a hosted model is sent extra requests only to count.
         margin: How far from level a flat curve may be.
@@ -117,7 +122,7 @@ def positions(
         settings.check_tasks(chosen)
         specs = [model_flags.spec(name, models or ()) for name in models or ()]
         if dry_run:
-            show_cost_estimate(costs.estimate(specs, chosen, settings), json=json)
+            show_cost_estimate(costs.estimate(specs, chosen, settings), *specs, json=json)
             return
         names = (*FILES, *(name for spec in specs for name in files_of(spec.name)))
         atomic.prepare_outputs(out, names, filler, retrieval, prompt, *corpus or ())

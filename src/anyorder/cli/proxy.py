@@ -1,20 +1,14 @@
 """`anyorder proxy`."""
 
-import os
-
 from anyorder.errors import DataError, check_count, require
+from anyorder.models.remote.endpoints import named_key
 from anyorder.reports.progress import say
 
 
 def _provider_key(variable: str | None, own_key: str | None) -> str | None:
     if variable is None:
         return None
-    key = os.environ.get(variable, "").strip()
-    if not (key and key.isascii() and key.isprintable()):
-        raise DataError(
-            "The variable that --api-key-env names holds no key.",
-            "give the variable's name, not the key itself.",
-        )
+    key = named_key(variable)
     if not own_key:
         raise DataError(
             "With --api-key-env, anyone who reaches the proxy could spend that key.",
@@ -50,8 +44,8 @@ def proxy(
     from anyorder.server.proxy.replies import summariser_for
     from anyorder.server.proxy.upstream import Upstream
 
-    check_count("--orders", orders, least=1)
-    check_count("--queue", queue, least=1)
+    check_count("orders", orders, least=1)
+    check_count("queue", queue, least=1)
     upstream = Upstream(base_url)
     if summariser_for(upstream.url.path):
         raise DataError(

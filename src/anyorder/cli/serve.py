@@ -31,7 +31,7 @@ def serve(
 
     chosen, (settings, wording) = find_method(method), method_flags.checked
     check_servable(chosen, settings)
-    check_count("--queue", queue, least=1)
+    check_count("queue", queue, least=1)
     if not chosen.invariant:
         say(f"Warning: the answers of `{chosen.name}` depend on the order of the options.")
     with running.bind(host, port) as listener:

@@ -1,17 +1,25 @@
 """`anyorder tools`."""
 
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, InputFile, ModelFlags, ModelName, field_names
+from anyorder.cli.flags import (
+    MODEL_DEFAULTS,
+    READING,
+    DryRun,
+    Encoding,
+    InputFile,
+    ModelFlags,
+    ModelName,
+    SkipBad,
+    check_limit,
+    field_names,
+)
 from anyorder.cli.output import show_cost_estimate, show_report
-from anyorder.errors import DataError, check_count
+from anyorder.errors import check_count
 from anyorder.files import atomic
 from anyorder.reports.progress import showing
-
-_READING = Parameter(group="Reading the file")
 
 
 def tools(
@@ -28,9 +36,9 @@ def tools(
     out: Path | None = None,
     json: bool = False,
     dry_run: DryRun = False,
-    field: Annotated[list[str] | None, _READING] = None,
-    encoding: Annotated[str | None, _READING] = None,
-    skip_bad: Annotated[bool, _READING] = False,
+    field: Annotated[list[str] | None, READING] = None,
+    encoding: Annotated[Encoding, READING] = None,
+    skip_bad: Annotated[SkipBad, READING] = False,
     model_flags: ModelFlags = MODEL_DEFAULTS,
 ) -> None:
     """Measure whether the order of an agent's tools decides its call. No tool is run.
@@ -45,40 +53,35 @@ def tools(
         seed: Seeds the sample and the intervals.
         out: A folder for tools.json, calls.jsonl and report.html.
         json: Print tools.json in place of the tables.
-        field: WHAT=NAME, for id, request, messages, query, tools or expected. NAME may be a dotted path.
-        encoding: For text that is not Unicode or Windows-1252.
-        skip_bad: List the bad rows and go on without them.
+        field: ROLE=NAME, for id, request, messages, query, tools or expected. NAME may be a dotted path.
     """
     from anyorder.agents import loading, study
     from anyorder.agents.report import ToolsReport
+    from anyorder.ensemble.canonical import sample_by_content
 
     check_count("orders", orders, least=2)
     check_count("repeats", repeats, least=1)
-    check_count("limit", limit, least=1, optional=True)
-    check_count("sample", sample, least=1, optional=True)
+    check_limit(limit, sample)
     check_count("seed", seed, least=0)
-    if limit and sample:
-        raise DataError("Both --limit and --sample were given.", "keep one of the two.")
     spec = model_flags.spec(model)
 
     shared_tools = loading.load_tools(tools, encoding) if tools else None
     cases, notes = loading.RequestFile(file, shared_tools, field_names(field), encoding, skip_bad).load(limit)
-    cases = loading.sample_cases(cases, sample, seed) if sample else cases
+    cases = sample_by_content(cases, sample, attrgetter("digest"), str(seed)) if sample else cases
     trials = study.plan_trials(cases, order_count=orders, repeats=repeats)
     if dry_run:
-        show_cost_estimate(study.estimate_cost(trials, spec.reply_cap), json=json)
+        show_cost_estimate(study.estimate_cost(trials, spec.reply_cap), spec, json=json)
         return
     if out:
         atomic.prepare_outputs(out, ToolsReport.FILES, file, tools)
 
     loaded = model_flags.load_chat(model, "call tools")
-    before = loaded.usage
     with showing("calls", visible=True) as progress:
         study.run_trials(trials, loaded, progress)
     report = ToolsReport(
         trials,
         loaded.info,
-        loaded.usage - before,
+        loaded.usage,
         settings={"orders": orders, "repeats": repeats, "temperature": spec.temperature},
         seed=seed,
         notes=[*notes, *loading.notes_on_changes(cases)],

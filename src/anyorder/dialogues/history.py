@@ -25,7 +25,7 @@ from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.loading import text_model
 from anyorder.models.protocol import Model
 from anyorder.models.spec import ModelSpec
-from anyorder.models.usage import Usage
+from anyorder.models.usage import Usage, usage_of
 from anyorder.reports.progress import showing
 from anyorder.stats import Floats
 
@@ -124,8 +124,7 @@ class HistoryStudy:
             "rise_where_changed": where_changed,
         }
         return {
-            **{key: estimate.value for key, estimate in estimates.items()},
-            "intervals": {key: list(estimate.interval) for key, estimate in estimates.items()},
+            **stats.saved(estimates),
             "changed": float(changed.mean()),
             "verdict": _verdict(what, where_changed.interval, margin, int(np.count_nonzero(tokens))),
             "nll_by_episode": self._by_episode(scored.nll).tolist(),
@@ -163,13 +162,12 @@ class HistoryStudy:
             estimate.add((1, 1), token_bounds(replace(prompt, prefill=reply)))
         return estimate
 
-    def run(self, model: object, *, progress: bool) -> HistoryReport:
+    def run(self, model: object, *, spent_before: Usage, progress: bool) -> HistoryReport:
         if isinstance(model, str | os.PathLike):
             check_can_score(ModelSpec(os.fspath(model)))
         loaded = text_model(model, "score a reply")
         if reason := loaded.limits.no_scoring:
             raise _cannot_score(loaded.info.name, reason)
-        spent_before = getattr(loaded, "usage", Usage())
         names, before = [episode.id for episode in self._episodes], loaded.tokens_computed
         with showing("replies", visible=progress) as shown:
             base, *mutated = scoring.score(loaded, [self._untouched, *self._mutated.values()], names, shown)
@@ -184,7 +182,7 @@ class HistoryStudy:
                 "replies": sum(map(len, self._untouched)),
                 "tokens": int(base.tokens.sum()),
                 "tokens_computed": loaded.tokens_computed - before,
-                "usage": (getattr(loaded, "usage", Usage()) - spent_before).to_dict(),
+                "usage": (usage_of(loaded) - spent_before).to_dict(),
                 "perplexity": untouched.value,
                 "intervals": {"perplexity": list(untouched.interval)},
                 "mutators": {
@@ -221,4 +219,5 @@ def measure_history(
     Any other raises `ModelError` before a reply is asked for.
     """
     options = MutatorOptions(preserve_context=preserve_context, keep=keep, drop_rate=drop_rate)
-    return HistoryStudy(episodes, mutators, options, seed, margin).run(model, progress=progress)
+    study = HistoryStudy(episodes, mutators, options, seed, margin)
+    return study.run(model, spent_before=usage_of(model), progress=progress)

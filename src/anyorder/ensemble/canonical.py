@@ -26,3 +26,9 @@ def break_tie(tied: Iterable[T], content: Callable[[T], str], context: str = "")
     `context` should differ from row to row, so that one item does not win the tie in every row.
     """
     return min(tied, key=lambda item: content_hash(context, content(item)))
+
+
+def sample_by_content(items: Sequence[T], size: int, digest: Callable[[T], bytes], seed: str) -> list[T]:
+    """In their own order. Which are taken does not depend on it, and a larger sample holds a smaller one."""
+    draws = [content_hash(seed, digest(item).hex()) for item in items]
+    return [items[index] for index in sorted(canonical_order(draws)[:size])]

@@ -1,7 +1,7 @@
 """Stopping rules: whether the results so far are enough."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 def lead(scores: Iterable[float], *, absent: float = 0.0) -> float:
@@ -14,8 +14,9 @@ def lead_of_two(vote_counts: Iterable[float]) -> bool:
     return lead(vote_counts) >= 2
 
 
-def cannot_be_caught(vote_counts: Iterable[float], votes_left: int) -> bool:
-    return lead(vote_counts) > votes_left
+def vote_is_settled(vote_counts: Collection[float], votes_left: int) -> bool:
+    """By a lead of two, or by one that cannot be caught."""
+    return lead_of_two(vote_counts) or lead(vote_counts) > votes_left
 
 
 def clear_margin(log_probabilities: Iterable[float], margin: float, rounds: int) -> bool:

@@ -3,21 +3,21 @@
 import re
 from typing import Literal
 
-Pick = Literal["first", "second", "tie"]  # by position, as the judge saw the answers
+Favoured = Literal["first", "second", "tie"]  # by position, as the judge saw the answers
 
 _GRADED = r"(?:A\s*(?:>>?|<<?|=)\s*B|B\s*(?:>>?|<<?|=)\s*A)"
 _DECORATION = r"""[\s"'`*_]*"""
 _MARKER = re.compile(rf"\[\[{_DECORATION}({_GRADED}|[ABC]|tie){_DECORATION}\]\]", re.IGNORECASE)
 _SINGLE_BRACKETS = re.compile(rf"\[({_GRADED})\]", re.IGNORECASE)
 _NAMED = re.compile(r"^(?:assistant|answer|response|output|model|option)")
-_PICKS: dict[Pick, tuple[str, ...]] = {
+_PICKS: dict[Favoured, tuple[str, ...]] = {
     "first": ("a", "1", "first", "a>b", "a>>b", "b<a", "b<<a"),
     "second": ("b", "2", "second", "b>a", "b>>a", "a<b", "a<<b"),
     "tie": ("c", "tie", "draw", "equal", "a=b", "b=a"),
 }
 
 
-def pick_named(label: str) -> Pick | None:
+def pick_named(label: str) -> Favoured | None:
     """What a label such as `B`, `A>>B` or `Output (a)` stands for."""
     plain = _NAMED.sub("", re.sub(r"""[\s"'`*_()\[\].]""", "", label.lower()))
     return next((pick for pick, labels in _PICKS.items() if plain in labels), None)
@@ -28,7 +28,7 @@ def markers_in(text: str) -> list[str]:
     return _MARKER.findall(text)
 
 
-def parse_verdict(reply: str, pattern: re.Pattern[str] | None = None) -> tuple[Pick | None, bool]:
+def parse_verdict(reply: str, pattern: re.Pattern[str] | None = None) -> tuple[Favoured | None, bool]:
     """The verdict, and whether another marker in the reply disagrees with it.
 
     The last marker counts: a judge that changes its mind, or quotes the format, concludes last.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from anyorder import stats
 from anyorder.effects import SIGNIFICANCE, CaseDistances, measure_effect
 from anyorder.judges.pairs import Pair, Winner
 from anyorder.judges.resampling import QuestionBootstrap
@@ -117,11 +118,6 @@ def _repeats_show_an_effect(verdicts: Sequence[PairVerdict]) -> bool:
     return measure_effect(cases).verdict == "dependent"
 
 
-def _saved(estimates: Mapping[str, Estimate], names: Iterable[str]) -> dict[str, Any]:
-    values = {name: estimates[name].value if name in estimates else None for name in names}
-    return {**values, "intervals": {name: list(rate.interval) for name, rate in estimates.items()}}
-
-
 def measure(judged: Sequence[PairVerdict], *, failed_share: float) -> dict[str, Any]:
     """`judged` holds no failed pair."""
     if not judged:
@@ -137,7 +133,7 @@ def measure(judged: Sequence[PairVerdict], *, failed_share: float) -> dict[str, 
     bootstrap = QuestionBootstrap([verdict._pair for verdict in judged])
     shares = [_position_shares(verdict) for verdict in judged]
     rates = _estimates(bootstrap, shares)
-    saved = _saved(rates, _RATES)
+    saved = stats.saved(rates, _RATES)
     intervals = saved.pop("intervals")
 
     saved["order_effect"] = None
@@ -158,7 +154,9 @@ def measure(judged: Sequence[PairVerdict], *, failed_share: float) -> dict[str, 
     labelled = sum(verdict._pair.label is not None for verdict in judged)
     accuracy = None
     if labelled:
-        accuracy = _saved(_estimates(bootstrap, [_accuracy_shares(each) for each in judged]), _ACCURACIES)
+        accuracy = stats.saved(
+            _estimates(bootstrap, [_accuracy_shares(each) for each in judged]), _ACCURACIES
+        )
     return {
         "questions": bootstrap.questions,
         **saved,

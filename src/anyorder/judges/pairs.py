@@ -1,12 +1,12 @@
 """A pair: one question, and two answers to it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from anyorder.ensemble.canonical import canonical_order, content_hash
+from anyorder.ensemble.canonical import content_hash
 
 Side = Literal["a", "b"]
 Winner = Literal["a", "b", "tie"]
@@ -60,9 +60,3 @@ class Pair:
     def digest(self) -> bytes:
         """A hash of the content. It is the same wherever the pair is in its file, and either way round."""
         return content_hash(json.dumps([self.prompt, sorted([self.a, self.b]), sorted(self.extras.items())]))
-
-
-def sample_of(pairs: Sequence[Pair], size: int) -> list[Pair]:
-    """In their own order. It goes by content, so a larger sample holds a smaller one."""
-    draws = [content_hash("sample", pair.digest.hex()) for pair in pairs]
-    return [pairs[index] for index in sorted(canonical_order(draws)[:size])]

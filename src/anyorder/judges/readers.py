@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from anyorder.errors import ModelError, brief, option
-from anyorder.judges.markers import Pick, markers_in, parse_verdict, pick_named
+from anyorder.judges.markers import Favoured, markers_in, parse_verdict, pick_named
 from anyorder.judges.prompts import VERDICT_ONLY, WITH_REASONS, JudgePrompt
 from anyorder.judges.verdicts import Judgment, PairVerdict
 from anyorder.models.chat import ChatModel, ChatReply, ChatRequest, explain
@@ -87,7 +87,7 @@ class ScoredVerdicts:
         if scores.failure or not np.isfinite(logprobs.max()):
             return Judgment(None, failure=scores.failure or "empty", detail=scores.detail)
         weights = np.exp(logprobs - logprobs.max())
-        chances: dict[Pick, float] = {"first": 0.0, "second": 0.0, "tie": 0.0}
+        chances: dict[Favoured, float] = {"first": 0.0, "second": 0.0, "tie": 0.0}
         for marker, chance in zip(self._markers, (weights / weights.sum()).tolist(), strict=True):
             chances[pick_named(marker) or "tie"] += chance
         likeliest = [pick for pick, chance in chances.items() if chance == max(chances.values())]

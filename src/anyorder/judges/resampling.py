@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from anyorder import stats
 from anyorder.judges.pairs import Pair
-from anyorder.stats import RESAMPLES, TAIL, Estimate, Floats
+from anyorder.stats import Estimate, Floats
 
-_CELLS_AT_ONCE = 250_000
 _Z = 1.96
 
 
@@ -32,13 +32,7 @@ class QuestionBootstrap:
         self._widening = math.sqrt(n / (n - 1)) * (1 + (_Z**2 + 1) / (4 * (n - 1))) if n > 1 else 1.0
 
     def weights(self, cells: int = 0) -> Iterator[Floats]:
-        """How often each question is drawn, a line for each resample. `cells` is the caller's need a line."""
-        generator, n = np.random.default_rng(0), self.questions
-        step = max(1, _CELLS_AT_ONCE // max(n, cells))
-        for start in range(0, RESAMPLES, step):
-            lines = min(step, RESAMPLES - start)
-            picks = generator.integers(n, size=(lines, n)) + n * np.arange(lines)[:, None]
-            yield np.bincount(picks.ravel(), minlength=lines * n).reshape(lines, n).astype(np.float64)
+        return stats.resamples(self.questions, seed=0, cells=cells)
 
     def widened(self, value: float, draws: Floats) -> Floats:
         return value + self._widening * (draws - value)
@@ -56,5 +50,5 @@ class QuestionBootstrap:
                 estimates.append(None)
                 continue
             drawn = np.clip(self.widened(value, np.nan_to_num(drawn, nan=value)), 0, 1)
-            estimates.append(Estimate(value, drawn, unseen=1 - TAIL ** (1 / int(questions))))
+            estimates.append(Estimate(value, drawn, unseen=stats.unseen_share(int(questions))))
         return estimates

@@ -27,6 +27,7 @@ from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.function import chat_model
 from anyorder.models.loading import as_chat_model
 from anyorder.models.protocol import Model
+from anyorder.models.usage import Usage, usage_of
 from anyorder.reports.progress import showing
 
 PURPOSE = "judge pairs"
@@ -74,7 +75,7 @@ def estimate_cost(pairs: Sequence[Pair], settings: JudgeSettings, max_tokens: in
 
 
 def judge_pairs(
-    pairs: Sequence[Pair], loaded: ChatModel, settings: JudgeSettings, *, progress: bool
+    pairs: Sequence[Pair], loaded: ChatModel, settings: JudgeSettings, *, spent_before: Usage, progress: bool
 ) -> JudgeReport:
     # A server's model writes its verdict: it may reason first, and few servers take a prefill.
     scored = settings.can_score and loaded.capabilities.logprobs and loaded.info.endpoint is None
@@ -84,7 +85,6 @@ def judge_pairs(
         if settings.repeats > 1:
             warn(f"{option('repeats')} is ignored: a model's probabilities are the same on every call.")
 
-    before = loaded.usage
     with showing("games", visible=progress) as shown:
         verdicts = settings.tournament(pairs, scored=scored).play(reader, settings.rule, shown)
     saved = {
@@ -99,7 +99,7 @@ def judge_pairs(
         **loaded.info.saved(),
         **summarise(verdicts, saved),
         "prompt": asdict(reader.prompt),
-        "usage": (loaded.usage - before).to_dict(),
+        "usage": (loaded.usage - spent_before).to_dict(),
     }
     return JudgeReport(verdicts, summary)
 
@@ -151,7 +151,9 @@ def judge(
     )
     if callable(model) and not isinstance(model, ChatModel):
         model = chat_model(model)
-    report = judge_pairs(loaded, as_chat_model(model, PURPOSE), settings, progress=progress)
+    report = judge_pairs(
+        loaded, as_chat_model(model, PURPOSE), settings, spent_before=usage_of(model), progress=progress
+    )
     if error := total_failure(report):
         warn(str(error))
     return report

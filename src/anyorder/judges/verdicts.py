@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from anyorder.ensemble.aggregators import count_votes, leaders
-from anyorder.judges.markers import Pick
+from anyorder.judges.markers import Favoured
 from anyorder.judges.pairs import Messages, Pair, Side, Winner
 from anyorder.models.chat import Failure
 
@@ -19,13 +19,13 @@ SCORE: dict[Winner, float] = {"a": 1.0, "tie": 0.5, "b": 0.0}  # for side a
 class Judgment:
     """What a judge made of one prompt. One that failed has no `pick`, and says why."""
 
-    pick: Pick | None
+    pick: Favoured | None
     reasoning: str = ""
     thinking: str = ""
     failure: Failure | Literal["unparsed"] | None = None
     detail: str = ""
     conflicting: bool = False  # the reply also held a marker for another verdict
-    probabilities: Mapping[Pick, float] | None = None
+    probabilities: Mapping[Favoured, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class ChatRequest:
     @classmethod
     def from_prompt(cls, prompt: Prompt, *, sample: int = 0) -> "ChatRequest":
         """Few servers take a prefill, so it ends the user's turn. `sample` replaces the prompt's own."""
-        return cls(to_messages(prompt, cue=prompt.prefill), sample=sample or prompt.sample)
+        return cls(messages_of(prompt, cue=prompt.prefill), sample=sample or prompt.sample)
 
     @cached_property
     def key(self) -> str:
@@ -169,7 +169,7 @@ def make_reply(
     )
 
 
-def to_messages(prompt: Prompt, *, cue: str = "") -> list[dict[str, str]]:
+def messages_of(prompt: Prompt, *, cue: str = "") -> list[dict[str, str]]:
     """`cue` ends the user's turn."""
     turns = [("system", prompt.system)] if prompt.system else []
     turns += prompt.history or ()

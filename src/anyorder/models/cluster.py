@@ -96,7 +96,7 @@ def _cut(shared: Sequence[int], target: int, reach: int) -> int:
     return min(places, key=lambda place: (shared[place], abs(place - target)), default=len(shared))
 
 
-def share_out(prompts: Sequence[Prompt], workers: int) -> Iterator[tuple[int, list[int]]]:
+def chunks_by_worker(prompts: Sequence[Prompt], workers: int) -> Iterator[tuple[int, list[int]]]:
     """Chunks of indices, each with its worker. Sorted prompts are cut where they share the least."""
     order = prefix_order(prompts)
     keys = [prefix_key(prompts[index]) for index in order]
@@ -127,8 +127,8 @@ class ClusterModel:
         self.close = weakref.finalize(self, self._client.close)
         self.tokens_computed = 0
         self._everywhere(_drop_if_changed)
-        [(_, found)] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
-        info, self.limits, self.fingerprint, self.takes_tools, version = found
+        [(_, described)] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
+        info, self.limits, self.fingerprint, self.takes_tools, version = described
         if version != __version__:
             raise ModelError(f"The workers run anyorder {version}.", f"install {__version__} on them.")
         self.info = replace(info, name=spec.name)
@@ -179,8 +179,8 @@ class ClusterModel:
         sent: Sequence[Any] | None = None,
     ) -> list[Any]:
         """`sent` goes to the workers in place of `prompts`, which then only say what shares a prefix."""
-        workers, found = self._workers(), dict[int, Any]()
-        chunks = list(share_out(prompts, max(1, len(workers))))
+        workers, arrived = self._workers(), dict[int, Any]()
+        chunks = list(chunks_by_worker(prompts, max(1, len(workers))))
         sides: list[Sequence[Any]] = [sent or prompts] if asked is None else [prompts, asked]
         futures = [
             self._client.submit(
@@ -198,10 +198,10 @@ class ClusterModel:
                 self._check_alike(info)
                 self.tokens_computed += tokens
                 for index, result in zip(chunks[number][1], results, strict=True):
-                    found[index] = result
+                    arrived[index] = result
                     if on_done:
                         on_done(index, result)
-        return [found[index] for index in range(len(prompts))]
+        return [arrived[index] for index in range(len(prompts))]
 
     def _check_alike(self, info: ModelInfo) -> None:
         for key in ("precision", "revision"):

@@ -24,8 +24,8 @@ from anyorder.models.chat import (
     as_generated,
     failed_reply,
     make_reply,
+    messages_of,
     prefix_order_of,
-    to_messages,
 )
 from anyorder.models.protocol import (
     Capabilities,
@@ -151,7 +151,7 @@ class FunctionModel:
         """It remembers nothing."""
 
     def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return [sum(len(each["content"].split()) for each in to_messages(prompt)) for prompt in prompts]
+        return [sum(len(each["content"].split()) for each in messages_of(prompt)) for prompt in prompts]
 
     def label_logprobs(self, *arguments: object) -> None:
         raise NoLogprobs(f"{self.info.name} gives no log-probabilities.", "read the text that it writes.")

@@ -82,3 +82,8 @@ def collecting_meters() -> Iterator[list[Meter]]:
         yield _collections[-1]
     finally:
         _collections.pop()
+
+
+def usage_of(model: object) -> Usage:
+    """What it has spent so far. A name has spent nothing, so a run that loads its model counts that too."""
+    return getattr(model, "usage", None) or Usage()

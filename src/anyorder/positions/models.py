@@ -23,7 +23,7 @@ from anyorder.models.protocol import (
     TokenCounter,
 )
 from anyorder.models.spec import ModelSpec
-from anyorder.models.usage import Usage
+from anyorder.models.usage import Usage, usage_of
 
 BatchFunction = Callable[[list[str]], Iterable[str]]
 StudyModelLike = PathLike | Model | BatchFunction
@@ -147,11 +147,6 @@ def file_stem(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", "_".join(parts)).strip("._")[-150:] or "model"
 
 
-def usage_of(model: Generator) -> Usage:
-    """A user's own class may keep no count."""
-    return getattr(model, "usage", Usage())
-
-
 def study_model(model: StudyModelLike | ModelSpec) -> StudyModel:
     given = ModelSpec(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
     if isinstance(given, ModelSpec) and given.kind == "local":
@@ -161,5 +156,6 @@ def study_model(model: StudyModelLike | ModelSpec) -> StudyModel:
         loaded = _BatchModel(given)
     else:
         loaded = text_model(given, "write a reply")
-    before = Usage() if isinstance(given, ModelSpec) else usage_of(loaded)
-    return StudyModel(loaded.info.name, loaded, lambda: loaded, before, loaded.info.engine == "function")
+    return StudyModel(
+        loaded.info.name, loaded, lambda: loaded, usage_of(given), loaded.info.engine == "function"
+    )

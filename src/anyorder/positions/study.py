@@ -9,6 +9,7 @@ import numpy as np
 
 from anyorder.errors import DataError, option, warn
 from anyorder.files.inputs import PathLike
+from anyorder.models.usage import usage_of
 from anyorder.positions import costs, plan, shapes
 from anyorder.positions.analysis import taxonomy
 from anyorder.positions.analysis.taxonomy import CellReplies
@@ -21,7 +22,6 @@ from anyorder.positions.models import (
     check_tokenizer_is_used,
     file_stem,
     study_model,
-    usage_of,
 )
 from anyorder.positions.plan import Cell, StudySettings
 from anyorder.positions.replies import Asker

@@ -19,15 +19,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from anyorder._version import __version__
 from anyorder.server import bodies
 from anyorder.server.auth import key_matches
-from anyorder.server.batcher import Batcher, overloaded
-from anyorder.server.bodies import Rejected
+from anyorder.server.batcher import Batcher
+from anyorder.server.bodies import Rejected, overloaded
 from anyorder.server.systemone import describing, schema
 from anyorder.server.systemone.answering import Answerer, CheckedRequest
 from anyorder.server.systemone.parsing import parse
 
 T = TypeVar("T")
 _GONE = 499
-_BODY_TIMEOUT = 60.0  # seconds
 _PARSED_AT_ONCE = 2  # a body of 32 MiB takes many times that as objects
 
 
@@ -45,25 +44,17 @@ class _RequestIds:
 
 
 async def _body(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > bodies.MAX_BODY:
-        raise bodies.too_large()
-    raw = bytearray()
     try:
-        async with asyncio.timeout(_BODY_TIMEOUT):
-            async for chunk in request.stream():
-                raw += chunk
-                if len(raw) > bodies.MAX_BODY:
-                    raise bodies.too_large()
-    except (ClientDisconnect, TimeoutError):
-        raise Rejected(408, "The body did not arrive.") from None
-    return bytes(raw)
+        return await bodies.read(request.stream(), request.headers)
+    except ClientDisconnect:
+        raise Rejected(_GONE, "The client has gone.") from None
 
 
 def _encoding(request: Request) -> str:
     # Asking for JSON also keeps a web page from posting to a server on loopback.
     if "json" not in request.headers.get("content-type", "").partition(";")[0].lower():
         raise Rejected(415, "The Content-Type must be application/json. Images are not supported.")
-    return request.headers.get("content-encoding", "").strip().lower() or "identity"
+    return bodies.encoding_of(request.headers)
 
 
 async def _unless_gone(request: Request, work: Awaitable[T]) -> T:

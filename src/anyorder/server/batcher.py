@@ -9,17 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from anyorder.models.concurrency import Cancellation, Cancelled
-from anyorder.server.bodies import Rejected
+from anyorder.server.bodies import Rejected, overloaded
 from anyorder.server.systemone.answering import Answerer, CheckedRequest
 from anyorder.server.systemone.schema import Reply
 
 BATCH_ROWS = 32  # enough to fill the engine's packs; more would only make the first of them wait
 _RETURN_TIME = 0.004  # seconds for each
 _RETRY_TIME = 1.0  # seconds for which work goes on after its client has left, since SDKs then ask again
-
-
-def overloaded() -> Rejected:
-    return Rejected(529, "The server is overloaded.", {"Retry-After": "1"})
 
 
 @dataclass

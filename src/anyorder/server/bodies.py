@@ -3,15 +3,18 @@
 import gzip
 import io
 import zlib
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
+import anyio
 import zstandard
 
 MAX_BODY = 32 * 2**20  # bytes, packed or unpacked
+BODY_TIMEOUT = 60.0  # seconds
 
 
 class Rejected(Exception):
-    """Becomes a reply with this status and `{"detail": detail}`."""
+    """A refusal of ours. Each server writes it in its own protocol's form."""
 
     def __init__(self, status: int, detail: Any, headers: dict[str, str] | None = None) -> None:
         super().__init__(status, detail)
@@ -20,6 +23,31 @@ class Rejected(Exception):
 
 def too_large() -> Rejected:
     return Rejected(413, f"The body is over {MAX_BODY:,} bytes.")
+
+
+def overloaded() -> Rejected:
+    return Rejected(529, "The server is overloaded.", {"retry-after": "1"})
+
+
+def encoding_of(headers: Mapping[str, str]) -> str:
+    return headers.get("content-encoding", "").strip().lower() or "identity"
+
+
+async def read(
+    chunks: AsyncIterator[bytes], headers: Mapping[str, str], hold: Callable[[int], None] = lambda size: None
+) -> bytes:
+    """The whole body, still packed. `hold` is told the size of each piece, and may refuse it."""
+    if int(headers.get("content-length", 0)) > MAX_BODY:
+        raise too_large()
+    raw = bytearray()
+    with anyio.move_on_after(BODY_TIMEOUT):
+        async for chunk in chunks:
+            hold(len(chunk))
+            raw += chunk
+            if len(raw) > MAX_BODY:
+                raise too_large()
+        return bytes(raw)
+    raise Rejected(408, "The body did not arrive.")
 
 
 def unpack(raw: bytes, encoding: str) -> bytes:

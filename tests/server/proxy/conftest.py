@@ -3,7 +3,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from tests.support.provider import Provider, listening, proxy_for
+from tests.support.provider import Provider, proxy_for
+from tests.support.serving import listening
 
 
 @pytest.fixture(scope="package")

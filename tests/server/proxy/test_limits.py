@@ -11,8 +11,9 @@ import httpx
 import pytest
 from starlette.responses import Response
 
-from anyorder.server.proxy.app import MAX_BODY
-from tests.support.provider import CHAT, MESSAGES, Say, proxy_for, request_for, wait_for
+from anyorder.server.bodies import MAX_BODY
+from tests.support.provider import CHAT, MESSAGES, Say, proxy_for, request_for
+from tests.support.serving import wait_for
 
 BODY = request_for(CHAT, "cab")
 OWN, THEIRS = "proxy-secret-1", "sk-provider-secret"
@@ -84,7 +85,7 @@ def test_a_body_is_bounded_as_declared_as_sent_and_as_unpacked(proxy, provider):
 
 
 def test_a_body_that_stalls_is_given_up(proxy, monkeypatch):
-    monkeypatch.setattr("anyorder.server.proxy.app.BODY_TIMEOUT", 0.05)
+    monkeypatch.setattr("anyorder.server.bodies.BODY_TIMEOUT", 0.05)
     assert ask(proxy().base_url, headers={"content-length": "9"}, body=None)[0] == 408
 
 

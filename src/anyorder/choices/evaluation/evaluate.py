@@ -18,7 +18,7 @@ from anyorder.choices.runner import Runner, check_rows
 from anyorder.errors import DataError, check_count, option, warn
 from anyorder.files.inputs import PathLike
 from anyorder.formatting import counted
-from anyorder.models.usage import Usage
+from anyorder.models.usage import Usage, usage_of
 from anyorder.reports.progress import showing
 
 
@@ -76,9 +76,9 @@ def evaluate(
     wording = Wording(layout, prompt, answer_pattern)
     check_rows(decisions, chosen, settings, wording)
     check_movable(CanonicalRow(decision, detect=detect) for decision in decisions)
+    spent_before = usage_of(model)
     runner = Runner(model, chosen, settings, wording)
     reader = runner.reader
-    spent_before = Usage() if isinstance(model, str) else reader.usage  # loading a server's model costs calls
     rows = runner.rows(decisions)
     for note in (row_notes := runner.row_notes(rows)):
         warn(note)
@@ -90,7 +90,7 @@ def evaluate(
     notes = [*runner.setup_notes(), *work.counts.notes(), *work.notes, *_unanswered_notes(work)]
     for note in notes:
         warn(note)
-    usage = reader.usage - spent_before if reader.usage and spent_before else Usage(calls=work.counts.reads)
+    usage = reader.usage - spent_before if reader.usage else Usage(calls=work.counts.reads)
     summary = summarise(work, measures, reader)
     summary |= {"usage": usage.to_dict(), "warnings": row_notes + notes}
     if methods is None and (left_out := [f"`{m.name}`" for m in default_methods(()) if m not in chosen]):

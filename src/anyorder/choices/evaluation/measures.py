@@ -46,13 +46,6 @@ def order_weights(row: CanonicalRow, shuffles: int) -> list[float]:
     return [given, *[(1 - given) / shuffles] * shuffles]
 
 
-def _with_intervals(estimates: dict[str, Estimate], names: Sequence[str]) -> dict[str, Any]:
-    """Plain numbers, None for what was not measured, and the intervals beside them."""
-    values = {name: estimates[name].value if name in estimates else None for name in names}
-    intervals = {name: list(estimates[name].interval) for name in names if name in estimates}
-    return values | {"intervals": intervals}
-
-
 class Measures:
     """Of one method."""
 
@@ -170,7 +163,7 @@ class Measures:
     def to_dict(self) -> dict[str, Any]:
         trial, graded = self._trial, self.graded
         names = (*_MEASURES, "always_right") if trial.method.is_plain else _MEASURES
-        saved = _with_intervals(self.estimates, names)
+        saved = stats.saved(self.estimates, names)
         effect, interval, verdict = self._order_effect()
         if effect is not None:
             saved["intervals"]["order_effect"] = list(interval)
@@ -192,9 +185,7 @@ def differences(measures: dict[str, Measures]) -> dict[str, Any]:
     """Each method minus each one before it, paired by row."""
 
     def difference(later: dict[str, Estimate], earlier: dict[str, Estimate]) -> dict[str, Any]:
-        return _with_intervals(
-            {name: later[name] - earlier[name] for name in _PAIRED if name in later}, _PAIRED
-        )
+        return stats.saved({name: later[name] - earlier[name] for name in _PAIRED if name in later}, _PAIRED)
 
     return {
         f"{later} - {earlier}": difference(measures[later].estimates, measures[earlier].estimates)

@@ -10,10 +10,9 @@ import numpy as np
 from anyorder.choices.evaluation.flips import Calls
 from anyorder.choices.evaluation.measures import order_weights
 from anyorder.choices.evaluation.trials import Trial
+from anyorder.choices.inspection.leaks import LEVEL
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.stats import Floats
-
-_LEVEL = 0.01  # of naming a favourite that is none, for all the positions together
 
 
 def _in_any_order(row: CanonicalRow, calls: Calls) -> tuple[Floats, Floats]:
@@ -33,7 +32,7 @@ def _in_any_order(row: CanonicalRow, calls: Calls) -> tuple[Floats, Floats]:
 def _favourite(excess: Floats) -> int | None:
     """`excess` has a line for each row. Without a bias, its lines are independent and have mean zero."""
     scores = excess.sum(axis=0) / np.sqrt((excess**2).sum(axis=0) + 1e-12)
-    beyond_chance = scores > NormalDist().inv_cdf(1 - _LEVEL / len(scores))
+    beyond_chance = scores > NormalDist().inv_cdf(1 - LEVEL / len(scores))
     return int((excess.sum(axis=0) * beyond_chance).argmax()) if beyond_chance.any() else None
 
 

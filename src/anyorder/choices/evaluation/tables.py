@@ -9,12 +9,12 @@ from anyorder.formatting import counted, percent, signed_percent
 from anyorder.reports.tables import Block, Headline, Table, with_interval
 
 Format = Callable[[float], str]
-Column = Callable[[dict[str, Any]], str]  # from a method's numbers to its cell
+CellText = Callable[[dict[str, Any]], str]  # from a method's numbers to its cell
 _RATE: Format = "{:.3f}".format
 _SIGNED: Format = "{:+.3f}".format
 
 
-def _column(key: str, form: Format = _RATE, *, interval: bool = True) -> Column:
+def _column(key: str, form: Format = _RATE, *, interval: bool = True) -> CellText:
     def cell(measured: dict[str, Any]) -> str:
         if measured.get(key) is None:
             return ""
@@ -24,7 +24,7 @@ def _column(key: str, form: Format = _RATE, *, interval: bool = True) -> Column:
     return cell
 
 
-def _percents(key: str, *, interval: bool = True) -> Column:
+def _percents(key: str, *, interval: bool = True) -> CellText:
     """Such as 29% [22, 36], to fit a terminal."""
 
     def cell(measured: dict[str, Any]) -> str:
@@ -34,7 +34,7 @@ def _percents(key: str, *, interval: bool = True) -> Column:
     return cell
 
 
-def _by_method(result: dict[str, Any], columns: dict[str, Column], note: str) -> Table:
+def _by_method(result: dict[str, Any], columns: dict[str, CellText], note: str) -> Table:
     rows = [[name, *(cell(each) for cell in columns.values())] for name, each in result["methods"].items()]
     return Table(["method", *columns], rows, note)
 

@@ -150,9 +150,7 @@ def consensus(call: Reorderable, moves: Sequence[Move]) -> Plan[int, CallResult,
             continue
         may_stop = all(_is_voted(name, role, answers) for name, role in roles.items())
         votes = aggregators.count_votes(_ballots(call, list(roles), answers)).values()
-        if may_stop and (
-            stopping.lead_of_two(votes) or stopping.cannot_be_caught(votes, len(moves) - len(results))
-        ):
+        if may_stop and stopping.vote_is_settled(votes, len(moves) - len(results)):
             break
     return _combined(call, moves[0], results)
 

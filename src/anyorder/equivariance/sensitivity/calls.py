@@ -4,7 +4,7 @@ import base64
 import hashlib
 import pickle
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from anyorder.equivariance.calling import attempt, own_containers
@@ -18,6 +18,7 @@ from anyorder.models.concurrency import run_concurrently
 from anyorder.reports.progress import Progress
 
 _KIND = "function calls"
+_TRIED_FIRST = 8  # cases, spread over a large study
 _exact_content = ContentOrder(entry_order=True)
 
 
@@ -98,12 +99,27 @@ def make_calls(
         if len(case.results) == 2:
             _check_comparable(case)
 
-    # Repeats come last, so that a function that drifts over time shows it as noise, and not as order.
-    for repeat in sorted({repeat for _, _, repeat in missing}):
-        batch = [index for index, (_, _, own) in enumerate(missing) if own == repeat]
+    def run(batch: list[int]) -> None:
         if concurrency == 1:  # in the caller's thread, for functions that are bound to it
             for index in batch:
                 keep(index, call(index))
         else:
             run_concurrently(batch, call, keep, concurrency=concurrency)
+
+    def unmade(repeat: int, among: Collection[int]) -> list[int]:
+        return [
+            index
+            for index, (case, order, own) in enumerate(missing)
+            if own == repeat and case.index in among and (order, own) not in case.results
+        ]
+
+    if len(study.cases) > 2 * _TRIED_FIRST and len(missing) == len(calls):
+        tried = [study.cases[len(study.cases) * k // _TRIED_FIRST] for k in range(_TRIED_FIRST)]
+        run(unmade(0, {case.index for case in tried}))
+        if all(result.failure is not None for case in tried for result in case.results.values()):
+            study.give_up()
+            return 0
+    # Repeats come last, so that a function that drifts over time shows it as noise, and not as order.
+    for repeat in sorted({repeat for _, _, repeat in missing}):
+        run(unmade(repeat, {case.index for case in study.cases}))
     return len(calls) - len(missing)

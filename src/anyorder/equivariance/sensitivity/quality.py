@@ -15,7 +15,7 @@ from anyorder.equivariance.sensitivity.study import StudyCase
 from anyorder.equivariance.values.compare import Raised
 from anyorder.errors import brief
 
-Score = Callable[[Any, Mapping[str, Any]], Any]
+ScoreFunction = Callable[[Any, Mapping[str, Any]], Any]
 WAYS = ("given", "sorted", "consensus", "worst", "best")
 _FEW_CASES = 10  # to resample
 
@@ -30,7 +30,7 @@ def _replayed_consensus(case: StudyCase, repeat: int) -> Explanation | None:
     return Scheduler[int, CallResult]().run([plan], lambda batch: [made[index] for index, _ in batch])[0]
 
 
-def _scored(score: Score, result: Any, case: StudyCase) -> float:
+def _scored(score: ScoreFunction, result: Any, case: StudyCase) -> float:
     value = attempt(score, result, case.case)
     if isinstance(value, Raised):
         raise ValueError(f"it raised {value!r}")
@@ -39,7 +39,7 @@ def _scored(score: Score, result: Any, case: StudyCase) -> float:
     return float(value)
 
 
-def _case_scores(score: Score, case: StudyCase) -> dict[str, float] | None:
+def _case_scores(score: ScoreFunction, case: StudyCase) -> dict[str, float] | None:
     by_order: dict[int, list[float]] = {}
     for order, answer in case.answers:
         by_order.setdefault(order, []).append(_scored(score, answer.result, case))
@@ -66,8 +66,18 @@ def _unanswered(case: StudyCase, orders: Sequence[int]) -> float:
     return fmean(failed) if failed else 1.0
 
 
+def with_gains(estimates: Mapping[str, stats.Estimate]) -> dict[str, Any]:
+    """Each way's score as it is saved, and the paired differences that `best_remedy` goes by."""
+    gains = {
+        "sorted_gain": estimates["sorted"] - estimates["given"],
+        "consensus_gain": estimates["consensus"] - estimates["given"],
+        "consensus_over_sorted": estimates["consensus"] - estimates["sorted"],
+    }
+    return stats.saved({**estimates, **gains})
+
+
 def measure_quality(
-    score: Score, cases: Sequence[StudyCase], seed: int
+    score: ScoreFunction, cases: Sequence[StudyCase], seed: int
 ) -> tuple[dict[str, Any] | None, list[str]]:
     """The mean score of each way, over the cases in which every way has one, and notes on the rest."""
     rows, errors = [], []
@@ -86,21 +96,15 @@ def measure_quality(
     if len(complete) < _FEW_CASES:
         notes.append(f"With under {_FEW_CASES} cases, the intervals of the gains in quality are too narrow.")
     estimates = {way: stats.mean(np.array([row[way] for row in complete]), seed=seed) for way in WAYS}
-    estimates |= {
-        "sorted_gain": estimates["sorted"] - estimates["given"],
-        "consensus_gain": estimates["consensus"] - estimates["given"],
-        "consensus_over_sorted": estimates["consensus"] - estimates["sorted"],
-    }
     return {
         "cases": len(complete),
-        **{name: estimate.value for name, estimate in estimates.items()},
+        **with_gains(estimates),
         "consensus_calls": fmean(row["consensus_calls"] for row in complete),
         "unanswered": {
             "given": fmean(_unanswered(case, [0]) for case in cases),
             "sorted": fmean(_unanswered(case, case.balanced[:1]) for case in cases),
             "consensus": fmean(_unanswered(case, case.balanced) for case in cases),
         },
-        "intervals": {name: list(estimate.interval) for name, estimate in estimates.items()},
     }, notes
 
 

@@ -12,7 +12,7 @@ from anyorder.equivariance.search.replay import order_proof_code
 from anyorder.equivariance.sensitivity import budget, examples, wording
 from anyorder.equivariance.sensitivity.calls import make_calls
 from anyorder.equivariance.sensitivity.outputs import OutputSensitivity, measure_outputs
-from anyorder.equivariance.sensitivity.quality import Score, measure_quality
+from anyorder.equivariance.sensitivity.quality import ScoreFunction, measure_quality
 from anyorder.equivariance.sensitivity.report import SensitivityReport
 from anyorder.equivariance.sensitivity.study import Study, plan_study
 from anyorder.errors import DataError, brief, check_count
@@ -62,7 +62,7 @@ def sensitivity(
     *,
     inputs: str | Sequence[str] | Role | Mapping[str, Role] | None = None,
     outputs: Role | Mapping[str, Role | Skip] | Sequence[Role | Skip] | None = None,
-    score: Score | None = None,
+    score: ScoreFunction | None = None,
     max_calls: int | None = 500,
     concurrency: int = 8,
     name: str | None = None,
@@ -78,7 +78,8 @@ def sensitivity(
     """Measure how much `function`, plain or async, depends on order, apart from its own noise.
 
     Each case is run in `orders` balanced orders, `repeats` times each. A call that raises, or that returns
-    None, NaN, blank text or a malformed ranking, is counted as failed and left out.
+    None, NaN, blank text or a malformed ranking, is counted as failed and left out. A large study stops
+    after eight cases if all their calls failed.
 
     - `cases`: dicts of keyword arguments, or a table of them. Keys that the function does not take, such as
       the right answer, are only seen by `score`.

@@ -46,6 +46,16 @@ class Study:
     from_canonical: bool
     notes: list[str]
 
+    def give_up(self) -> None:
+        """Keeps only the calls that were made."""
+        tried = [case for case in self.cases if case.results]
+        self.notes.append(
+            f"Every call failed on {len(tried)} of the {len(self.cases):,} cases, so the rest were not tried."
+        )
+        for case in tried:
+            case.calls = sorted(case.results)
+        self.cases[:] = tried
+
 
 def _passed_arguments(function: Callable[..., Any], case: Mapping[str, Any]) -> dict[str, Any]:
     """Keys that the function does not take, such as the right answer, are there for `score`."""

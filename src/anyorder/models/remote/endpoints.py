@@ -62,6 +62,16 @@ def _read_key(variable: str) -> str | None:
     return key or None
 
 
+def named_key(variable: str) -> str:
+    """From the variable that the user gave as `api_key_env`."""
+    if not (key := _read_key(variable)):
+        raise DataError(
+            f"The variable that {option('api_key_env')} names is not set.",
+            "give the variable's name, not the key itself.",
+        )
+    return key
+
+
 def _is_trusted(address: Address, origin: str) -> bool:
     """Whether the kind's usual key may go there."""
     named = os.environ.get(address.url_variable) if address.url_variable else None
@@ -81,12 +91,7 @@ def resolve(spec: ModelSpec) -> Endpoint:
                 variable, trusted = own_variable, True
     if spec.api_key_env:
         variable, trusted = spec.api_key_env, True
-    key = _read_key(variable)
-    if spec.api_key_env and not key:
-        raise DataError(
-            f"The variable that {option('api_key_env')} names is not set.",
-            "give the variable's name, not the key itself.",
-        )
+    key = named_key(variable) if spec.api_key_env else _read_key(variable)
     path = re.sub(_ROUTES, "", parts.path.rstrip("/"))
     return Endpoint(
         origin + ((path or default_path) if default_path else path.removesuffix("/v1")),

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from anyorder.errors import ModelError
-from anyorder.models.chat import to_messages
+from anyorder.models.chat import messages_of
 from anyorder.models.protocol import Limits, Prompt, PromptError
 from anyorder.models.remote.tokenised import NO_THINKING, SIGNATURE_TEXT, TokenisedModel
 from anyorder.models.spelling import Tokens
@@ -44,7 +44,7 @@ class LlamaCpp(TokenisedModel):
         return self._http.call(route, {"model": self._name, **body})
 
     def _prompt_ids(self, prompt: Prompt) -> list[int]:
-        text = self._call("/apply-template", messages=to_messages(prompt), **NO_THINKING)["prompt"]
+        text = self._call("/apply-template", messages=messages_of(prompt), **NO_THINKING)["prompt"]
         return list(self._call("/tokenize", content=text + prompt.prefill, add_special=True)["tokens"])
 
     def _ids(self, text: str) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from anyorder.errors import ModelError
-from anyorder.models.chat import to_messages
+from anyorder.models.chat import messages_of
 from anyorder.models.protocol import Limits, Prompt
 from anyorder.models.remote.base import ABSENT
 from anyorder.models.remote.dialect import TOP_LOGPROBS
@@ -33,7 +33,7 @@ class Vllm(TokenisedModel):
 
     def _prompt_ids(self, prompt: Prompt) -> list[int]:
         ids = self._call(
-            "/tokenize", messages=to_messages(prompt), add_generation_prompt=True, **NO_THINKING
+            "/tokenize", messages=messages_of(prompt), add_generation_prompt=True, **NO_THINKING
         )["tokens"]
         return [*ids, *(self._ids(prompt.prefill) if prompt.prefill else ())]
 

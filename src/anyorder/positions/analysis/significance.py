@@ -27,7 +27,7 @@ def contrast(scores: Floats, weights: Floats, seed: int) -> stats.Estimate:
     """A weighted sum of the positions' means, paired over examples."""
     estimate = stats.mean(grids.completed(scores) @ weights, seed=seed)
     limits = (float(weights[weights < 0].sum()), float(weights[weights > 0].sum()))
-    unseen = 1 - stats.TAIL ** (1 / grids.fewest_answers(scores))
+    unseen = stats.unseen_share(grids.fewest_answers(scores))
     return stats.Estimate(estimate.value, estimate.draws, unseen, limits)
 
 

@@ -6,9 +6,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from anyorder.orders import identity
-from anyorder.server.bodies import MAX_BODY, Rejected, too_large, unpack
+from anyorder.server import bodies
+from anyorder.server.bodies import Rejected
 from anyorder.server.proxy.client import Client
-from anyorder.server.proxy.errors import ProxyError
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, without
 from anyorder.server.proxy.keys import Keys
 from anyorder.server.proxy.replies import Summariser, summariser_for
@@ -18,11 +18,6 @@ from anyorder.server.proxy.upstream import Upstream
 from anyorder.server.proxy.voting import VotedRequest, choose_reply
 
 MAX_HELD = 256 * 2**20  # bytes, of all the bodies in memory together
-BODY_TIMEOUT = 60.0  # seconds
-
-
-def _overloaded() -> ProxyError:
-    return ProxyError(529, "Too many requests are under way. Try again shortly.")
 
 
 class Proxy:
@@ -56,7 +51,7 @@ class Proxy:
         try:
             headers = end_to_end(self._keys.admit(client.scope["headers"]))
             if self._under_way > self._queue:
-                raise _overloaded()
+                raise bodies.overloaded()
             url = self._upstream.address(client.scope)
             if client.scope["method"] == "POST" and (summariser := summariser_for(client.scope["path"])):
                 await self._chat(client, url, headers, summariser)
@@ -65,8 +60,6 @@ class Proxy:
         except ClientDisconnect:
             pass
         except Rejected as error:
-            await client.fail(ProxyError(error.status, error.detail))
-        except ProxyError as error:
             await client.fail(error)
 
     async def _pass_through(self, client: Client, url: httpx.URL, headers: RawHeaders) -> None:
@@ -99,24 +92,12 @@ class Proxy:
     def _hold(self, client: Client, size: int) -> None:
         client.held += size
         self._held += size
-        if client.held > MAX_BODY:
-            raise too_large()
         if self._held > MAX_HELD:
-            raise _overloaded()
+            raise bodies.overloaded()
 
     async def _read(self, client: Client) -> bytes:
         """The whole body, unpacked."""
-        if int(client.headers.get("content-length", 0)) > MAX_BODY:
-            raise too_large()
-        chunks = []
-        with anyio.move_on_after(BODY_TIMEOUT) as waiting:
-            async for chunk in client.body():
-                self._hold(client, len(chunk))
-                chunks.append(chunk)
-        if waiting.cancelled_caught:
-            raise ProxyError(408, "The body did not arrive.")
-        body = unpack(
-            b"".join(chunks), client.headers.get("content-encoding", "").strip().lower() or "identity"
-        )
-        self._hold(client, len(body) - client.held)
+        raw = await bodies.read(client.body(), client.headers, lambda size: self._hold(client, size))
+        body = bodies.unpack(raw, bodies.encoding_of(client.headers))
+        self._hold(client, len(body) - len(raw))
         return body

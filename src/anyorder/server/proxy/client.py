@@ -8,7 +8,8 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from anyorder.server.proxy.errors import ProxyError
+from anyorder.server.bodies import Rejected
+from anyorder.server.proxy.errors import error_body, error_headers
 from anyorder.server.proxy.headers import RawHeaders, end_to_end
 
 
@@ -49,15 +50,15 @@ class Client:
             await self._write(chunk)
         await self._write(b"", last=True)
 
-    async def fail(self, error: ProxyError) -> None:
+    async def fail(self, error: Rejected) -> None:
         """Clients take a stream that just ends for a success, so it gets an error as its last event.
 
         Any other reply that has begun is left unfinished, which closes the connection.
         """
         if self._relayed is None:
-            await self.reply(error.status, error.headers(), error.body())
+            await self.reply(error.status, error_headers(error), error_body(error))
         elif _takes_another_event(self._relayed):
-            await self._write(b"\n\nevent: error\ndata: " + error.body() + b"\n\n", last=True)
+            await self._write(b"\n\nevent: error\ndata: " + error_body(error) + b"\n\n", last=True)
 
 
 def _takes_another_event(headers: httpx.Headers) -> bool:

@@ -2,21 +2,18 @@
 
 import json
 
+from anyorder.server.bodies import Rejected
 from anyorder.server.proxy.headers import RawHeaders
 
 _TYPES = {401: "authentication_error", 413: "request_too_large", 502: "api_error", 529: "overloaded_error"}
 
 
-class ProxyError(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+def error_headers(error: Rejected) -> RawHeaders:
+    own = [(name.encode(), value.encode()) for name, value in error.headers.items()]
+    return [(b"content-type", b"application/json"), *own]
 
-    def headers(self) -> RawHeaders:
-        wait = [(b"retry-after", b"1")] if self.status == 529 else []
-        return [(b"content-type", b"application/json"), *wait]
 
-    def body(self) -> bytes:
-        kind = _TYPES.get(self.status, "invalid_request_error")
-        error = {"type": kind, "message": f"anyorder proxy: {self}", "param": None, "code": None}
-        return json.dumps({"type": "error", "error": error}).encode()
+def error_body(error: Rejected) -> bytes:
+    kind = _TYPES.get(error.status, "invalid_request_error")
+    fields = {"type": kind, "message": f"anyorder proxy: {error.detail}", "param": None, "code": None}
+    return json.dumps({"type": "error", "error": fields}).encode()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from anyorder.server.auth import KEY_VARIABLE, key_matches
-from anyorder.server.proxy.errors import ProxyError
+from anyorder.server.bodies import Rejected
 from anyorder.server.proxy.headers import RawHeaders
 
 _OWN_HEADER = b"x-anyorder-key"
@@ -27,7 +27,7 @@ class Keys:
         """The headers for the provider, which never hold the proxy's own key."""
         carriers = {name for name, value in headers if self._is_own(name, value)}
         if self.own and not carriers:
-            raise ProxyError(
+            raise Rejected(
                 401,
                 f"The proxy's key ({KEY_VARIABLE}) is missing or wrong. "
                 "Send it in the header X-AnyOrder-Key, or as the API key.",

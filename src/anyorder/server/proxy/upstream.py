@@ -10,7 +10,7 @@ import httpx
 from starlette.types import Scope
 
 from anyorder.errors import DataError
-from anyorder.server.proxy.errors import ProxyError
+from anyorder.server.bodies import Rejected
 from anyorder.server.proxy.headers import RawHeaders
 
 # Only connecting is timed. The client's own timeout bounds the rest: when it leaves, its calls stop.
@@ -73,7 +73,7 @@ class Upstream:
         """Where the client would have sent this, had it been given the provider's base URL."""
         path = quote_from_bytes(scope["raw_path"], _URL_SIGNS)
         if not path.startswith("/") or ".." in unquote(path).split("/"):
-            raise ProxyError(400, "The path must start with / and stay under the base URL.")
+            raise Rejected(400, "The path must start with / and stay under the base URL.")
         anthropic = path.startswith("/v1/messages") or b"anthropic-version" in dict(scope["headers"])
         if self._path and path.startswith("/v1/") and not anthropic:
             target = self._path + path.removeprefix("/v1")  # OpenAI's base URLs hold the version
@@ -84,7 +84,7 @@ class Upstream:
         try:
             return self.url.copy_with(raw_path=target.encode())
         except httpx.InvalidURL:
-            raise ProxyError(400, "The path is not valid.") from None
+            raise Rejected(400, "The path is not valid.") from None
 
     @asynccontextmanager
     async def exchange(
@@ -103,17 +103,17 @@ class Upstream:
         except httpx.HTTPError as error:
             raise self._failure(error) from None
 
-    def _failure(self, error: httpx.HTTPError) -> ProxyError:
+    def _failure(self, error: httpx.HTTPError) -> Rejected:
         """Only a failure to connect is quoted: other errors' text can hold a header, and so a key."""
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             cause = str(error) or "no answer"
-            return ProxyError(502, f"Cannot reach {self.url} ({cause}). Check --base-url and the network.")
-        return ProxyError(502, f"{self.url} broke off ({type(error).__name__}).")
+            return Rejected(502, f"Cannot reach {self.url} ({cause}). Check --base-url and the network.")
+        return Rejected(502, f"{self.url} broke off ({type(error).__name__}).")
 
     def refuse_redirect(self, response: httpx.Response) -> None:
         """The client would follow it with its key, and past the proxy."""
         if response.has_redirect_location:
-            raise ProxyError(
+            raise Rejected(
                 502,
                 f"{self.url} answered {response.status_code}, a redirect, which is not followed. "
                 "Give the provider's final address as --base-url.",

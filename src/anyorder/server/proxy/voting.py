@@ -9,9 +9,9 @@ from anyorder.agents.voting import ToolVote, vote_on_tools
 from anyorder.ensemble.scheduler import Batch, Plan, Scheduler
 from anyorder.ensemble.schedules import balanced_orders
 from anyorder.orders import Order
-from anyorder.server.bodies import MAX_BODY
+from anyorder.server.bodies import MAX_BODY, Rejected
 from anyorder.server.proxy import restraints
-from anyorder.server.proxy.errors import ProxyError
+from anyorder.server.proxy.errors import error_body, error_headers
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, without
 from anyorder.server.proxy.replies import ReplySummary, Summariser, summarise
 from anyorder.server.proxy.rewriting import ToolRequest
@@ -44,8 +44,8 @@ class VotedRequest:
     async def ask(self, order: Order) -> WholeReply:
         try:
             return await self._fetch(order)
-        except ProxyError as error:
-            return WholeReply(error.status, error.headers(), error.body(), ReplySummary(None))
+        except Rejected as error:
+            return WholeReply(error.status, error_headers(error), error_body(error), ReplySummary(None))
 
     async def _fetch(self, order: Order) -> WholeReply:
         headers = [*without(self.headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
@@ -55,7 +55,7 @@ class VotedRequest:
             async for chunk in response.aiter_bytes():
                 body += chunk
                 if len(body) > MAX_BODY:
-                    raise ProxyError(502, f"The provider's reply is over {MAX_BODY:,} bytes.")
+                    raise Rejected(502, f"The provider's reply is over {MAX_BODY:,} bytes.")
         kept = without(end_to_end(response.headers.raw), b"content-length", b"content-encoding")
         summary = summarise(bytes(body), self.summariser) if response.is_success else ReplySummary(None)
         return WholeReply(response.status_code, kept, bytes(body), summary)
