@@ -61,10 +61,8 @@ def test_a_server_of_ones_own_and_a_second_run_from_the_cache(measure, stand_in,
     stand_in.edit = call_the_first
     flags = "--model", f"{kind}:m", "--base-url", stand_in.url
     runs = [assert_the_first_tool_always_wins(measure(*flags)) for _ in range(2)]
-    assert [(run["usage"]["calls"], run["usage"]["cached"]) for run in runs] == [
-        (11, 0),
-        (1, 10),
-    ]  # with the call that connecting takes
+    probes = 0 if kind == "ollama" else 1
+    assert [(run["usage"]["calls"] - probes, run["usage"]["cached"]) for run in runs] == [(10, 0), (0, 10)]
 
 
 def test_a_python_function(measure):

@@ -111,6 +111,7 @@ def test_a_model_that_only_fails_is_an_error(run_tools):
 def test_a_model_that_never_calls_passes_only_if_that_is_right(run_tools, expected, passed):
     done = run_tools(lambda query, names: None, requests(40, expected=expected))
     assert (done.result["passed"], "can call tools" in done.result["advice"]) == (passed, not passed)
+    assert done.result["outputs"]["tool"]["verdict"] == ("stable" if passed else "undecided")
 
 
 def test_a_made_up_tool_is_noted_and_is_not_one_to_rewrite(run_tools):
@@ -190,7 +191,7 @@ def test_one_repeat_still_measures_noise_and_a_dry_run_counts_it(run_tools, cli)
     assert (done.result["calls"], done.result["outputs"]["tool"]["noise_floor"]) == (120, 0)
     assert done.result["quality"]["given"] == 1
     dry = cli("tools", "requests.jsonl", "--model", "openai:m", "--repeats", 1, "--dry-run", "--json")
-    assert json.loads(dry.out)["requests"] == [120, 120]
+    assert json.loads(dry.out)["requests"] == [120, 127]  # with the probes
 
 
 def test_the_figures_can_be_worked_out_from_the_saved_calls(run_tools):

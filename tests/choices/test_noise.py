@@ -143,7 +143,7 @@ def test_a_writing_model_needs_no_flags_and_stays_within_its_dry_run(cli, start,
         "--json",
     ]
     bounds = json.loads(cli(*line, "--dry-run", "--max-tokens", 500).out)
-    assert (server.requests, bounds["reply_tokens"]) == ([], 500 * bounds["requests"][1])
+    assert (server.requests, bounds["reply_tokens"]) == ([], 500 * (bounds["requests"][1] - 7) + 7 * 16)
     result = json.loads(cli(*line, "--no-cache").out)
     assert result["methods"]["raw"]["by_place"][0]["picks"] == [0, 1, 0, 0]
     assert bounds["requests"][0] <= result["usage"]["calls"] <= bounds["requests"][1]
@@ -177,3 +177,12 @@ def test_the_gate_does_not_blame_a_little_noise_for_many_flips(effect):
     flips = dict.fromkeys(("flip_rate", "fresh_flip_rate", "flip_rate_at_most"), 0.6)
     raw = flips | {"noise_floor": 0.05, "order_effect": effect, "verdict": "undecided"}
     assert gate_failures({"methods": {"raw": raw}}, 0.1) == ["raw 0.6"]
+
+
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
+@pytest.mark.parametrize(("cap", "fix"), [(2, "run it again to go on"), (12, "lower `fresh`")])
+def test_a_cap_promises_to_resume_only_where_it_can(cap, fix):
+    model = ao.chat_model(lambda messages: "ANSWER: A", name=f"capped {cap}", max_calls=cap)
+    with pytest.raises(ao.ModelError) as caught:
+        ao.evaluate(rows(5), model, ["sorted"])
+    assert fix in caught.value.fix

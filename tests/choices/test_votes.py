@@ -208,7 +208,7 @@ def test_an_async_reader_runs_on_the_callers_loop():
     assert asyncio.run(main()).choice == ao.Decider(reader).choose("Which?", list("abc")).choice == "b"
 
 
-@pytest.mark.filterwarnings("ignore:Label mass is low")
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
 def test_an_async_reader_may_block_on_a_hosted_model():
     with StandIn() as server, ThreadPoolExecutor(1) as pool:
         inner = ao.Decider(ao.load_model("openai:m", base_url=server.url), "raw")

@@ -63,6 +63,11 @@ def test_the_gate_fails_on_an_order_effect_and_on_failures(judge, name, code):
     assert judge(name, "--fail-above", 0.1).code == code
 
 
+def test_a_pass_on_few_pairs_says_what_it_cannot_rule_out(judge):
+    few, enough = judge("judge", "--limit", 3, "--fail-above", 0.3), judge("judge", "--fail-above", 0.3)
+    assert (few.code, "cannot rule out" in few.err, "cannot rule out" in enough.err) == (0, True, False)
+
+
 def test_no_verdict_at_all_is_an_error_that_keeps_the_replies(judge):
     done = judge("wordy", "--fail-above", 1, "--out", "out")
     assert done.code == 2

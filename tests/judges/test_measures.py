@@ -53,7 +53,7 @@ def test_failed_pairs_cannot_make_a_judge_look_stable():
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [
-        (lambda *_: "[[A]]", "its two orders agree on only 0.0%"),
+        (lambda *_: "[[A]]", "its two orders agree on none of them"),
         (lambda *_: "[[C]]", "it calls a tie in 100.0%"),
         (
             lambda question, first, second, call: planted()(question, second, first, call),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from anyorder.agents import examples, measures, quality, wording
@@ -43,13 +44,15 @@ class ToolsReport(Report):
         self.calls, self.failed = len(replies), len(self._errors)
         self.no_call = sum(reply.tools == () for reply in replies)
         self.outputs = measures.measure_outputs(trials, failed_share=self.failed / self.calls, seed=seed)
+        if self._never_called:
+            self.outputs["tool"] = replace(
+                self.outputs["tool"], verdict="undecided", obstacle=wording.NEVER_CALLED, cases_needed=None
+            )
         self.picks = measures.first_call_positions(trials)
         self.trades = find_trades(trials)
         self.quality = quality.measure_accuracy(trials, seed)
         self.notes = [*self._notes_on_replies(), *filter(None, [quality.note_on_leak(trials)]), *notes]
         self.advice = wording.advice(self.outputs, self.trades, self.quality, settings["orders"])
-        if self._never_called:
-            self.advice = "Check that this model and its server can call tools: no reply called one."
 
     @property
     def _never_called(self) -> bool:
@@ -60,8 +63,7 @@ class ToolsReport(Report):
     @property
     def passed(self) -> bool:
         tool, arguments = self.outputs["tool"], self.outputs["arguments"]
-        stable = tool.verdict == "stable" and (arguments.verdict == "stable" or not arguments.cases)
-        return stable and not self._never_called
+        return tool.verdict == "stable" and (arguments.verdict == "stable" or not arguments.cases)
 
     def total_failure(self) -> ModelError | None:
         """The error to end with, if no call gave an answer."""

@@ -12,6 +12,7 @@ from anyorder.formatting import counted, percent
 from anyorder.reports.tables import Table, with_interval
 
 NO_CALL = "no call"
+NEVER_CALLED = "no_calls"  # an obstacle to a verdict
 TRADES_SHOWN = 8
 _WAYS = {"given": "given", "sorted": "sorted", "consensus": "vote"}
 
@@ -65,9 +66,11 @@ def accuracy_table(quality: Mapping[str, Any]) -> Table:
 
 
 def verdicts(outputs: Mapping[str, OrderEffect]) -> str:
-    sentences = [verdict_sentence("The choice of tool", outputs["tool"], MARGIN)]
+    if outputs["tool"].obstacle == NEVER_CALLED:
+        return "The choice of tool is undecided: no reply called one."
+    sentences = [verdict_sentence("The choice of tool", outputs["tool"], MARGIN, "request")]
     if outputs["arguments"].cases:
-        sentences.append(verdict_sentence("The choice of arguments", outputs["arguments"], MARGIN))
+        sentences.append(verdict_sentence("The choice of arguments", outputs["arguments"], MARGIN, "request"))
     else:
         sentences.append("Arguments were not compared: no tool was called in two orders and a repeat.")
     return " ".join(sentences)
@@ -108,6 +111,8 @@ def advice(
 ) -> str:
     """One sentence on what to do."""
     tool = outputs["tool"]
+    if tool.obstacle == NEVER_CALLED:
+        return "Check that this model and its server can call tools."
     measured = [tool, *([outputs["arguments"]] if outputs["arguments"].cases else [])]
     if any(each.verdict == "dependent" for each in measured):
         rewrite = f", and {_rewrite(trades[0])}" if trades and tool.verdict == "dependent" else ""

@@ -131,6 +131,8 @@ def _gate(report: "JudgeReport", limit: float) -> int:
     summary = report.to_dict()
     effect = gated_order_effect(summary)
     if effect <= limit:
+        if (most := summary["intervals"].get("order_effect", (0, 1))[1]) > limit:
+            say(f"Passed with an order effect of {effect:.4g}, but these pairs cannot rule out {most:.4g}.")
         return 0
     failed = f", with a flip for {counted(summary['failed'], 'failed pair')}," if summary["failed"] else ""
     say(f"Failed: the order effect{failed} is {effect:.4g}, which is above {limit:g}.")

@@ -75,12 +75,16 @@ def show_report(report: Report, out: Path | None, *, json: bool) -> None:
 
 
 def show_cost_estimate(estimate: CostEstimate, *specs: ModelSpec, json: bool) -> None:
+    servers = [spec for spec in specs if spec.server]
+    for _ in servers:
+        estimate.add_probes()
     lines = [
         "Requests: {:,} to {:,}".format(*estimate.requests),
         "Prompt tokens: {:,} to {:,}".format(*estimate.prompt_tokens),
         f"Generated tokens: at most {estimate.reply_tokens:,}",
     ]
     show_result(results.envelope("dry_run") | asdict(estimate), ["\n".join(lines)], json=json)
-    say("That is one request for each prompt, with nothing cached. The model was asked nothing.")
-    for kind in sorted({spec.server for spec in specs if spec.server and spec.backend.has_tokenizer}):
+    probes = ", and a few to learn what the server accepts" if servers else ""
+    say(f"That is one request for each prompt, with nothing cached{probes}. The model was asked nothing.")
+    for kind in sorted({spec.kind for spec in servers if spec.backend.has_tokenizer}):
         say(f"{kind}: may add small requests, to tokenise and to score single tokens.")

@@ -30,8 +30,8 @@ def no_verdict(reply: str) -> ModelError:
     ending = " ".join(reply.split()[-15:])[-150:]
     return ModelError(
         f"the reply holds no verdict that anyorder can read. It ends with {brief(ending, 200)}.",
-        f"ask for [[A]], [[B]] or [[C]] in the prompt, or set {option('answer_pattern')} to a regular "
-        "expression whose group is A, B or tie.",
+        f"if that is a verdict, set {option('answer_pattern')} to a regular expression whose group is A, B "
+        "or tie. If not, try a prompt or a model that ends its replies with [[A]], [[B]] or [[C]].",
     )
 
 

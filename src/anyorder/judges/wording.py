@@ -22,9 +22,13 @@ def _listed(names: list[str]) -> str:
 def _doubt(summary: Summary) -> str | None:
     """A reason not to rely on the verdicts, even from both orders."""
     if summary["failed"] > _MANY_FAILED * summary["pairs"]:
-        return f"it gave no verdict on {precise_percent(summary['failed'] / summary['pairs'])} of them"
+        share, failures = precise_percent(summary["failed"] / summary["pairs"]), summary["failures"]
+        reason = max(failures, key=failures.get)
+        cure = f": raise {option('max_tokens')}" if reason == "truncated" else ""
+        return f"it gave no verdict on {share} of them (most often {reason.replace('_', ' ')}{cure})"
     if summary["consistency"] < 0.5 and summary["intervals"]["consistency"][1] < 0.75:
-        return f"its two orders agree on only {precise_percent(summary['consistency'])} of them"
+        share = f"only {precise_percent(summary['consistency'])}" if summary["consistency"] else "none"
+        return f"its two orders agree on {share} of them"
     accuracy = summary["accuracy"] or {}
     if accuracy.get("consistent_wins") is not None:
         wins, (low, high) = accuracy["consistent_wins"], accuracy["intervals"]["consistent_wins"]
@@ -41,7 +45,7 @@ def _doubt(summary: Summary) -> str | None:
 def _lean(summary: Summary) -> str:
     if summary["favours"]:
         return f"it favours the answer listed {summary['favours']}"
-    lean = summary["leans_first"] - summary["leans_second"] if summary["questions"] else 0
+    lean = summary["leans_first"] - summary["leans_second"]
     if abs(lean) >= _VISIBLE_LEAN:
         position = "first" if lean > 0 else "second"
         return f"it may favour the answer listed {position}, but the pairs are too few to be sure"
@@ -50,6 +54,8 @@ def _lean(summary: Summary) -> str:
 
 def verdict(summary: Summary) -> str:
     """One sentence: whether the judge can be trusted on these pairs, and which position it favours."""
+    if not summary["questions"]:
+        return f"Do not trust this judge on these pairs: {_doubt(summary)}."
     lean = _lean(summary)
     if doubt := _doubt(summary):
         return f"Do not trust this judge on these pairs: {doubt}, and {lean}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from anyorder.models.protocol import Prompt, prefix_key
 
 LABEL_TOKENS = 16  # for a generated label: room for "The answer is B."
+_PROBES = 7  # at most: tiny requests that learn what a server accepts
 _TEMPLATE = 128  # tokens that a chat template may add, with a system prompt of its own
 
 
@@ -22,6 +23,9 @@ class CostEstimate:
         least, most = self.prompt_tokens
         self.prompt_tokens = (least + requests[0] * tokens[0], most + requests[1] * tokens[1])
         self.reply_tokens += requests[1] * reply_tokens
+
+    def add_probes(self) -> None:
+        self.add((0, _PROBES), (0, _TEMPLATE), LABEL_TOKENS)
 
 
 def token_bounds(prompt: Prompt) -> tuple[int, int]:

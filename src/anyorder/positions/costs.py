@@ -20,7 +20,6 @@ from anyorder.reports.progress import duration
 _STEP_COST = 3.0  # a generated token, in prompt tokens: a step reads all the weights for a dozen of them
 _FILL = 0.9  # the share of its length that a prompt reaches at least, on average: it is made of whole lines
 _COUNTS = (3, 7)  # the requests that fit one example to one length; the first is short
-_PROBES = 7  # tiny requests that learn what a server accepts
 # About what a tokenizer cuts: a short word, two digits, two signs, or a character of another script.
 _TOKEN = re.compile(r"[A-Za-z]{1,7}|\d{1,2}|[!-/:-@\[-`{-~]{1,2}|[\u0080-\u07ff]{1,2}|[^ ]")
 
@@ -46,8 +45,6 @@ class _Estimator:
         self._hosted = not spec.backend.has_tokenizer
         self.needs_tokenizer = self._hosted or spec.kind == "function"
         self._room = (spec.max_tokens or DEFAULT_MAX_TOKENS) if self._hosted else 0  # to think
-        if spec.server:
-            total.add((0, _PROBES), (0, 16))
 
     def add(self, task: Task) -> None:
         settings = self._settings

@@ -18,6 +18,9 @@ from anyorder.choices.methods.run import Run
 from anyorder.choices.readers.base import FailedRead, Reader
 from anyorder.choices.runner import Runner, check_answered
 from anyorder.choices.scheduler import ReadCounts, ReadScheduler
+from anyorder.errors import option
+from anyorder.formatting import counted
+from anyorder.models.usage import CallLimitReached
 from anyorder.orders import Order
 from anyorder.reports.progress import Progress
 from anyorder.stats import Floats
@@ -112,15 +115,30 @@ class Trials:
         scheduler = self._scheduler(self._runner.reader)
         self._run_shared(scheduler, sample)
         self.shared_reads, self.shared_reads_with_missing_labels = self.counts.reads, self.counts.missing
-        for index, trial in enumerate(self.trials if sample else ()):
+        if not sample:
+            self._note_determinism()
+            return
+        try:
+            self._rerun(sample, reruns, scheduler)
+        except CallLimitReached as error:
+            raise CallLimitReached(
+                f"{error.cause} It was rerunning {counted(len(sample), 'row')} to measure noise, which every "
+                "run pays for again, so running it again may not get further.",
+                f"raise {option('max_calls')}, or lower {option('fresh')}.",
+            ) from None
+
+    def _rerun(self, sample: list[int], reruns: Sequence[float], scheduler: ReadScheduler) -> None:
+        for index, trial in enumerate(self.trials):
             later = sum(reruns[index + 1 :])
             self._progress.stage(f"Rerunning {trial.method.name}", work=reruns[index], later=later)
             trial.fresh = self._fresh(trial.method, sample, scheduler)
+        self._note_determinism()
+        self._repeat()
+
+    def _note_determinism(self) -> None:
         for trial in self.trials if self._runner.reader.info.device else ():
             # A local model is greedy, but rounding differs from batch to batch, which can tip a near tie.
             trial.is_deterministic = not (trial.fresh and _differ(trial.fresh.reference, trial.fresh.again))
-        if sample:
-            self._repeat()
 
     def _scheduler(self, reader: Reader) -> ReadScheduler:
         return self._runner.scheduler(self._progress, self.counts, reader)

@@ -51,15 +51,15 @@ def by_measure(name: str, output: OutputSensitivity) -> dict[str, OrderEffect]:
     }
 
 
-def verdict_sentence(name: str, effect: OrderEffect, margin: float) -> str:
+def verdict_sentence(name: str, effect: OrderEffect, margin: float, unit: str = "case") -> str:
     if effect.flip_rate is None or effect.noise_floor is None:
-        return f"{name} is undecided: no case has answers in two orders and a repeat."
+        return f"{name} is undecided: no {unit} has answers in two orders and a repeat."
     flips, noise = precise_percent(effect.flip_rate), precise_percent(effect.noise_floor)
     rates = f"{flips} between two orders, against {noise} between repeats"
     if effect.verdict == "dependent":
         sentence = f"{name} depends on order: it differs by {rates}."
         if effect.intervals["order_effect"][0] <= 0:
-            sentence += " It takes more cases to say by how much."
+            sentence += f" It takes more {unit}s to say by how much."
         return sentence
     if effect.verdict == "stable":
         high = precise_percent(effect.intervals["order_effect"][1])
@@ -68,7 +68,11 @@ def verdict_sentence(name: str, effect: OrderEffect, margin: float) -> str:
         return f"{name} is undecided: too many calls gave no answer to call it stable."
     if effect.obstacle == "noise":
         return f"{name} is undecided: it differs by {rates}, so noise would hide any effect of order."
-    return f"{name} is undecided: it differs by {rates}. About {effect.cases_needed:,} cases would decide it."
+    chance = ", which could be chance" if effect.flip_rate > effect.noise_floor else ""
+    return (
+        f"{name} is undecided: it differs by {rates}{chance}. "
+        f"About {effect.cases_needed:,} {unit}s would decide it."
+    )
 
 
 def output_sentence(name: str, output: OutputSensitivity, margin: float) -> str:
