@@ -2,14 +2,12 @@
 
 import argparse
 import json
-import os
 import platform
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from processes import measure
 
 PLAIN = """
 import json, random, sys
@@ -39,16 +37,6 @@ def write_rows(path: Path, count: int, *, own: bool) -> None:
             file.write(json.dumps(row) + "\n")
 
 
-def run(*arguments: object) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
-    started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("A run failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -60,8 +48,8 @@ def main() -> None:
         source, target = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
         for own, rows in ((True, count // 10), (True, count), (False, count)):
             write_rows(source, rows, own=own)
-            plain, _ = run("-c", PLAIN, source, target)
-            ours, peak = run("-m", "anyorder", "augment", source, "-o", target)
+            plain, _ = measure("-c", PLAIN, source, target)
+            ours, peak = measure("-m", "anyorder", "augment", source, "-o", target)
             print(
                 f"| {'with ids' if own else 'strings'} | {rows:,} | {plain:.1f} s | {ours:.1f} s "
                 f"| {ours / plain:.1f}x | {peak:.0f} MB |",

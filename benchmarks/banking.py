@@ -1,6 +1,5 @@
-"""Cut a smaller menu out of BANKING77: python benchmarks/banking.py test.csv menu.jsonl"""
+"""A smaller menu, cut out of BANKING77."""
 
-import argparse
 import random
 from dataclasses import replace
 
@@ -13,11 +12,3 @@ def small_menu(path: str, *, labels: int = 12, texts: int = 200, seed: int = 0) 
     criterion = replace(rows[0].criterion, options=tuple(generator.sample(rows[0].criterion.options, labels)))
     inside = [replace(row, criterion=criterion) for row in rows if row.answer_id in criterion.option_ids]
     return generator.sample(inside, len(inside))[:texts]
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source")
-    parser.add_argument("target")
-    arguments = parser.parse_args()
-    ao.write_decisions(small_menu(arguments.source), arguments.target)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from augment import run
+from processes import measure
 
 import anyorder as ao
 
@@ -24,7 +24,8 @@ def scoring(file: str, name: str, count: int) -> None:
 
     @torch.inference_mode()
     def plain(prompt, reply: str) -> float:
-        turns = [("system", prompt.system)] * bool(prompt.system) + [*prompt.history, ("user", prompt.user)]
+        turns = [("system", prompt.system)] if prompt.system else []
+        turns += [*prompt.history, ("user", prompt.user)]
         messages = [{"role": role, "content": text} for role, text in turns]
         start = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
         ids, given = torch.tensor(tokenizer.encode(start + reply)), len(tokenizer.encode(start))
@@ -54,7 +55,7 @@ def memory(most: int) -> None:
                     messages = [{"role": role, "content": f"a few words of chat {number}"} for role in roles]
                     file.write(json.dumps({"id": number, "messages": messages}) + "\n")
             mutators = "episode_shuffle,word_shuffle"
-            seconds, peak = run("-m", "anyorder", "mutate", source, "--mutators", mutators, "-o", target)
+            seconds, peak = measure("-m", "anyorder", "mutate", source, "--mutators", mutators, "-o", target)
             print(f"{count:,} episodes: {seconds:.1f} s, peak {peak:.0f} MB", flush=True)
 
 
@@ -65,7 +66,6 @@ if __name__ == "__main__":
     parser.add_argument("--episodes", type=int, default=5)
     parser.add_argument("--mutated", type=int, default=100_000)
     arguments = parser.parse_args()
-    memory(
-        arguments.mutated
-    )  # first: a child's peak would count the memory that this process held when it forked
+    # First, since a child's peak would count the memory that this process held when it forked.
+    memory(arguments.mutated)
     scoring(arguments.file, arguments.model, arguments.episodes)

@@ -6,16 +6,16 @@ It writes files of up to 1 GB to the temporary folder, one at a time. Linux only
 import argparse
 import gzip
 import json
-import os
 import resource
 import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from collections.abc import Callable, Iterable
 from itertools import chain, repeat
 from pathlib import Path
+
+from processes import run
 
 CAP = 2 * 10**9
 MEGA = 10**6
@@ -104,19 +104,16 @@ def capped(write: Write, command: str) -> tuple[int, float, float, str]:
         write(Path(folder, "input"))
         python = ["-c", f"import sys, anyorder as ao; {command}", "input"]
         words = python if command.startswith("ao.") else ["-m", "anyorder", *command.format("input").split()]
-        started = time.perf_counter()
-        child = subprocess.Popen(
-            [sys.executable, *words],
+        code, seconds, peak = run(
+            *words,
             cwd=folder,
             stdout=subprocess.DEVNULL,
             stderr=log,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP)),
         )
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode, seconds = os.waitstatus_to_exitcode(status), time.perf_counter() - started
         log.seek(0)
         said = next((line for line in log if line.startswith("Error")), "").strip()
-        return child.returncode, seconds, usage.ru_maxrss / 1e3, said
+        return code, seconds, peak, said
 
 
 def main() -> None:

@@ -9,14 +9,10 @@ from pathlib import Path
 
 import torch
 import transformers
+from processes import resident_bytes
 
 from anyorder.models.local import hardware
 from anyorder.models.local.engine import int8, kernels
-
-
-def _status(field: str) -> int:
-    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
-    return int(line.split()[1]) * 1024
 
 
 def _now(device: torch.device) -> float:
@@ -41,11 +37,11 @@ class Meter:
             torch.cuda.reset_peak_memory_stats()
         else:
             Path("/proc/self/clear_refs").write_text("5")  # resets this process's peak
-        held = torch.cuda.memory_allocated() if cuda else _status("VmRSS")
+        held = torch.cuda.memory_allocated() if cuda else resident_bytes()
         started = _now(self.device)
         yield
         self.seconds += _now(self.device) - started
-        peak = torch.cuda.max_memory_allocated() if cuda else _status("VmHWM")
+        peak = torch.cuda.max_memory_allocated() if cuda else resident_bytes(peak=True)
         self.peak, self.rise = max(self.peak, peak), max(self.rise, peak - held)
 
 

@@ -46,24 +46,22 @@ def main() -> None:
     print("| task | generate | trie | speed | same replies |\n" + "|---" * 5 + "|")
     totals, warm = np.zeros(4), False
     for cell in plan.make_cells(arguments.model, model, find_tasks(arguments.tasks, Material(), 0), settings):
-        found = np.zeros(4)
+        seconds, same, asked = np.zeros(2), 0, 0
         for number in range(arguments.examples):  # a batch is one example's nine prompts
             trials = [t for t in cell.trials() if t.number == number and t.position is not None]
-            prompts, params, replies = (
-                [cell.prompt(t) for t in trials],
-                [cell.sampling(t) for t in trials],
-                [],
-            )
+            prompts, params = [cell.prompt(t) for t in trials], [cell.sampling(t) for t in trials]
+            replies = []
             for index, run in enumerate((batched, on_the_trie)):
                 if not warm:
                     run([Prompt("Say yes.")], params[:1])
                 started = time.perf_counter()
                 replies.append(run(prompts, params))
-                found[index] += time.perf_counter() - started
-            found[2:] += sum(a == b for a, b in zip(*replies, strict=True)), len(prompts)
+                seconds[index] += time.perf_counter() - started
+            same += sum(a == b for a, b in zip(*replies, strict=True))
+            asked += len(prompts)
             warm = True
-        totals += found
-        show(cell.task.name, *found)
+        totals += [*seconds, same, asked]
+        show(cell.task.name, *seconds, same, asked)
     show("all", *totals)
 
 

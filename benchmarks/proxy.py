@@ -8,14 +8,13 @@ import argparse
 import asyncio
 import http.client
 import json
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import closing
 
 import numpy as np
+from processes import resident_bytes, serving
 
 ROUTE = "/v1/chat/completions"
 EVENT_GAP = 0.02  # seconds
@@ -65,15 +64,6 @@ def serve_provider(streams: int, events: int) -> None:
         running.run(app, listener)
 
 
-@contextmanager
-def started(*arguments: str):
-    with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.PIPE, text=True) as server:
-        try:
-            yield next(line for line in server.stderr if line.startswith("Serving")).split()[-1], server.pid
-        finally:
-            server.terminate()
-
-
 def connect(url: str) -> closing[http.client.HTTPConnection]:
     return closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=60))
 
@@ -106,11 +96,6 @@ def measure_latency(provider: str, proxy: str, requests: int) -> None:
             )
 
 
-def resident_megabytes(pid: int) -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1e3
-
-
 def run_streams(url: str, streams: int, events: int) -> tuple[int, float]:
     """How many arrived whole, and the seconds that all took."""
     body = request_body(*SIZES[1], stream=True)
@@ -134,7 +119,7 @@ def measure_streams(provider: str, proxy: str, pid: int, arguments: argparse.Nam
         whole, took = run_streams(
             provider if name == "direct" else proxy, arguments.streams, arguments.events
         )
-        failed, memory = arguments.streams - whole, resident_megabytes(pid)
+        failed, memory = arguments.streams - whole, resident_bytes(pid) / 1e6
         print(f"| {name} | {whole} | {failed} | {took:.1f} s | {memory:.1f} MB |", flush=True)
 
 
@@ -151,8 +136,8 @@ def main() -> None:
         return
     sizes = f"--streams={arguments.streams}", f"--events={arguments.events}"
     with (
-        started(__file__, "--provider", *sizes) as (provider, _),
-        started("-m", "anyorder", "proxy", "--port=0", f"--base-url={provider}/v1") as (proxy, pid),
+        serving(__file__, "--provider", *sizes) as (provider, _),
+        serving("-m", "anyorder", "proxy", "--port=0", f"--base-url={provider}/v1") as (proxy, pid),
     ):
         measure_latency(provider, proxy, arguments.requests)
         measure_streams(provider, proxy, pid, arguments)

@@ -5,20 +5,13 @@ Every request has a text of its own, so none is merged with another. Memory is r
 
 import argparse
 import random
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 import numpy as np
 from banking import small_menu
-
-
-def resident(pid: int) -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1e3
+from processes import resident_bytes, serving
 
 
 def measure(url: str, pid: int, arguments: argparse.Namespace) -> None:
@@ -53,7 +46,7 @@ def measure(url: str, pid: int, arguments: argparse.Namespace) -> None:
                 seconds[clients] += (took := time.perf_counter() - started)
                 print(
                     f"| {turn + 1} | {clients} | {len(texts) / took:.2f} | {np.median(waits):.1f} s "
-                    f"| {max(waits):.1f} s | {good.count(False)} | {resident(pid):,.0f} MB |",
+                    f"| {max(waits):.1f} s | {good.count(False)} | {resident_bytes(pid) / 1e6:,.0f} MB |",
                     flush=True,
                 )
     print(f"\n{arguments.clients} clients: {seconds[1] / seconds[arguments.clients]:.2f}x the rate of one.")
@@ -74,13 +67,8 @@ def main() -> None:
     arguments = parser.parse_args()
 
     flags = [f"--{name}={getattr(arguments, name)}" for name in ("model", "method", "dtype", "layout")]
-    command = [sys.executable, "-m", "anyorder", "serve", "--port", "0", "--no-cache", *flags]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
-            measure(url, server.pid, arguments)
-        finally:
-            server.terminate()
+    with serving("-m", "anyorder", "serve", "--port", "0", "--no-cache", *flags) as (url, pid):
+        measure(url, pid, arguments)
 
 
 if __name__ == "__main__":
