@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
 # From a spreadsheet of tickets to an order-proof router: examples/router.sh examples/tickets.csv MODEL
-# It needs the `serve` extra and curl. The tickets in tickets.csv are model-written and model-labelled.
+# It needs curl, the `serve` extra, and `local` for a local model.
+# The tickets in tickets.csv are model-written and model-labelled.
 set -euo pipefail
 question="Which team handles this ticket?"
 sheet=("$1" --field state=Message --field answer=Team --question "$question")
-# Both commands get these, so that the server reads the very prompts that were evaluated.
+# Every command gets these, so that the server reads the very prompts that were evaluated.
 # The server moves every option, "none of these" too, which is what --no-detect makes `evaluate` do.
-setup=(--model "$2" --layout text_first --no-detect)
+setup=(--layout text_first --no-detect)
 
-anyorder inspect "${sheet[@]}" --no-detect
-anyorder evaluate "${sheet[@]}" "${setup[@]}" --methods raw,fast --fresh 2 --out results
+anyorder inspect "${sheet[@]}" "${setup[@]}"
+anyorder evaluate "${sheet[@]}" --model "$2" "${setup[@]}" --methods raw,fast --fresh 2 --out results
 
 : >results/serve.log
-anyorder serve "${setup[@]}" --method fast --port "${PORT:-0}" 2>results/serve.log &
+anyorder serve --model "$2" "${setup[@]}" --method fast --port "${PORT:-0}" 2>results/serve.log &
 server=$!
 trap 'kill $server 2>/dev/null; wait; cat results/serve.log >&2' EXIT
 until url=$(grep '^Serving' results/serve.log | grep -o 'http://[^ ]*$'); do kill -0 $server; sleep 1; done

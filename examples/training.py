@@ -1,6 +1,8 @@
 """Fine-tune with TRL's SFTTrainer, with the options in a fresh order each time that a row is read.
 
 python examples/training.py questions.jsonl HuggingFaceTB/SmolLM2-135M-Instruct tuned
+
+It needs the `local` extra, and `pip install trl`.
 """
 
 import random
