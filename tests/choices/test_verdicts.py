@@ -10,6 +10,7 @@ import pytest
 import anyorder as ao
 from anyorder.choices.constraints.anchors import Anchors
 from anyorder.choices.evaluation import report as page
+from anyorder.choices.evaluation import tables
 from anyorder.choices.evaluation.verdict import verdict
 from tests.support.data import Planted, row, rows, seeded, texts
 
@@ -163,3 +164,37 @@ def test_a_method_that_only_guesses_is_not_advised_and_its_layout_is_named():
     assert "use `fast`" not in verdict(summary)
     assert "no order-proof method that was tried is measurably better than guessing" in verdict(summary)
     assert "try the layout `text_first`" in verdict(summary)
+
+
+def tickets(labels):
+    return ao.load_decisions([{"text": f"{label} {k}", "label": label} for k, label in enumerate(labels)])
+
+
+def never_says_tax(listings):
+    return [texts(each).index("post" if each.state.startswith("post") else "bank") for each in listings]
+
+
+def test_the_page_shows_a_class_that_is_never_found():
+    report = ao.evaluate(tickets(["bank", "post", "tax"] * 2), never_says_tax, ["fast"])
+    assert tables.by_class(report._rows).rows == [
+        ["bank", "2", "100%"],
+        ["post", "2", "100%"],
+        ["tax", "2", "0%"],
+    ]
+    assert "Accuracy for each class" in report.to_html()
+    quiz = ao.load_decisions(
+        [{"question": f"Q{k}", "A": "bank", "B": "post", "answer": "A"} for k in range(2)]
+    )
+    assert not tables.by_class(ao.evaluate(quiz, never_says_tax, ["fast"])._rows).rows
+
+
+def test_rows_of_one_class_are_pointed_out():
+    sorted_by_class = tickets(["bank"] * 4 + ["post"] * 4)
+    for count, is_said in ((4, True), (8, False)):
+        report = ao.evaluate(sorted_by_class[:count], never_says_tax, ["raw"])
+        assert ("Every labelled row is of the class 'bank'" in repr(report)) == is_said
+
+
+def test_advice_from_a_few_rows_says_that_the_method_may_be_guessing():
+    report = ao.evaluate(tickets(["tax"] * 6 + ["bank", "post"]), never_says_tax, ["raw", "fast"])
+    assert "too few to tell whether it beats guessing" in report.verdict

@@ -9,7 +9,7 @@ from anyorder.errors import brief
 from anyorder.formatting import counted
 
 KINDS = {
-    "fixed": "an option that does not rotate with the others",
+    "fixed": 'an option that is left out of rotations, such as "none of these"',
     "stranded": 'an "all of the above" in the middle of its list',
     "references": "an option that names others, and is rewritten in each order",
     "doubtful": "an option that may name others, which keep their positions",
@@ -43,9 +43,7 @@ class ConstraintCounts:
 
     def sentence(self) -> str:
         parts = "; ".join(f"{self.counts[k]:,} with {text}" for k, text in KINDS.items() if self.counts[k])
-        return (
-            f"Some options' meaning depends on position, in {counted(self.counts['rows'], 'row')}: {parts}."
-        )
+        return f"Options that need care, in {counted(self.counts['rows'], 'row')}: {parts}."
 
 
 def stranded_note(rows: Iterable[tuple[Decision, Anchors]]) -> str | None:

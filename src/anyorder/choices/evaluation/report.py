@@ -60,6 +60,7 @@ def render(
         summary=tables.main(result),
         changes=tables.changes(result),
         accuracy=tables.accuracy(result),
+        by_class=tables.by_class(rows),
         calibration=tables.calibration(result),
         paired=tables.paired(result),
         cost=tables.cost(result),

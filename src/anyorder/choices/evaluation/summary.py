@@ -1,19 +1,23 @@
 """The content of `evaluation.json` and `rows.jsonl`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from anyorder import orders, stats
 from anyorder.choices.constraints.counts import ConstraintCounts
+from anyorder.choices.decisions import SharedMenu
 from anyorder.choices.evaluation import position_bias
 from anyorder.choices.evaluation.measures import Measures, differences
 from anyorder.choices.evaluation.trials import Trial, Trials
 from anyorder.choices.evaluation.verdict import FEW_ROWS
 from anyorder.choices.inspection.leaks import Leaks, padding_note
+from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.priors import COUPLED
 from anyorder.choices.readers.base import Reader
 from anyorder.choices.readers.model import provenance
+from anyorder.errors import brief
 from anyorder.files import results
 
 
@@ -48,6 +52,20 @@ def _caveats(summary: dict[str, Any], constraints: ConstraintCounts) -> list[str
     return caveats
 
 
+def _one_class(rows: Sequence[CanonicalRow]) -> list[str]:
+    """The first rows of a file that is sorted by class."""
+    labelled = [row.decision for row in rows if row.answer is not None]
+    classes = {
+        decision.answer_id for decision in labelled if isinstance(decision.criterion.options, SharedMenu)
+    }
+    if len(classes) != 1 or len(labelled) < 2:
+        return []
+    return [
+        f"Every labelled row is of the class {brief(classes.pop())}, so the accuracy says little. "
+        "Take a sample of the whole file, and not its first rows."
+    ]
+
+
 def summarise(work: Trials, measures: dict[str, Measures], reader: Reader) -> dict[str, Any]:
     leaks, constraints = Leaks(), ConstraintCounts()
     for row in work.rows:
@@ -78,7 +96,7 @@ def summarise(work: Trials, measures: dict[str, Measures], reader: Reader) -> di
         "leaks": leaks.to_dict(),
         "place_dependent": constraints.counts,
     }
-    return summary | {"caveats": _caveats(summary, constraints)}
+    return summary | {"caveats": _one_class(work.rows) + _caveats(summary, constraints)}
 
 
 def row_lines(work: Trials, measures: dict[str, Measures]) -> list[dict[str, Any]]:

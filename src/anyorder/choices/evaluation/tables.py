@@ -1,8 +1,11 @@
 """An evaluation's tables. A result from the first release lacks some keys, and gets no such columns."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import Any
 
+from anyorder.choices.datasets.listed import are_positions
 from anyorder.choices.methods.registry import METHODS
 from anyorder.choices.readers.templates import LETTERS
 from anyorder.formatting import counted, percent, signed_percent
@@ -101,6 +104,27 @@ def accuracy(result: dict[str, Any]) -> Table:
         keys |= {"answered": "coverage", "of those right": "accuracy_when_answered"}
         note += " Neither an abstention nor a failure counts as right."
     return _by_method(result, {title: _column(key) for title, key in keys.items()}, note)
+
+
+def by_class(rows: Sequence[dict[str, Any]]) -> Table:
+    """Where all rows share one menu of named classes. `rows` are the lines of rows.jsonl."""
+    menus = {tuple(sorted(row["shuffles"][0])) for row in rows}
+    if len(menus) > 1 or are_positions(sorted(menus.pop(), key=lambda name: (len(name), name))):
+        return Table([], [])
+    classes = defaultdict(list)
+    for row in rows:
+        if row["answer_id"] is not None:
+            classes[row["answer_id"]].append(row["methods"])
+    methods = list(rows[0]["methods"])
+    cells = [
+        [
+            name,
+            f"{len(own):,}",
+            *(percent(fmean(each[method]["right"] for each in own)) for method in methods),
+        ]
+        for name, own in sorted(classes.items())
+    ]
+    return Table(["class", "rows", *methods], cells, "Accuracy for each class, in the order given.")
 
 
 def calibration(result: dict[str, Any]) -> Table:

@@ -58,6 +58,8 @@ def _best(result: Summary, steady: list[str]) -> tuple[str, str]:
         best = next((name for name in steady if METHODS[name].averages), steady[0])
         if not result["labelled"]:
             return best, "; without labels its accuracy is unknown"
+        if _is_near_chance(result, best):
+            return best, "; these rows are too few to tell whether it beats guessing"
         return best, "; these rows are too few to rank the methods"
     best, methods = steady[0], result["methods"]
     for name in steady[1:]:
@@ -85,12 +87,14 @@ def _best(result: Summary, steady: list[str]) -> tuple[str, str]:
     return best, why
 
 
+def _is_near_chance(result: Summary, name: str) -> bool:
+    measure = "shuffled_accuracy" if result["settings"]["abstain_below"] is None else "top_accuracy"
+    return bool(result["methods"][name]["intervals"][measure][0] <= result["chance"])
+
+
 def _may_be_guessing(result: Summary, names: Sequence[str]) -> bool:
     """Whether none of these methods is measurably better than chance, on enough rows to tell."""
-    if result["labelled"] < FEW_ROWS or not names:
-        return False
-    measure = "shuffled_accuracy" if result["settings"]["abstain_below"] is None else "top_accuracy"
-    return all(result["methods"][name]["intervals"][measure][0] <= result["chance"] for name in names)
+    return result["labelled"] >= FEW_ROWS and bool(names) and all(_is_near_chance(result, n) for n in names)
 
 
 def _advice(result: Summary) -> tuple[str, str | None]:
@@ -179,10 +183,11 @@ def _given_order(result: Summary, best: str | None) -> str | None:
     name = dependent[0]
     given, shuffled = (percent(methods[name][key]) for key in ("accuracy", "shuffled_accuracy"))
     if leak := _leak(result, "given_order"):
+        position = f"position {leak['position']}" if leak["position"].isdigit() else leak["position"]
+        scores = "" if given == shuffled else f", where `{name}` scores {shuffled} and not {given}"
         return (
-            f"The given order leaks the answers: {leak['position']} holds {percent(leak['share'])} of them, "
-            f"and chance gives {percent(leak['chance'])}. So go by accuracy over shuffles, where `{name}` "
-            f"scores {shuffled} and not {given}."
+            f"The given order leaks the answers: {position} holds {percent(leak['share'])} of them, "
+            f"and chance gives {percent(leak['chance'])}. So go by accuracy over shuffles{scores}."
         )
     rival = best or next((other for other in _trusted(result) if METHODS[other].invariant), None)
     helps = methods[name]["intervals"]["accuracy"][0] > methods[name]["shuffled_accuracy"]
@@ -272,6 +277,8 @@ def gate_failures(result: Summary, limit: float) -> list[str]:
             continue
         rate, noise = max(each["flip_rate"], each["fresh_flip_rate"] or 0), each["noise_floor"]
         reason = f"{name} {rate:.4g}"
+        if rate > each["flip_rate"]:
+            reason += f" on the {counted(result['fresh_questions'], 'row')} run afresh"
         if rate <= limit:
             reason = (
                 f"{name} {each['flip_rate_at_most']:.4g} (failures are the cause: "
