@@ -309,3 +309,27 @@ def test_named_fields_are_written_back_where_they_were():
 def test_what_cannot_be_read_rightly_is_refused(record, fields, message):
     with pytest.raises(ao.DataError, match=message):
         ao.load_episodes([record], fields=fields)
+
+
+def test_transcripts_keep_their_speakers_and_both_replies(tmp_path):
+    def pair(opening):
+        history = f"\n\nHuman: {opening}\n\nAssistant: since when\n\nHuman: today\n\nAssistant: "
+        return {"chosen": f"{history}see a vet", "rejected": f"{history}who cares"}
+
+    mutated = ao.mutate(ao.load_episodes([pair("my cat sneezes")]), "word_reverse")
+    ao.write_episodes(mutated, tmp_path / "out.jsonl", format="input")
+    assert json.loads((tmp_path / "out.jsonl").read_text()) == pair("sneezes cat my")
+    with pytest.raises(ao.DataError, match="ends where the reply should begin"):
+        ao.load_episodes([{"prompt": "\n\nHuman: hi\n\nAssistant:", "chosen": " yes", "rejected": " no"}])
+
+
+def test_the_speakers_of_support_logs_and_of_langchain():
+    speakers = ["customer", "agent", "human", "ai"]
+    [episode] = ao.load_episodes([{"messages": [{"role": name, "content": "x"} for name in speakers]}])
+    assert [message.role for message in episode.messages] == ["user", "assistant"] * 2
+
+
+def test_alpacas_input_is_not_dropped_in_silence():
+    record = {"instruction": "Translate", "input": "le chat", "output": "the cat"}
+    with pytest.warns(ao.AnyOrderWarning, match="'input' is no part of the prompt"):
+        ao.load_episodes([record], fields={"prompt": "instruction", "completion": "output"})

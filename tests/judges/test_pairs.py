@@ -120,6 +120,11 @@ def test_turns_that_numpy_printed_stay_apart():
     assert load_pairs([cells]) == load_pairs([lists])
 
 
+def test_text_in_brackets_that_starts_with_null_stays_text():
+    row = {"prompt": "[null hypothesis]", "response_a": "x", "response_b": "y"}
+    assert gist(load_pairs([row]))[0][0] == "[null hypothesis]"
+
+
 def test_a_missing_turn_is_an_empty_answer():
     with pytest.warns(ao.AnyOrderWarning, match="empty answer"):
         pairs = load_pairs([{"prompt": '["Q"]', "response_a": "[null]", "response_b": '["y"]'}])

@@ -16,7 +16,6 @@ from anyorder.cli.flags import (
     Encoding,
     InputFile,
     ModelFlags,
-    ModelName,
     OutputFile,
     SkipBad,
     check_limit,
@@ -204,7 +203,7 @@ def history(
     file: InputFile,
     /,
     *,
-    model: ModelName,
+    model: str,
     mutators: Mutators = None,
     margin: float = 0.02,
     out: Path | None = None,
@@ -215,10 +214,9 @@ def history(
 ) -> None:
     """Measure whether a model uses the history of a conversation.
 
-    It scores the true replies, so it needs a local model, or one behind vllm: or llamacpp:.
-
     Args:
         file: A file or folder of conversations; - reads standard input.
+        model: A Hugging Face id or folder, or a name after vllm: or llamacpp:. No other can score a reply.
         mutators: Commas separate conditions, and plus signs stack mutators within one.
             Default: last_turn,history_shuffle,history_drop_last,word_shuffle.
         margin: A relative rise in perplexity that is surely under this counts as none.

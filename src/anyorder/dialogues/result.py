@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
+from anyorder.formatting import counted
 from anyorder.reports import page
 from anyorder.reports.result import PAGE, Report
 from anyorder.reports.tables import Block, Table, with_interval
@@ -35,7 +36,7 @@ class HistoryReport(Report):
         result = self._summary
         ran = "".join(f", {result[key]}" for key in ("precision", "device") if result[key])
         return (
-            f"{result['episodes']:,} episodes, {result['replies']:,} replies, "
+            f"{counted(result['episodes'], 'episode')}, {counted(result['replies'], 'reply', 'replies')}, "
             f"{result['tokens']:,} tokens{ran}. "
             f"Untouched, the perplexity per token is {with_interval(result, 'perplexity', '{:.2f}'.format)}."
         )

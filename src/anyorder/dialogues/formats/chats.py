@@ -16,7 +16,8 @@ _SPEAKERS = {"user": "human", "assistant": "gpt", "tool": "observation"}  # as S
 _ROLES = {name: role for role, name in _SPEAKERS.items()}
 # Their own spelling is kept under "from".
 _OTHER_NAMES = {
-    **dict.fromkeys(("chatgpt", "bing", "bard", "model", "bot", "function_call"), "assistant"),
+    **dict.fromkeys(("chatgpt", "bing", "bard", "model", "bot", "ai", "agent", "function_call"), "assistant"),
+    "customer": "user",
     "function_response": "tool",
 }
 _PERSONA = re.compile(r"(?:(?:your|partner's) persona: .*(?:\n|\Z))+")

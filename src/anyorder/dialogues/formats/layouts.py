@@ -7,6 +7,7 @@ from typing import Any, Literal
 from anyorder.dialogues.episodes import Episode, Message
 from anyorder.dialogues.formats import chats, responses
 from anyorder.dialogues.formats.chats import MessageFields
+from anyorder.files import transcripts
 from anyorder.files.fields import updated
 from anyorder.files.records import Record
 
@@ -15,9 +16,9 @@ _SHORTEST_COPY = 12  # characters; a shorter prompt could be in another field by
 
 @dataclass(frozen=True)
 class Style:
-    """How one field spells its messages: as a list of chat messages or of Responses items, or as one text."""
+    """How one field spells its messages: as chat messages, Responses items, a transcript or one text."""
 
-    kind: Literal["chat", "responses", "text"]
+    kind: Literal["chat", "responses", "transcript", "text"]
     role_key: str = "role"
     text_key: str = "content"
     part_key: str = "text"
@@ -26,6 +27,8 @@ class Style:
     def write(self, messages: Sequence[Message]) -> Any:
         if self.kind == "text":
             return "\n".join(message.text for message in messages)
+        if self.kind == "transcript":
+            return transcripts.join((message.kind, message.text) for message in messages)
         if self.kind == "responses":
             return responses.write(messages)
         items = []
@@ -51,7 +54,7 @@ class Holder:
         prompts = [message for message in history if message.kind == "user"]
         held = {"all": history, "none": (), "first prompt": prompts[:1], "last prompt": prompts[-1:]}
         written = self.style.write([*held[self.history], *(answer if self.answer else ())])
-        return [*written, *self.own_answer] if self.own_answer else written
+        return written + self.own_answer if self.own_answer else written
 
 
 @dataclass(frozen=True)

@@ -148,8 +148,8 @@ def load_episodes(
     """Read conversations from a file, a folder, `-`, or the records themselves.
 
     The layout is told by the content: OpenAI's messages or Responses items, Anthropic's messages, ShareGPT,
-    TRL's prompt-completion and preference rows, and ParlAI's three formats. A preference row is read as
-    its shared history followed by the chosen reply.
+    TRL's prompt-completion and preference rows, HH-RLHF's transcripts, and ParlAI's three formats. A
+    preference row is read as its shared history followed by the chosen reply.
 
     `fields` gives unusual names: `{"messages": "log.turns", "text": "body"}`. Its roles are "messages",
     "system", "prompt", "completion", "chosen" and "rejected" in a record, and "role" and "text" in a message.

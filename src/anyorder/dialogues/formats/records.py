@@ -9,7 +9,8 @@ from typing import Any
 from anyorder.dialogues.episodes import Episode, Message, Turn, from_messages
 from anyorder.dialogues.formats import chats, responses
 from anyorder.dialogues.formats.layouts import Holder, Layout, Style, marked_as_answer, with_layout
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, warn
+from anyorder.files import transcripts
 from anyorder.files.fields import Fields, field_option, flatten, missing_field, paths_in
 from anyorder.files.records import Record
 
@@ -101,6 +102,13 @@ def _chat_style(items: Sequence[Any], fields: Fields) -> Style:
 
 def _read_field(record: Record, path: str, speaker: str, fields: Fields) -> _Field:
     value = record[path]
+    if turns := transcripts.split(value):
+        if not turns[-1][1].strip():
+            raise DataError(
+                f"Its {path!r} is a transcript that ends where the reply should begin.",
+                "give whole transcripts, each with its reply, or lists of messages.",
+            )
+        return _Field(path, value, Style("transcript"), [Message(*turn) for turn in turns])
     if isinstance(value, str):
         return _Field(path, value, Style("text"), [Message(speaker, value)])
     if not isinstance(value, list):
@@ -168,7 +176,8 @@ def _preference(read: Mapping[str, _Field]) -> _Conversation:
 
 
 def _is_pair_of_lists(record: Record, paths: Mapping[str, str]) -> bool:
-    return all(_are_objects(record.get(paths.get(role, ""))) for role in ("chosen", "rejected"))
+    sides = (record.get(paths.get(role, "")) for role in ("chosen", "rejected"))
+    return all(_are_objects(side) or transcripts.split(side) for side in sides)
 
 
 def _listed(messages: _Field, prompt: _Field | None, completion: _Field | None) -> _Conversation:
@@ -206,6 +215,8 @@ def _conversation(record: Record, paths: Mapping[str, str], fields: Fields) -> _
     if listed:
         return _listed(listed, beside("prompt"), beside("completion"))
     prompt = read("prompt")
+    if prompt.path == "instruction" and _is_filled(record.get("input")):  # Alpaca's layout
+        warn("The field 'input' is no part of the prompt 'instruction'. If it should be, join the two first.")
     holders = {prompt.path: Holder(prompt.style, "all")}
     if "completion" not in paths or not (completion := read("completion")).messages:
         return prompt.messages, [], holders

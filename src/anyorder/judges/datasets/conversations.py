@@ -7,13 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from anyorder.errors import DataError, brief
-from anyorder.files import cell_lists
+from anyorder.files import cell_lists, transcripts
 from anyorder.files.text import is_text
 from anyorder.judges.pairs import Messages
 
 _ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
-_LIST_IN_A_CELL = re.compile(r"""\s*\[\s*(?:["'{]|null).*\]\s*""", re.DOTALL)
-_HUMAN_ASSISTANT = re.compile(r"(?:^\s*|\n\n)(Human|Assistant): ?")  # as in Anthropic's HH-RLHF
+_LIST_IN_A_CELL = re.compile(r"""\s*\[\s*(?:["'{]|null(?=\s*[,\]])).*\]\s*""", re.DOTALL)
 
 
 def _from_cell(value: Any) -> Any:
@@ -63,11 +62,8 @@ def _message(value: dict[str, Any]) -> tuple[str, str]:
 
 def as_messages(value: Any) -> Messages | None:
     """None for what is not a conversation."""
-    if isinstance(value, str) and value.lstrip().startswith("Human:") and "\n\nAssistant:" in value:
-        _, *pieces = _HUMAN_ASSISTANT.split(value)
-        value = [
-            {"role": role, "content": text} for role, text in zip(pieces[::2], pieces[1::2], strict=True)
-        ]
+    if turns := transcripts.split(value):
+        return tuple((role, as_text(text)) for role, text in turns)
     value = _from_cell(value)
     if isinstance(value, dict):
         value = value.get("messages", [value])
