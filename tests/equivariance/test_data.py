@@ -167,7 +167,7 @@ def test_relabelling_finds_what_reordering_cannot(data, role, sound, by_name):
 
 def test_the_baseline_sees_a_graph_exactly_as_given():
     seen = []
-    ao.audit(lambda g: seen.append({node: list(g[node]) for node in g}), GRAPH, outputs=SAME)
+    ao.audit(lambda g: seen.append({node: list(g[node]) for node in g}) or 0, GRAPH, outputs=SAME)
     assert list(seen[0].items()) == [(node, list(GRAPH[node])) for node in GRAPH]
 
 

@@ -166,8 +166,21 @@ def test_bad_cases_at_the_start_do_not_stop_a_study():
     assert (report.cases, report.calls, report.failed) == (40, 320, 160)
 
 
+def test_one_text_for_every_case_is_pointed_out():
+    assert "'Error: rate limit' in every case" in repr(
+        measure(lambda query, items: "Error: rate limit", cases(9))
+    )
+    assert "in every case" not in repr(measure(lambda query, items: query, cases(9)))
+
+
 def test_an_empty_list_is_an_answer():
     assert measure(lambda query, items: [], cases(40)).passed
+
+
+def test_failures_at_even_steps_do_not_stop_a_study():
+    data = [case | {"query": k % 10} for k, case in enumerate(cases(80))]
+    report = measure(lambda query, items: min(items) if query else 1 / 0, data)
+    assert (report.cases, "not tried" in repr(report)) == (80, False)
 
 
 def test_failing_in_one_order_only_is_not_stable():

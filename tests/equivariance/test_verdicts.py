@@ -256,7 +256,7 @@ def test_a_pass_says_what_it_covers():
 
 def seen(data, **options):
     calls = []
-    ao.audit(lambda x: calls.append(tuple(x)), data, outputs=SAME, **options)
+    ao.audit(lambda x: calls.append(tuple(x)) or 0, data, outputs=SAME, **options)
     return calls
 
 

@@ -10,7 +10,7 @@ from anyorder.equivariance.findings import VERDICTS, Coverage, Finding
 from anyorder.equivariance.report import AuditReport, ByName
 from anyorder.equivariance.roles import Downstream, Role, Skip, function_name
 from anyorder.equivariance.search import sampling as plans
-from anyorder.equivariance.search.examination import Examination
+from anyorder.equivariance.search.examination import UNMOVED, Examination
 from anyorder.equivariance.search.replay import cure_code, replay_code
 from anyorder.equivariance.search.sampling import AuditTrial, TrialPlan
 from anyorder.equivariance.search.sets import is_label_set
@@ -80,9 +80,10 @@ def _worst(by_case: Iterable[Mapping[str, Finding]]) -> dict[str, Finding]:
 
 
 def _is_curable(finding: Finding) -> bool:
-    """`order_proof` cures neither noise, nor a dependence on names, nor a tie between identical elements."""
+    """`order_proof` cures no noise, dependence on names, tie of identical elements or forgotten input."""
     moves_elements = any(not is_label_set(name) for name in finding._move)
-    return not finding.passed and moves_elements and _IDENTICAL not in finding.notes
+    has_other_cause = any(note.startswith((_IDENTICAL, UNMOVED)) for note in finding.notes)
+    return not finding.passed and moves_elements and not has_other_cause
 
 
 def _explained(finding: Finding, case: BoundFunction) -> Finding:

@@ -18,11 +18,12 @@ from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.compare import SAME, Difference, Level, Raised
 from anyorder.equivariance.values.containers import Ints
 from anyorder.equivariance.values.unordered import has_rows
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError, brief, warn
 from anyorder.reports.progress import Progress
 
 REPEATS = 3  # of the baseline, before the trials
 REPLAYS = 10  # of a failing witness and the baseline in turn; a coin passes all once in 8 million audits
+UNMOVED = "Not named in inputs, so not moved with the elements"
 _SMALL = 1e-5  # a gap of this share of its value may still be rounding, in a coarser type
 _ABSENT = Raised(LookupError("the result has no such output"))
 
@@ -220,15 +221,24 @@ class Examination:
     def _hints(self, name: str) -> list[str]:
         """Slips in the declaration that would give this witness."""
         evidence, unmoved = self._evidence[name], self._tested.unmoved()
-        hints = (
-            [f"Not named in inputs, so not moved with the elements: {', '.join(unmoved)}."] if unmoved else []
-        )
+        hints = [f"{UNMOVED}: {', '.join(unmoved)}."] if unmoved else []
         for role in expectations.other_roles(self.baseline[name], evidence.role, self._tested.sets):
             if isinstance(role, Partition):
                 values = self._tested.run(evidence.move)
                 if self._differs(name, self.baseline, values, evidence.move, role).level < Level.DEPENDENT:
                     return [*hints, f"This order only renames the labels. For clusters, declare {role!r}."]
         return hints
+
+    def _vacuous(self, name: str) -> tuple[str, ...]:
+        """A note on an output that passes only because nothing is in it."""
+        value = self.baseline[name]
+        if value is None and len(self.baseline) == 1:
+            note = "The function returned None in every order. If it changes its data in place, return that."
+            warn(note)
+            return (note,)
+        if containers.length(value, 0) == 0:
+            return ("It is empty in every order, so its pass says little.",)
+        return ()
 
     def coverage(self, sampling: str, orders: int | None) -> Coverage:
         sizes = {name: elements.n for name, elements in self._tested.sets.items() if elements.groups}
@@ -253,12 +263,10 @@ class Examination:
                 "make it run on this data, as function(data) or, with inputs={...}, function(**data).",
             ) from baseline.error
         notes = ["It also drifts by rounding between identical calls."] if evidence.unsteady.level else []
+        if not evidence.worst.level and notes:
+            return _with(replace(base, verdict="rounding", notes=tuple(notes)), evidence.unsteady)
         if not evidence.worst.level:
-            return (
-                _with(replace(base, verdict="rounding", notes=tuple(notes)), evidence.unsteady)
-                if notes
-                else base
-            )
+            return replace(base, notes=self._vacuous(name))
         worst = evidence.worst
         if isinstance(worst.expected, Raised) or isinstance(worst.actual, Raised):
             notes.append("It raises an exception in some orders only.")

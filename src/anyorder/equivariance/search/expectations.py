@@ -197,7 +197,7 @@ def other_roles(baseline: Any, role: Role, sets: Sets) -> dict[Role, str]:
     for over in (name if len(sets) > 1 else None for name in sets):
         others += [Equivariant(over=over), Equivariant((0, 1), over=over), Indices(over=over), Ids(over=over)]
         others += [Indices(over=over, ordered=False), Indices(0, over=over)]
-        if isinstance(role, Equivariant) and not any(isinstance(x, float) for x in _first(baseline)):
+        if isinstance(role, Equivariant) and _may_be_clusters(baseline):
             others.append(Partition(over=over))
     fitting = {}
     for other in others:
@@ -215,7 +215,10 @@ def other_roles(baseline: Any, role: Role, sets: Sets) -> dict[Role, str]:
     return fitting
 
 
-def _first(value: Any) -> list[Any]:
-    return containers.leaves(
-        containers.to_numpy(value).ravel()[:1] if containers.is_shaped(value) else value
-    )[:1]
+def _may_be_clusters(value: Any) -> bool:
+    """Labels that all differ would fit `Partition()` under any order."""
+    first = containers.to_numpy(value).ravel()[:1] if containers.is_shaped(value) else value
+    if any(isinstance(leaf, float) for leaf in containers.leaves(first)[:1]):
+        return False
+    labels = list(map(repr, _labels(value)))
+    return len(set(labels)) < len(labels)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import pickle
+import random
 from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
@@ -18,7 +19,7 @@ from anyorder.models.concurrency import run_concurrently
 from anyorder.reports.progress import Progress
 
 _KIND = "function calls"
-_TRIED_FIRST = 8  # cases, spread over a large study
+_TRIED_FIRST = 8  # cases, drawn at random, since a file may be sorted or periodic
 _exact_content = ContentOrder(entry_order=True)
 
 
@@ -114,7 +115,7 @@ def make_calls(
         ]
 
     if len(study.cases) > 2 * _TRIED_FIRST and len(missing) == len(calls):
-        tried = [study.cases[len(study.cases) * k // _TRIED_FIRST] for k in range(_TRIED_FIRST)]
+        tried = random.Random(0).sample(study.cases, _TRIED_FIRST)
         run(unmade(0, {case.index for case in tried}))
         if all(result.failure is not None for case in tried for result in case.results.values()):
             study.give_up()

@@ -15,6 +15,7 @@ from anyorder.equivariance.sensitivity.picks import picks_by_position
 from anyorder.equivariance.sensitivity.study import StudyCase
 from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.blanks import blank_share
+from anyorder.errors import brief
 from anyorder.formatting import precise_percent
 
 _FREE_TEXT_WORDS = 5
@@ -130,6 +131,11 @@ def _notes(name: str, role: Role, values: Sequence[Any], effect: OrderEffect) ->
     return notes
 
 
+def _is_constant(values: Sequence[Any]) -> bool:
+    """As the text of an error is, where a function catches it and returns it."""
+    return all(isinstance(value, str) and value.strip() and value == values[0] for value in values)
+
+
 def _blank_share(role: Role, values: Sequence[Any]) -> float:
     """A call still counts if only one of its outputs is blank, or only some of its elements' entries."""
     shares = [
@@ -195,6 +201,8 @@ def measure_outputs(
                 f"{precise_percent(blank)} of {name} was None, NaN or blank, which may be a failure and so "
                 'uses up the margin. If it is a real outcome, return a value for it, such as "none".'
             )
+        if len(cases) > 1 and not overall.flip_rate and _is_constant(values[name]):
+            notes.append(f"{name} was {brief(values[name][0])} in every case. Check that this is an answer.")
         if overall.verdict == "dependent" and _looks_like_positions(name, role, cases):
             notes.append(
                 f"If {name} holds positions in the input, declare it Indices() or Ranking(), counted from 0. "
