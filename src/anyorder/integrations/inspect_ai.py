@@ -1,9 +1,11 @@
 """Solvers and metrics for Inspect AI, which finds them by entry point as `anyorder/NAME`."""
 
 import copy
+import logging
 import math
+import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +18,10 @@ import anyorder as ao
 
 _NO_ANSWER = ("max_tokens", "model_length", "content_filter")  # reasons for which a reply ended
 _SCORER = "anyorder/order_dependence"
+_UNREADABLE = 'Some replies have no "ANSWER: X" line or were cut off, and cast no vote.'
+_TIED = 'Some votes are tied, and a hash of the content settles them: see "tied" in metadata["anyorder"].'
+
+logger = logging.getLogger(__name__)
 
 
 def _label(position: int) -> str:
@@ -65,15 +71,23 @@ def order_proof_choice(
     `metadata["anyorder"]` gets the votes. A sample with no readable reply is scored as unanswered.
     """
     ask = multiple_choice(template=template, cot=cot, max_tokens=max_tokens)
+    say_once = cache(logger.warning)
+    # Each sample would bring its own warning, which speaks of a reader that the user has never seen.
+    warnings.filterwarnings("ignore", ".*the reader returned None", ao.AnyOrderWarning)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         async def reader(listings: Sequence[ao.Decision]) -> list[int | None]:
             asked = await collect(*(_ask(ask, state, generate, listing) for listing in listings))
-            return [_position_picked(each) for each in asked]
+            positions = [_position_picked(each) for each in asked]
+            if None in positions:
+                say_once(_UNREADABLE)
+            return positions
 
         decision = _decision(state)
         [answer] = await ao.Decider(reader, method, skip_bad=True).adecide([decision])
         state.metadata["anyorder"] = answer.to_dict()
+        if answer.tied:
+            say_once(_TIED)
         completion = ""  # which Inspect's `choice` scorer takes for no answer
         if answer.choice is not None:
             for position, name in enumerate(decision.criterion.option_ids):

@@ -98,7 +98,8 @@ class Harness:
         except Exception as error:
             raise ao.ModelError(
                 f"lm-eval could not load the model {self.model!r}: {error}",
-                "give --model and --model-args as lm_eval takes them, such as hf and pretrained=ID.",
+                "give --model and --model-args as lm_eval takes them, such as hf and pretrained=ID. "
+                'That one needs `pip install "lm_eval[hf]"`, and without a GPU, --device cpu.',
             ) from error
 
     def load_tasks(self, names: Sequence[str], include_path: Path | None = None) -> dict[str, Any]:
