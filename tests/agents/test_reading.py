@@ -100,6 +100,12 @@ def test_every_form_gives_the_same_request(row, fields):
     assert (case.id, case.messages, case.tools.tools, case.tool_choice) == ("1", MESSAGES, TOOLS, None)
 
 
+@pytest.mark.parametrize("ids", [{"id": "mine", "_id": "stored"}, {"_id": "stored", "id": "mine"}])
+def test_a_databases_id_does_not_replace_the_rows_own(ids):
+    [case], _ = load(CHAT | ids)
+    assert case.id == "mine"
+
+
 def test_a_row_of_bfcl_gets_valid_names_and_types(run_tools):
     properties = {"type": {"type": "float"}, "at": {"type": "tuple"}}
     functions = [

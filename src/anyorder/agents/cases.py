@@ -14,7 +14,7 @@ from anyorder.agents.schemas import ToolList, parse_tools
 from anyorder.ensemble.canonical import content_hash
 from anyorder.errors import DataError, brief
 from anyorder.files import jsons
-from anyorder.files.fields import snake_case
+from anyorder.files.fields import by_snake_case
 from anyorder.files.records import Record
 from anyorder.models.chat import ChatRequest, text_of
 from anyorder.orders import Order
@@ -74,7 +74,7 @@ def _decoded(value: Any) -> Any:
 
 
 def _unwrapped(record: Record) -> Record:
-    fields = {snake_case(key): value for key, value in record.items()}
+    fields = {plain: record[key] for plain, key in by_snake_case(record).items()}
     if _first(fields, CONVERSATION_KEYS) is None and isinstance(
         inner := _decoded(_first(fields, WRAPPERS)), dict
     ):

@@ -35,6 +35,15 @@ def snake_case(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", "_", name).casefold()).strip("_")
 
 
+def by_snake_case(names: Iterable[str]) -> dict[str, str]:
+    """Each name under its snake case. Of `id` and `_id`, the one that is already written so wins."""
+    found: dict[str, str] = {}
+    for name in names:
+        if (plain := snake_case(name)) not in found or name == plain:
+            found[plain] = name
+    return found
+
+
 def squeezed(name: str) -> str:
     """`answerkey` is that name too."""
     return snake_case(name).replace("_", "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from anyorder.choices.datasets import field_map
 from anyorder.errors import DataError, brief
-from anyorder.files.fields import Fields, snake_case
+from anyorder.files.fields import Fields, by_snake_case
 from anyorder.files.records import Located, Record
 
 _TEXT = ("option", "choice", "option_text", "choice_text", "alternative")
@@ -69,7 +69,7 @@ class Stacking:
 
 
 def find(header: Sequence[str], fields: Fields) -> Stacking | None:
-    named = {snake_case(key): key for key in header}
+    named = by_snake_case(header)
     right = next((named[name] for name in _RIGHT if name in named), None)
     text = next((named[name] for name in ((*_TEXT, "answer") if right else _TEXT) if name in named), None)
     is_free = "options" not in fields and text not in fields.values()

@@ -7,7 +7,7 @@ from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files.cell_lists import literal
-from anyorder.files.fields import field_option, flatten, missing_field, paths_in, snake_case
+from anyorder.files.fields import by_snake_case, field_option, flatten, missing_field, paths_in, snake_case
 from anyorder.files.records import Record
 
 # Beside one of these, as in RAGAS, `answer` is what a model said.
@@ -64,7 +64,7 @@ def _is_blank(value: Any) -> bool:
 
 def _names(record: Record, fields: Mapping[str, str]) -> dict[str, str]:
     """For each role that the row has a value for, the field that holds it."""
-    filled = {snake_case(name): name for name, value in record.items() if not _is_blank(value)}
+    filled = by_snake_case(name for name, value in record.items() if not _is_blank(value))
     names = {}
     for role, usual in NAMES.items():
         if role in fields and fields[role] not in record:
