@@ -177,6 +177,17 @@ def test_listing_every_code_scores_nothing():
     assert {reply["score"] for reply in replies_of(report)} == {0}
 
 
+def test_the_badge_next_to_the_gate_does_not_solve_multi_hop():
+    def nearest_badge(prompt):
+        gate = re.search(r"guard of the (\w+) gate", prompt)[1]
+        return "".join(re.findall(rf"guards the {gate} gate\D*(\d+)", prompt))
+
+    report = ao.measure_positions(
+        lambda ps: map(nearest_badge, ps), "multi_hop", num_examples=30, positions=3
+    )
+    assert 0.15 < max(tasks_of(report)["multi_hop"]["accuracies"]) < 0.55
+
+
 def test_a_latent_needle_shares_no_word_with_its_question():
     for seed in range(200):
         example = built_in.latent_needle(random.Random(seed))

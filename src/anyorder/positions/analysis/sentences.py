@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from anyorder.positions.analysis import lengths, summary
+from anyorder.positions.analysis.significance import FEW_EXAMPLES
 from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST
 
 Saved = Mapping[str, Any]
@@ -56,14 +57,14 @@ def verdicts(taxonomy: Saved) -> list[str]:
 
 
 def effective_length(task: Saved, tested: list[int]) -> str:
-    """With how sure it is. Empty where there is none."""
+    """With how sure it is. Empty where there is none, or only one length was run."""
 
     def named(length: int | None) -> str:
         if not length:
             return f"under {tested[0]:,}"
         return f"{length:,} or more" if length == tested[-1] else f"{length:,}"
 
-    if not tested or not (interval := task["intervals"].get("effective_length")):
+    if len(tested) < 2 or not (interval := task["intervals"].get("effective_length")):
         return ""
     low, high = map(named, interval)
     sure = "with 95% confidence" if low == high else f"95% interval: {low} to {high}"
@@ -122,6 +123,8 @@ def across_tasks(taxonomy: Saved) -> str:
     result = taxonomy["cross_task"]
     if result["pbi_spread"] is None:
         return "Fewer than two tasks gave a curve that means something, so there is nothing to compare."
+    if taxonomy["settings"]["num_examples"] < FEW_EXAMPLES:
+        return f"Comparing the tasks takes at least {FEW_EXAMPLES} examples."
     text = "Across {} tasks, PBI spans {:.2f}; noise alone gives {:.2f} to {:.2f} (p = {:.2g}).".format(
         len(result["tasks"]), result["pbi_spread"], *result["if_alike"]["pbi_spread"], result["p_value"]
     )

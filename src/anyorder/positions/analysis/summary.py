@@ -23,7 +23,8 @@ _WRONG_REPLIES_KEPT = 3
 
 
 def gap_bound(task: Mapping[str, Any]) -> str:
-    return f"any gap is under {min(100, math.floor(100 * task['bias_at_most']) + 1)} points"
+    points = math.floor(100 * task["bias_at_most"]) + 1
+    return f"any gap is under {points} points" if points < 100 else "these examples rule out no gap"
 
 
 def _shape_verdict(task: Mapping[str, Any], level: float) -> str:

@@ -99,8 +99,8 @@ def _caveats(taxonomy: Mapping[str, Any], cells: Sequence[Cell], counting: str |
     ]
     if cut:
         yield (
-            f"Many replies reached the token cap before they were right ({', '.join(cut)}). "
-            f"A higher {option('max_tokens')} shows whether they would get there."
+            f"Many wrong replies were cut at the token cap ({', '.join(cut)}). "
+            f"A higher {option('max_tokens')} shows whether that is why."
         )
     if settings.num_examples < significance.FEW_EXAMPLES:
         yield f"Intervals from under {significance.FEW_EXAMPLES} examples are too narrow."

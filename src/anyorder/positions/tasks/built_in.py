@@ -85,7 +85,10 @@ def multi_needle(rng: random.Random, prose: Iterator[str] | None = None) -> Exam
 
 
 def multi_hop(rng: random.Random, prose: Iterator[str] | None = None) -> Example:
-    """One fact leads from the gate to its guard, and another from the guard to the number."""
+    """One fact leads from the gate to its guard, and another from the guard to the number.
+
+    The second stands among two other badges, so that the badge nearest to the gate is no answer.
+    """
     gates = _gates(rng)
 
     def chain() -> tuple[str, str, str, list[str]]:
@@ -98,14 +101,15 @@ def multi_hop(rng: random.Random, prose: Iterator[str] | None = None) -> Example
             facts = [fact for _ in range(3) for fact in chain()[-1]]
             yield from rng.sample(facts, len(facts))
 
-    place, surname, number, facts = chain()
+    place, surname, number, (guards, wears) = chain()
+    badges = rng.sample([wears, *(chain()[-1][1] for _ in range(2))], 3)
     return Example(
-        facts,
+        [guards, " ".join(badges)],
         _haystack(rng, prose, decoys(), [place, surname, number]),
         f"Which badge does the guard of the {place} gate wear? Reply with the number only.",
         number,
         separator=" ",
-        lookalike=_CODE,
+        score=lambda reply: grading.stated(_CODE, reply) == {number},
         max_tokens=40,
     )
 
