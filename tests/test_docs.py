@@ -14,7 +14,7 @@ import anyorder as ao
 from anyorder.choices.readers.model import make_reader
 from anyorder.cli.flags import ModelFlags
 from anyorder.cli.main import app, run
-from tests.support import api_page
+from tests.support import api_page, jsonl
 from tests.support.chats import PlantedModel, chats, needs_history
 from tests.support.data import Planted
 from tests.support.serving import served
@@ -37,10 +37,6 @@ def commands():
     return list(dict.fromkeys(line for line in lines if line.startswith("anyorder ")))
 
 
-def write_lines(name, *records):
-    Path(name).write_text("".join(json.dumps(record) + "\n" for record in records))
-
-
 @pytest.fixture
 def sample_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -51,9 +47,9 @@ def sample_files(tmp_path, monkeypatch):
     for name in ("chats.jsonl", "topical_chat_messages.jsonl"):
         ao.write_episodes(chats(2), name)
     for name in ("llmbar_natural.json", "pairs.jsonl"):
-        write_lines(name, {"input": "Say x", "output_1": "x", "output_2": "y", "label": 1})
+        jsonl.write(name, [{"input": "Say x", "output_1": "x", "output_2": "y", "label": 1}])
     for name in ("old", "new"):
-        write_lines(f"{name}.jsonl", {"question": "Say x", "response": name})
+        jsonl.write(f"{name}.jsonl", [{"question": "Say x", "response": name}])
     Path("tickets.csv").write_text("text\nCharged twice\n")
     Path("queues.txt").write_text("billing\ndelivery\n")
 

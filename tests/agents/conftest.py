@@ -5,6 +5,7 @@ import pytest
 
 import anyorder as ao
 from anyorder.cli.flags import ModelFlags
+from tests.support import jsonl
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def run_tools(cli, monkeypatch):
         run.seen = []
         monkeypatch.setattr(ModelFlags, "load_chat", lambda *_: ao.chat_model(chat, concurrency=1))
         if isinstance(rows, list):
-            Path("requests.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+            jsonl.write("requests.jsonl", rows)
             rows = "requests.jsonl"
         done = cli("tools", rows, "--model", "openai:planted", "--out", "out", *flags)
         done.result = json.loads(Path("out/tools.json").read_text()) if done.code == 0 else None

@@ -13,6 +13,7 @@ from anyorder.agents.measures import measure_outputs
 from anyorder.agents.study import ToolReply, ToolTrial
 from anyorder.agents.trades import find_trades
 from anyorder.orders import identity, rotations
+from tests.support import jsonl
 from tests.support.browser import MARKUP
 
 NAMES = ("maps", "atlas", "weather", "clock")
@@ -197,7 +198,7 @@ def test_one_repeat_still_measures_noise_and_a_dry_run_counts_it(run_tools, cli)
 def test_the_figures_can_be_worked_out_from_the_saved_calls(run_tools):
     generator = random.Random(1)
     done = run_tools(lambda query, names: generator.choice([*names[:2], None]), requests(12), "--repeats", 3)
-    calls = [json.loads(line) for line in Path("out/calls.jsonl").read_text().splitlines()]
+    calls = jsonl.read("out/calls.jsonl")
     differ = {True: [], False: []}
     for first, second in itertools.combinations(calls, 2):
         if first["case"] == second["case"]:

@@ -13,6 +13,7 @@ from anyorder.agents.loading import RequestFile, load_tools
 from anyorder.agents.schemas import parse_tools
 from anyorder.ensemble.canonical import sample_by_content
 from anyorder.errors import AnyOrderWarning, DataError
+from tests.support import jsonl
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 FUNCTIONS = [
@@ -70,7 +71,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def written(name, content):
-    text = content if isinstance(content, str) else "".join(json.dumps(row) + "\n" for row in content)
+    text = content if isinstance(content, str) else jsonl.dumps(content)
     Path(name).write_text(text, encoding="utf-8")
     return name
 

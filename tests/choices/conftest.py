@@ -1,8 +1,7 @@
-import json
-
 import pytest
 
 import anyorder as ao
+from tests.support import jsonl
 
 
 @pytest.fixture
@@ -11,7 +10,7 @@ def load(tmp_path):
 
     def call(content, saved_as="utf-8", **options):
         if isinstance(content, list):
-            content = "".join(json.dumps(record) + "\n" for record in content)
+            content = jsonl.dumps(content)
         (tmp_path / "rows").write_bytes(content if isinstance(content, bytes) else content.encode(saved_as))
         return ao.load_decisions(tmp_path / "rows", **options)
 

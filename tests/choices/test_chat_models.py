@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 import anyorder as ao
+from tests.support import jsonl
 from tests.support.data import rows
 from tests.support.serving import served
 
@@ -114,7 +115,7 @@ def test_decide_names_a_declined_row_and_goes_on_with_skip_bad(cli, questions, t
     assert re.search(r"(?s)'r7'.*I cannot help with that.*--skip-bad", stopped.err)
 
     done = cli(*command, "--skip-bad")
-    lines = [json.loads(line) for line in done.out.splitlines()]
+    lines = jsonl.loads(done.out)
     assert (done.code, len(lines)) == (0, 30)
     assert [line["id"] for line in lines if line["error"] or line["choice"] is None] == ["r7"]
     assert "1 of 30 rows got no answer" in done.err

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import anyorder as ao
+from tests.support import jsonl
 from tests.support.data import Planted, row, rows, seeded, softmax, texts
 
 
@@ -37,7 +38,7 @@ def test_flip_rates_are_those_of_deciding_the_saved_shuffles(tmp_path):
     batch, reader = rows(30), Planted(slope=0.6, tangle=1)
     result = ao.evaluate(batch, reader, ["raw", "pride", "cyclic"], shuffles=4)
     result.save(tmp_path)
-    lines = [json.loads(line) for line in (tmp_path / "rows.jsonl").read_text().splitlines()]
+    lines = jsonl.read(tmp_path / "rows.jsonl")
     assert json.loads((tmp_path / "evaluation.json").read_text()) == result.to_dict()
     assert all(order != ["o0", "o1", "o2", "o3"] for line in lines for order in line["shuffles"])
     for method, found in result.to_dict()["methods"].items():

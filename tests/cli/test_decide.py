@@ -9,7 +9,7 @@ import pytest
 import anyorder as ao
 from anyorder.choices.datasets.own import nested
 from anyorder.cli import batches
-from tests.support import tiny
+from tests.support import jsonl, tiny
 from tests.support.data import SMALL_MODEL, Planted, rows
 
 COMMAND = [sys.executable, "-m", "anyorder", "decide"]
@@ -55,7 +55,7 @@ def test_every_row_is_answered_as_in_python(cli, plant, questions):
     plant(Planted(tangle=1))
     done = cli("decide", questions, "--model", "m", "--method", "cyclic", "--abstain-below", 0.6)
     expected = ao.Decider(Planted(tangle=1), "cyclic", abstain_below=0.6).decide(rows(30))
-    assert [json.loads(line) for line in done.out.splitlines()] == [answer.to_dict() for answer in expected]
+    assert jsonl.loads(done.out) == [answer.to_dict() for answer in expected]
     assert '"choice": null' in done.out
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import anyorder as ao
 from anyorder.dialogues.mutation import registry
+from tests.support import jsonl
 from tests.support.chats import PlantedModel, chat, chats, needs_history
 
 
@@ -107,7 +108,7 @@ def test_a_file_named_as_json_lines_gets_lines(cli):
     Path("in.json").write_text(json.dumps([record, record]))
     for more in ([], ["--format", "input"]):
         cli("mutate", "in.json", "-o", "out.jsonl", *more)
-        assert list(map(json.loads, Path("out.jsonl").read_text().splitlines())) == [record, record]
+        assert jsonl.read("out.jsonl") == [record, record]
         assert json.loads(cli("mutate", "in.json", *more).out) == [record, record]
 
 

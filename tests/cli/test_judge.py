@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import judges
+from tests.support import jsonl, judges
 
 JUDGES = """
 import re
@@ -23,18 +23,10 @@ def wordy(messages):
 """
 
 
-def write(name, rows):
-    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
-
-
-def lines(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
 @pytest.fixture
 def judge(cli):
     Path("judges.py").write_text(JUDGES)
-    write("pairs.jsonl", judges.pairs(20))
+    jsonl.write("pairs.jsonl", judges.pairs(20))
     return lambda name, *more, files=("pairs.jsonl",): cli(
         "judge", *files, "--model", f"judges.py:{name}", *more
     )
@@ -45,16 +37,16 @@ def test_the_sentence_comes_first_and_the_files_are_saved(judge):
     summary = json.loads(Path("out/judge.json").read_text())
     assert (done.code, done.out.splitlines()[0]) == (0, summary["verdict"])
     assert (summary["kind"], summary["pairs"], summary["order_dependence"]) == ("judge", 20, "dependent")
-    assert len(lines(Path("out/verdicts.jsonl").read_text())) == 20
+    assert len(jsonl.read("out/verdicts.jsonl")) == 20
     assert summary["verdict"] in Path("out/report.html").read_text()
 
 
 def test_preferences_go_to_standard_output_or_to_the_folder(judge):
-    rows = lines(judge("leaning", "--format", "preference").out)
+    rows = jsonl.loads(judge("leaning", "--format", "preference").out)
     assert 0 < len(rows) < 20
     assert all(judges.quality(row["chosen"]) > judges.quality(row["rejected"]) + 1 for row in rows)
     done = judge("leaning", "--format", "preference", "--out", "out", "--json")
-    assert lines(Path("out/preferences.jsonl").read_text()) == rows
+    assert jsonl.read("out/preferences.jsonl") == rows
     assert json.loads(done.out)["outcomes"]["consistent"] == len(rows)
 
 
@@ -89,7 +81,7 @@ def test_a_dry_run_counts_the_calls_and_a_capped_run_resumes(judge):
 
 def test_a_file_for_each_system(judge):
     for name, rows in judges.answers({"old": 0, "new": 3, "bad": -3}, 10).items():
-        write(f"{name}.jsonl", [{"task": row["question"], "text": row["answer"]} for row in rows])
+        jsonl.write(f"{name}.jsonl", [{"task": row["question"], "text": row["answer"]} for row in rows])
     fields = ("--field", "question=task", "--field", "answer=text")
     done = judge(
         "judge", "--baseline", "old", *fields, "--json", files=("old.jsonl", "new.jsonl", "bad.jsonl")

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import anyorder as ao
+from tests.support import jsonl
 from tests.support.chats import TOOLS, chat, said
 
 
@@ -16,10 +17,6 @@ def load(tmp_path):
         return ao.load_episodes(tmp_path / "in", **options)
 
     return call
-
-
-def records(path):
-    return list(map(json.loads, path.read_text().split("\n")[:-1]))
 
 
 TEXT = st.text(st.characters(codec="utf-8")) | st.lists(
@@ -46,7 +43,7 @@ def test_messages_survive_a_round_trip_through_sharegpt(tmp_path_factory, given)
     path = tmp_path_factory.getbasetemp() / "chat"
     ao.write_episodes(ao.load_episodes(given), path, format="sharegpt")
     ao.write_episodes(ao.load_episodes(path), path)
-    assert records(path) == given
+    assert jsonl.read(path) == given
 
 
 @given(
@@ -144,7 +141,7 @@ def test_a_field_is_renamed_where_the_format_needs_its_name(tmp_path):
         ao.write_episodes(
             ao.load_episodes([{"messages": [message]}]), tmp_path / "out.jsonl", format="sharegpt"
         )
-    [[written]] = (record["conversations"] for record in records(tmp_path / "out.jsonl"))
+    [[written]] = (record["conversations"] for record in jsonl.read(tmp_path / "out.jsonl"))
     assert written == {"from": "human", "value": "hi", "original_from": "bot", "original_value": 3}
 
 
@@ -210,4 +207,4 @@ def test_the_public_files(shared, tmp_path):
     } == counts
     for name in ("topical_chat_messages.jsonl", "openai_messages_function_calls.jsonl"):
         ao.write_episodes(ao.load_episodes(shared / "dialogues" / name), tmp_path / "out")
-        assert records(tmp_path / "out") == records(shared / "dialogues" / name)
+        assert jsonl.read(tmp_path / "out") == jsonl.read(shared / "dialogues" / name)

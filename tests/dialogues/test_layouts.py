@@ -9,6 +9,7 @@ import pytest
 
 import anyorder as ao
 from anyorder.dialogues.mutation.mutators import BUILT_IN
+from tests.support import jsonl
 from tests.support.chats import TOOLS, said
 
 EVERY_MUTATOR = [function.__name__ for function in BUILT_IN]
@@ -118,7 +119,7 @@ def mutated(record, mutators=None, format="input", fields=None, **options):
         ao.mutate(episodes, mutators, **options) if mutators else episodes, "out", format=format
     )
     assert given == record
-    return [json.loads(line) for line in Path("out").read_text().splitlines()]
+    return jsonl.read("out")
 
 
 def contents(messages):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import anyorder as ao
+from tests.support import jsonl
 from tests.support.browser import MARKUP
 from tests.support.data import seeded
 
@@ -62,7 +63,7 @@ def test_a_biased_noisy_picker_is_told_from_an_unbiased_one():
 def test_the_rates_are_those_of_a_plain_count_over_the_saved_calls(tmp_path):
     report = measure(picker(0.5, 0.5), cases(20))
     report.save(tmp_path)
-    calls = [json.loads(line) for line in (tmp_path / "calls.jsonl").read_text().splitlines()]
+    calls = jsonl.read(tmp_path / "calls.jsonl")
     by_sameness = {True: [], False: []}
     for a, b in itertools.combinations(calls, 2):
         if a["case"] == b["case"]:

@@ -5,6 +5,7 @@ import pytest
 
 import anyorder as ao
 from anyorder.judges.datasets.loading import load_pairs
+from tests.support import jsonl
 from tests.support.judges import run
 
 
@@ -19,7 +20,7 @@ def gist(pairs):
 def write(path, rows):
     path.parent.mkdir(exist_ok=True)
     if path.suffix == ".jsonl":
-        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        jsonl.write(path, rows)
         return path
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, rows[0])
@@ -253,7 +254,7 @@ def test_answers_that_cannot_be_joined_are_refused(questions, message):
 
 def test_public_files(shared):
     path = shared / "replays" / "judges" / "judgebench_pairs_35.jsonl"
-    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    rows = jsonl.read(path)
     assert gist(load_pairs(path)) == [
         (row["question"], row["response_A"], row["response_B"], None, None, row["label"][0].lower())
         for row in rows

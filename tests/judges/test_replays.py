@@ -1,12 +1,12 @@
 """Real judges' recorded replies, against the figures that their authors published."""
 
 import csv
-import json
 from collections import Counter
 
 import pytest
 
 from anyorder.judges.markers import parse_verdict
+from tests.support import jsonl
 from tests.support.judges import letters, run
 
 
@@ -15,14 +15,10 @@ def folder(shared):
     return shared / "replays" / "judges"
 
 
-def lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
-
-
 def llmbar(folder, judge):
     path = folder / "llmbar_natural_cot.jsonl"
     replies = {}
-    for row in lines(path):
+    for row in jsonl.read(path):
         replies[row["input"], row["output_1"], row["output_2"]] = row["replies"][judge][0]
         replies[row["input"], row["output_2"], row["output_1"]] = row["replies"][judge][1]
     report = run(path, lambda *shown: replies[shown[:3]], answer_pattern=r"Output \(([ab])\) is better")
@@ -35,7 +31,7 @@ def llmbar(folder, judge):
     ]
     differences = {
         index: (row["winners"][judge], winners, row["label"])
-        for index, (row, winners) in enumerate(zip(lines(path), ours, strict=True))
+        for index, (row, winners) in enumerate(zip(jsonl.read(path), ours, strict=True))
         if row["winners"][judge] != winners
     }
     return counts, differences, summary
@@ -60,7 +56,7 @@ def test_llmbar_falcon_differs_by_its_doubly_marked_replies(folder):
 
 
 def test_judgebench(folder):
-    recorded = lines(folder / "judgebench_o1_mini.jsonl")
+    recorded = jsonl.read(folder / "judgebench_o1_mini.jsonl")
     rows = [
         {"question": str(k), "response_A": "a", "response_B": "b", "label": row["label"]}
         for k, row in enumerate(recorded)
@@ -91,12 +87,12 @@ def test_mt_bench(folder):
 
 
 def test_repeats_give_the_flip_rate_and_the_noise_floor(folder):
-    cells = [row["verdicts"]["gpt-4-0613"] for row in lines(folder / "mtbench_repeats.jsonl")]
+    cells = [row["verdicts"]["gpt-4-0613"] for row in jsonl.read(folder / "mtbench_repeats.jsonl")]
     summary = run(*letters(cells), repeats=3).to_dict()
     rates = [summary[key] for key in ("flip_rate", "noise_floor", "order_effect")]
     assert rates == pytest.approx([0.128, 0.064, 0.064], abs=0.001)
 
 
 def test_odd_replies(folder):
-    read = Counter(parse_verdict(row["reply"]) for row in lines(folder / "mtbench_odd_replies.jsonl"))
+    read = Counter(parse_verdict(row["reply"]) for row in jsonl.read(folder / "mtbench_odd_replies.jsonl"))
     assert read == {(None, False): 18, ("second", True): 1, ("tie", False): 1}

@@ -1,4 +1,3 @@
-import json
 import random
 import re
 import time
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 
 import anyorder as ao
 from anyorder.judges.markers import parse_verdict
-from tests.support import judges, vendors
+from tests.support import jsonl, judges, vendors
 from tests.support.judges import letters, planted, run
 
 EVERY_CELL = {  # winner under both, winner under net, outcome
@@ -176,7 +175,7 @@ def test_a_long_run_stops_early_if_no_reply_can_be_read():
 def test_saved_verdicts_keep_both_reasonings_and_preferences_only_consistent_wins(tmp_path):
     report = run(*letters(["AB", "BA", "CC", "AC", "A-"]), rule="net")
     report.save(tmp_path)
-    lines = [json.loads(line) for line in (tmp_path / "verdicts.jsonl").read_text().splitlines()]
+    lines = jsonl.read(tmp_path / "verdicts.jsonl")
     assert [line["winner"] for line in lines] == ["a", "b", "tie", "a", None]
     games = [(game["first"], game["winner"], game["reasoning"]) for game in lines[4]["games"]]
     assert games == [("a", "a", "[[A]]"), ("b", None, "I cannot say.")]

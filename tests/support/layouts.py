@@ -7,6 +7,8 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
+from tests.support import jsonl
+
 GIST = [("Größe des Hofs?", ("small", "big", "None"), "small"), ("Pick one?", ("007", "1/2", "TRUE"), "TRUE")]
 WIDE = [["question", "A", "B", "C", "answer"], [GIST[0][0], *GIST[0][1], "A"], [GIST[1][0], *GIST[1][1], "C"]]
 
@@ -16,7 +18,7 @@ def _records(make):
 
 
 def _lines(make):
-    return "".join(json.dumps(record) + "\n" for record in _records(make))
+    return jsonl.dumps(_records(make))
 
 
 def _table(header, make):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import anyorder as ao
+from tests.support import jsonl
 from tests.support.data import gist, right, texts
 from tests.support.layouts import GIST, LAYOUTS, WIDE, workbook
 
@@ -309,7 +310,7 @@ def test_the_public_files(shared, name, count, truth):
     if name.endswith("csv"):
         records = pd.read_csv(path, header=None, dtype=str, keep_default_na=False).to_dict("records")
     elif name.endswith("jsonl"):
-        records = list(map(json.loads, path.read_text().splitlines()))
+        records = jsonl.read(path)
     else:
         records = json.loads(path.read_text())
         records = records["examples"] if "bigbench" in name else records

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import anyorder as ao
+from tests.support import jsonl
 from tests.support.data import gist, right, texts
 
 RIVERS = ("Nile", "Rhine", "Volga")
@@ -27,7 +28,7 @@ def rewritten(cli):
 
     def call(content, *flags, **options):
         if isinstance(content, list):
-            content = "".join(json.dumps(record) + "\n" for record in content)
+            content = jsonl.dumps(content)
         Path("in").write_text(content)
         done = cli("augment", "in", "--orders", "permutations", "--format", "input", "-o", "out", *flags)
         assert done.code == 0, done.err

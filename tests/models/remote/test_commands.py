@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from tests.support import vendors
+from tests.support import jsonl, vendors
 from tests.support.data import row, rows
 from tests.support.stand_in import written
 from tests.support.vendors import VENDORS, Filtered, Refusal, last_in_the_alphabet
@@ -33,7 +33,7 @@ def write_rows(count):
 
 
 def answers(done):
-    return [json.loads(line) for line in done.out.splitlines()]
+    return jsonl.loads(done.out)
 
 
 def unless_row(number, instead):
