@@ -9,6 +9,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 import anyorder as ao
+from anyorder.cli.flags import ModelFlags
 from anyorder.cli.main import run
 from tests.support import browser
 from tests.support.data import SMALL_MODEL, rows
@@ -26,7 +27,7 @@ class Done:
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _own_cache(tmp_path_factory):
+def _not_the_users_cache(tmp_path_factory):
     """No test may read or fill the user's cache."""
     os.environ["ANYORDER_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
@@ -38,6 +39,12 @@ def _no_real_keys():
     for vendor in (*hosted, "OLLAMA", "VLLM", "LLAMA", "ANYORDER"):
         for setting in ("API_KEY", "BASE_URL"):
             os.environ.pop(f"{vendor}_{setting}", None)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """For a test that counts on what is cached. The others share one cache."""
+    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
 
 
 @pytest.fixture
@@ -64,6 +71,12 @@ def cli(capsys, tmp_path, monkeypatch):
         return Done(run([str(argument) for argument in arguments]), *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Makes every --model this reader."""
+    return lambda reader: monkeypatch.setattr(ModelFlags, "load", lambda self, name: reader)
 
 
 @pytest.fixture

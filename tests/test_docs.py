@@ -74,7 +74,7 @@ def test_python_blocks_run(code, sample_files, monkeypatch):
 
 
 @pytest.mark.parametrize("line", commands())
-def test_commands_parse_and_run(line, sample_files, monkeypatch):
+def test_commands_parse_and_run(line, sample_files, plant, monkeypatch):
     words = shlex.split(line, comments=True)[1:]
     app.parse_args(words, exit_on_error=False, print_error=False)
     if words[0] in ONLY_PARSED:
@@ -83,7 +83,7 @@ def test_commands_parse_and_run(line, sample_files, monkeypatch):
     judge = ao.chat_model(
         lambda messages: "[[A]]" if re.search(r"(?ms)^x$.*^y$", str(messages[-1]["content"])) else "[[B]]"
     )
-    monkeypatch.setattr(ModelFlags, "load", lambda self, name: model)
+    plant(model)
     monkeypatch.setattr(ModelFlags, "load_chat", lambda self, name, purpose: judge)
     if words[0] == "serve":
         monkeypatch.setattr("anyorder.server.running.run", lambda app, listener: None)

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.cli.flags import ModelFlags
 from anyorder.models.cache.model import CachedModel
 from anyorder.models.protocol import Generated, Limits, ModelInfo, Prompt, SamplingParams, Scores
 from tests.support import pickles, stored_0_2
@@ -123,7 +122,7 @@ def test_an_upgrade_does_not_change_a_local_models_part_of_the_cache(small_model
     )
 
 
-def write_results(cli, monkeypatch):
+def write_results(cli, plant, monkeypatch):
     """Every result that programs read, into the current folder."""
     ao.evaluate(rows(2, 2), Planted(slope=1), ["raw", "ijev"], shuffles=1).save(".")
     ao.audit(lambda items: items[0], [1, 2, 3], outputs=ao.Invariant()).save(".")
@@ -132,7 +131,7 @@ def write_results(cli, monkeypatch):
     ao.measure_positions(model, "needle", num_examples=2, positions=3, lengths=60).save(".")
     monkeypatch.setenv("ANYORDER_CACHE_DIR", "no cache")
     Path("cache.json").write_text(cli("cache", "--json").out)
-    monkeypatch.setattr(ModelFlags, "load", lambda self, name: Planted())
+    plant(Planted())
     for name, command in {
         "answers.jsonl": "decide --model m",
         "inspection.json": "inspect --json",
@@ -156,8 +155,8 @@ def read(path):
 
 
 @pytest.mark.slow
-def test_results_keep_every_key(cli, monkeypatch):
-    write_results(cli, monkeypatch)
+def test_results_keep_every_key(cli, plant, monkeypatch):
+    write_results(cli, plant, monkeypatch)
     samples = sorted((STORED / "results").iterdir())
     lost = {sample.name: shape(read(sample)) - shape(read(Path(sample.name))) for sample in samples}
     assert (len(samples), {name: keys for name, keys in lost.items() if keys}) == (10, {})

@@ -17,30 +17,8 @@ from anyorder.cli.main import app
 from anyorder.dialogues.mutation.mutators import BUILT_IN
 from anyorder.server.app import make_app
 from anyorder.server.systemone.answering import Answerer
+from tests.support.api_page import is_result, signature
 from tests.support.data import Planted
-
-# Only the library makes these, so their constructors are no part of the surface.
-RESULTS = {
-    "Answer",
-    "AuditReport",
-    "Curve",
-    "EvaluationReport",
-    "Finding",
-    "HistoryReport",
-    "JudgeReport",
-    "PositionsReport",
-    "SensitivityReport",
-}
-
-
-def signature(function):
-    found = inspect.signature(function)
-    bare = [
-        p.replace(annotation=p.empty, default=... if type(p.default) is object else p.default)
-        for p in found.parameters.values()
-        if p.name != "self"
-    ]
-    return str(found.replace(parameters=bare, return_annotation=found.empty))
 
 
 def members(kind):
@@ -55,7 +33,7 @@ def members(kind):
 def exports():
     for name in ao.__all__:
         value = getattr(ao, name)
-        called = callable(value) and name not in RESULTS and name != "AnyOrderWarning"
+        called = callable(value) and not is_result(value)
         yield f"ao.{name}{signature(value) if called else ''}"
         if inspect.isclass(value):
             yield f"  has {', '.join(members(value)) or 'nothing more'}"
@@ -179,6 +157,7 @@ def test_a_flag_has_the_default_of_the_argument_of_its_name():
         "evaluate": (ao.evaluate, ao.load_decisions, ao.load_model),
         "decide": (ao.Decider,),
         "history": (ao.measure_history,),
+        "judge": (ao.judge,),
         "mutate": (ao.mutate, ao.load_episodes),
         "positions": (ao.measure_positions,),
     }

@@ -12,7 +12,7 @@ import pytest
 import anyorder as ao
 from tests.support import jsonl
 from tests.support.data import rows
-from tests.support.serving import served
+from tests.support.serving import served, wait_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is read by the answers that it writes")
 QUEUES = ["billing", "delivery", "returns"]
@@ -180,8 +180,7 @@ def test_serve_stops_the_work_of_a_client_that_has_left():
         with pytest.raises(httpx.ReadTimeout):
             body = {"model": "m", "state": "s", "questions": {"q": question}}
             httpx.post(f"{address}/v1/systemone", json=body, timeout=httpx.Timeout(9, read=0.3))
-        while httpx.get(f"{address}/health").json()["queued"]:
-            time.sleep(0.05)
+        wait_for(lambda: not httpx.get(f"{address}/health").json()["queued"])
         spent = model.usage.calls
         time.sleep(0.4)
         assert model.usage.calls <= spent + 1 < 120

@@ -53,8 +53,7 @@ def test_a_deterministic_reader_is_repeated_once_and_without_fresh_never():
         assert raw["order_effect"] == (raw["flip_rate"] if fresh else None)
 
 
-def test_repeats_are_real_calls_that_are_cached_and_counted(tmp_path, monkeypatch):
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path))
+def test_repeats_are_real_calls_that_are_cached_and_counted(empty_cache):
     generator, calls = random.Random(0), itertools.count()
 
     def guess(messages):
@@ -108,17 +107,12 @@ def test_a_failed_shuffle_is_no_flip_and_stops_nothing():
         (noisy_voter(0, noise=0.4), "sorted", 0.05, "noise is the cause"),
     ],
 )
-def test_the_gate_fails_and_names_the_cause(cli, plant_reader, questions, reader, method, limit, cause):
-    plant_reader(reader)
+def test_the_gate_fails_and_names_the_cause(cli, plant, questions, reader, method, limit, cause):
+    plant(reader)
     done = cli(
         "evaluate", questions, "--model", "m", "--methods", method, "--fail-above", limit, "--skip-bad"
     )
     assert (done.code, cause in done.err) == (1, True)
-
-
-@pytest.fixture
-def plant_reader(monkeypatch):
-    return lambda reader: monkeypatch.setattr("anyorder.cli.flags.ModelFlags.load", lambda self, name: reader)
 
 
 @pytest.mark.parametrize("flags", [[], ["--skip-bad"], ["--skip-bad", "--limit", 2]])

@@ -26,8 +26,7 @@ LINES = {
 
 
 @pytest.fixture(autouse=True)
-def _files(cli, questions, monkeypatch, tmp_path):
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
+def _files(cli, questions, empty_cache):
     ao.write_episodes(chats(5), "chats.jsonl")
 
 

@@ -2,11 +2,12 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+
+from tests.support.serving import wait_for
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
@@ -20,8 +21,7 @@ def test_it_finishes_its_requests_and_stops_cleanly(stand_in, stop):
             stand_in.delay, body = 0.5, {"model": "m", "state": "s", "questions": {"q": {"type": "noul"}}}
             with ThreadPoolExecutor() as pool:
                 reply = pool.submit(httpx.post, f"{url}/v1/systemone", json=body, timeout=60)
-                while len(stand_in.requests) < 2 and not reply.done():
-                    time.sleep(0.01)
+                wait_for(lambda: len(stand_in.requests) >= 2 or reply.done())
                 server.send_signal(stop)
             assert 0 < reply.result().json()["answers"]["q"]["noul"] < 1
             assert server.wait(60) == 0

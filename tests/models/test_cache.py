@@ -13,8 +13,7 @@ LABELS = [["A", "B"]] * 4
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
+def folder(empty_cache, tmp_path):
     tiny.save(tmp_path / "model", "llama")
     return tmp_path / "model"
 

@@ -20,9 +20,8 @@ TOOLS = [{"type": "function", "function": {"name": "clock"}}]
 
 
 @pytest.fixture(autouse=True)
-def _own_cache_and_short_waits(tmp_path, monkeypatch):
+def _empty_folder_and_short_waits(empty_cache, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr("anyorder.models.function.FIRST_WAIT", 0.0001)
 
 

@@ -31,9 +31,8 @@ for kind in sys.argv[2:]:
 
 
 @pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
+def _in_an_empty_folder(empty_cache, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
 
 
 @pytest.mark.slow

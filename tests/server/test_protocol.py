@@ -2,7 +2,6 @@ import gzip
 import itertools
 import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -16,7 +15,7 @@ import anyorder as ao
 from anyorder.models.protocol import PromptError
 from anyorder.server.bodies import MAX_BODY
 from tests.support.data import Planted, texts
-from tests.support.serving import served
+from tests.support.serving import served, wait_for
 
 TEAMS = {"post": "Delivery", "pay": None, "tech": {"b": 1, "a": 2}, "None of the above": None}
 JSON = {"content-type": "application/json"}
@@ -37,14 +36,6 @@ def post(url, content, **headers):
 
 def sdk(url, key="any"):
     return typesafe_sdk.TypeSafeClient(api_key=key, base_url=url, timeout=120)
-
-
-def until(condition):
-    for _ in range(2000):
-        if condition():
-            return
-        time.sleep(0.01)
-    pytest.fail("it never happened")
 
 
 @pytest.fixture(scope="module")
@@ -228,7 +219,7 @@ def test_waiting_requests_are_one_batch_the_queue_is_bounded_and_faults_stay_apa
         rest = []
         for state in states:
             rest.append(pool.submit(post, address, body(state=state)))
-            until(lambda: queued(address) == 1 + len(rest))
+            wait_for(lambda: queued(address) == 1 + len(rest))
         refused = post(address, body(state="one too many"))
         assert (refused.status_code, refused.headers["retry-after"]) == (529, "1")
         reader.go.set()
@@ -240,7 +231,7 @@ def test_waiting_requests_are_one_batch_the_queue_is_bounded_and_faults_stay_apa
         asked = [pool.submit(post, address, body(state="0"))]
         assert reader.entered.wait(60)
         asked += [pool.submit(post, address, body(state=str(k))) for k in range(1, 6)]
-        until(lambda: queued(address) == 6)
+        wait_for(lambda: queued(address) == 6)
         reader.go.set()
         assert [each.result().status_code for each in asked] == [200] * 6
         assert list(map(len, reader.batches)) == [1, 5]
@@ -257,7 +248,7 @@ def test_a_client_that_gives_up_and_asks_again_is_merged_and_one_that_left_costs
         give_up(address, "again")
         again = [pool.submit(post, address, body(state="again")) for _ in range(3)]
         give_up(address, "gone")
-        until(lambda: queued(address) == 1)
+        wait_for(lambda: queued(address) == 1)
         reader.go.set()
         assert len({each.result().text for each in again}) == 1
     assert [listing.state for listing in reader.seen] == ["again"]

@@ -18,9 +18,8 @@ DECIDE = ["decide", "known.jsonl", "--method", "fast"]
 
 
 @pytest.fixture(autouse=True)
-def _known_answers(cli, tmp_path, monkeypatch):
+def _known_answers(cli, empty_cache):
     """Each right answer is the option that sorts last, which is what the stand-ins pick."""
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
     write_rows(6)
 
 

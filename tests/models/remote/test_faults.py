@@ -32,8 +32,7 @@ def quota_by(period):
 
 
 @pytest.fixture
-def server(start, tmp_path, monkeypatch):
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
+def server(start, empty_cache):
     return start(vendors.OpenRouter())
 
 

@@ -30,8 +30,7 @@ KEY = "sk-planted-secret"
 
 
 @pytest.fixture
-def load(stand_in, tmp_path, monkeypatch):
-    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path / "cache"))
+def load(stand_in, empty_cache):
 
     def load(kind, **options):
         model = ao.load_model(f"{kind}:m", **{"base_url": stand_in.url, "cache": False, **options})
