@@ -13,8 +13,8 @@ from anyorder.models.local.model import LocalModel
 from anyorder.models.local.token_counter import load_token_counter
 from anyorder.models.protocol import Prompt
 from anyorder.models.spec import ModelSpec
-from tests.models.test_architectures import PROMPTS, gap
 from tests.support import tiny
+from tests.support.families import PROMPTS, gap
 
 # peft remarks on what it saves, and bitsandbytes on the CPU.
 pytestmark = pytest.mark.filterwarnings("ignore:::peft", "ignore:::bitsandbytes")

@@ -7,8 +7,8 @@ from anyorder.models.local import hardware
 from anyorder.models.local.engine import generation
 from anyorder.models.local.engine.model_runner import ModelRunner
 from anyorder.models.protocol import Prompt, PromptError, SamplingParams
-from tests.models.test_architectures import FAMILIES, NO_GROUPS, PROMPTS, load
 from tests.support import tiny
+from tests.support.families import FAMILIES, NO_GROUPS, PROMPTS, load
 
 # A repeat, and a prompt with no expected reply.
 ASKED = [*PROMPTS, PROMPTS[0], PROMPTS[1]]
@@ -23,10 +23,7 @@ def _small_packs_and_groups(monkeypatch):
 
 
 def chat_ids(prompt):
-    messages = [{"role": "system", "content": prompt.system}] * bool(prompt.system)
-    messages.append({"role": "user", "content": prompt.user})
-    text = TOKENS.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-    return TOKENS.encode(text, add_special_tokens=False)
+    return tiny.chat_ids(TOKENS, prompt)
 
 
 def check(model, module, ids=chat_ids, prompts=ASKED):

@@ -8,9 +8,9 @@ from anyorder.models.local import hardware
 from anyorder.models.local.engine import kernels, scoring, transfer
 from anyorder.models.local.engine.trie import Trie
 from anyorder.models.protocol import Prompt
-from tests.models.test_architectures import gap, load
 from tests.support import tiny
 from tests.support.data import row
+from tests.support.families import gap, load
 
 CUDA = torch.device("cuda")
 MANY = [Prompt(f"{k // 4} one two three: A. {k % 4} B. {k * 7}") for k in range(24)]

@@ -11,8 +11,8 @@ import anyorder as ao
 from anyorder.models.local.engine import int8
 from anyorder.models.local.model import LocalModel
 from anyorder.models.spec import ModelSpec
-from tests.models.test_architectures import FAMILIES, PROMPTS, gap, load
 from tests.support import tiny
+from tests.support.families import FAMILIES, PROMPTS, gap, load
 
 pytestmark = pytest.mark.skipif(
     torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="int8 needs an x86 CPU"

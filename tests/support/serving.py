@@ -1,5 +1,6 @@
 """Servers on free loopback ports: our own in a thread, and other programs'."""
 
+import shutil
 import socket
 import subprocess
 import threading
@@ -7,6 +8,7 @@ import time
 from contextlib import contextmanager
 
 import httpx
+import pytest
 
 from anyorder.choices.methods.registry import find_method
 from anyorder.choices.methods.settings import Settings
@@ -14,6 +16,10 @@ from anyorder.choices.readers.wording import Wording
 from anyorder.server import running
 from anyorder.server.app import make_app
 from anyorder.server.systemone.answering import Answerer
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name} on the PATH; conda-forge has it")
 
 
 def free_port():

@@ -78,11 +78,15 @@ def plain_logprob(module, prompt, continuation):
     return float(logits.float().log_softmax(-1)[range(len(continuation)), continuation].sum())
 
 
-def plain_labels(module, tokens, prompt, labels):
+def chat_ids(tokens, prompt):
     messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
     messages.append({"role": "user", "content": prompt.user})
     text = tokens.apply_chat_template(messages, tokenize=False, add_generation_prompt=True) + prompt.prefill
-    ids = tokens.encode(text, add_special_tokens=False)
+    return tokens.encode(text, add_special_tokens=False)
+
+
+def plain_labels(module, tokens, prompt, labels):
+    ids = chat_ids(tokens, prompt)
     spellings = [
         [tokens.encode(s, add_special_tokens=False) for s in (label, f" {label}")] for label in labels
     ]

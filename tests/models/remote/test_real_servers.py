@@ -13,7 +13,7 @@ from anyorder.models.chat import ChatRequest
 from anyorder.models.protocol import Prompt, PromptError, SamplingParams
 from tests.support import gguf_file
 from tests.support.data import softmax
-from tests.support.serving import free_port, serving
+from tests.support.serving import free_port, program, serving
 
 pytestmark = pytest.mark.slow
 
@@ -27,10 +27,6 @@ LONG = Prompt("word " * 1200)
 CHATML = (
     "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 )
-
-
-def program(name):
-    return shutil.which(name) or pytest.skip(f"needs {name} on the PATH; conda-forge has it")
 
 
 @pytest.fixture(scope="module")

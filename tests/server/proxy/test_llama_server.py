@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.models.remote.test_real_servers import program, serving
 from tests.support import gguf_file
 from tests.support.provider import proxy_for
-from tests.support.serving import free_port
+from tests.support.serving import free_port, program, serving
 
 pytestmark = pytest.mark.slow
 openai = pytest.importorskip("openai")

@@ -1,0 +1,96 @@
+"""Settings for a tiny model of each family, and how far ours is from its plain forward pass."""
+
+import numpy as np
+
+import anyorder as ao
+from anyorder.models.protocol import Prompt
+from tests.support import tiny
+from tests.support.data import softmax
+
+WINDOW = {"sliding_window": 40}
+MIXED = {**WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
+EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+NO_GROUPS = {"num_key_value_heads": None, "head_dim": None}
+LINEAR = {
+    "layer_types": ["linear_attention", "full_attention"],
+    **dict.fromkeys(("linear_key_head_dim", "linear_value_head_dim"), 8),
+    **dict.fromkeys(("linear_num_key_heads", "linear_num_value_heads"), 2),
+}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "short_factor": [1.0] * 4,
+    "long_factor": [4.0] * 4,
+    "original_max_position_embeddings": 40,
+}
+MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 16, "mamba_d_state": 8, "mamba_chunk_size": 16}
+
+# name: (model type, settings, the engine for short prompts)
+FAMILIES = {
+    "llama": ("llama", {}, "trie"),
+    "llama with biases": ("llama", {"attention_bias": True, "mlp_bias": True}, "trie"),
+    "qwen2": ("qwen2", {}, "trie"),
+    "qwen3": ("qwen3", {}, "trie"),
+    "smollm3": ("smollm3", {}, "trie"),
+    "granite": ("granite", {"logits_scaling": 3.0}, "trie"),
+    "cohere": ("cohere", {"logit_scale": 0.5}, "trie"),
+    "gpt2": ("gpt2", NO_GROUPS, "trie"),
+    "gpt_neox": ("gpt_neox", NO_GROUPS, "trie"),
+    "mixtral": ("mixtral", EXPERTS, "trie"),
+    "mistral": ("mistral", WINDOW, "trie"),
+    "gemma2": ("gemma2", {**MIXED, "attn_logit_softcapping": 1.0, "final_logit_softcapping": 2.0}, "trie"),
+    "gemma3": ("gemma3_text", MIXED, "trie"),
+    "gemma4": (
+        "gemma4_text",
+        {**MIXED, "vocab_size_per_layer_input": 320, "hidden_size_per_layer_input": 8},
+        "trie",
+    ),
+    "olmo3": ("olmo3", MIXED, "trie"),
+    "gpt_oss": ("gpt_oss", {**MIXED, **EXPERTS, "max_position_embeddings": 131072}, "trie"),
+    "dynamic rope": (
+        "llama",
+        {"max_position_embeddings": 40, "rope_parameters": {"rope_type": "dynamic", "factor": 8.0}},
+        "trie",
+    ),
+    "longrope": ("phi3", {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 40}, "trie"),
+    "qwen3_5": ("qwen3_5_text", LINEAR, "forked"),
+    "qwen3_next": ("qwen3_next", {**LINEAR, "num_experts": 4, "num_experts_per_tok": 2}, "forked"),
+    "lfm2": ("lfm2", {"layer_types": ["conv", "full_attention"]}, "forked"),
+    "granite hybrid": (
+        "granitemoehybrid",
+        {"layer_types": LINEAR["layer_types"], **MAMBA, **EXPERTS},
+        "forked",
+    ),
+    "mamba": ("mamba", {}, "plain"),
+    "mamba2": ("mamba2", {"num_heads": 8, "n_groups": 1, "state_size": 8, "chunk_size": 16}, "forked"),
+    "bloom": ("bloom", NO_GROUPS, "forked"),
+    "falcon with alibi": ("falcon", {**NO_GROUPS, "alibi": True}, "forked"),
+    "mpt": ("mpt", NO_GROUPS, "forked"),
+    "llama4": (
+        "llama4_text",
+        {"attention_chunk_size": 16, "floor_scale": 8, "no_rope_layers": [1, 0], "intermediate_size_mlp": 48},
+        "forked",
+    ),
+}
+
+
+LABELS = ["A", "B", "Zq"]  # the last is several tokens
+LONG_START = "one two three four five six seven eight nine ten eleven "
+PROMPTS = [
+    Prompt(user=start + end, system=system)
+    for system in ("", "Reply")
+    for start in ("Question: ", LONG_START)
+    for end in ("A. x B. y", "A. y B. x", "A. y")
+]
+
+
+def gap(model, module, prompts=PROMPTS, labels=LABELS):
+    found = model.label_logprobs(prompts, [labels] * len(prompts))
+    tokens = tiny.tokenizer()
+    expected = np.array([tiny.plain_labels(module, tokens, prompt, labels) for prompt in prompts])
+    assert np.ptp([softmax(line)[0] for line in expected]) > 0.003, "these prompts cannot show a leak"
+    return np.abs(np.array([scores.logprobs for scores in found]) - expected).max()
+
+
+def load(folder, device="cpu", dtype="float32"):
+    tiny.tokenizer().save_pretrained(folder)
+    return ao.load_model(folder, dtype=dtype, device=device, cache=False)
