@@ -47,3 +47,12 @@ def test_risk_against_coverage_keeps_ties_together():
     coverage, risk = stats.risk_coverage(np.array([0.5, 0.9, 0.5, 0.3]), np.array([1.0, 1, 0, 0]))
     assert coverage.tolist() == [0.25, 0.75, 1]
     assert risk == pytest.approx([0, 1 / 3, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("hits", "trials", "chance"), [(9, 10, 0.25), (0, 30, 0.2), (2600, 10_000, 0.25), (5, 10, 0.5)]
+)
+def test_the_binomial_test_against_scipy(hits, trials, chance):
+    binom = scipy_stats.binom
+    expected = min(1, 2 * min(binom.cdf(hits, trials, chance), binom.sf(hits - 1, trials, chance)))
+    assert stats.binomial_test(hits, trials, chance) == pytest.approx(expected)

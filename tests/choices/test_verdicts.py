@@ -1,4 +1,4 @@
-"""Planted faults that once gave a misleading verdict."""
+"""Planted faults that could mislead a verdict."""
 
 import itertools
 import random

@@ -2,10 +2,8 @@ import json
 import random
 
 import pytest
-from scipy.stats import binom
 
 import anyorder as ao
-from anyorder import stats
 from anyorder.choices.inspection.shortcuts import Shortcuts
 from tests.support.data import row
 
@@ -46,14 +44,6 @@ def test_fair_files_are_seldom_flagged():
             shortcuts.add(each)
         flagged += shortcuts.to_dict()["answer_places"]["flagged"]
     assert flagged <= 4
-
-
-@pytest.mark.parametrize(
-    ("hits", "trials", "chance"), [(9, 10, 0.25), (0, 30, 0.2), (2600, 10_000, 0.25), (5, 10, 0.5)]
-)
-def test_the_binomial_test_against_scipy(hits, trials, chance):
-    expected = min(1, 2 * min(binom.cdf(hits, trials, chance), binom.sf(hits - 1, trials, chance)))
-    assert stats.binomial_test(hits, trials, chance) == pytest.approx(expected)
 
 
 def test_length_duplicates_and_place_dependent_options(inspect):

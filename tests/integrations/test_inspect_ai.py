@@ -132,3 +132,14 @@ def test_inspect_eval_runs_a_real_model(tmp_path):
     [sample] = json.loads(path.read_text())["samples"]
     assert sample["metadata"]["anyorder"]["reads"] == 2
     assert sum(event["event"] == "model" for event in sample["events"]) == 2
+
+
+def test_the_example_task_takes_the_names_of_fields():
+    from examples import inspect_task
+
+    tickets = Path(inspect_task.__file__).with_name("tickets.csv")
+    sample = inspect_task.questions(str(tickets), fields={"state": "Message", "answer": "Team"}).dataset[1]
+    assert sample.input.startswith("My parcel has not arrived")
+    assert (sample.choices[1], sample.target) == ("delivery", "B")
+    with pytest.raises(ValueError, match="no answer"):
+        inspect_task.questions(str(tickets), fields={"state": "Message"}, labels=["billing", "delivery"])

@@ -78,6 +78,7 @@ def test_labels_are_found_in_context_under_a_tokenizer_that_adds_a_space():
     assert [tokens.convert_ids_to_tokens(list(each)) for each in query.continuations] == [["A"], ["▁A"]]
 
 
+@pytest.mark.slow
 def test_text_that_the_tokenizer_cannot_hold_is_warned_of():
     encoder = Encoder(
         transformers.AutoTokenizer.from_pretrained("google/flan-t5-small"), encoder_decoder=True

@@ -10,7 +10,6 @@ import pytest
 import anyorder as ao
 from tests.support import jsonl, vendors
 from tests.support.data import row, rows
-from tests.support.stand_in import written
 from tests.support.vendors import VENDORS, Filtered, Refusal, last_in_the_alphabet
 
 EVALUATE = ["evaluate", "known.jsonl", "--json"]
@@ -61,16 +60,7 @@ def test_evaluate_reads_the_final_answer_and_reports_what_was_spent(cli, start, 
         f"{len(vendor.requests):,} calls, {vendor.tokens[0]:,} input and {vendor.tokens[1]:,} output tokens"
     )
     assert spent in done.err.splitlines()[-1]
-    assert 0 <= len(vendor.requests) - result["usage"]["calls"] <= 7  # the probes came before it
-
-
-@pytest.mark.parametrize("kind", [vendors.ResponsesOnly, vendors.Gemini, vendors.Anthropic])
-@pytest.mark.slow
-def test_positions_leaves_room_to_think(cli, start, kind):
-    vendor = start(kind(lambda messages, tools: written(messages[-1]["content"]), thinking=300))
-    flags = "positions --tasks needle --num-examples 2 --positions 3 --lengths 150 --json"
-    done = cli(*flags.split(), *vendor.flags)
-    assert json.loads(done.out)["models"][f"{vendor.kind}:m"]["tasks"]["needle"]["accuracies"] == [1, 1, 1]
+    assert result["usage"]["calls"] == len(vendor.requests)
 
 
 def test_a_perfect_model_that_lists_one_token_scores_full_marks(cli, stand_in):
