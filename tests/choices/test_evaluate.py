@@ -196,7 +196,7 @@ def test_a_liking_for_one_option_is_not_shown_as_a_prior_over_places(names, expe
     result = ao.evaluate(batch, Planted(skill=4), names)
     prior = result.to_dict()["place_prior"]
     assert (prior and prior["probabilities"]) == (expected and pytest.approx(expected))
-    assert ("To see the position bias" in result.to_html()) == (expected is None)
+    assert ("For a plot of the position bias" in result.to_html()) == (expected is None)
 
 
 def test_the_verdict_admits_when_the_given_order_is_better():
