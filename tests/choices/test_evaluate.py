@@ -219,7 +219,8 @@ def test_abstaining_is_named_in_the_verdict_and_not_taken_for_guessing():
 
 def test_a_thin_run_says_what_it_cannot_show():
     result = ao.evaluate(rows(2), Planted(slope=2), fresh=0)
-    assert "too few to rank" in result.verdict
+    assert "too few to tell whether it beats guessing" in result.verdict
+    assert "too few to rank" in ao.evaluate(rows(12), Planted(slope=2, skill=4), fresh=0).verdict
     assert [text.split()[0] for text in result.to_dict()["caveats"]] == ["Nothing", "Intervals"]
 
 
