@@ -77,6 +77,13 @@ def test_a_sample_with_no_readable_reply_is_unanswered(run):
     assert [sample.scores["choice"].value for sample in samples] == ["N", "N", "C"]
 
 
+def test_tied_votes_are_said_once(run):
+    samples, _ = run("order_proof_choice", lambda *_: "ANSWER: A", count=3)
+    assert all(sample.metadata["anyorder"]["tied"] for sample in samples)
+    logged = [event.message.message for each in samples for event in each.events if event.event == "logger"]
+    assert ["Some votes are tied" in message for message in logged] == [True]
+
+
 def test_the_metrics_of_a_planted_position_bias(run):
     _, metrics = run("rotated_choice", knows_green_unless_last, epochs=2)
     means = {name: values.get("mean") for name, values in metrics.items()}

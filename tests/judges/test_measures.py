@@ -29,6 +29,16 @@ def test_noise_is_not_blamed_on_order():
     assert "too noisy" in report.verdict
 
 
+def test_a_noisy_judge_is_told_what_its_repeats_gained():
+    summary = run(pairs(200), planted(noise=1.0), repeats=7).to_dict()
+    split, single = summary["outcomes"]["split"] / 200, summary["flip_rate"]
+    assert split < single
+    note = (
+        f"With 7 votes in each order, {split:.1%} of the pairs are split. One vote would split {single:.1%}."
+    )
+    assert note in summary["caveats"]
+
+
 def test_flips_that_lean_neither_way_are_still_an_order_effect():
     summary = run(*letters(["AA", "BB"] * 3 + ["AB"] * 14)).to_dict()
     assert (summary["order_dependence"], summary["favours"]) == ("dependent", None)

@@ -81,6 +81,17 @@ def verdict(summary: Summary) -> str:
     )
 
 
+def _on_repeats(summary: Summary) -> str:
+    repeats, outcomes = summary["settings"]["repeats"], summary["outcomes"]
+    if repeats == 1:
+        return f"Noise splits pairs too. {option('repeats', 3)} takes three votes in each order."
+    split = outcomes["split"] / (outcomes["split"] + outcomes["consistent"])
+    return (
+        f"With {repeats} votes in each order, {precise_percent(split)} of the pairs are split. "
+        f"One vote would split {precise_percent(summary['flip_rate'])}."
+    )
+
+
 def caveats(summary: Summary, failure: ModelError | None) -> list[str]:
     """`failure` is an example of the most common one."""
     notes = []
@@ -104,8 +115,8 @@ def caveats(summary: Summary, failure: ModelError | None) -> list[str]:
                 f"The labelled winner is nearly always answer {side}, so agreement in the given order, or "
                 "in the swapped one, mostly measures the judge's lean."
             )
-    if (summary["noise_floor"] or 0) > _NOISY and summary["settings"]["repeats"] == 1:
-        notes.append(f"Noise splits pairs too. {option('repeats', 3)} takes three votes in each order.")
+    if (summary["noise_floor"] or 0) > _NOISY:
+        notes.append(_on_repeats(summary))
     return notes
 
 
