@@ -201,3 +201,8 @@ def test_with_no_network_an_earlier_download_loads_after_one_request(hub, tmp_pa
     with pytest.warns(ao.AnyOrderWarning, match="copy on this machine"):
         assert ao.load_model("org/tiny").info.revision == commit
     assert [path for path, *_ in hub.requests if "tiny" in path] == ["/org/tiny/main/config.json"]
+
+
+def test_a_list_with_spaces_is_told_to_take_commas(cli):
+    done = cli("evaluate", "rows.jsonl", "--model", "m", "--methods", "raw", "fast")
+    assert (done.code, "join a list with commas" in done.err) == (2, True)

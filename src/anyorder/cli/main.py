@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from anyorder._version import __version__
 from anyorder.cli import (
@@ -96,7 +96,9 @@ def _explain(error: Exception, arguments: list[str]) -> str:
         return str(error)
     if isinstance(error, CycloptsError):
         command = f"{arguments[0]} " if arguments and arguments[0] in app else ""
-        return f"{error}\nFix: see `anyorder {command}--help`."
+        is_stray = isinstance(error, UnusedCliTokensError)
+        hint = "join a list with commas, put a text with spaces in quotes, or " if is_stray else ""
+        return f"{error}\nFix: {hint}see `anyorder {command}--help`."
     if isinstance(error, MemoryError):
         return "Out of memory.\nFix: take fewer rows, use JSON Lines, or free some memory."
     if isinstance(error, OSError):

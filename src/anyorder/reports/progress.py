@@ -64,7 +64,7 @@ class Progress:
             return f"{self._stage}: {self.done:,} {self.unit}"
         text = f"{self._stage}: {self.done:,} of about {self.total:,} {self.unit}"
         (start, first), (end, last) = self._samples[0], self._samples[-1]
-        if last == first:
+        if last - first < 2:  # one unit may be the first of a whole finished batch
             return text
         return f"{text}, ETA {duration((self.total - self.done) * (end - start) / (last - first))}"
 
