@@ -109,7 +109,7 @@ def test_data_above_the_header_is_not_dropped_in_silence(load):
         (LAYOUTS["parquet"][:-9], "corrupt Parquet"),
         (gzip.compress(LAYOUTS["arc"].encode())[:-9], "corrupt gzip"),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: repr(value)[:30] if isinstance(value, str) else "bytes",  # archives hold the time
 )
 def test_bad_input_gets_its_place_cause_and_fix(load, content, message):
     with pytest.raises(ao.DataError, match=f"(?s)rows.*{message}") as raised:
