@@ -173,9 +173,8 @@ def test_results_keep_every_key_of_the_second_release(tmp_path, monkeypatch):
         name: shape(read(sample)) - shape(read(name)) for name, sample in zip(names, samples, strict=True)
     }
     assert (len(samples), {name: keys for name, keys in lost.items() if keys}) == (12, {})
-    assert (
-        ao.load_positions(STORED / "0.2.0" / "positions").verdicts == ao.load_positions("positions").verdicts
-    )
+    saved = read(STORED / "0.2.0" / "positions" / "positions.json")
+    assert ao.load_positions(STORED / "0.2.0" / "positions").to_dict()["models"] == saved["models"]
 
 
 def test_the_pickles_of_the_second_release():

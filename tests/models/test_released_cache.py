@@ -4,7 +4,7 @@ import io
 import os
 import subprocess
 import sys
-import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -38,12 +38,15 @@ def _in_an_empty_folder(empty_cache, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_no_request_that_the_release_paid_for_is_paid_again(stand_in):
     archive = subprocess.run(
-        ["git", "archive", RELEASE, "src"], cwd=Path(__file__).parents[2], capture_output=True, check=False
+        ["git", "archive", "--format=zip", RELEASE, "src"],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        check=False,
     )
     if archive.returncode:
         pytest.skip("needs the project's history")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall("release", filter="data")
+    with zipfile.ZipFile(io.BytesIO(archive.stdout)) as files:
+        files.extractall("release")
     ao.write_decisions(rows(3), "questions.jsonl")
     command = [sys.executable, "-c", RUN, stand_in.url, *KINDS]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": "release/src"}, check=True)

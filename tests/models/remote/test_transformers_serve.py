@@ -49,6 +49,7 @@ def test_evaluate_finds_the_planted_bias_with_no_special_flags(cli, server):
 
 
 def test_a_prompt_past_the_context_names_its_row(server):
+    pytest.importorskip("transformers", "5.27")  # the server of 5.23 answers it
     model = ao.load_model(f"openai:{server[0]}", base_url=server[1], cache=False)
     with pytest.warns(ao.AnyOrderWarning), pytest.raises(ao.ModelError, match="too long for the model"):
         ao.Decider(model, "raw").choose("Which? " * 600, ["x", "y"])
