@@ -5,13 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from anyorder.cli.flags import (
-    MODEL_DEFAULTS,
-    DryRun,
-    Encoding,
-    ModelFlags,
-    field_names,
-)
+from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, Encoding, ModelFlags, field_names
 from anyorder.cli.output import show_cost_estimate, show_report
 from anyorder.errors import DataError
 from anyorder.files import atomic, scripts

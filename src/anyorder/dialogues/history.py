@@ -139,9 +139,9 @@ class HistoryStudy:
     def _caveats(self) -> list[str]:
         used = [name for name in _PROMPT_MOVERS if any(name in stack.split("+") for stack in self._stacks)]
         messages = [message for episode in self._episodes for message in episode.messages]
+        are_few = len(self._episodes) < FEW_EPISODES
         caveats = {
-            f"Intervals from under {FEW_EPISODES} episodes are too narrow.": len(self._episodes)
-            < FEW_EPISODES,
+            f"Intervals from under {FEW_EPISODES} episodes are too narrow.": are_few,
             f"{' and '.join(f'`{name}`' for name in used)}: these also change which prompt a reply answers, "
             "so a rise does not show use of the history.": bool(used),
             "Word mutators also change the latest prompt, so their rise is not of the history alone.": any(
