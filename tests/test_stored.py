@@ -175,6 +175,11 @@ def test_results_keep_every_key_of_the_second_release(tmp_path, monkeypatch):
     assert (len(samples), {name: keys for name, keys in lost.items() if keys}) == (12, {})
     saved = read(STORED / "0.2.0" / "positions" / "positions.json")
     assert ao.load_positions(STORED / "0.2.0" / "positions").to_dict()["models"] == saved["models"]
+    fresh = Path("positions", "positions.json")
+    then, now = (each["models"]["planted"]["tasks"]["needle"] for each in (saved, read(fresh)))
+    assert now["verdict"] == "no position bias found; these examples rule out no gap"
+    for key in ("accuracies", "classification", "bias_at_most"):
+        assert now[key] == then[key]
 
 
 def test_the_pickles_of_the_second_release():
