@@ -1,5 +1,6 @@
 """A real two-worker cluster on loopback."""
 
+import gc
 import json
 import logging
 import os
@@ -95,6 +96,7 @@ def test_the_command(cli, folder, client, questions):
     here, spread = (
         cli(*line, *more).out.splitlines() for more in ([], ["--scheduler", client.scheduler.address])
     )
+    gc.collect()  # closes the command's client, which would go on reconnecting during later tests
     assert len(spread) == 30
     for a, b in zip(map(json.loads, here), map(json.loads, spread), strict=True):
         assert a["probabilities"] == pytest.approx(b["probabilities"], abs=1e-4)
