@@ -7,6 +7,7 @@ import argparse
 import statistics
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import anyjev
@@ -14,8 +15,12 @@ import torch
 from anyjev.backends.hf import HFBackend
 from banking import small_menu
 from meters import Counts, Meter, best_matmul_rate, machine
+from random_weights import random_weights
 
 import anyorder as ao
+
+_PEER_BATCH = 16  # its default
+_LARGER_BATCHES = (64, 256)  # which a GPU may run faster
 
 
 @dataclass(eq=False)
@@ -55,9 +60,9 @@ class Contest:
         self.turns = turns  # so that a drift in the machine's speed falls on all alike
         self.device, self.dtype = torch.device(device), getattr(torch, dtype)
         self.models = {each: _load(name, each, device) for each in ([dtype, "int8"] if int8 else [dtype])}
-        backend = HFBackend(name, device=device, dtype=dtype)
-        self.peer = anyjev.Decider(backend, prior="none", shared_prefix=True)
-        self.peer_counts = Counts(backend.model)
+        self.backend = HFBackend(name, device=device, dtype=dtype)
+        self.peer = anyjev.Decider(self.backend, prior="none", shared_prefix=True)
+        self.peer_counts = Counts(self.backend.model)
 
     def ours(self, methods: list[str], *, layout: str = "text_first") -> list[Entry]:
         return [self._entry(dtype, method, layout) for dtype in self.models for method in methods]
@@ -85,7 +90,7 @@ class Contest:
         for name, (_, waits) in seconds.items():
             print(f"{name}: {1000 * statistics.median(waits):.0f} ms")
 
-    def theirs(self, how: str) -> Entry:
+    def theirs(self, how: str, batch: int = _PEER_BATCH) -> Entry:
         ways = {
             "row by row": lambda rows: [self.peer.decide("", [_question(row)])[0] for row in rows],
             "batched": lambda rows: list(self.peer.decide("", [_question(row) for row in rows])),
@@ -95,9 +100,11 @@ class Contest:
         }
 
         def choose(rows):
+            self.backend.batch_size = batch
             return [_chosen(*pair) for pair in zip(rows, ways[how](rows), strict=True)]
 
-        return Entry(f"AnyJev, {how}", choose, self.peer_counts, Meter(self.device))
+        name = how if batch == _PEER_BATCH else f"{how}, {batch} at once"
+        return Entry(f"AnyJev, {name}", choose, self.peer_counts, Meter(self.device))
 
     def race(
         self,
@@ -137,6 +144,7 @@ def main() -> None:
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--int8", action="store_true", help="also run ours in int8")
+    parser.add_argument("--random-weights", action="store_true", help="time the model's shape alone")
     parser.add_argument("--methods", nargs="+", default=["cyclic", "fast", "ijev"])
     parser.add_argument("--turns", type=int, default=2)
     parser.add_argument("--one-by-one", type=int, default=0, help="how many ARC rows to ask singly")
@@ -148,10 +156,12 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    contest = Contest(
-        arguments.model, arguments.dtype, arguments.device, int8=arguments.int8, turns=arguments.turns
-    )
+    with random_weights(arguments.device) if arguments.random_weights else nullcontext():
+        contest = Contest(
+            arguments.model, arguments.dtype, arguments.device, int8=arguments.int8, turns=arguments.turns
+        )
     print(f"{arguments.model}, {arguments.dtype}. {machine(contest.device)}.")
+    larger = _LARGER_BATCHES if contest.device.type == "cuda" else ()
     if arguments.arc:
         # The peer refuses a repeated option.
         rows = [
@@ -160,13 +170,15 @@ def main() -> None:
             if len({o.description for o in r.criterion.options}) == 4
         ]
         peers = [contest.theirs("row by row"), contest.theirs("batched")]
+        peers += [contest.theirs("batched", batch) for batch in larger]
         contest.race("ARC", rows[: arguments.rows], peers, contest.ours(arguments.methods))
         if arguments.one_by_one:
             contest.one_at_a_time(rows[: arguments.one_by_one])
     if arguments.banking:
         rows = small_menu(arguments.banking, texts=arguments.texts)
         ours = contest.ours(["cyclic"], layout="menu_first")
-        contest.race("One menu of 12", rows, [contest.theirs("decide_batch")], ours, arguments.peer_texts)
+        peers = [contest.theirs("decide_batch", batch) for batch in (_PEER_BATCH, *larger)]
+        contest.race("One menu of 12", rows, peers, ours, arguments.peer_texts)
 
 
 if __name__ == "__main__":
