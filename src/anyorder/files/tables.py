@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from anyorder.errors import DataError, brief, warn
+from anyorder.errors import DataError, brief
 from anyorder.files.records import Located, ShortRecord
 from anyorder.files.text import MAX_RECORD
 from anyorder.formatting import counted
@@ -18,6 +18,7 @@ Cells = tuple[str, list[str] | DataError]  # where a row stands, and its cells
 
 _FORMULA = re.compile(r"('*)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
 _NUMBER = re.compile(r"-\d+(\.\d+)?")
+_QUOTE_FIX = 'put a cell that holds a quote mark in quotes, and double the mark: "a ""b"" c".'
 
 
 def defused(text: str) -> str:
@@ -50,10 +51,13 @@ def guess_splits(lines: Callable[[], Iterable[str]], delimiters: str = DELIMITER
     return {mark: cells for mark, cells in ranked if len(cells) > 1} or whole
 
 
-def _holds_rows(cell: str, delimiter: str) -> bool:
-    """In prose a comma has a space after it. Between cells it has none."""
-    lines = [line for line in cell.split("\n")[:-1] if line.strip()]
-    return bool(lines) and all(re.search(f"{re.escape(delimiter)}[^ ]", line) for line in lines)
+def _are_rows(lines: list[str], cells: list[str], delimiter: str, width: int, *, spaced: bool) -> bool:
+    """Whether lines that quote marks join into `cells` would each be a row of the table without them."""
+    fit = [line.count(delimiter) == width - 1 for line in lines if line.strip()]
+    # In prose a comma has a space after it, or is inside a number.
+    between_cells = re.escape(delimiter) + ("" if spaced or delimiter == "\t" else r"(?!\s|\d{3}\b)")
+    has_cells = any(re.search(between_cells, cell) for cell in cells if "\n" in cell or "\r" in cell)
+    return has_cells and fit[0] and fit[-1] and 2 * sum(fit) > len(fit)
 
 
 def delimited(
@@ -61,40 +65,44 @@ def delimited(
 ) -> Iterator[Cells]:
     """`start` numbers the first line. In a `spaced` file a space follows every delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    last = ""
+    held: list[str] = []  # the lines of the row at hand
+    width = 0
 
     def remembered() -> Iterator[str]:
-        nonlocal last
-        for last in lines:  # noqa: UP028
-            yield last
+        for line in lines:
+            held.append(line)
+            yield line
 
     reader = csv.reader(remembered(), delimiter=delimiter, strict=True, skipinitialspace=spaced)
     while True:
         first = start + reader.line_num
         where = f"{name}, line {first}"
+        held.clear()
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
-            bad = DataError(
-                f"not a valid table row ({error}).",
-                'put a cell that holds a quote mark in quotes, and double the mark: "a ""b"" c".',
-            )
+            bad = DataError(f"not a valid table row ({error}).", _QUOTE_FIX)
             if "field limit" in str(error):
                 cause = f"{where}: a cell of over {MAX_RECORD:,} characters."
                 raise DataError(cause, "close its quote mark, or shorten it.") from None
-            if start + reader.line_num > first + 1:  # there is no telling where the next row begins
+            if len(held) > 1:  # there is no telling where the next row begins
                 raise bad._within(where) from None
             # Tab-separated text often has no quoting at all.
-            yield where, last.rstrip("\r\n").split("\t") if delimiter == "\t" else bad
+            yield where, held[0].rstrip("\r\n").split("\t") if delimiter == "\t" else bad
             continue
-        if start + reader.line_num > first + 1 and any(_holds_rows(cell, delimiter) for cell in cells):
-            warn(
-                f"{name}, lines {first} to {start + reader.line_num - 1} were read as one quoted row. "
-                "If they are several, quote that cell and double the marks inside it."
+        width = width or len(cells)
+        if len(held) > 1 and _are_rows(held, cells, delimiter, width, spaced=spaced):
+            cause = (
+                f"a quote mark joins lines {first} to {first + len(held) - 1}, which each look like a row."
             )
-        yield where, [restored(cell) for cell in cells]
+            yield (
+                where,
+                DataError(cause, f"{_QUOTE_FIX} If they are one row, save the file as JSON or .xlsx."),
+            )
+        else:
+            yield where, [restored(cell) for cell in cells]
 
 
 def titles(cells: Sequence[str]) -> list[str]:

@@ -1,11 +1,14 @@
-"""Lines of text from bytes. The one guess, Windows-1252 for what is not UTF-8, is checked and announced."""
+"""Lines of text from bytes. Where no encoding is stated, chardetng tells it."""
 
 import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TextIO
+
+from chardetng_py import EncodingDetector
 
 from anyorder.errors import DataError, brief, option, warn
 from anyorder.files.inputs import Input, PathLike
@@ -16,7 +19,9 @@ MAX_RECORD = 50_000_000
 MAX_WHOLE = 1_000_000_000  # of a text that cannot be streamed
 MAX_SMALL = 10_000_000  # of a menu or a prompt
 _PIECE = 1 << 20
-_LINES_JUDGED = 200  # of a file that is not UTF-8; each takes about a millisecond
+# The detector uses the Web's names, which for these mean Windows' larger code pages.
+_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950", "GBK": "gb18030"}
+_POUNDS = re.compile(rb"(?<![\w\x80-\xff])\xa3\d")  # in Windows-1252; the detector takes it for a letter
 
 
 class NotText(DataError):
@@ -24,7 +29,7 @@ class NotText(DataError):
 
 
 def _encoding_fix() -> str:
-    return f"save it as UTF-8, or name its encoding: {option('encoding', 'cp1251')}."
+    return f"save it as UTF-8, or name its encoding, such as {option('encoding', 'cp1252')}."
 
 
 def is_text(text: str) -> bool:
@@ -54,7 +59,6 @@ class Text:
         self._known = encoding if by_start == "utf-8" or (encoding and not is_marked) else by_start
         self._stated = is_marked or bool(encoding)
         self.encoding = self._known or "utf-8"
-        self._judged = 0
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:
@@ -86,7 +90,7 @@ class Text:
 
     def __iter__(self) -> Iterator[str]:
         with self._opened() as file:
-            number, seen_utf8, ahead = 0, False, ""
+            number, ahead = 0, ""
             try:
                 while line := ahead or file.readline(_PIECE):
                     number, ahead = number + 1, ""
@@ -96,38 +100,47 @@ class Text:
                             line, ahead = f"{line}\n", ""
                     if "\0" in line:
                         raise NotText(f"{self.name}, line {number}: not text (a zero byte).", _encoding_fix())
-                    if line.isascii():
-                        yield line
-                    elif is_text(line) and (self._known or self.encoding == "utf-8"):
-                        seen_utf8 = True
-                        yield line
-                    else:
-                        yield self._windows_1252(line, number, mixed=seen_utf8 or is_text(line))
+                    yield line if line.isascii() else self._decoded(line, number)
             except UnicodeError as error:
                 kind = DataError if self._stated else NotText
                 cause = f"{self.name}, after line {number}: not {self.encoding}."
                 raise kind(cause, _encoding_fix()) from error
 
-    def _windows_1252(self, line: str, number: int, *, mixed: bool) -> str:
-        """Valid UTF-8 never gets here: charset-normalizer would take "a €1 fee" for Windows-1252."""
-        from charset_normalizer import from_bytes
+    @cached_property
+    def _detected(self) -> str:
+        """From up to a megabyte of the lines that are not ASCII. UTF-8 needs only one, so a pipe flows on."""
+        detector, name, size = EncodingDetector(), "UTF-8", 0
+        with self._opened() as file:
+            while size < _PIECE and (piece := file.readline(_PIECE)):
+                if not piece.isascii():
+                    is_last = len(piece) < _PIECE and piece[-1] not in "\r\n"
+                    detector.feed(piece.encode(errors="surrogateescape"), last=is_last)
+                    name, size = detector.guess(tld=None, allow_utf8=True), size + len(piece)
+                    if name == "UTF-8":
+                        break
+        return _CODECS.get(name, name).lower()
 
-        where = f"{self.name}, line {number}"
-        if self._known:
-            raise DataError(f"{where}: not {self._known} text.", _encoding_fix())
-        # Whole UTF-8 characters beside stray bytes are damage, or two files joined.
-        if mixed or re.search("[^\0-\x7f\udc80-\udcff].*[^\0-\x7f\udc80-\udcff]", line):
-            raise DataError(f"{where}: the file is UTF-8 in part only.", _encoding_fix())
-        data, self._judged = line.encode(errors="surrogateescape"), self._judged + 1
-        # Its usual threshold refuses short Western lines. This one still refuses other alphabets.
-        fits = self._judged > _LINES_JUDGED or from_bytes(data, cp_isolation=["cp1252"], threshold=1)
-        if "\ufffd" in (text := data.decode("cp1252", "replace")) or not fits:
-            raise DataError(f"{where}: neither UTF-8 nor Windows-1252.", _encoding_fix())
-        if self.encoding != "cp1252":
-            self.encoding = "cp1252"
+    def _decoded(self, line: str, number: int) -> str:
+        """`line` was read in the known encoding or as UTF-8, with the bytes that did not fit kept."""
+        encoding = self._known or self._detected
+        if self._known or encoding == "utf-8":
+            if is_text(line):
+                return line
+        else:
+            data = line.encode(errors="surrogateescape")
+            text = data.decode(encoding, "replace")
+            is_joined = is_text(line) and len(text) == len(data)  # UTF-8, after lines that were not
+            if not ("\ufffd" in text or is_joined or (_POUNDS.search(data) and "\xa3" not in text)):
+                self._announce(encoding, text)
+                return text
+        cause = f"{self.name}, line {number}: not {encoding} text"
+        raise DataError(cause + ("." if self._known else ", which the file seemed to be."), _encoding_fix())
+
+    def _announce(self, encoding: str, text: str) -> None:
+        if self.encoding != encoding:
+            self.encoding = encoding
             word = next(word for word in re.split('[ \t\r\n,;"]', text) if not word.isascii())
-            warn(f"{self.name} is read as Windows-1252. If {brief(word)} is wrong, {_encoding_fix()}")
-        return text
+            warn(f"{self.name} is read as {encoding}. If {brief(word)} is wrong, {_encoding_fix()}")
 
 
 def read_text(path: PathLike, encoding: str | None = None, *, most: int | None = None) -> str:

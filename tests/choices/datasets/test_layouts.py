@@ -26,17 +26,6 @@ def test_encodings_line_endings_and_blank_lines(load, name, encoding):
         assert load(f"\n{LAYOUTS[name]}\n \n".replace("\n", end), encoding) == load(LAYOUTS[name])
 
 
-def test_windows_1252_is_announced_and_other_code_pages_are_refused(load):
-    with pytest.warns(ao.AnyOrderWarning, match="Windows-1252. If 'Größe'"):
-        assert gist(load(LAYOUTS["wide"], "cp1252")) == GIST
-    russian = "question,A,B\nЧьи лыжи?,Ильи,Лизы\n"
-    with pytest.raises(ao.DataError, match=r"line 2: neither.*\n.*encoding="):
-        load(russian, "cp1251")
-    assert load(russian, "cp1251", encoding="cp1251") == load(russian)
-    with pytest.raises(ao.DataError, match="line 4: the file is UTF-8 in part"):
-        load(LAYOUTS["wide"].encode() + "\nÉ?,x,y,z,A".encode("cp1252"))
-
-
 @pytest.mark.parametrize(
     "shape",
     [
@@ -53,7 +42,7 @@ def test_tables_as_people_save_them(load, shape, mark):
 
 
 @pytest.mark.parametrize("line", ["What is the €1 fee for?", "5 °C or ½?", "É?", "“créée” — été…"])
-@pytest.mark.filterwarnings("ignore:.*is read as Windows-1252")
+@pytest.mark.filterwarnings("ignore:.*is read as windows-1252")
 def test_one_short_line_after_much_plain_text(load, line):
     content = "question,A,B\n" + ("plain" * 2000 + ",x,y\n") * 20 + f"{line},x,y\n"
     for encoding in ("utf-8", "cp1252", "utf-16-le", "utf-32-be"):

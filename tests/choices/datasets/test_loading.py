@@ -143,11 +143,6 @@ def test_texts_that_share_a_menu_keep_their_own_questions(load):
         load(content, question="Red?")
 
 
-def test_rows_joined_by_stray_quote_marks_are_warned_of(load):
-    with pytest.warns(ao.AnyOrderWarning, match="lines 2 to 4 were read as one"):
-        load('text\tlabel\n"Great\tgood\nok\tgood\nsize 5"\tbad\nfine\tgood\n')
-
-
 def test_wrong_arguments(tmp_path):
     [good] = rows(1)
     for arguments in [(good, tmp_path / "out"), (tmp_path / "out", [good]), ([{}], tmp_path / "out")]:

@@ -124,7 +124,7 @@ def load_decisions(
     - `fields`: which field holds what: `{"question": "frage", "options": "a1,a2,a3"}`. A dotted path
       such as "doc.question" reaches inside a record.
     - `answers`: "id", "letter", "text", "from0" or "from1", where the file leaves that open.
-    - `encoding`: for text that is not Unicode or Windows-1252.
+    - `encoding`: in place of the one that is detected.
     - `skip_bad`: leave bad rows out, with a warning for each.
     """
     return list(
