@@ -75,7 +75,8 @@ class Tournament:
 
     def play(self, reader: VerdictReader, rule: str, progress: Progress) -> list[PairVerdict]:
         def execute(batch: Batch[_Call]) -> list[Judgment]:
-            return reader.read([call.prompt(reader.prompt, order) for call, order in batch], progress.advance)
+            prompts = [call.prompt(reader.prompt, order) for call, order in batch]
+            return reader.read(prompts, [call.pair.question for call, _ in batch], progress.advance)
 
         progress.stage("Judging", work=len(BOTH_ORDERS) * sum(1 for _ in self._calls()))
         by_hash = canonical_order([pair.digest for pair in self._pairs])

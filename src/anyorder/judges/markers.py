@@ -1,14 +1,25 @@
 """The verdict in a judge's reply."""
 
 import re
+import unicodedata
 from typing import Literal
+
+from anyorder.choices.readers.replies import ReplyParser, pattern_matches
 
 Favoured = Literal["first", "second", "tie"]  # by position, as the judge saw the answers
 
 _GRADED = r"(?:A\s*(?:>>?|<<?|=)\s*B|B\s*(?:>>?|<<?|=)\s*A)"
 _DECORATION = r"""[\s"'`*_]*"""
 _MARKER = re.compile(rf"\[\[{_DECORATION}({_GRADED}|[ABC]|tie){_DECORATION}\]\]", re.IGNORECASE)
-_SINGLE_BRACKETS = re.compile(rf"\[({_GRADED})\]", re.IGNORECASE)
+_OPTION_LETTER = re.compile(r"(?<![\w.])([AB])[).:]")
+_A_SIDE = re.compile(
+    r"\b(?:[ABC]|(?i:first|second|former|latter|other|both|none|n?either|tie|draw|assistant|response))\b"
+    r"|^\W*[abc]\W*$"
+)
+_NO_SOLUTION = re.compile(r"\W*[12]\W*|(?!.*(\w)\1\1)\D*")  # unlike 42, or the BBBBB that benchmarks ask for
+_BY_PLACE = re.compile(
+    r"\bthe (?:(?P<first>first)|second) (?:answer|one|response|assistant)\b", re.IGNORECASE
+)
 _NAMED = re.compile(r"^(?:assistant|answer|response|output|model|option)")
 _PICKS: dict[Favoured, tuple[str, ...]] = {
     "first": ("a", "1", "first", "a>b", "a>>b", "b<a", "b<<a"),
@@ -19,7 +30,7 @@ _PICKS: dict[Favoured, tuple[str, ...]] = {
 
 def pick_named(label: str) -> Favoured | None:
     """What a label such as `B`, `A>>B` or `Output (a)` stands for."""
-    plain = _NAMED.sub("", re.sub(r"""[\s"'`*_()\[\].]""", "", label.lower()))
+    plain = _NAMED.sub("", re.sub(r"""[\s"'`*_()\[\].]""", "", unicodedata.normalize("NFKC", label).lower()))
     return next((pick for pick, labels in _PICKS.items() if plain in labels), None)
 
 
@@ -28,19 +39,36 @@ def markers_in(text: str) -> list[str]:
     return _MARKER.findall(text)
 
 
-def parse_verdict(reply: str, pattern: re.Pattern[str] | None = None) -> tuple[Favoured | None, bool]:
-    """The verdict, and whether another marker in the reply disagrees with it.
+class _VerdictParser(ReplyParser):
+    def __init__(self, lettered: bool) -> None:
+        super().__init__("ABC", ["Answer A", "Answer B", "tie"])
+        self._lettered = lettered
 
-    The last marker counts: a judge that changes its mind, or quotes the format, concludes last.
-    """
+    def exactly(self, value: str) -> int | None:
+        # A bare number is more likely a score, or the judge's own answer to the question, than a verdict.
+        if any(map(str.isalpha, value)) and (pick := pick_named(value)):
+            return list(_PICKS).index(pick)
+        return super().exactly(value)
+
+    def is_firm(self, form: str, value: str) -> bool:
+        """A judge also gives its own answer to the question, whose options may have letters too."""
+        form = form.lower()
+        if "[" in form or "verdict" in form:
+            return True
+        names_a_side = _A_SIDE.search(value) or ("final" in form and _NO_SOLUTION.fullmatch(value))
+        return bool(names_a_side) and not self._lettered
+
+
+def parse_verdict(
+    reply: str, pattern: re.Pattern[str] | None = None, *, question: str = ""
+) -> tuple[Favoured | None, bool]:
+    """The verdict, and whether the reply gave another before it."""
     if pattern:
-        labels = [next(filter(None, match.groups() or [match[0]]), "") for match in pattern.finditer(reply)]
+        picks = [pick_named(label) for label in pattern_matches(reply, pattern)]
+        pick, stated = picks[-1] if picks else None, len(set(picks) - {None})
     else:
-        labels = markers_in(reply) or _SINGLE_BRACKETS.findall(reply)
-        # A bare number is more likely the judge's own answer to the question than a verdict.
-        if not labels and not re.search(r"\d", reply):
-            labels = [reply]
-    picks = [pick_named(label) for label in labels]
-    if not picks or picks[-1] is None:
-        return None, False
-    return picks[-1], len(set(picks) - {None}) > 1
+        parser = _VerdictParser(lettered={"A", "B"} <= set(_OPTION_LETTER.findall(question.upper())))
+        reply = _BY_PLACE.sub(lambda place: "Answer A" if place["first"] else "Answer B", reply)
+        position = parser.by_rule(reply)
+        pick, stated = None if position is None else list(_PICKS)[position], len(parser.stated(reply))
+    return pick, pick is not None and stated > 1

@@ -23,7 +23,9 @@ _MARKER_TOKENS = 8  # at most
 class VerdictReader(Protocol):
     prompt: JudgePrompt
 
-    def read(self, prompts: Sequence[Prompt], advance: Callable[[int], None]) -> list[Judgment]: ...
+    def read(
+        self, prompts: Sequence[Prompt], questions: Sequence[str], advance: Callable[[int], None]
+    ) -> list[Judgment]: ...
 
 
 def no_verdict(reply: str) -> ModelError:
@@ -41,24 +43,26 @@ class WrittenVerdicts:
         self.prompt = prompt or WITH_REASONS
         self._has_voted = False
 
-    def _judgment(self, reply: ChatReply) -> Judgment:
+    def _judgment(self, reply: ChatReply, question: str) -> Judgment:
         # A reply may hold half of an emoji, which could not be saved.
         text, thinking = (each.encode(errors="replace").decode() for each in (reply.text, reply.thinking))
         if reply.failure:
             return Judgment(None, text, thinking, reply.failure, reply.detail)
-        pick, conflicting = parse_verdict(text, self._pattern)
+        pick, conflicting = parse_verdict(text, self._pattern, question=question)
         return Judgment(pick, text, thinking, None if pick else "unparsed", conflicting=conflicting)
 
-    def read(self, prompts: Sequence[Prompt], advance: Callable[[int], None]) -> list[Judgment]:
+    def read(
+        self, prompts: Sequence[Prompt], questions: Sequence[str], advance: Callable[[int], None]
+    ) -> list[Judgment]:
         unparsed = 0
 
-        def on_reply(_: int, reply: ChatReply) -> None:
+        def on_reply(index: int, reply: ChatReply) -> None:
             """Stops a long run whose prompt asks for a form that we cannot read, before it is paid for."""
             nonlocal unparsed
             advance(1)
             if self._has_voted or reply.failure:
                 return
-            if self._judgment(reply).pick:
+            if self._judgment(reply, questions[index]).pick:
                 self._has_voted = True
             elif (unparsed := unparsed + 1) == _UNPARSED_BEFORE_STOPPING and len(prompts) > 2 * unparsed:
                 raise no_verdict(reply.text)._within(
@@ -66,7 +70,7 @@ class WrittenVerdicts:
                 )
 
         requests = [ChatRequest.from_prompt(prompt, sample=prompt.sample) for prompt in prompts]
-        return [self._judgment(reply) for reply in self._model.chat(requests, on_reply)]
+        return list(map(self._judgment, self._model.chat(requests, on_reply), questions))
 
 
 def scorable_markers(prompt: JudgePrompt | None) -> list[str]:
@@ -93,7 +97,9 @@ class ScoredVerdicts:
         likeliest = [pick for pick, chance in chances.items() if chance == max(chances.values())]
         return Judgment(likeliest[0] if len(likeliest) == 1 else "tie", probabilities=chances)
 
-    def read(self, prompts: Sequence[Prompt], advance: Callable[[int], None]) -> list[Judgment]:
+    def read(
+        self, prompts: Sequence[Prompt], questions: Sequence[str], advance: Callable[[int], None]
+    ) -> list[Judgment]:
         begun = [replace(prompt, prefill=PREFILL) for prompt in prompts]
         window, lengths = self._model.limits.window, self._model.count_tokens(begun)
         fitting = [index for index, length in enumerate(lengths) if length + _MARKER_TOKENS <= window]

@@ -1,189 +1,183 @@
-"""Finding the option that a written reply picks. A reply that is in doubt picks none."""
+"""The one reader of written answers and verdicts. A reply that is in doubt picks no option.
+
+The last statement of an answer decides, unless it cannot be read or is taken back. It overrules one for
+another option only where it is plainly the conclusion.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-_DECORATION = " \t*_`#>$\"'\u201c\u201d\u2018\u2019()[]{}<>.,:;!\u3002\u3001\uff08\uff09\u3010\u3011"
-_EMPHASIS = " \t*`\"'."  # the decorations that are unlikely to be part of an option's text
-_MOST_TRIED = 20  # markers or phrases. A model that loops can write thousands, and each takes a pass.
-_LATEX = re.compile(r"\\(?:text(?:bf)?|mathrm|mathbf|boxed)\b|\\[()\[\]]")
-# "ANSWER:", "**Final answer:**" and JSON's "answer": are followed by the answer. The others enclose it.
+from anyorder.choices.readers.option_names import DECORATION, OptionNames
+from anyorder.choices.readers.second_thoughts import PRAISE, concludes, corrects, disowns, takes_back
+
+_MOST_TRIED = 20  # of each form. A model that loops can write thousands, and each takes a pass.
+_ENCLOSED = re.compile(
+    r"\\boxed\{(?P<boxed>[^\n}]{0,200})\}+|<answer>(?P<tagged>[^<]*)</answer>"
+    r"|\[(?P<graded>[A-Z] ?(?:>>?|<<?|=) ?[A-Z])\]"
+    r"|(?:\\?[\[\uff3b\u3010] ?){2,4}\s*(?P<bracketed>[^\n\[\]\uff3d\u3011]{0,200})"
+    r"(?:\s*[\]\uff3d\u3011\\]+)?",  # double brackets, also escaped, full-width or left open
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"""(?<=[A-Za-z0-9_)\]])\[\[["'0-9]|\[\[[^\[\]]{0,200}\],\s*\[""")  # df[["a"]], a matrix
+# "ANSWER:", "**Final verdict:**" and JSON's "answer": are followed by the answer.
 _MARKER = re.compile(
-    r"(?P<line>^[^\w\n]*(?:(?:my|the)[ \t]+)?(?:(?:final|correct)[ _])?)?"
-    r"(?<![a-z])answer[*_\"' \t]*[:=\uff1a]"
-    r"|\\boxed\{(?P<boxed>[^\n}]{0,200})\}|\[\[(?P<bracketed>[^\n\[\]]*)\]\]"
-    r"|<answer>(?P<tagged>[^<]*)</answer>",
+    r"(?P<line>^[^\w\n]*(?:(?:my|the)[ \t]+)?(?:(?:final|correct|corrected|revised)[ _])?)?"
+    r"(?<![a-z])(?:answer|verdict|(?<=final )(?:choice|decision))[*_\"' \t]*[:=\uff1a]",
     re.IGNORECASE | re.MULTILINE,
 )
+_CHOSEN_ONE = r"the|my|our|so|final|correct|right|best|better|closest|choice|most \w+"  # not "the longer"
+_ASIDE = r"to|for|here|among|in|then|therefore|based|given|closest|(?:that|which) (?:best|most)"
 _PHRASE = re.compile(
-    r"\b(?:answer|(?:best|correct|right)[ \t]+(?:option|choice|guess|fit)|my[ \t]+choice)\b[^\n.]{0,60}?"
-    r"\b(?:is|(?:would|must|should|appears to|seems to) be)\b:?"
+    rf"(?:(?:^[^\w\n]{{0,8}}|\b(?:{_CHOSEN_ONE})[*_ \t]+)(?:answer|verdict)"
+    r"|\b(?:best|correct|right)[ \t]+(?:option|choice|guess|fit)|\bmy[ \t]+choice)\b"
+    rf"(?:\W+(?:{_ASIDE})\b[^\n.]{{0,60}}?)?"
+    r"[*_, \t]+(?:is|(?:would|must|should|appears to|seems to) be)\b:?"
     r"|\bI(?: would|'d| will|'ll)? (?:choose|pick|select|go with)\b:?",
-    re.IGNORECASE,
+    re.IGNORECASE | re.MULTILINE,
 )
 # What comes just before an answer that the model rejects, or only considers.
 _REJECTED = re.compile(
-    r"(?:\b(?:wrong|incorrect|not the|not my|worst|tempting|least likely)"
+    r"(?:\b(?:wrong|incorrect|not|not the|not my|worst|tempting|least|least likely|than|instead of)"
+    r"|\b(?:considered|first thought|at first|(?:slip|mistake|wrong|tempting) to \w+)"
     r"|(?:\b(?:if|whether|unless|suppose|assume|(?:might|may|could) (?:say|think|argue))"
-    r"|(?:\bnot|n['\u2019]t) (?:think|believe|mean|sure))(?: that)?(?: the)?(?: correct| right)?)[*_ \t]*$",
+    r"|(?:\bnot|n['\u2019]t|\bnever|\bcannot) (?:think|believe|mean|sure|say|be|pick|choose))"
+    r"(?: that)?(?: the)?(?: correct| right)?)[*_\" \t]*$",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"""[*_`"') \t]*(?:only )?if\b""", re.IGNORECASE)
 _UNDECIDED = re.compile(r"[\W_]*(?:none|neither|either)\b", re.IGNORECASE)
-_LABEL = re.compile(
-    r"[\W_]*(?:(?:option|choice|letter|number)\b[\W_]*)?(?P<label>[^\W_]+)(?P<rest>.*)", re.IGNORECASE
-)
-_SECOND_LABEL = re.compile(
-    r"(?>[\W_]*?(?:[,/&|+]|\b(?:or|and)\b))[\W_]*(?:option[\W_]*)?([^\W_]+)", re.IGNORECASE
-)
-_WORD = re.compile(r"[^\W_]+")
-_RUNS_ON = re.compile(r"[-.,'\u2019]\w")  # as in "3.5" or "B-cell"
-_LEADING_DASH = re.compile(r"^[-\u2013\u2014] ")
-_REASON = re.compile(r"\s+(?:because|since|as|is|which)\b")
-_CLAUSE_END = re.compile(r"[*_`\"')\]]*(?:[.,;:!](?!\w)|\s+[-(\u2013\u2014]|\s+because\b|\s*$)")
+# A label with more words straight after it may be an article, or the start of "C is incorrect".
+_REASON = "because|since|as|which|given|based|according|in|for|here|overall|it|they|there"
+_GOES_ON = re.compile(rf"[*_`\"']*[ \t]+(?!(?:{_REASON})\b|{PRAISE})\w", re.IGNORECASE)
+_OPENS_WITH_A_WORD = re.compile(r"\W*(?:[aAI]|[Nn]o) ")
+_FINAL = re.compile("final|verdict", re.IGNORECASE)
+_HEADING = re.compile(r":\W*$|^\W*(?:assistant|answer|response|output)\b", re.IGNORECASE)
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.strip(_DECORATION).casefold().split())
+@dataclass(frozen=True)
+class _Statement:
+    start: int
+    position: int | None  # None where it cannot be read
+    after: str  # all that follows the option
+    form: re.Match[str]
+    firm: bool = True  # if not, it is no vote, and can only cast doubt on another option
+
+    @property
+    def before(self) -> str:
+        return self.form.string[max(0, self.form.start() - 80) : self.form.start()]
+
+    @property
+    def passed_over(self) -> bool:
+        return bool(_REJECTED.search(self.before) or _CONDITION.match(self.after))
+
+    def overrules(self, earlier: "_Statement") -> bool:
+        if disowns(self.before):
+            return False
+        if self.form.re is _ENCLOSED:
+            return concludes(self.before, self.after)
+        if self.form.re is _MARKER or earlier.form.re is _PHRASE or earlier.passed_over:
+            return True
+        # A phrase after a marker may be part of the explanation.
+        return bool(_FINAL.search(self.form[0])) or corrects(self.form.string[earlier.start : self.start])
 
 
-def _last_first(pattern: re.Pattern[str], reply: str) -> list[re.Match[str]]:
-    """Without those that speak of "the wrong answer", or say "if the answer is"."""
-    matches = reversed(list(pattern.finditer(reply))[-_MOST_TRIED:])
-    return [each for each in matches if not _REJECTED.search(reply[max(0, each.start() - 40) : each.start()])]
+def _last(pattern: re.Pattern[str], reply: str) -> list[re.Match[str]]:
+    return list(pattern.finditer(reply))[-_MOST_TRIED:]
 
 
 def _lines(text: str) -> list[str]:
     """Those that hold more than decoration."""
-    return [line for line in text.splitlines() if line.strip(_DECORATION)]
+    return [line for line in text.splitlines() if line.strip(DECORATION)]
 
 
-class ReplyParser:
-    """For one listing: its labels, and the options' texts, both by position."""
+def pattern_matches(reply: str, pattern: re.Pattern[str]) -> list[str]:
+    """Of each match of a user's pattern: its group, or else all of it."""
+    return [next(filter(None, match.groups()), match[0]) for match in pattern.finditer(reply)]
 
-    def __init__(self, labels: Sequence[str], texts: Sequence[str]) -> None:
-        self._labels = list(labels)
-        self._folded_labels = [label.casefold() for label in labels]
-        self._texts = [text.strip() for text in texts]
-        self._plain_texts = [_plain(text) for text in texts]
 
+class ReplyParser(OptionNames):
     def by_pattern(self, reply: str, pattern: re.Pattern[str]) -> int | None:
-        """The last match counts. Its group, or else all of it, is a label in either case."""
-        matches = list(pattern.finditer(reply))
-        if not matches:
-            return None
-        return self._exactly(next((group for group in matches[-1].groups() if group), matches[-1][0]))
+        """The last match counts. It is a label in either case."""
+        matches = pattern_matches(reply, pattern)
+        return self.exactly(matches[-1]) if matches else None
 
     def by_rule(self, reply: str) -> int | None:
-        """The last marked answer; or else the last "the answer is ..."; or else a bare option."""
-        for marker in _last_first(_MARKER, reply):
-            enclosed = marker["boxed"] or marker["bracketed"] or marker["tagged"]
-            rest = reply[marker.end() :]
-            if (answer := enclosed or self._first_line(rest)) is None:
-                continue
-            if (position := self._opening(answer)) is not None:
-                return position
-            # A line that opens with the marker takes back all before it, even if it names no option.
-            if marker["line"] is not None:
-                return self._by_phrase(rest, otherwise=None)
-        return self._by_phrase(reply, otherwise=self._bare(reply))
+        statements = self._statements(reply)
+        meant = [each for each in statements if not each.passed_over]
+        if not (firm := [each for each in meant if each.firm]):
+            position = self._bare(reply)
+            return position if all(each.position == position for each in meant) else None
+        last = firm[-1]
+        if last.position is None or takes_back(last.after, last.position, self):
+            return None
+        rivals = [each for each in statements if each.position not in (last.position, None)]
+        if any(each.start > last.start and not each.passed_over for each in rivals):
+            return None
+        earlier = [each for each in rivals if each.start < last.start and each.firm]
+        since = [each for each in firm if earlier and each.start > earlier[-1].start]
+        if since and not any(
+            each.position == last.position and each.overrules(earlier[-1]) for each in since
+        ):
+            return None
+        return last.position
 
-    def _by_phrase(self, text: str, *, otherwise: int | None) -> int | None:
-        for phrase in _last_first(_PHRASE, text):
-            answer = self._first_line(text[phrase.end() :]) or ""
-            if (position := self._opening(answer)) is not None:
-                return position
-            labelled = self._label_at_start(answer)
-            if _UNDECIDED.match(answer) or (labelled and self._names_another(labelled[1])):
-                return None
-        return otherwise
+    def stated(self, reply: str) -> set[int]:
+        """Every option that the reply states as an answer, if only to reject it."""
+        return {each.position for each in self._statements(reply) if each.firm and each.position is not None}
+
+    def is_firm(self, form: str, value: str) -> bool:
+        """Whether `value`, in a form such as "Answer:", is surely meant as one of the options."""
+        return True
+
+    def _statements(self, reply: str) -> list[_Statement]:
+        return sorted([*self._introduced(reply), *self._enclosed(reply)], key=lambda each: each.start)
+
+    def _enclosed(self, reply: str) -> Iterator[_Statement]:
+        for form in _last(_ENCLOSED, reply):
+            if _CODE.match(reply, form.start()):
+                continue
+            value, after = form[form.lastgroup or 0], reply[form.end() :]
+            position, rest = self.opening(value) or (None, "")
+            if _GOES_ON.match(rest):
+                position = None
+            yield _Statement(form.start(), position, rest + after, form, self.is_firm(form[0], value))
+
+    def _introduced(self, reply: str) -> Iterator[_Statement]:
+        for form in _last(_MARKER, reply) + _last(_PHRASE, reply):
+            text = reply[form.end() :]
+            if (value := self._first_line(text)) is None:
+                continue
+            position, rest = self.opening(value) or (None, value)
+            after, firm = rest + text.partition(value)[2], self.is_firm(form[0], value)
+            if position is not None and not _GOES_ON.match(rest):
+                yield _Statement(form.end(), position, after, form, firm)
+            elif self._fails_to_answer(form, value):
+                yield _Statement(form.end(), None, after, form, firm)
+
+    def _fails_to_answer(self, form: re.Match[str], value: str) -> bool:
+        """Whether `value`, which names no one option, is meant as an answer, and is not just prose."""
+        if form.lastgroup == "line" or _UNDECIDED.match(value):
+            return True
+        labelled = self.label_at_start(value)
+        return bool(labelled and (self.names_another(labelled[1]) or not _OPENS_WITH_A_WORD.match(value)))
 
     def _first_line(self, text: str) -> str | None:
         """Of the text after a marker. None if a list begins there, as after "Let me check each answer:"."""
-        first, *others = _lines(text) or [""]
-        if text.startswith(first) or _plain(first) in self._folded_labels:
+        first, *others = _lines(text) or [" "]
+        if text.startswith(first) or self.label(first) is not None:
             return first
-        opening, *later = [(self._label_at_start(line) or (None, ""))[0] for line in (first, *others)]
+        opening, *later = [(self.label_at_start(line) or (None, ""))[0] for line in (first, *others)]
         return None if opening == 0 and 1 in later else first
-
-    def _exactly(self, value: str) -> int | None:
-        """`value` is a label or an option's text, with nothing but decoration round it."""
-        value = _LATEX.sub("", value).strip()
-        for text in (value, value.strip(_EMPHASIS)):
-            if text in self._texts and text not in self._labels:
-                return self._texts.index(text)
-        plain = _plain(value)
-        if plain in self._folded_labels:
-            return self._folded_labels.index(plain)
-        return self._only([k for k, text in enumerate(self._plain_texts) if plain and text == plain])
-
-    def _text_at_start(self, value: str) -> tuple[list[int], str]:
-        """The longest option that `value` opens with as a clause of its own, and the text after it.
-
-        Several options can match, where they differ only in case or decoration.
-        """
-        folded = _LEADING_DASH.sub("", " ".join(value.casefold().split()).lstrip(_DECORATION))
-        opening = [
-            text
-            for text in self._plain_texts
-            if text and folded.startswith(text) and _CLAUSE_END.match(folded, len(text))
-        ]
-        longest = max(opening, key=len, default=None)
-        positions = [k for k, text in enumerate(self._plain_texts) if text == longest]
-        return positions, folded.removeprefix(longest or "")
-
-    def _only(self, positions: list[int]) -> int | None:
-        """Options with the very same text count as one."""
-        return positions[0] if len({self._texts[k] for k in positions}) == 1 else None
-
-    def _label_at_start(self, value: str) -> tuple[int, str] | None:
-        """The position of the label that `value` opens with, and the text after it."""
-        match = _LABEL.match(value)
-        if not match or match["label"].casefold() not in self._folded_labels:
-            return None
-        return self._folded_labels.index(match["label"].casefold()), match["rest"]
-
-    def _opening(self, value: str) -> int | None:
-        """The option that `value` opens with. An explanation may follow, but no other option."""
-        value = _LATEX.sub("", value)
-        if (position := self._exactly(value)) is not None:
-            return position
-        labelled = self._label_at_start(value)
-        if labelled and (named := self._text_at_start(labelled[1])[0]):
-            return labelled[0] if labelled[0] in named else None
-        named, rest = self._text_at_start(value)
-        if named and not (labelled and self._plain_texts[named[0]] in self._folded_labels):
-            return None if self._text_at_start(rest)[0] else self._only(named)
-        return labelled[0] if labelled and self._is_label(value, *labelled) else None
-
-    def _is_label(self, value: str, position: int, rest: str) -> bool:
-        """Whether the label that opens `value` is meant as one, and as the only one."""
-        label = self._labels[position]
-        if self._names_another(rest) or _RUNS_ON.match(rest):
-            return False
-        may_be_a_word = label in ("A", "I") or not value.removesuffix(rest).endswith(label)
-        return not (may_be_a_word and rest[:1].isspace()) or bool(
-            _CLAUSE_END.match(rest) or _REASON.match(rest)
-        )
-
-    def _names_another(self, rest: str) -> bool:
-        """Whether the text after a label goes on with another, as in "A or B" and "a; c"."""
-        if (second := _SECOND_LABEL.match(rest)) and second[1] in self._labels and second[1] != "I":
-            return True
-        words = _WORD.findall(rest.casefold())
-        return bool(words) and set(words) <= {*self._folded_labels, "and", "or"}
-
-    def _line_as_option(self, line: str) -> int | None:
-        """A label, an option's text, or a label with its own text."""
-        if (position := self._exactly(line)) is not None:
-            return position
-        if labelled := self._label_at_start(line):
-            position, rest = labelled
-            if not rest.strip(_DECORATION) or position in self._text_at_start(rest)[0]:
-                return position
-        return None
 
     def _bare(self, reply: str) -> int | None:
         """The first or last line is just an option, and no other line is another option."""
-        named = [self._line_as_option(line) for line in _lines(reply)]
-        options = set(named) - {None}
-        return options.pop() if len(options) == 1 and options & {named[0], named[-1]} else None
+        lines = _lines(reply)
+        named = [self.whole_line(line) for line in lines]
+        if len(options := {each for each in named if each is not None}) != 1:
+            return None
+        [position] = options
+        if named[-1] == position:
+            return position
+        opens = named[0] == position and not _HEADING.search(lines[0])
+        return position if opens and not takes_back(reply.partition(lines[0])[2], position, self) else None
