@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from tests.support import gguf_file, tiny
+from tests.support import gguf_file, lettered, tiny
 from tests.support.chats import chats
 from tests.support.data import SMALL_MODEL, rows
 
@@ -26,6 +26,7 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     tiny.save(tmp_path / "model", "llama", max_position_embeddings=2048)
+    lettered.read_any_mass(monkeypatch)
     ao.write_decisions(rows(10), "rows.jsonl")
 
     def run(command):

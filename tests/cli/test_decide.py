@@ -9,7 +9,7 @@ import pytest
 import anyorder as ao
 from anyorder.choices.datasets.own import nested
 from anyorder.cli import batches
-from tests.support import jsonl, tiny
+from tests.support import jsonl, lettered
 from tests.support.data import SMALL_MODEL, Planted, rows
 
 COMMAND = [sys.executable, "-m", "anyorder", "decide"]
@@ -30,7 +30,7 @@ def test_a_shuffled_copy_gives_the_same_bytes_in_another_process(tmp_path):
 
 @pytest.mark.slow
 def test_a_pipe_gets_each_answer_before_it_sends_the_next_row(tmp_path):
-    tiny.save(tmp_path, "llama")
+    lettered.save(tmp_path)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*COMMAND, "-", "--model", tmp_path], text=True, **pipes) as process:
         watchdog = threading.Timer(120, process.kill)

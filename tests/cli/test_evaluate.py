@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from tests.support import tiny
+from tests.support import lettered
 from tests.support.data import SMALL_MODEL, Planted
 
 
@@ -111,7 +111,7 @@ def test_control_characters_in_a_message_are_shown_not_sent(cli):
 )
 @pytest.mark.slow
 def test_a_label_column_gives_the_whole_files_menu_whatever_the_limit(cli, tmp_path, flags, layout):
-    tiny.save(tmp_path / "model", "llama")
+    lettered.save(tmp_path / "model")
     Path("tickets.csv").write_text("text,label\na,x\nb,x\nc,y\nd,z\n")
     done = cli("evaluate", "tickets.csv", "--model", "model", "--limit", 2, "--json", *flags)
     result = json.loads(done.out)
@@ -120,8 +120,9 @@ def test_a_label_column_gives_the_whole_files_menu_whatever_the_limit(cli, tmp_p
 
 
 @pytest.mark.slow
-def test_the_saved_prompts_are_those_that_ran(cli, tmp_path):
-    tiny.save(tmp_path / "model", "llama", max_position_embeddings=2048)
+def test_the_saved_prompts_are_those_that_ran(cli, tmp_path, monkeypatch):
+    lettered.save(tmp_path / "model", max_position_embeddings=2048)
+    lettered.read_any_mass(monkeypatch)
     Path("tickets.csv").write_text("text,label\n" + "".join(f"a,x{number}\n" for number in range(27)))
     result = json.loads(
         cli("evaluate", "--methods", "raw", "tickets.csv", "--model", "model", "--limit", 1, "--json").out

@@ -8,7 +8,7 @@ from anyorder.models.local import hardware
 from anyorder.models.local.engine import kernels, scoring, transfer
 from anyorder.models.local.engine.trie import Trie
 from anyorder.models.protocol import Prompt
-from tests.support import tiny
+from tests.support import lettered, tiny
 from tests.support.data import row
 from tests.support.families import gap, load
 
@@ -38,6 +38,7 @@ def test_cudas_packs_and_blocks_with_values_that_arrive_late(tmp_path, monkeypat
 def test_one_question_with_fast_takes_one_pass_and_gets_the_same_answer(tmp_path, monkeypatch, sharpness):
     module = tiny.save(tmp_path, "llama")
     module.lm_head.weight.data *= sharpness
+    lettered.read_any_mass(monkeypatch)
     module.save_pretrained(tmp_path)
     results = []
     for prompts in (1, hardware.prompts_per_pass(CUDA)):

@@ -79,11 +79,11 @@ def test_labels_are_found_in_context_under_a_tokenizer_that_adds_a_space():
 
 
 @pytest.mark.slow
-def test_text_that_the_tokenizer_cannot_hold_is_warned_of():
+def test_text_that_the_tokenizer_cannot_hold_is_refused():
     encoder = Encoder(
         transformers.AutoTokenizer.from_pretrained("google/flan-t5-small"), encoder_decoder=True
     )
-    with pytest.warns(ao.AnyOrderWarning, match="cannot see"):
+    with pytest.raises(ao.ModelError, match="cannot see"):
         encoder.query(Prompt("请选择"), ["A"], labels=True)
 
 

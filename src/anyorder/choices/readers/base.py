@@ -12,6 +12,7 @@ import numpy as np
 from anyorder.choices.decisions import Decision, row_name
 from anyorder.errors import ModelError, brief
 from anyorder.models import concurrency
+from anyorder.models.blind_reads import too_little_mass
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.usage import Usage
 
@@ -47,7 +48,7 @@ class Vote(Read):
 class FailedRead(Read):
     """A reply that is no answer. Its probabilities are level, so that it cannot favour an option."""
 
-    kind: str = field(kw_only=True)  # a model's `Failure`, or "unparsed"
+    kind: str = field(kw_only=True)  # a model's `Failure`, "unparsed", "low_label_mass" or "unseen_text"
     cause: str = field(kw_only=True)  # a clause, to follow a row's name
     fix: str = field(kw_only=True)
 
@@ -94,6 +95,8 @@ def _to_read(result: Any, listing: Decision) -> Read:
             "the reader reported every probability as missing.", "use another model or prompt."
         )
         return FailedRead.of("empty", error, n, read.tokens)
+    elif read.label_mass is not None and (scant := too_little_mass(read.label_mass)):
+        return FailedRead.of("low_label_mass", scant, n, read.tokens)
     else:
         return replace(read, probabilities=tuple((values / math.fsum(values)).tolist()))
     raise _bad_result(listing, read.probabilities, problem, fix)

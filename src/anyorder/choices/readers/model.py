@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from anyorder.choices.decisions import Decision, row_name
+from anyorder.choices.decisions import Decision
 from anyorder.choices.methods.settings import LARGE_MENU
 from anyorder.choices.readers.base import FailedRead, OnRead, Read, Reader, ReaderFunction, Vote
 from anyorder.choices.readers.replies import ReplyParser
@@ -18,6 +18,7 @@ from anyorder.choices.readers.wording import Put, Wording
 from anyorder.ensemble import aggregators
 from anyorder.errors import DataError, ModelError, brief, option
 from anyorder.files.inputs import PathLike
+from anyorder.models.blind_reads import LEAST_LABEL_MASS, LEAST_TEXT_MASS, too_little_mass, unseen_input
 from anyorder.models.cache.model import CachedModel
 from anyorder.models.chat import ChatReply, ChatRequest, NoLogprobs, explain
 from anyorder.models.loading import load_model
@@ -29,7 +30,7 @@ ModelLike = PathLike | CachedModel | SystemOne | ReaderFunction
 _PROBE = Prompt("Reply with the letter A only.")
 
 
-def _read_scores(scores: Scores, listing: Decision) -> Read:
+def _read_scores(scores: Scores, put: Put) -> Read:
     n = len(scores.logprobs)
     if scores.failure:
         return FailedRead.of(scores.failure, explain(scores.failure, scores.detail), n, scores.tokens or None)
@@ -40,13 +41,10 @@ def _read_scores(scores: Scores, listing: Decision) -> Read:
         )
         return FailedRead.of("unparsed", error, n, scores.tokens)
     logprobs = np.array(scores.logprobs)
-    if not np.isfinite(top := logprobs.max()):
-        raise ModelError(
-            f"{row_name(listing)}: the model gave no label any probability.", "try another prompt."
-        )
-    weights = np.exp(logprobs - top)
-    listed = np.delete(weights, scores.missing) if scores.missing else weights
-    mass = float(listed.sum() * np.exp(top))
+    mass = float(np.exp(np.delete(logprobs, list(scores.missing))).sum())
+    if scant := too_little_mass(mass, LEAST_TEXT_MASS if put.by_text else LEAST_LABEL_MASS):
+        return FailedRead.of("low_label_mass", scant, n, scores.tokens)
+    weights = np.exp(logprobs - logprobs.max())
     return Read(tuple(aggregators.normalise(weights).tolist()), mass, scores.missing, scores.tokens)
 
 
@@ -128,7 +126,8 @@ class ModelReader(Reader):
         check_scoring(self._model, purpose, fix)
 
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
-        unread = dict(enumerate(listings))
+        unseen = {index: error for index, each in enumerate(listings) if (error := self._unseen(each))}
+        unread = {index: listing for index, listing in enumerate(listings) if index not in unseen}
 
         def deliver(index: int, put: Put, read: Read) -> None:
             del unread[index]
@@ -140,6 +139,13 @@ class ModelReader(Reader):
                 self._score(dict(unread), deliver)
         if unread:
             self._chat(dict(unread), deliver)
+        # Last, since a run stops when its first reads all fail.
+        for index, error in unseen.items():
+            on_read(index, FailedRead.of("unseen_text", error, len(listings[index].criterion.options)))
+
+    def _unseen(self, listing: Decision) -> ModelError | None:
+        options = [each.description for each in listing.criterion.options]
+        return unseen_input(self._model, (listing.state, listing.criterion.question), options)
 
     def _score(self, listings: dict[int, Decision], deliver: Callable[[int, Put, Read], None]) -> None:
         """Leaves the large menus unread where the model cannot score their texts."""
@@ -147,7 +153,7 @@ class ModelReader(Reader):
 
         def score(indices: list[int], verb: Callable[..., object], advice: str = "") -> None:
             def on_scores(k: int, scores: Scores) -> None:
-                deliver(indices[k], puts[indices[k]], _read_scores(scores, listings[indices[k]]))
+                deliver(indices[k], puts[indices[k]], _read_scores(scores, puts[indices[k]]))
 
             prompts = [puts[index].prompt for index in indices]
             if self._sample:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
@@ -12,8 +13,9 @@ import numpy as np
 from jinja2 import TemplateError
 from numpy.typing import NDArray
 
-from anyorder.errors import ModelError, brief, warn
+from anyorder.errors import ModelError, brief
 from anyorder.models import spelling
+from anyorder.models.blind_reads import unseen_text
 from anyorder.models.local.engine.trie import Query
 from anyorder.models.protocol import Prompt, PromptError, prefix_key
 from anyorder.models.spelling import Tokens
@@ -49,6 +51,7 @@ def _batches(prompts: Sequence[Prompt]) -> Iterator[Sequence[Prompt]]:
 class Encoder:
     def __init__(self, tokenizer: Any, *, encoder_decoder: bool) -> None:
         self._tokenizer = tokenizer
+        self._lock = threading.Lock()  # a call changes the tokenizer's settings, and any thread asks `sees`
         self._encoder_decoder = encoder_decoder
         chats = tokenizer.chat_template and not encoder_decoder
         self.chat_template = _undated(tokenizer.get_chat_template()) if chats else ""
@@ -60,14 +63,18 @@ class Encoder:
         self._unknown = tokenizer.unk_token_id
         self.takes_system = bool(self.chat_template) and self._shows_system()
         self._before, self._after = self._frame()
-        self._warned = False
+        self.sees = lru_cache(maxsize=2**16)(self._has_tokens_for)
         self._spelled = lru_cache(maxsize=4096)(self._spellings)
         self._continuations = lru_cache(maxsize=256)(self._all_spellings)
         self._last_token = lru_cache(maxsize=256)(lambda text: self.ids(text)[-1:])
 
     def ids(self, text: str, *, literal: bool = False) -> list[int]:
-        encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=literal, verbose=False)
-        return list(encoded["input_ids"])
+        return self._ids_of_each([text], literal=literal)[0]
+
+    def _has_tokens_for(self, character: str) -> bool:
+        """Some tokenizers have a token for the unknown, and others drop it."""
+        ids = self.ids(character)
+        return character.isspace() or (self._unknown not in ids and bool(self.text(ids).strip()))
 
     def _frame(self) -> tuple[list[int], list[int]]:
         """The special tokens that the tokenizer puts before and after a text."""
@@ -75,15 +82,16 @@ class Encoder:
         start = framed.index(bare[0]) if bare and bare[0] in framed else len(framed)
         return framed[:start], framed[start + len(bare) :] if self._encoder_decoder else []
 
-    def _ids_of_each(self, texts: list[str]) -> list[list[int]]:
+    def _ids_of_each(self, texts: list[str], *, literal: bool = False) -> list[list[int]]:
         """In one call, which the tokenizer spreads over the cores."""
-        encoded = self._tokenizer(
-            texts,
-            add_special_tokens=False,
-            split_special_tokens=False,
-            return_attention_mask=False,
-            verbose=False,
-        )
+        with self._lock:
+            encoded = self._tokenizer(
+                texts,
+                add_special_tokens=False,
+                split_special_tokens=literal,
+                return_attention_mask=False,
+                verbose=False,
+            )
         return list(encoded["input_ids"])
 
     def _templates(self, chats: Sequence[tuple[str, Turns]]) -> list[str]:
@@ -234,11 +242,9 @@ class Encoder:
             context = "" if self._encoder_decoder else text[-_TAIL:]
             if context and self._last_token(context) != ids[-1:]:
                 context = text
-            if not self._warned and self._unknown in ids and self._tokenizer.unk_token not in text:
-                self._warned = True
-                warn(
-                    f"The model has no tokens for some characters, and cannot see them: {brief(prompt.user)}."
-                )
+            said = (*(turn for _, turn in prompt.history or ()), prompt.user, *asked)
+            if asked and (unseen := unseen_text(" ".join(said), self.sees)):  # a count of tokens asks nothing
+                raise PromptError(unseen.cause, unseen.fix).at(index)
             try:
                 continuations, spellings = self._continuations(context, tuple(asked), labels)
             except PromptError as error:

@@ -44,6 +44,8 @@ def _rejection(name: str, failure: FailedRead) -> Rejected:
     logger.error("A question got no answer: %s\nFix: %s", failure.cause, failure.fix)
     if failure.kind == "too_long":
         return schema.too_many_tokens(f"The model cannot read question {name[:80]!r}: it is too long.")
+    if failure.kind == "unseen_text":
+        return Rejected(400, f"The model cannot read question {name[:80]!r}: it has no tokens for that text.")
     if failure.kind in ("refused", "filtered", "rejected"):
         return Rejected(400, f"The model or its provider declined question {name[:80]!r}.")
     return Rejected(500, _MODEL_FAILED)
