@@ -1,5 +1,4 @@
 import json
-import re
 import sys
 from pathlib import Path
 
@@ -146,16 +145,3 @@ def test_parlai_text_written_to_a_json_lines_file_becomes_messages(cli):
     ao.write_episodes([chat("a b", "c")], "in.txt", format="parlai")
     cli("mutate", "in.txt", "-mut", "word_reverse", "-o", "out.jsonl")
     assert [each["content"] for each in json.loads(Path("out.jsonl").read_text())["messages"]] == ["b a", "c"]
-
-
-def test_a_field_that_keeps_a_prompt_as_it_was_is_named(cli):
-    asked = "where is the station"
-    listed = [{"role": "user", "content": asked}, {"role": "assistant", "content": "north"}]
-    rows = [
-        {"messages": listed, "prompt": asked, "text": f"<user>{asked}<bot>north", "topic": "travel"},
-        {"prompt": asked, "chosen": f"{asked} north", "rejected": f"{asked} south"},
-    ]
-    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    said = cli("mutate", "in.jsonl", "-mut", "word_reverse", "--format", "input").err
-    assert re.findall(r"field '(\w+)' repeats a prompt", said) == ["text", "chosen", "rejected"]
-    assert "repeats a prompt" not in cli("mutate", "in.jsonl", "--format", "input").err

@@ -57,7 +57,11 @@ def test_parlai_text_gives_a_chat_back_or_says_what_it_lost(tmp_path_factory, tu
     ]
     with warnings.catch_warnings(record=True) as lost:
         warnings.simplefilter("always")
-        ao.write_episodes(ao.load_episodes([{"messages": messages}]), path, format="parlai")
+        try:
+            ao.write_episodes(ao.load_episodes([{"messages": messages}]), path, format="parlai")
+        except ao.DataError:
+            assert any(mark in each["content"] for each in messages for mark in ("\\n", "\\t", "\0"))
+            return
     [back] = ao.load_episodes(path)
     assert (
         lost
@@ -159,11 +163,21 @@ def test_a_long_list_and_a_folder_with_metadata(tmp_path):
         ao.load_episodes(tmp_path / "list")
 
 
-def test_what_a_format_cannot_hold_is_reported(tmp_path):
+def test_the_fields_that_parlai_text_has_no_place_for_are_named(tmp_path):
+    in_text = TOOLS | {"messages": TOOLS["messages"][2:]}
     with pytest.warns(ao.AnyOrderWarning) as caught:
-        ao.write_episodes([*ao.load_episodes([TOOLS]), chat("C:\\new")], tmp_path / "out", format="parlai")
-    for what in ("tool calls", "parts", "'tools'", "'weight'", "'name'", "escape"):
+        ao.write_episodes(ao.load_episodes([in_text]), tmp_path / "out", format="parlai")
+    for what in ("tool calls", "'tools'", "'weight'", "'name'"):
         assert any(what in str(warning.message) for warning in caught), what
+
+
+@pytest.mark.parametrize("record", [TOOLS, {"messages": [{"role": "user", "content": "Open C:\\new"}]}])
+def test_parlai_text_that_would_say_something_else_is_refused(tmp_path, record):
+    episodes = ao.load_episodes([record])
+    with pytest.raises(ao.DataError, match='format="messages"'):
+        ao.write_episodes(episodes, tmp_path / "out", format="parlai")
+    ao.write_episodes(episodes, tmp_path / "out", format="messages")
+    assert jsonl.read(tmp_path / "out") == [record]
 
 
 @pytest.mark.parametrize(

@@ -216,8 +216,9 @@ def test_responses_items_keep_their_calls_and_fit_their_speakers():
 
 
 def test_responses_items_become_a_chat():
-    with pytest.warns(ao.AnyOrderWarning, match="cannot hold Responses items such as reasoning"):
-        [row] = mutated(RESPONSES, format="messages")
+    [row] = mutated(RESPONSES, format="messages")
+    kept = [item for message in row["messages"] for item in message.get("responses_items", ())]
+    assert kept == [RESPONSES["input"][1], RESPONSES["output"][0]]
     system, asked, calls, result, _, answer, *_ = row["messages"]
     assert (system["content"], asked) == ("Keep it short", user(texts("text", "compare two trains")))
     assert [(call["id"], call["function"]["arguments"]) for call in calls["tool_calls"]] == [
@@ -328,9 +329,3 @@ def test_the_speakers_of_support_logs_and_of_langchain():
     speakers = ["customer", "agent", "human", "ai"]
     [episode] = ao.load_episodes([{"messages": [{"role": name, "content": "x"} for name in speakers]}])
     assert [message.role for message in episode.messages] == ["user", "assistant"] * 2
-
-
-def test_alpacas_input_is_not_dropped_in_silence():
-    record = {"instruction": "Translate", "input": "le chat", "output": "the cat"}
-    with pytest.warns(ao.AnyOrderWarning, match="'input' is no part of the prompt"):
-        ao.load_episodes([record], fields={"prompt": "instruction", "completion": "output"})

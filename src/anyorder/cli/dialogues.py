@@ -29,7 +29,7 @@ from anyorder.cli.output import (
     show_cost_estimate,
     show_report,
 )
-from anyorder.errors import DataError, brief
+from anyorder.errors import DataError
 from anyorder.files import atomic, scripts
 from anyorder.formatting import counted
 from anyorder.models.usage import Usage
@@ -114,27 +114,20 @@ class _Tally:
     def __init__(self, stack: "Stack") -> None:
         self._stack, self._made = stack, 0
         self._faults: Counter[str] = Counter()
-        self._copies: Counter[str] = Counter()
 
     def __call__(self, episode: "Episode") -> "list[Episode]":
         from anyorder.dialogues.episodes import alternation_faults
-        from anyorder.dialogues.formats.layouts import stale_copies
 
         made, before = self._stack(episode), alternation_faults(episode)
         self._made += len(made)
         self._faults.update(fault for each in made for fault in sorted(alternation_faults(each) - before))
-        self._copies.update(stale_copies(episode, made))
         return made
 
     def report(self) -> None:
         stack = self._stack
         for mutator, seen, unchanged in zip(stack.mutators, stack.seen, stack.unchanged, strict=True):
             say(f"{mutator.name} left {unchanged:,} of {counted(seen, 'episode')} unchanged.")
-        for name, count in self._copies.items():
-            say(
-                f"The field {brief(name)} repeats a prompt in {counted(count, 'episode')}, and was not "
-                "mutated. If it is a copy of the conversation, remove it or build it again."
-            )
+        stack.name_dropped_fields()
         if self._faults:
             faults = "; ".join(f"{fault} in {count:,}" for fault, count in self._faults.most_common())
             say(

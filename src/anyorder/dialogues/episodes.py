@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,6 +13,7 @@ from anyorder.errors import DataError, brief, each_checked
 _KINDS = {"developer": "system", "function": "tool", "ipython": "tool"}
 ROLES = ("system", "user", "assistant", "tool", *_KINDS)
 CALLS = ("tool_calls", "function_call")
+_MEDIA = re.compile("image|audio|video|file|document|inline", re.IGNORECASE)
 
 MessageContent = str | Sequence[Any] | None
 
@@ -91,6 +93,12 @@ class Message:
             return {**part, "text": change(part["text"])} if is_text_part(part) else part
 
         return Message(self.role, list(map(changed, self.content)), self.fields)
+
+
+def has_media(message: Message) -> bool:
+    """Whether it holds a picture, a sound or a file."""
+    parts = (part for part in message.parts if isinstance(part, Mapping) and not is_text_part(part))
+    return any(_MEDIA.search(str(part.get("type") or list(part))) for part in parts)
 
 
 @dataclass(frozen=True, slots=True)

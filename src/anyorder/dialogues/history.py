@@ -10,7 +10,7 @@ import numpy as np
 
 from anyorder import stats
 from anyorder.dialogues import scoring
-from anyorder.dialogues.episodes import Episode, checked_episodes
+from anyorder.dialogues.episodes import Episode, checked_episodes, has_media
 from anyorder.dialogues.mutation import registry
 from anyorder.dialogues.mutation.mutators import MutatorOptions
 from anyorder.dialogues.mutation.registry import Names
@@ -86,12 +86,14 @@ class HistoryStudy:
             )
         self._settings: dict[str, Any] = {"seed": int(seed), "settings": asdict(options) | {"margin": margin}}
         whole = list(checked_episodes(episodes))
+        in_text = (episode for episode in whole if not any(map(has_media, episode.messages)))
         pairs = [
-            (episode, asked) for episode in whole if (asked := scoring.requests_of(episode, [episode], ""))
+            (episode, asked) for episode in in_text if (asked := scoring.requests_of(episode, [episode], ""))
         ]
         if not pairs:
             raise DataError(
-                "No episode has a reply in text to score.", "give conversations with an assistant's replies."
+                "No episode has a reply in text to score, and no picture or file that the model would miss.",
+                "give conversations in text, with an assistant's replies.",
             )
         self._episodes, self._untouched = [e for e, _ in pairs], [asked for _, asked in pairs]
         self._left_out = len(whole) - len(pairs)
@@ -147,12 +149,10 @@ class HistoryStudy:
             "Word mutators also change the latest prompt, so their rise is not of the history alone.": any(
                 "word" in name for name in self._stacks
             ),
-            f"Left out {counted(self._left_out, 'episode')} with no reply in text.": bool(self._left_out),
+            f"Left out {counted(self._left_out, 'episode')} with no reply in text, or with a picture, "
+            "a sound or a file.": bool(self._left_out),
             "Tool calls are not scored. In the history they and their results are shown as text.": any(
                 message.calls or not message.is_speech for message in messages
-            ),
-            "Of content given in parts, the model sees the text alone.": any(
-                isinstance(message.content, list | tuple) for message in messages
             ),
         }
         return [text for text, holds in caveats.items() if holds]

@@ -8,6 +8,7 @@ from typing import Any
 from anyorder.dialogues.episodes import CALLS, ROLES, Episode, Message, Turn, from_messages, is_text_part
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import field_option
+from anyorder.files.names import name_key
 from anyorder.files.records import Record
 
 KEYS = {"messages": ("role", "content"), "sharegpt": ("from", "value")}  # of the speaker and the text
@@ -131,6 +132,10 @@ def with_persona(episode: Episode) -> Episode:
     return Episode((Turn(tuple(prompt), turn.reply), *later), tuple(context), episode.fields)
 
 
+def _speaker(item: Record) -> str:
+    return name_key(str(item.get("id")))
+
+
 def _logged(record: Record) -> Iterator[Message]:
     """Of two speakers, the first is the user. Any other number take turns by position, as in ParlAI."""
     given = record.get("context")
@@ -142,13 +147,13 @@ def _logged(record: Record) -> Iterator[Message]:
     items += [item for pair in record["dialog"] for item in (pair if isinstance(pair, list) else [pair])]
     if not all(isinstance(item, dict) and isinstance(item.get("text"), str) for item in items):
         raise DataError("A turn of the dialog has no text.", 'write each as {"id": "...", "text": "..."}.')
-    speakers = list(dict.fromkeys(str(item.get("id")) for item in items if item.get("id") != "context"))
+    speakers = list(dict.fromkeys(_speaker(item) for item in items if item.get("id") != "context"))
     spoken = 0
     for item in sorted(items, key=lambda item: item.get("id") != "context"):
         if item.get("id") == "context":
             yield Message("system", item["text"], {k: v for k, v in item.items() if k not in _CONTEXT_KEYS})
             continue
-        second = str(item.get("id")) == speakers[1] if len(speakers) == 2 else spoken % 2
+        second = _speaker(item) == speakers[1] if len(speakers) == 2 else spoken % 2
         fields = {key: value for key, value in item.items() if key not in ("text", "episode_done")}
         yield Message("assistant" if second else "user", item["text"], fields)
         spoken += 1

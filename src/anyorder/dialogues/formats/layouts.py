@@ -1,6 +1,6 @@
 """Where a record keeps its conversation, so that a mutated one can be put back in the same fields."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -10,8 +10,6 @@ from anyorder.dialogues.formats.chats import MessageFields
 from anyorder.files import transcripts
 from anyorder.files.fields import updated
 from anyorder.files.records import Record
-
-_SHORTEST_COPY = 12  # characters; a shorter prompt could be in another field by chance
 
 
 @dataclass(frozen=True)
@@ -49,11 +47,14 @@ class Holder:
     history: Literal["all", "none", "first prompt", "last prompt"]
     answer: bool = False
     own_answer: Sequence[Any] = ()  # as it was read, such as the rejected reply
+    lines: tuple[int, int | None] | None = None  # its share of a prompt that several fields hold
 
     def value(self, history: Sequence[Message], answer: Sequence[Message]) -> Any:
         prompts = [message for message in history if message.kind == "user"]
         held = {"all": history, "none": (), "first prompt": prompts[:1], "last prompt": prompts[-1:]}
         written = self.style.write([*held[self.history], *(answer if self.answer else ())])
+        if self.lines:
+            return "\n".join(written.split("\n")[slice(*self.lines)])
         return written + self.own_answer if self.own_answer else written
 
 
@@ -124,28 +125,6 @@ def in_layout_of(source: Episode, made: Episode) -> Episode:
     elif layout.verdict:
         fields = {k: v for k, v in fields.items() if k not in layout.holders and k not in layout.verdict}
     return with_layout(made, layout, fields)
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)
-
-
-def stale_copies(source: Episode, made: Sequence[Episode]) -> list[str]:
-    """If mutators changed the conversation: its other fields that repeat a prompt, and so are out of date."""
-    if not source.fields or not made or made[-1].messages == source.messages:
-        return []
-    following = {path for path, holder in layout_of(source).holders.items() if holder.history != "none"}
-    said = (message.text for turn in source.turns for message in turn.prompt)
-    prompts = [text for text in said if len(text) >= _SHORTEST_COPY]
-    return [
-        name
-        for name, value in source.fields.items()
-        if name not in following and any(prompt in text for text in _texts_in(value) for prompt in prompts)
-    ]
 
 
 def marked_as_answer(messages: Sequence[Message]) -> tuple[Message, ...]:

@@ -120,6 +120,8 @@ class EpisodeSource:
         if not self._parts:
             raise self._empty()
         self.format, self.form = self._parts[0].format or "messages", self._parts[0].form
+        if self.form.kind == "text" and any(part.form.kind != "text" for part in self._parts):
+            self.format, self.form = "messages", Form("jsonl")  # ParlAI text could not hold the others
 
     def _empty(self) -> DataError:
         return DataError(

@@ -4,23 +4,32 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from anyorder.dialogues.episodes import CALLS, Episode, Message, Turn
+from anyorder.dialogues.episodes import CALLS, Episode, Message, Turn, has_media
 from anyorder.dialogues.formats.parlai import LISTS, SILENCE
+from anyorder.errors import DataError, brief, option
 
 LINES_AS_CONTEXT = "a first prompt of several lines, all but the last of which will read as context"
+SPEAKERS = "who said each line of a prompt"
 _OWN = ("text", "labels", "episode_done")
 Lose = Callable[[str], None]  # told what the format cannot hold
 
 
+def _unwritable(what: str) -> DataError:
+    return DataError(f"ParlAI text cannot hold {what}.", f"use {option('format', 'messages')}.")
+
+
 def _escaped(text: str, lose: Lose) -> str:
-    if "\\" in text or "\r" in text or "__PIPE__" in text or "\0" in text:
-        if re.search(r"\\[nt]|__PIPE__|[\r\0]", text):
-            lose("a return, a zero, or text that reads as an escape (\\n, \\t, __PIPE__)")
-        text = re.sub("\r\n?", "\n", text).replace("\0", "")
+    if escape := re.search(r"\\[nt]|__PIPE__|\0", text):
+        raise _unwritable(f"the {brief(escape[0])} in {brief(text)}, which would read as something else")
+    if "\r" in text:
+        lose("a carriage return, which becomes a line break")
+        text = re.sub("\r\n?", "\n", text)
     return text.replace("\t", "\\t").replace("\n", "\\n").replace("|", "__PIPE__")
 
 
 def _said(message: Message, lose: Lose) -> str:
+    if has_media(message):
+        raise _unwritable("a picture, a sound or a file")
     if message.calls or not message.is_speech:
         lose("tool calls and results, which become plain text")
     elif not isinstance(message.content, str):
@@ -66,7 +75,7 @@ def _exchanges(turn: Turn, lose: Lose) -> list[tuple[str, Message | None, bool]]
     """Each line's text, the message whose fields it takes, and whether that is its label."""
     prompts = [_said(message, lose) for message in turn.prompt]
     if any(message.kind != "user" for message in turn.prompt):
-        lose("who said each line of a prompt")
+        lose(SPEAKERS)
         lines: list[tuple[str, Message | None, bool]] = [("\n".join(prompts), None, False)]
     else:
         lines = [(text, message, False) for text, message in zip(prompts, turn.prompt, strict=True)]

@@ -9,14 +9,16 @@ from typing import Any
 from anyorder.dialogues.episodes import Episode, Message, Turn, from_messages
 from anyorder.dialogues.formats import chats, responses
 from anyorder.dialogues.formats.layouts import Holder, Layout, Style, marked_as_answer, with_layout
-from anyorder.errors import DataError, brief, warn
+from anyorder.errors import DataError, brief
 from anyorder.files import transcripts
 from anyorder.files.fields import Fields, field_option, flatten, missing_field, paths_in
 from anyorder.files.records import Record
+from anyorder.files.split_prompts import prompt_parts
 
 LISTS = ("messages", "conversations", "conversation", "dialog")
 _OF_A_RECORD = ("messages", "system", "prompt", "completion", "chosen", "rejected")
 _OF_A_MESSAGE = ("role", "text")
+_EARLIER_TURNS = ("history", "chat_history", "conversation_history")
 ROLES = (*_OF_A_RECORD, *_OF_A_MESSAGE)
 
 
@@ -40,6 +42,8 @@ def _paths(record: Record, fields: Fields) -> dict[str, str]:
         has_items = _are_objects(record.get("input")) or _are_objects(record.get("output"))
         if has_items or (isinstance(record.get("input"), str) and "instructions" in record):
             usual |= {"prompt": "input", "completion": "output", "system": "instructions"}
+    if not usual.get("messages") and "messages" not in fields and not record.get(usual["system"]):
+        usual["system"] = "system_prompt"
     named = {role: path for role, path in fields.items() if role in _OF_A_RECORD}
     unclaimed = {role: path for role, path in usual.items() if path not in named.values()}
     paths = {
@@ -195,6 +199,39 @@ def _listed(messages: _Field, prompt: _Field | None, completion: _Field | None) 
     return messages.messages, [], holders
 
 
+def _pair_after_prompt(read: Mapping[str, _Field]) -> _Conversation | None:
+    """For a pair of texts that both begin with their prompt."""
+    if "prompt" not in read or any(each.style.kind != "text" for each in read.values()):
+        return None
+    prompt = read["prompt"]
+    if not all(each.value.startswith(prompt.value) for each in read.values()):
+        return None
+    rests = {each.path: each.value.removeprefix(prompt.value) for each in read.values()}
+    holders = {path: Holder(Style("text"), "all", own_answer=rest) for path, rest in rests.items()}
+    return prompt.messages, [Message("assistant", rests[read["chosen"].path])], holders
+
+
+def _with_whole_prompt(
+    record: Record, paths: Mapping[str, str], conversation: _Conversation
+) -> _Conversation:
+    """The fields that go with a prompt in text, such as Alpaca's `input`, become lines of its message."""
+    _, answer, holders = conversation
+    for name in _EARLIER_TURNS:
+        if _is_filled(record.get(name)) and name not in paths.values():
+            raise DataError(
+                f"Its {name!r} holds turns that come before its {paths['prompt']!r}.",
+                "put all the turns in one list of `messages`, or rename that field if they do not belong.",
+            )
+    texts = {path: value for path, value in record.items() if isinstance(value, str)}
+    parts = prompt_parts(texts, paths["prompt"], paths.values())
+    if len(parts) == 1:
+        return conversation
+    starts = [0, *itertools.accumulate(text.count("\n") + 1 for text in parts.values())][:-1]
+    shares = zip(parts, itertools.zip_longest(starts, starts[1:]), strict=True)
+    holders = holders | {path: Holder(Style("text"), "all", lines=lines) for path, lines in shares}
+    return [Message("user", "\n".join(parts.values()))], answer, holders
+
+
 def _conversation(record: Record, paths: Mapping[str, str], fields: Fields) -> _Conversation:
     def read(role: str) -> _Field:
         return _read_field(
@@ -211,12 +248,11 @@ def _conversation(record: Record, paths: Mapping[str, str], fields: Fields) -> _
     if {"chosen", "rejected"} <= paths.keys():
         ends_with_chosen = listed and [m.text for m in listed.messages[-1:]] == [record[paths["chosen"]]]
         if not listed or ends_with_chosen or _is_pair_of_lists(record, paths):
-            return _preference({role: read(role) for role in paths if role not in ("system", "completion")})
+            sides = {role: read(role) for role in paths if role not in ("system", "completion")}
+            return _pair_after_prompt(sides) or _preference(sides)
     if listed:
         return _listed(listed, beside("prompt"), beside("completion"))
     prompt = read("prompt")
-    if prompt.path == "instruction" and _is_filled(record.get("input")):  # Alpaca's layout
-        warn("The field 'input' is no part of the prompt 'instruction'. If it should be, join the two first.")
     holders = {prompt.path: Holder(prompt.style, "all")}
     if "completion" not in paths or not (completion := read("completion")).messages:
         return prompt.messages, [], holders
@@ -262,7 +298,10 @@ def read(record: Record, fields: Fields) -> Episode:
         )
     if format == "conversations":
         return chats.read_log(record)
-    history, answer, holders = conversation = _conversation(flat, paths, fields)
+    conversation = _conversation(flat, paths, fields)
+    if (prompt := conversation[2].get(paths.get("prompt", ""))) and prompt == Holder(Style("text"), "all"):
+        conversation = _with_whole_prompt(flat, paths, conversation)
+    history, answer, holders = conversation
     system = paths.get("system") if isinstance(flat.get(paths.get("system", "")), str | list) else None
     context = [Message("system", chats.read_content(flat[system]))] if system else []
     *turns, last = (episode := from_messages([*context, *history], {})).turns

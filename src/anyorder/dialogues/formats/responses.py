@@ -1,6 +1,7 @@
 """The items of OpenAI's Responses API, as chat messages and back."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from anyorder.dialogues.episodes import Message, is_text_part
@@ -27,6 +28,12 @@ def is_opaque(item: Any) -> bool:
         return False
     has_speech = kind != "reasoning" and any(item.get(key) for key in ("content", "text"))
     return not has_speech and kind not in (_CALL, _RESULT, "message")
+
+
+def with_opaque_items(message: Message) -> Message:
+    """For a layout that has no such items: in a field of the message that they travel with."""
+    items = [item for item in getattr(message.fields, "source", ()) if is_opaque(item)]
+    return replace(message, fields={**message.fields, "responses_items": items}) if items else message
 
 
 def _as_chat_part(part: Any) -> Any:

@@ -1,11 +1,12 @@
-"""Episodes to files, with a warning about whatever the format cannot hold."""
+"""Episodes to files, in any of the formats."""
 
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import BinaryIO
 
-from anyorder.dialogues.episodes import Episode, checked_episodes
+from anyorder.dialogues.episodes import Episode, Message, Turn, checked_episodes
 from anyorder.dialogues.formats import chats, parlai_writing, responses
 from anyorder.dialogues.formats.layouts import layout_of
 from anyorder.errors import DataError, check_one_of, warn
@@ -17,23 +18,29 @@ from anyorder.files.writers import write_records
 from anyorder.formatting import counted
 
 FORMATS = ("messages", "sharegpt", "parlai", "input")
-_ITEMS = "Responses items such as reasoning"
 
 
-def _has_opaque_items(episode: Episode) -> bool:
-    items = (item for message in episode.messages for item in getattr(message.fields, "source", ()))
-    return any(map(responses.is_opaque, items))
+def _with_opaque_items(episode: Episode) -> Episode:
+    def kept(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        return tuple(map(responses.with_opaque_items, messages))
+
+    turns = tuple(Turn(kept(turn.prompt), kept(turn.reply)) for turn in episode.turns)
+    return replace(episode, turns=turns, context=kept(episode.context))
 
 
 def _write_parlai(file: BinaryIO, episodes: Iterable[Episode], *, from_parlai: bool) -> None:
     lost: Counter[str] = Counter()
     for episode in episodes:
-        own = {_ITEMS} if _has_opaque_items(episode) else set()
-        if not is_text(text := parlai_writing.write(episode, own.add)):
+        own: set[str] = set()
+        try:
+            text = parlai_writing.write(_with_opaque_items(episode), own.add)
+        except DataError as error:
+            raise error._within(f"Episode {episode.id}") from None
+        if not is_text(text):
             raise DataError(f"Episode {episode.id} holds half of a surrogate pair.", "remove that character.")
         file.write(text.encode())
-        if from_parlai:  # those lines were meant as context
-            own.discard(parlai_writing.LINES_AS_CONTEXT)
+        if from_parlai:  # there, a history is lines with no speakers, and the first lines are context
+            own -= {parlai_writing.LINES_AS_CONTEXT, parlai_writing.SPEAKERS}
         lost.update(sorted(own))
     for what, count in lost.items():
         warn(f"ParlAI text cannot hold {what}: lost in {counted(count, 'episode')}.")
@@ -41,14 +48,13 @@ def _write_parlai(file: BinaryIO, episodes: Iterable[Episode], *, from_parlai: b
 
 def _as_chats(episodes: Iterable[Episode], format: str) -> Iterator[Record]:
     renamed: set[str] = set()
-    foreign = opaque = 0
+    foreign = 0
     for episode in episodes:
         if format == "sharegpt":
             foreign += any(m.calls or not isinstance(m.content, str) for m in episode.messages)
         else:
             foreign += any(m.fields.get("from") == "function_call" for m in episode.messages)
-        opaque += _has_opaque_items(episode)
-        yield chats.write(episode, format, renamed.add)
+        yield chats.write(_with_opaque_items(episode), format, renamed.add)
     for key in sorted(renamed):
         warn(f"The format needs the name {key!r}, so messages' fields of that name became 'original_{key}'.")
     if foreign:
@@ -56,8 +62,6 @@ def _as_chats(episodes: Iterable[Episode], format: str) -> Iterator[Record]:
             f"The {format} format spells tool calls and parts differently. They were kept as they are, in "
             f"{counted(foreign, 'episode')}."
         )
-    if opaque:
-        warn(f"The {format} format cannot hold {_ITEMS}: lost in {counted(opaque, 'episode')}.")
 
 
 def _as_read(episodes: Iterable[Episode]) -> Iterator[Record]:
@@ -106,8 +110,8 @@ def form_for(format: str, path: PathLike | None, like: Form | None = None) -> Fo
 def write_episodes(episodes: Iterable[Episode], path: PathLike, *, format: str = "messages") -> None:
     """Write "messages", "sharegpt", "parlai", or "input" for the layout that each episode was read from.
 
-    What the format cannot hold brings a warning. With "input", ParlAI's logged conversations and episodes
-    that you built yourself are written as messages, and FbDialog as ParlAI text.
+    ParlAI text has no place for most fields, which a warning names. With "input", ParlAI's logged
+    conversations and episodes that you built yourself are written as messages, and FbDialog as ParlAI text.
     """
     check_one_of("format", format, FORMATS)
     rest = checked_episodes(episodes)

@@ -1,16 +1,19 @@
 """Mutators applied one after another."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 from typing import overload
 
 from anyorder import orders
 from anyorder.dialogues.episodes import Episode, checked_episodes
+from anyorder.dialogues.formats.copies import with_copies_following
 from anyorder.dialogues.formats.layouts import in_layout_of
 from anyorder.dialogues.mutation import registry
 from anyorder.dialogues.mutation.mutators import MutatorOptions
 from anyorder.dialogues.mutation.registry import Mutator, Names
-from anyorder.errors import DataError, brief, check_count
+from anyorder.errors import DataError, brief, check_count, warn
+from anyorder.formatting import counted
 
 PARLAI_SEED = 42
 
@@ -25,6 +28,7 @@ class Stack:
         self.mutators, self._options, self._seed = mutators, options, seed
         self._running = None if per_episode else [Random(seed) for _ in mutators]
         self.seen, self.unchanged = [0] * len(mutators), [0] * len(mutators)
+        self._dropped: Counter[str] = Counter()
 
     @property
     def name(self) -> str:
@@ -44,7 +48,22 @@ class Stack:
                 self.seen[index] += 1
                 self.unchanged[index] += made == [each]
                 episodes += made
-        return [in_layout_of(episode, each) for each in episodes]
+        followed = (with_copies_following(episode, each, self._drop) for each in episodes)
+        return [in_layout_of(episode, each) for each in followed]
+
+    def _drop(self, field: str) -> None:
+        self._dropped[field] += 1
+
+    def over(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
+        yield from (each for episode in episodes for each in self(episode))
+        self.name_dropped_fields()
+
+    def name_dropped_fields(self) -> None:
+        for field, count in self._dropped.items():
+            warn(
+                f"Dropped the field {brief(field)} from {counted(count, 'episode')}: it held the "
+                "conversation as it was before, in a form that cannot be rewritten."
+            )
 
 
 @overload
@@ -88,5 +107,5 @@ def mutate(
         raise DataError(f"preserve_context is {brief(preserve_context)}.", "give True or False.")
     options = MutatorOptions(preserve_context=preserve_context, keep=keep, drop_rate=drop_rate)
     stack = Stack(registry.find(mutators), options, seed=seed, per_episode=per_episode)
-    made = (each for episode in checked_episodes(episodes) for each in stack(episode))
+    made = stack.over(checked_episodes(episodes))
     return made if isinstance(episodes, Iterator) else list(made)

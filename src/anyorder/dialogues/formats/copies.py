@@ -1,0 +1,148 @@
+"""Fields that repeat a conversation, such as the rendered `text` of a training row, after it was mutated.
+
+A field is searched as JSON text, so that a list of messages in another layout is one more rendering.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from anyorder.dialogues.episodes import Episode, Message
+from anyorder.dialogues.formats.layouts import layout_of
+
+_LONG = 12  # characters; a shorter text could be in another field by chance
+_TOKENS = re.compile(r"(\w+_)?(input_ids|token_ids|attention_mask)|(prompt|completion|chosen|rejected)_ids")
+_BESIDE_TOKENS = ("labels", "position_ids", "completion_mask", "assistant_masks")
+_AFTER_PROSE = re.compile(r"(?<!\\)\b\w+,? $")
+
+Spelling = Callable[[str], str]
+
+
+class _CannotFollow(Exception):
+    """The field repeats the conversation in a way that cannot be rebuilt."""
+
+
+def _escaped(text: str, *, ensure_ascii: bool = False) -> str:
+    return json.dumps(text, ensure_ascii=ensure_ascii)[1:-1]
+
+
+# In the field's JSON text: as it is, and in a field that holds JSON text itself.
+_SPELLINGS: tuple[Spelling, ...] = (
+    _escaped,
+    lambda text: _escaped(_escaped(text)),
+    lambda text: _escaped(_escaped(text, ensure_ascii=True)),
+)
+
+
+def _spoken(episode: Episode) -> list[Message]:
+    return [message for message in episode.messages if message.text.strip()]
+
+
+def _views(messages: Sequence[Message]) -> Iterator[list[int]]:
+    """The parts of a conversation that a field may hold, by their indices."""
+    kinds = [message.kind for message in messages]
+    prompts = [index for index, kind in enumerate(kinds) if kind == "user"]
+    context = len(list(itertools.takewhile("system".__eq__, kinds)))
+    yield from (list(range(context)), prompts[:1], prompts[-1:])
+    for start, end in itertools.product((0, context), (len(kinds), max(prompts, default=-1) + 1)):
+        yield list(range(start, end))
+
+
+def _find(text: str, said: str, start: int) -> int:
+    """A short one must stand as whole words."""
+    if len(said) >= _LONG or said not in text:
+        return text.find(said, start)
+    match = re.compile(rf"(?:(?<![\w\\])|(?<=\\[nt])){re.escape(said)}(?!\w)").search(text, start)
+    return match.start() if match else -1
+
+
+def _split(text: str, messages: Sequence[Message], spell: Spelling) -> tuple[list[int], list[str]]:
+    """The messages that the text holds in their order, and what stands before, between and after them."""
+    found, gaps, at = [], [], 0
+    for index, message in enumerate(messages):
+        said = spell(message.text.strip())
+        if (start := _find(text, said, at)) >= 0:
+            found.append(index)
+            gaps.append(text[at:start])
+            at = start + len(said)
+    return found, [*gaps, text[at:]]
+
+
+def _is_copy(held: Sequence[Message], gaps: Sequence[str]) -> bool:
+    """A reference answer that works the question into a sentence is none."""
+    if all(message.kind in ("assistant", "tool") for message in held):
+        return False
+    if len(held) > 1 or not re.search(r"\w", "".join(gaps)):
+        return True
+    is_marked_up = bool(re.search(r"<\||\[INST\]|<start_of_turn>|(?i:user|human)\W", gaps[0]))
+    return is_marked_up or (len(held[0].text) >= _LONG and not _AFTER_PROSE.search(gaps[0]))
+
+
+def _joints(messages: Sequence[Message]) -> list[tuple[str, str]]:
+    return list(itertools.pairwise(["start", *(message.kind for message in messages), "end"]))
+
+
+def _rebuilt(
+    found: list[int], gaps: list[str], before: Sequence[Message], after: Sequence[Message]
+) -> tuple[list[Message], list[str]]:
+    """The messages that take the place of those found, and the gaps around them."""
+    views = [new for old, new in zip(_views(before), _views(after), strict=True) if old == found]
+    if _joints(before) == _joints(after):
+        changed = {index for index, old in enumerate(before) if old.text != after[index].text}
+        if len(found) > 1 and not views and not changed <= set(found):
+            raise _CannotFollow
+        return [after[index] for index in found], gaps
+    # Between two speakers, a template always writes the same.
+    written = set(zip(_joints([before[index] for index in found]), gaps, strict=True))
+    held, template = [after[index] for index in views[0]] if views else [], dict(written)
+    if len(template) < len(written) or not template.keys() >= set(_joints(held)):
+        raise _CannotFollow
+    return held, [template[joint] for joint in _joints(held)]
+
+
+def _followed(value: Any, before: Sequence[Message], after: Sequence[Message]) -> Any:
+    if isinstance(value, dict):
+        return {key: _followed(inner, before, after) for key, inner in value.items()}
+    if not isinstance(value, str | list):
+        return value
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    splits = ((spell, *_split(text, before, spell)) for spell in _SPELLINGS)
+    spell, found, gaps = max(splits, key=lambda split: len(split[1]))
+    if not _is_copy([before[index] for index in found], gaps):
+        return value
+    held, joints = _rebuilt(found, gaps, before, after)
+    texts = [*(spell(message.text.strip()) for message in held), ""]
+    # A second copy in the same text would stay as it was.
+    gone = {message.text.strip() for message in before} - {message.text.strip() for message in after}
+    if any(len(said) >= _LONG and spell(said) in gap for said in gone for gap in gaps):
+        raise _CannotFollow
+    try:
+        return json.loads("".join(itertools.chain(*zip(joints, texts, strict=True))))
+    except ValueError:
+        raise _CannotFollow from None
+
+
+def with_copies_following(source: Episode, made: Episode, dropped: Callable[[str], None]) -> Episode:
+    """`made` came from `source`. `dropped` is told of each copy that could not be rewritten."""
+    layout = layout_of(source)
+    own = {"id", *layout.holders, *layout.verdict}
+    untouched = (name for name, value in made.fields.items() if value is source.fields.get(name))
+    names = [name for name in untouched if name in source.fields and name not in own]
+    if not names or made.messages == source.messages:
+        return made
+    fields, before, after = dict(made.fields), _spoken(source), _spoken(made)
+    is_tokenised = any(map(_TOKENS.fullmatch, names))
+    for name in names:
+        try:
+            if is_tokenised and (_TOKENS.fullmatch(name) or name in _BESIDE_TOKENS):
+                raise _CannotFollow
+            fields[name] = _followed(source.fields[name], before, after)
+        except _CannotFollow:
+            del fields[name]
+            if "." in name and name not in layout.record:  # a nested field is emptied, not removed
+                fields[name] = None
+            dropped(name)
+    return replace(made, fields=fields)
