@@ -79,7 +79,7 @@ def test_long_documents_and_questions_that_hold_their_answer():
         "Where is The Curse of Oak Island filmed?",
         "Kent, Oak Island, Fife or Ayr",
     ]
-    assert [grading.grade(example, reply, prompt) for reply in replies] == [1, 0, 0, 0]
+    assert [grading.grade(example, reply, prompt) for reply in replies] == [1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("shape", ["Köln|Zürich", "(?i)köln|zürich"])

@@ -123,8 +123,9 @@ def trials_of(number: int, example: Example, task: Task, settings: StudySettings
             yield from (
                 PlannedPrompt(number, WITHOUT_ONE, left_out=piece) for piece in range(len(example.pieces))
             )
-    if task.ranked and any(name in REORDERINGS for name in settings.remedies):
-        yield from (PlannedPrompt(number, RANKED[name]) for name in (PLAIN, SORTED, *settings.remedies))
+    if task.ranked and settings.remedies:
+        baselines = [PLAIN, SORTED] if any(name in REORDERINGS for name in settings.remedies) else [PLAIN]
+        yield from (PlannedPrompt(number, RANKED[name]) for name in (*baselines, *settings.remedies))
 
 
 def prompt_of(trial: PlannedPrompt, context: Context) -> Prompt:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from anyorder import stats
+from anyorder.ensemble.canonical import break_tie
 from anyorder.positions import shapes
 from anyorder.positions.analysis import grids, significance
 from anyorder.positions.analysis.grids import GradedReply
@@ -13,6 +14,7 @@ from anyorder.positions.conditions import RANKED, SORTED
 from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST, REORDERINGS
 from anyorder.stats import Floats
 
+FAILS_MORE = "fails more often"
 _LEVEL = 2 * stats.TAIL
 
 
@@ -26,8 +28,12 @@ def _gain(plain: Floats, remedied: Floats, *, margin: float, seed: int) -> dict[
         return {"gain": None, "p_value": None, "intervals": {}, "verdict": "too many replies failed to tell"}
     gain = stats.rate(after, seed=seed) - stats.rate(before, seed=seed)
     (low, high), p_value = gain.interval, grids.sign_flip_p(after - before, seed)
-    if p_value <= _LEVEL and (low > 0 or high < 0):
-        verdict = "helps" if low > 0 else "hurts"
+    if p_value <= _LEVEL and low > 0:
+        # A user gets nothing from a reply that fails, so the gain must be more than those that are lost.
+        is_kept = np.nansum(remedied) > np.nansum(plain)
+        verdict = "helps" if is_kept else FAILS_MORE
+    elif p_value <= _LEVEL and high < 0:
+        verdict = "hurts"
     elif -margin <= low and high <= margin and len(before) >= 3 / max(margin, 1e-9):
         verdict = "makes no difference"
     else:
@@ -67,12 +73,16 @@ def _recommended(candidates: Mapping[str, Mapping[str, Any]]) -> str:
         for name, each in candidates.items()
         if each["verdict"] == "helps" and each["p_value"] <= _LEVEL / len(candidates)
     ]
-    return max(sure, key=lambda name: (candidates[name]["gain"], -candidates[name]["tokens"]), default=PLAIN)
+    if not sure:
+        return PLAIN
+    merits = {name: (candidates[name]["gain"], -candidates[name]["tokens"]) for name in sure}
+    best = [name for name in sure if merits[name] == max(merits.values())]
+    return break_tie(best, str, repr(sorted(merits.items())))
 
 
 def describe(replies: Sequence[GradedReply], *, margin: float, seed: int) -> dict[str, Any]:
-    """A reordering only permutes the positions, so over all of them it could gain nothing. It is measured
-    on each list as the retriever ranked it, and so then are the others, to be comparable with it.
+    """A retriever's lists are judged as it ranked them. Over all positions a reordering could gain nothing,
+    and another remedy could gain while it loses where the gold passages really stand.
     """
     ran = {reply["condition"] for reply in replies}
     ranked = {

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from anyorder.positions.analysis import lengths, summary
+from anyorder.positions.analysis.remedies import FAILS_MORE
 from anyorder.positions.analysis.significance import FEW_EXAMPLES
 from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST
 
@@ -103,7 +104,7 @@ def _advice(run: Saved) -> str:
     hopeful = [
         name
         for name, each in results.items()
-        if (each["gain"] or 0) > 0 and each["verdict"] != "makes no difference"
+        if (each["gain"] or 0) > 0 and each["verdict"] not in ("makes no difference", FAILS_MORE)
     ]
     if not hopeful:
         return "keep the plain prompt. No remedy did measurably better."

@@ -117,8 +117,9 @@ def as_ranked(taxonomy: Saved) -> list[Table]:
         Table(
             [name, "score", "tokens", "failed", "gain", "verdict"],
             [_ranked_row(prompt, result) for prompt, result in run["as_ranked"].items()],
-            "Each list as the retriever ranked it (plain), sorted by text, and under each remedy. Gains are "
-            "paired against plain.",
+            "Each list as the retriever ranked it (plain)"
+            f"{', sorted by text,' if SORTED in run['as_ranked'] else ''} and under each remedy. "
+            "Gains are paired against plain.",
         )
         for name, run in runs(taxonomy)
         if run.get("as_ranked")

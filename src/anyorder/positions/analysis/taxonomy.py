@@ -17,6 +17,7 @@ from anyorder.positions.analysis.grids import GradedReply
 from anyorder.positions.conditions import ALONE
 from anyorder.positions.examples import RetrievedExample
 from anyorder.positions.plan import Cell
+from anyorder.positions.tasks.prompts import REORDERINGS
 
 _CUT_SHARE = 0.1
 CellReplies = tuple[Cell, Sequence[GradedReply]]
@@ -107,7 +108,7 @@ def _caveats(taxonomy: Mapping[str, Any], cells: Sequence[Cell], counting: str |
     for name, task in tasks.items():
         if (positions := len(task["positions"])) < settings.positions:
             yield f"{name} has short lists, and so {positions} positions. {option('lengths')} pads them."
-        if task["as_ranked"]:
+        if task["as_ranked"].keys() & REORDERINGS.keys():
             yield from _ranking_caveats([cell for cell in cells if cell.task.name == name])
     if any(len(task["positions"]) == 3 for task in tasks.values()):
         yield "Three positions cannot tell `middle_sag` from `u_shaped`."

@@ -1,5 +1,6 @@
 """Whether a reply gives the answer: not merely whether the answer occurs in it."""
 
+import itertools
 import numbers
 import re
 import unicodedata
@@ -30,9 +31,8 @@ _DENIED_BEFORE = re.compile(
     r"|(?:\bnot|n't) (?:think|believe)(?: (?!but\b)\w+)*) [\"']*$"
 )
 _DENIED_AFTER = re.compile(r"[\"']* (?:is|was|would be)(?: not\b|n't| wrong| incorrect)")
-_ALTERNATIVES = re.compile(r"(?:[^,\n]{1,30}, ){2}(?:[^,\n]{1,30} )?or ")
+_ALTERNATIVES = re.compile(r"(?:[^,.\n]{1,30}, ){2,}(?:[^,.\n]{1,30} )?or [^,.\n]{1,30}")
 _LEAD_IN = re.compile(r"(?i)^[^:\n]{0,60}\b(?:translation|translates|sentence \d+)\b[^:\n]{0,40}:")
-_LONGEST_QUOTE = 24  # words
 _MOST_LINES = 4  # of a translation with its greeting, lead-in and sign-off
 _RUN = 8  # words in a row that count as copied
 
@@ -65,18 +65,25 @@ def _pattern(answer: str) -> str:
     return _whole(re.escape(number) if number[0] == "-" else rf"(?<![\s(]-)(?<!^-){re.escape(number)}")
 
 
-def _asserted(pattern: str, reply: str) -> list[str]:
-    return [
-        match[0]
-        for match in re.finditer(pattern, reply)
-        if not _DENIED_BEFORE.search(reply[max(0, match.start() - 80) : match.start()])
-        and not _DENIED_AFTER.match(reply, match.end())
-    ]
+def _is_quoted(text: str, source: str) -> bool:
+    return " ".join(_WORD.findall(text)) in " ".join(_WORD.findall(source))
 
 
-def states(reply: str, answers: Sequence[str]) -> bool:
+def _asserted(pattern: str, reply: str, source: str = "") -> list[str]:
+    """A denial that is quoted from `source`, as "not far from Leeds" may be, is none of the reply's."""
+    asserted = []
+    for match in re.finditer(pattern, reply):
+        before = _DENIED_BEFORE.search(reply[max(0, match.start() - 80) : match.start()])
+        after = _DENIED_AFTER.match(reply, match.end())
+        denial = "".join(each[0] for each in (before, match, after) if each)
+        if not (before or after) or _is_quoted(denial, source):
+            asserted.append(match[0])
+    return asserted
+
+
+def states(reply: str, answers: Sequence[str], source: str = "") -> bool:
     """Whether the reply holds one of the answers as whole words, and does not deny it."""
-    return any(_asserted(_pattern(answer), _plain(reply)) for answer in answers)
+    return any(_asserted(_pattern(answer), _plain(reply), _plain(source)) for answer in answers)
 
 
 def stated(shape: str, reply: str) -> set[str]:
@@ -104,7 +111,10 @@ def lookalikes(shape: str) -> str:
 
 def _hedges(example: Example, reply: str, prompt: str) -> bool:
     reply, answer = _plain(reply), _plain(example.answers[0]).strip()
-    if _ALTERNATIVES.search(reply) and not _ALTERNATIVES.search(answer):
+    given = _plain("\n".join([*example.pieces, example.question, *example.answers]))
+    # Its ends may run into the reply's own words.
+    lists = (listed for listed in _ALTERNATIVES.findall(reply) if states(listed, example.answers))
+    if any(not _is_quoted(listed.partition(",")[2].rpartition("or ")[0] + "or", given) for listed in lists):
         return True
     if example.lookalike:
         pattern = lookalikes(example.lookalike)
@@ -120,7 +130,6 @@ def _hedges(example: Example, reply: str, prompt: str) -> bool:
         }
     else:
         return False
-    given = _plain("\n".join([*example.pieces, example.question, *example.answers]))
     return not offered <= {match[0] for match in re.finditer(pattern, given)}
 
 
@@ -132,25 +141,26 @@ def _without_the_question(example: Example, reply: str) -> str:
     return reply
 
 
-def _echoes(example: Example, reply: str, prompt: str) -> bool:
-    """Quoting a short piece is an answer. Copying on and on, or repeating the instruction, is not."""
-    said, source, piece, asked, told = (
-        _WORD.findall(_plain(text))
-        for text in (reply, prompt, " ".join(example.pieces), example.question, example.instruction)
-    )
+def _copied(said: Sequence[str], source: str) -> set[int]:
+    """The places of the words that stand in a run from `source`."""
+    words = _WORD.findall(_plain(source))
+    size = min(_RUN, len(words))
+    runs = {tuple(words[k : k + size]) for k in range(len(words) - size + 1)}
+    return {k + step for k in range(len(said)) if tuple(said[k : k + size]) in runs for step in range(size)}
 
-    def holds(words: list[str]) -> bool:
-        return f" {' '.join(words)} " in f" {' '.join(said)} "
 
-    if (len(told) > 3 and holds(told)) or (holds(piece) and holds(asked)):
-        return True
-    runs = {tuple(source[k : k + _RUN]) for k in range(len(source) - _RUN + 1)}
-    starts = [k for k in range(len(said)) if tuple(said[k : k + _RUN]) in runs]
-    copied = len({k + step for k in starts for step in range(_RUN)})
-    # A long right answer may itself be a quotation.
-    longest_answer = max(len(_WORD.findall(_plain(answer))) for answer in example.answers)
-    quote = max(_LONGEST_QUOTE * len(example.pieces), longest_answer + _RUN)
-    return copied >= max(0.8 * len(said), min(len(piece) + _RUN, quote))
+def _without_echo(example: Example, reply: str, prompt: str) -> str:
+    """Quoting the piece is an answer. Of a reply that echoes more of the prompt, only its own words count."""
+    said = _WORD.findall(_plain(reply))
+    quoted = set[int]().union(*(_copied(said, piece) for piece in example.pieces))
+    asked, copied = _copied(said, example.question), _copied(said, prompt)
+    told = _copied(said, example.instruction) if len(example.instruction.split()) > 3 else set()
+    runs_on = len(copied - quoted - asked) >= _RUN and len(copied) >= 0.8 * len(said)
+    ends_as_the_prompt = quoted and asked - quoted and max(quoted) < min(asked - quoted)
+    if not (runs_on or told - quoted or ends_as_the_prompt):
+        return reply
+    echoed, places = copied | quoted | asked | told, itertools.count()
+    return _WORD.sub(lambda word: "" if next(places) in echoed else word[0], _plain(reply))
 
 
 @cache
@@ -181,12 +191,13 @@ def chrf(reply: str, reference: str, source: str) -> float:
 
 def grade(example: Example, reply: str, prompt: str) -> float:
     """From 0 to 1. `reply` has no thinking in it."""
-    if _echoes(example, reply, prompt):
+    own = _without_echo(example, reply, prompt)
+    if own != reply and not _WORD.search(own):
         return 0.0
     if example.score is None:
-        is_stated = states(_without_the_question(example, reply), example.answers)
+        is_stated = states(_without_the_question(example, own), example.answers, "\n".join(example.pieces))
         return float(is_stated and not _hedges(example, reply, prompt))
-    score = example.score(reply)
+    score = example.score(own)
     score = score.item() if hasattr(score, "item") else score
     if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:
         raise DataError(

@@ -12,6 +12,7 @@ from typing import Any
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import check_fields, field_option, snake_case
+from anyorder.files.names import is_placeholder
 from anyorder.files.records import Record, whole
 from anyorder.files.sources import Opener
 from anyorder.formatting import counted
@@ -58,14 +59,18 @@ def _word_recall(row: RetrievalRow) -> Callable[[str], float] | None:
 def _holds_answer(row: RetrievalRow) -> Callable[[Passage], bool]:
     if recall := _word_recall(row):
         return lambda passage: recall(f"{passage.title} {passage.text}") >= _HOLDS
-    return lambda passage: grading.states(f"{passage.title}\n{passage.text}", row.answers)
+    return lambda passage: grading.states(f"{passage.title}\n{passage.text}", row.answers, passage.text)
 
 
 def _with_gold(row: RetrievalRow) -> RetrievalRow:
-    """Where the row marks nothing, the passages that hold the answer are gold."""
+    """Where the row marks nothing, the passages that hold the answer are gold. None answers `N/A`."""
+    holds = _holds_answer(row)
+    if all(map(is_placeholder, row.answers)) and not any(
+        row.answers[0] in each.text for each in row.passages
+    ):
+        return replace(row, passages=[replace(passage, gold=False) for passage in row.passages])
     if any(passage.gold is not None for passage in row.passages):
         return row
-    holds = _holds_answer(row)
     return replace(row, passages=[replace(passage, gold=holds(passage)) for passage in row.passages])
 
 

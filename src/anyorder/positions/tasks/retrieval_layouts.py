@@ -8,13 +8,15 @@ from typing import Any
 from anyorder.errors import DataError, brief
 from anyorder.files.cell_lists import literal
 from anyorder.files.fields import by_snake_case, field_option, flatten, missing_field, paths_in, snake_case
+from anyorder.files.names import is_placeholder, name_key
 from anyorder.files.records import Record
+from anyorder.files.split_prompts import prompt_parts
 
 # Beside one of these, as in RAGAS, `answer` is what a model said.
 _REFERENCES = ("reference", "ground_truth", "ground_truths", "reference_answer", "expected_output")
 # For each role, its usual names. The first that a row has counts.
 NAMES = {
-    "question": ("question", "user_input", "query", "input"),
+    "question": ("question", "user_input", "query", "input", "instruction"),
     "answer": ("answers", *_REFERENCES, "golden_answers", "answer"),
     "passages": (
         *("ctxs", "retrieved_contexts", "contexts", "retrieval_context", "passages", "documents", "docs"),
@@ -33,6 +35,8 @@ NAMES = {
 }
 _TEXT_KEYS = ("text", "page_content", "content", "contents", "passage_text", "paragraph_text", "sentences")
 _GOLD_KEYS = ("isgold", "is_gold", "is_selected", "is_supporting", "relevant")
+# Beside a question, these hold a gold passage, or what the retriever was asked.
+_NOT_ASKED = ("context", "passage", "document", "query")
 _MARKS = ("0", "1", "false", "true")
 _UNQUOTED_LIST = re.compile(r"\[(?:[\d\s,]|true|false)*\]", re.IGNORECASE)  # of indices or marks, in a cell
 _ID_KEYS = ("id", "doc_id", "passage_id")
@@ -104,17 +108,21 @@ def _answers(value: Any, name: str) -> list[str]:
         raise DataError(
             f"its {name!r} is {brief(value)}.", "give the right answer as text, or a list of them."
         )
-    return list(dict.fromkeys(map(str, items)))
+    # A column of years with one gap comes as floats.
+    texts = [str(int(item) if type(item) is float and item.is_integer() else item) for item in items]
+    return list(dict.fromkeys([text for text in texts if not is_placeholder(text)] or texts))
 
 
 def _is_true(flag: Any) -> bool:
-    return str(flag).lower() in ("true", "1", "1.0", "yes")
+    """Relevance may be a grade."""
+    return bool(re.fullmatch(r"true|t|yes|y|x|[1-9]\d*(\.\d+)?", str(flag).strip().lower()))
 
 
 def _passage(item: Any, name: str) -> Passage:
     if isinstance(item, list) and len(item) == 2 and isinstance(item[1], list):  # HotpotQA
         item = {"title": item[0], "sentences": item[1]}
-    fields = item if isinstance(item, dict) else {"text": item}
+    given = item if isinstance(item, dict) else {"text": item}
+    fields = {plain: given[key] for plain, key in by_snake_case(map(str, given)).items() if key in given}
     text = next((fields[key] for key in _TEXT_KEYS if key in fields), None)
     if isinstance(text, list) and all(isinstance(sentence, str) for sentence in text):
         text = " ".join(sentence.strip() for sentence in text)
@@ -130,7 +138,7 @@ def _passage(item: Any, name: str) -> Passage:
 
 def _is_same(one: str, other: str) -> bool:
     """A reference context is often an excerpt of the retrieved chunk, or the other way round."""
-    short, long = sorted((" ".join(one.split()), " ".join(other.split())), key=len)
+    short, long = sorted((name_key(one), name_key(other)), key=len)
     return short == long or (len(short) >= _SHORTEST_EXCERPT and short in long)
 
 
@@ -139,9 +147,13 @@ def _gold_indices(item: Any, passages: Sequence[Passage], name: str) -> list[int
     if isinstance(item, list) and len(item) == 2 and isinstance(item[1], int):  # HotpotQA
         item = {"title": item[0]}
     if isinstance(item, dict) and "title" in item and not any(key in item for key in _TEXT_KEYS):
-        return [index for index, passage in enumerate(passages) if passage.title == item["title"]]
-    if named := [index for index, passage in enumerate(passages) if str(item) in (passage.id, passage.title)]:
-        return named
+        return [
+            k for k, passage in enumerate(passages) if name_key(passage.title) == name_key(str(item["title"]))
+        ]
+    for spell in (str, name_key):  # ids may differ in nothing but their case
+        names = [(spell(passage.id), spell(passage.title)) for passage in passages]
+        if named := [index for index, own in enumerate(names) if spell(str(item)) in own]:
+            return named
     if type(item) is int or (isinstance(item, str) and item.isdecimal()):
         if not 0 <= int(item) < len(passages):
             raise DataError(
@@ -196,6 +208,7 @@ def parse(record: Record, fields: Mapping[str, str]) -> RetrievalRow:
     question = record[names["question"]]
     if not isinstance(question, str):
         raise DataError(f"its {names['question']!r} is {brief(question)}.", "give the question as text.")
+    question = "\n".join(prompt_parts(record, names["question"], [*names.values(), *_NOT_ASKED]).values())
     listed = _listed(record[names["passages"]]) if "passages" in names else []
     passages = [_passage(item, names["passages"]) for item in listed]
     if "gold" not in names and all(not _is_blank(record.get(key)) for key in _RAGAS_IDS):
