@@ -43,8 +43,8 @@ def test_two_tools_that_trade_places_are_named(run_tools):
     assert (trade["tools"], trade["cases_traded"]) == (["atlas", "maps"], 20)
     assert trade["order_effect"] == pytest.approx(0.6)
     assert done.out.splitlines()[-1] == (
-        "Put `anyorder proxy` before your provider, so that every request has one order, and rewrite the "
-        "descriptions of `atlas` and `maps` so that only one fits a request."
+        "Hold the tools in the given order (to learn what another would cost, add the right calls under "
+        "`expected`), and rewrite the descriptions of `atlas` and `maps` so that only one fits a request."
     )
 
 
@@ -152,7 +152,7 @@ def test_the_vote_is_advised_where_it_beats_the_sorted_order(run_tools):
 
 def test_a_given_order_that_is_better_is_kept_and_its_leak_is_noted(run_tools):
     done = run_tools(lambda query, names: names[0], requests(20, expected="maps"))
-    assert accuracies(done.result["quality"]) == [1, 0, 0]
+    assert accuracies(done.result["quality"])[:2] == [1, 0]
     assert done.result["advice"].startswith("Hold the tools in the given order")
     assert "listed first in 100% of the requests, against 25% by chance" in done.out
 

@@ -136,11 +136,6 @@ def test_a_file_of_tools(content):
     assert load_tools(written("tools.json", content)).tools == TOOLS
 
 
-def test_a_list_of_tools_with_more_pages_is_warned_of():
-    with pytest.warns(AnyOrderWarning, match="nextCursor"):
-        load_tools(written("tools.json", [{"tools": MCP, "nextCursor": "2"}]))
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -1,30 +1,27 @@
 """One record of the user's file, as a request that can be sent in any order."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from anyorder import orders
-from anyorder.agents.expected import ExpectedCall, parse_expected
+from anyorder.agents.expected import ExpectedCall, expected_in
+from anyorder.agents.logs import CONVERSATION_KEYS, TOOL_KEYS, decoded, first_filled, unwrapped
 from anyorder.agents.messages import parse_messages
-from anyorder.agents.ordering import sorted_order
+from anyorder.agents.ordering import sorted_order, tool_name
+from anyorder.agents.restraints import reason_to_send_once
 from anyorder.agents.schemas import ToolList, parse_tools
+from anyorder.agents.voting import tie_salt
 from anyorder.ensemble.canonical import content_hash
 from anyorder.errors import DataError, brief
-from anyorder.files import jsons
-from anyorder.files.fields import by_snake_case
 from anyorder.files.records import Record
+from anyorder.files.split_prompts import prompt_parts
 from anyorder.models.chat import ChatRequest, text_of
 from anyorder.orders import Order
 
-# OpenAI's Batch API, Anthropic's, and many loggers.
-WRAPPERS = ("body", "params", "request")
-CONVERSATION_KEYS = ("messages", "input", "query", "question", "prompt", "text")
-_TOOL_KEYS = ("tools", "functions", "function")
-_EXPECTED_KEYS = ("expected", "expected_tool", "ground_truth", "tool")
-_MESSAGES_AS_TEXT = re.compile(r'\s*\[[\s\[]*\{\s*"(role|content|type)"')
+_SYSTEM_KEYS = ("system", "instructions", "system_prompt", "system_message", "system_instruction")
+_HISTORY_KEYS = ("history", "chat_history", "message_history", "conversation_history")
 _STORED_KEYS = ("previous_response_id", "conversation")
 
 
@@ -36,6 +33,7 @@ class ToolCase:
     tool_choice: str | dict[str, Any] | None = None
     expected: tuple[ExpectedCall, ...] | None = None
     reply_removed: bool = False  # the record ended with the assistant's turn
+    sent_once: bool = False  # the proxy would send it sorted, and hold no vote
 
     @property
     def has_choice(self) -> bool:
@@ -61,25 +59,14 @@ class ToolCase:
         said = [message["content"] for message in self.messages if message["role"] == "user"]
         return text_of(said[-1]) if said else ""
 
-
-def _first(fields: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) not in (None, "")), None)
-
-
-def _decoded(value: Any) -> Any:
-    """Loggers and tables often hold JSON as text."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        return jsons.decode(value.strip(), "write that field as valid JSON.")
-    return value
+    @property
+    def tie_salt(self) -> str:
+        """The one that the proxy would use."""
+        return tie_salt(map(tool_name, self.tools.tools), self.query)
 
 
-def _unwrapped(record: Record) -> Record:
-    fields = {plain: record[key] for plain, key in by_snake_case(record).items()}
-    if _first(fields, CONVERSATION_KEYS) is None and isinstance(
-        inner := _decoded(_first(fields, WRAPPERS)), dict
-    ):
-        return _unwrapped({key: value for key, value in fields.items() if key not in WRAPPERS} | inner)
-    return fields
+def _is_filled(value: Any) -> bool:
+    return value not in (None, []) and bool(str(value).strip())
 
 
 def _turns(fields: Record) -> Any:
@@ -92,22 +79,38 @@ def _turns(fields: Record) -> Any:
         raise DataError(
             "the request names a `prompt` that is stored at the provider.", "put its text in `instructions`."
         )
-    turns = _decoded(fields.get("messages")) or _first(fields, CONVERSATION_KEYS)
-    if not turns or (isinstance(turns, str) and not turns.strip()):
+    key = next((key for key in CONVERSATION_KEYS if _is_filled(fields.get(key))), None)
+    if key is None:
         raise DataError(
             f"no request in the fields {brief(list(fields))}.",
             "give a logged request with `messages` or `input`, or a `query`; or name the field, as in "
-            "--field query=NAME.",
+            "--field request=NAME or --field query=NAME.",
         )
-    if isinstance(turns, str) and _MESSAGES_AS_TEXT.match(turns):
-        turns = _decoded(turns)
+    turns = fields[key]
+    if isinstance(turns, str | int | float):
+        said = {"role": "user", "content": "\n".join(prompt_parts(fields, key).values()).strip()}
+        history = decoded(first_filled(fields, _HISTORY_KEYS)) or []
+        if not isinstance(history, list):
+            raise DataError(f"its history is {brief(history)}.", "give a list of messages.")
+        return [*history, said]
     if isinstance(turns, list) and isinstance(turns[0], list):  # BFCL lists the user's turns
         if len(turns) > 1:
             raise DataError(
                 "a case of several turns needs its tools to be run.", "use BFCL's single-turn files."
             )
         return turns[0]
-    return str(turns).strip() if isinstance(turns, str | int | float) else turns
+    return turns
+
+
+def _messages(fields: Record, tools: ToolList) -> list[dict[str, Any]]:
+    """A query that the list beside it does not hold is the latest turn."""
+    messages = parse_messages(first_filled(fields, _SYSTEM_KEYS), _turns(fields), tools)
+    query = first_filled(fields, ("query", "question", "input"))
+    if fields.get("messages") and isinstance(query, str) and messages[-1:] and messages[-1]["role"] != "user":
+        said = (text_of(message["content"]) for message in messages)
+        if not any(query.strip() in text for text in said):
+            messages.append({"role": "user", "content": query.strip()})
+    return messages
 
 
 def _chosen_name(choice: Mapping[str, Any]) -> str:
@@ -135,18 +138,20 @@ def _tool_choice(choice: Any, tools: ToolList) -> tuple[str | dict[str, Any] | N
 
 def parse_case(record: Record, number: int, shared_tools: ToolList | None) -> ToolCase:
     """`shared_tools` replaces the record's own."""
-    fields = _unwrapped(record)
-    turns = _turns(fields)
-    listed = shared_tools or parse_tools(_decoded(_first(fields, _TOOL_KEYS)) or [])
-    messages = parse_messages(_first(fields, ("system", "instructions")), turns, listed)
+    fields = unwrapped(record)
+    own_tools = [] if shared_tools else decoded(first_filled(fields, TOOL_KEYS)) or []
+    listed = shared_tools or parse_tools(own_tools)
+    messages = _messages(fields, listed)
     reply_removed = False
     while messages and messages[-1]["role"] == "assistant":
         messages, reply_removed = messages[:-1], True
     if not any(message["role"] not in ("system", "developer") for message in messages):
         raise DataError("the conversation has no turn of the user's.", "add the user's message.")
-    choice, tools = _tool_choice(_decoded(_first(fields, ("tool_choice", "function_call"))), listed)
-    expected = parse_expected(_decoded(_first(fields, _EXPECTED_KEYS)), listed) if listed.names else None
-    own_id = _first(fields, ("custom_id", "id"))
+    choice, tools = _tool_choice(decoded(first_filled(fields, ("tool_choice", "function_call"))), listed)
+    expected = expected_in(fields, listed) if listed.names else None
+    own_id = first_filled(fields, ("custom_id", "id"))
+    is_logged = own_tools and fields.keys() & {"messages", "input"}  # a table's columns are no settings
+    sent_once = bool(reason_to_send_once(fields, own_tools, {}) if is_logged else listed.left_out)
     return ToolCase(
-        str(number if own_id is None else own_id), messages, tools, choice, expected, reply_removed
+        str(number if own_id is None else own_id), messages, tools, choice, expected, reply_removed, sent_once
     )

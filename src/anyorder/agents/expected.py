@@ -1,14 +1,26 @@
 """The right calls for a request, and whether a reply makes them."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from anyorder.agents.schemas import ToolList
+from anyorder.agents.logs import decoded, first_filled
+from anyorder.agents.schemas import ToolList, input_keys
 from anyorder.errors import DataError, brief, nearest
+from anyorder.files.names import is_placeholder, name_key
+from anyorder.files.records import Record
 
+_KEYS = (
+    *("expected", "expected_call", "expected_calls", "expected_tool_call", "expected_tool_calls"),
+    *("reference_tool_calls", "expected_tool", "expected_tools", "ground_truth", "tool"),
+)
+_ARGUMENTS = "(arg(ument)?s|param(eter)?s|input)"
+# Beside its name and arguments, a logged call may have these.
+_OF_A_CALL = (
+    *("name", "function", "type", "id", "call_id", "index", "status", "namespace"),
+    *("description", "reasoning", "output", "result"),
+)
 _NO_CALL = ("none", "nocall")
 _OPTIONAL = ""  # among BFCL's allowed values: the argument may be left out
 _FIX = 'give a tool\'s name, {"name": ..., "arguments": {...}}, a list of those, or [] for no call.'
@@ -35,19 +47,30 @@ def _only(value: Any) -> Any:
     return [_only(inner) for inner in value] if isinstance(value, list) else value
 
 
+def _allowed(call: dict[str, Any]) -> dict[str, list[Any]] | None:
+    """None for a call that gives only its name."""
+    keys = input_keys(call)
+    others = [key for key, value in call.items() if key not in _OF_A_CALL and value is not None]
+    if len(keys) > 1 or (others and not keys):
+        raise DataError(
+            f"cannot tell the right call's arguments from its keys {brief(keys or others)}.",
+            "put them under `arguments`, or give the tool's name alone.",
+        )
+    if not keys:
+        return None
+    if not isinstance(arguments := decoded(call[keys[0]]) or {}, dict):
+        raise DataError(f"the right call's `{keys[0]}` are {brief(arguments)}.", _FIX)
+    return {key: [_only(value)] for key, value in arguments.items()}
+
+
 def _expected_call(given: Any) -> ExpectedCall:
     if isinstance(given, str):
         return ExpectedCall(given.strip(), None)
     if isinstance(given, dict):
-        call = given["function"] if isinstance(given.get("function"), dict) else given
+        call = given | given["function"] if isinstance(given.get("function"), dict) else given
         if isinstance(call.get("name"), str):
-            arguments = call.get("arguments", call.get("input"))
-            if arguments is None:
-                return ExpectedCall(call["name"], None)
-            arguments = _parse_arguments(arguments) if isinstance(arguments, str) else arguments
-            if isinstance(arguments, dict):
-                return ExpectedCall(call["name"], _only(arguments))
-        elif len(given) == 1:
+            return ExpectedCall(call["name"], _allowed(call))
+        if len(given) == 1:
             [(name, allowed)] = given.items()
             if isinstance(allowed, dict) and all(isinstance(values, list) for values in allowed.values()):
                 return ExpectedCall(name, allowed)
@@ -56,12 +79,33 @@ def _expected_call(given: Any) -> ExpectedCall:
 
 def parse_expected(given: Any, tools: ToolList) -> tuple[ExpectedCall, ...] | None:
     """None where the right call is not known."""
-    if given is None or (isinstance(given, str) and not given.strip()):
+    if isinstance(given, str) and given.strip() not in tools.names:
+        if _plain(given) in _NO_CALL:
+            return ()
+        if is_placeholder(given):
+            return None
+    if given is None:
         return None
-    if isinstance(given, str) and _plain(given) in _NO_CALL and given.strip() not in tools.names:
-        return ()
     calls = map(_expected_call, given if isinstance(given, list) else [given])
     return tuple(ExpectedCall(_listed_name(call.name, tools), call.allowed) for call in calls)
+
+
+def expected_in(fields: Record, tools: ToolList) -> tuple[ExpectedCall, ...] | None:
+    """A table may have the tool's name in one column, and its arguments in another."""
+    calls = parse_expected(decoded(first_filled(fields, _KEYS)), tools)
+    # Beside a right call, `tool` and its arguments are what the agent did.
+    has_both = "tool" in fields and first_filled(fields, _KEYS[:-1]) is not None
+    column = f"expected_(tool_)?{_ARGUMENTS}" + ("" if has_both else f"|tool_{_ARGUMENTS}|arg(ument)?s")
+    beside = {
+        key: value
+        for key, value in fields.items()
+        if re.fullmatch(column, key) and not is_placeholder(str(value))
+    }
+    if not calls or not beside or any(call.allowed is not None for call in calls):
+        return calls
+    if len(calls) > 1:
+        raise DataError(f"several right calls share one field of arguments, {brief(list(beside))}.", _FIX)
+    return (ExpectedCall(calls[0].name, _allowed(beside)),)
 
 
 def _listed_name(name: str, tools: ToolList) -> str:
@@ -76,17 +120,9 @@ def _listed_name(name: str, tools: ToolList) -> str:
     )
 
 
-def _parse_arguments(text: str) -> dict[str, Any] | None:
-    try:
-        arguments = json.loads(text or "{}")
-    except (ValueError, RecursionError):
-        return None
-    return arguments if isinstance(arguments, dict) else None
-
-
 def _plain(text: str) -> str:
     """BFCL's rule for comparing strings."""
-    return re.sub(r"[ ,./\-_*^]", "", text).lower().replace("'", '"')
+    return re.sub(r"[ ,./\-_*^]", "", name_key(text)).replace("'", '"')
 
 
 def _matches(value: Any, allowed: Any) -> bool:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from anyorder.agents.cases import CONVERSATION_KEYS, WRAPPERS, ToolCase, parse_case
+from anyorder.agents.cases import ToolCase, parse_case
+from anyorder.agents.logs import CONVERSATION_KEYS, WRAPPERS
 from anyorder.agents.schemas import ToolList, parse_tools
-from anyorder.errors import DataError, brief, warn
+from anyorder.errors import DataError, brief
 from anyorder.files.fields import check_fields, flatten, missing_field, paths_in, snake_case
 from anyorder.files.inputs import Input, PathLike, ending, source_name
 from anyorder.files.records import Form, Located, Record, skip_or_raise, whole
@@ -71,11 +72,8 @@ def _with_fields(record: Record, fields: Mapping[str, str]) -> Record:
 
 
 def _listed_tools(record: Record) -> Iterable[Any]:
-    """A record is one tool, or holds a list of them, perhaps inside a JSON-RPC reply."""
-    holder = record["result"] if isinstance(record.get("result"), dict) else record
-    if holder.get("nextCursor"):
-        warn("The tools' file has a `nextCursor`. Unless the later pages follow in it, tools are missing.")
-    listed = holder.get("tools", holder.get("functions"))
+    """A record is one tool, or holds a list of them."""
+    listed = record.get("tools", record.get("functions"))
     return listed if isinstance(listed, list) and record.get("type") != "namespace" else [record]
 
 
@@ -84,10 +82,17 @@ def load_tools(path: PathLike, encoding: str | None = None) -> ToolList:
     if (as_json := json_records(text, Head(text))) is None:
         raise DataError(f"{text.name} is not JSON.", _TOOLS_FIX)
     listed: list[Any] = []
+    page: Record = {}
     for where, record in as_json[1]():
         if isinstance(record, DataError):
             raise DataError(f"{where}: {record.cause}", _TOOLS_FIX)
-        listed += _listed_tools(record)
+        page = record["result"] if isinstance(record.get("result"), dict) else record  # of JSON-RPC
+        listed += _listed_tools(page)
+    if page.get("nextCursor"):
+        raise DataError(
+            f"{text.name} ends with a `nextCursor`, so the server has more tools.",
+            "add the later pages, one a line, or remove `nextCursor` if the agent sees only these.",
+        )
     try:
         tools = parse_tools(listed)
     except DataError as error:
@@ -151,4 +156,8 @@ def notes_on_changes(cases: Sequence[ToolCase]) -> list[str]:
         notes.append(f"Not sent, since they are not functions and might be run: {', '.join(names)}.")
     if removed := sum(case.reply_removed for case in cases):
         notes.append(f"{counted(removed, 'request')} ended with the assistant's reply, which was not sent.")
+    if once := sum(case.sent_once and case.expected is not None for case in cases):
+        notes.append(
+            f"The proxy would hold no vote on {counted(once, 'request')}, so the sorted order counts."
+        )
     return notes

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anyorder.agents.study import ToolReply, ToolTrial
-from anyorder.agents.voting import Called
+from anyorder.agents.voting import Called, most_voted
 from anyorder.effects import CaseDistances, OrderEffect, measure_effect
 from anyorder.equivariance.sensitivity.picks import picks_by_position
 from anyorder.orders import Order
@@ -26,8 +26,9 @@ def argument_distances(trial: ToolTrial) -> CaseDistances | None:
     for order, reply in trial.answers:
         if reply.tools:
             by_tools[reply.tools].append((order, reply))
-    for tools in sorted(by_tools, key=lambda tools: (-len(by_tools[tools]), tools)):
-        orders, replies = zip(*by_tools[tools], strict=True)
+    while by_tools:
+        tools = most_voted({each: len(held) for each, held in by_tools.items()}, trial.case.tie_salt)
+        orders, replies = zip(*by_tools.pop(tools), strict=True)
         distances = CaseDistances.of_outcomes(orders, [reply.arguments for reply in replies])
         if distances.usable:
             return distances

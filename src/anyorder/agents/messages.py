@@ -127,10 +127,8 @@ def _of_type(blocks: list[Any], kind: str) -> Iterator[Mapping[str, Any]]:
 
 
 def parse_messages(system: Any, turns: Any, tools: ToolList) -> list[dict[str, Any]]:
-    """`turns` is a list of messages or of Responses' items, or the user's text alone."""
+    """`turns` is a list of messages or of Responses' items."""
     conversation = _Conversation(tools)
-    if isinstance(turns, str):
-        turns = [{"role": "user", "content": turns}]
     if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
         raise DataError(f"the conversation is {brief(turns)}.", "give a text, or a list of messages.")
     try:

@@ -19,11 +19,11 @@ WAYS = ("given", "sorted", "consensus")  # the consensus is the proxy's vote
 
 def _replayed(trial: ToolTrial, repeat: int, way: str) -> tuple[ToolReply, list[ToolReply]]:
     """The reply that an agent would have got, and every reply that it would have paid for."""
-    if way != "consensus":
+    if way != "consensus" or trial.case.sent_once:
         reply = trial.replies[trial.given if way == "given" else trial.schedule[0], repeat]
         return reply, [reply]
     plan: Plan[int, ToolReply, ToolVote[ToolReply]] = vote_on_tools(
-        repeat, trial.schedule, attrgetter("tools")
+        repeat, trial.schedule, attrgetter("tools"), trial.case.tie_salt
     )
     [vote] = Scheduler[int, ToolReply]().run(
         [plan], lambda batch: [trial.replies[order, number] for number, order in batch]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from anyorder.agents import examples, measures, quality, wording
+from anyorder.agents.advice import advice
 from anyorder.agents.study import ToolTrial
 from anyorder.agents.trades import find_trades
 from anyorder.effects import MARGIN
@@ -52,7 +53,13 @@ class ToolsReport(Report):
         self.trades = find_trades(trials)
         self.quality = quality.measure_accuracy(trials, seed)
         self.notes = [*self._notes_on_replies(), *filter(None, [quality.note_on_leak(trials)]), *notes]
-        self.advice = wording.advice(self.outputs, self.trades, self.quality, settings["orders"])
+        self.advice = advice(
+            self.outputs,
+            self.trades,
+            self.quality,
+            settings["orders"],
+            thinks=any(reply.thought for reply in replies),
+        )
 
     @property
     def _never_called(self) -> bool:
@@ -103,7 +110,10 @@ class ToolsReport(Report):
         if self.picks:
             tables.append(picks_table(self.picks))
         tables.append(wording.trades_table(self.trades, self.outputs["tool"]))
-        return tables if self.quality is None else [*tables, wording.accuracy_table(self.quality)]
+        if self.quality is not None:
+            is_sorted = all(trial.given == trial.schedule[0] for trial in self._trials)
+            tables.append(wording.accuracy_table(self.quality, given_is_sorted=is_sorted))
+        return tables
 
     def _blocks(self) -> list[Block]:
         heading = f"Order of the tools for {self._model.name}: {self._spent()}"

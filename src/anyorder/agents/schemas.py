@@ -6,11 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from anyorder.agents.logs import decoded, first_filled
 from anyorder.agents.ordering import tool_name
 from anyorder.errors import DataError, brief
+from anyorder.files.fields import snake_case
 
 _LONGEST_NAME = 64
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+# Every framework has a name of its own for a tool's parameters, and for a call's arguments.
+_OF_THE_INPUT = re.compile("param|arg(s|ument)|input|schema|^properties$")
+_NOT_THE_INPUT = re.compile("output|return|response|result|example")
+_DESCRIPTION_KEYS = ("Description", "desc", "summary", "docstring", "doc")
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 # BFCL writes the types of Python, Java and JavaScript.
 _TYPES = {
@@ -29,6 +35,17 @@ _FIX = "give each tool a `name`, in OpenAI's, Anthropic's or MCP's form."
 
 def valid_name(name: str) -> str:
     return re.sub("[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME]
+
+
+def input_keys(holder: dict[str, Any]) -> list[str]:
+    """The keys of a tool or a call that are named as parameters or arguments are, and hold some."""
+    return [
+        key
+        for key, value in holder.items()
+        if (_OF_THE_INPUT.search(snake_case(key)) or (isinstance(value, dict) and "properties" in value))
+        and not _NOT_THE_INPUT.search(snake_case(key))
+        and isinstance(value, dict | list | str)
+    ]
 
 
 def valid_schema(schema: Any) -> Any:
@@ -84,7 +101,7 @@ def _flattened(listed: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, A
         if kind == "namespace":
             yield from _flattened(tool.get("tools"), f"{tool.get('name')}.")
         elif kind in (None, "function") or (kind == "custom" and "input_schema" in tool):
-            function = tool["function"] if isinstance(tool.get("function"), dict) else tool
+            function = tool | tool["function"] if isinstance(tool.get("function"), dict) else tool
             if not isinstance(function.get("name"), str) or not function["name"].strip():
                 raise DataError(f"tool {number} has no name.", _FIX)
             yield prefix + function["name"], function
@@ -104,16 +121,37 @@ def _distinct_valid_names(names: list[str]) -> dict[str, str]:
     return sent
 
 
-def _function_tool(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    schema = next(
-        (given[key] for key in _SCHEMA_KEYS if given.get(key)), {"type": "object", "properties": {}}
-    )
+def _of_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    """From each parameter's own schema by name, which may say `"required": true`."""
+    required = [name for name, schema in parameters.items() if schema.get("required") is True]
+    properties = {
+        name: {key: value for key, value in schema.items() if key != "required" or isinstance(value, list)}
+        for name, schema in parameters.items()
+    }
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def _schema(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    keys = [key for key in input_keys(given) if given[key]]
+    keys = [key for key in _SCHEMA_KEYS if key in keys][:1] or keys
+    fix = "give them as one JSON Schema object, under `parameters`."
+    if len(keys) > 1:
+        raise DataError(f"the parameters of {brief(name)} may be under any of {brief(keys)}.", fix)
+    if not keys or not (schema := decoded(given[keys[0]])):
+        return {"type": "object", "properties": {}}
     if not isinstance(schema, dict):
-        raise DataError(f"the parameters of {brief(name)} are {brief(schema)}.", "give a JSON Schema object.")
+        raise DataError(f"the `{keys[0]}` of {brief(name)} are {brief(schema)}.", fix)
+    if keys == ["inputSchema"] and list(schema) == ["json"]:  # Amazon Bedrock's
+        return _schema(name, {"parameters": schema["json"]})
+    is_by_name = "properties" not in schema and all(isinstance(each, dict) for each in schema.values())
+    return _of_parameters(schema) if is_by_name else schema
+
+
+def _function_tool(name: str, given: dict[str, Any]) -> dict[str, Any]:
     function = {
         "name": name,
-        "description": given.get("description"),
-        "parameters": valid_schema(schema),
+        "description": given.get("description", first_filled(given, _DESCRIPTION_KEYS)),
+        "parameters": valid_schema(_schema(name, given)),
         "strict": given.get("strict"),
     }
     return {

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from anyorder import orders
@@ -35,6 +36,7 @@ class ToolReply:
     calls: tuple[Call, ...]
     error: ModelError | None
     tokens: int  # in and out; 0 where the model does not tell
+    thought: bool = False
 
     @classmethod
     def of(cls, reply: ChatReply, case: ToolCase) -> "ToolReply":
@@ -47,7 +49,8 @@ class ToolReply:
             json.dumps(written, allow_nan=False, ensure_ascii=False).encode()
         except ValueError:
             return cls((), explain("error", "the model's arguments are not valid JSON"), tokens)
-        return cls(tuple(Call(case.tools.own_name(name), each) for name, each in written), None, tokens)
+        calls = tuple(Call(case.tools.own_name(name), each) for name, each in written)
+        return cls(calls, None, tokens, reply.has_thought)
 
     @property
     def tools(self) -> Called | None:
@@ -73,9 +76,15 @@ class ToolTrial:
     def given(self) -> Order:
         return orders.identity(len(self.case.tools.names))
 
-    @property
+    @cached_property
     def all_orders(self) -> list[Order]:
-        return list(dict.fromkeys([self.given, *self.schedule]))
+        """Where the others leave places out, each request adds a shift of its own. So a study visits all."""
+        listed, count = list(dict.fromkeys([self.given, *self.schedule])), len(self.given)
+        if len({pair for order in listed for pair in enumerate(order)}) == count**2:
+            return listed
+        offset = int.from_bytes(self.case.digest)
+        shifts = (orders.rotate(self.schedule[0], offset + step) for step in range(count))
+        return [*listed, next(order for order in shifts if order not in listed)]
 
     @property
     def answers(self) -> list[tuple[Order, ToolReply]]:

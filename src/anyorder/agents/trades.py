@@ -12,6 +12,7 @@ from anyorder.agents.measures import tool_distances
 from anyorder.agents.study import ToolTrial
 from anyorder.agents.voting import Called
 from anyorder.effects import CaseDistances
+from anyorder.ensemble.canonical import content_hash
 
 ToolPair = tuple[str, str | None]  # None stands for not calling the other one
 
@@ -71,4 +72,6 @@ def find_trades(trials: Sequence[ToolTrial]) -> list[Trade]:
             descriptions = tuple(seen[0][0].case.tools.description(name) for name in pair if name)
             rates = float(flips.sum()) / cases, float(noise.sum()) / cases
             trades.append(Trade(pair, descriptions, cases, int((flips > noise).sum()), *rates))
-    return sorted(trades, key=lambda t: (round(t.cases * (t.noise_floor - t.flip_rate), 9), str(t.tools)))
+    salt = content_hash(*sorted(map(str, by_pair))).hex()
+    trades.sort(key=lambda trade: content_hash(salt, str(trade.tools)))
+    return sorted(trades, key=lambda trade: round(trade.cases * (trade.noise_floor - trade.flip_rate), 9))

@@ -56,7 +56,9 @@ def test_every_order_gets_the_same_call(llama):
         listings = enumerate(itertools.permutations(NAMES))
         assert {call_for(url, names, stream=k % 2) for k, names in listings} == {in_sorted_order}
     with proxy_for(f"{llama}/v1", orders=2) as url:  # two orders can only agree or tie
-        assert call_for(url, NAMES, stream=True) == in_sorted_order
+        voted = call_for(url, NAMES, stream=True)
+        assert voted == call_for(url, NAMES[::-1])
+    assert voted in (in_sorted_order, call_for(llama, sorted(NAMES)[::-1]))
 
 
 def test_anyorder_tools_sees_the_same_dependence(llama, cli):

@@ -5,6 +5,7 @@ import httpx
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from anyorder.agents.restraints import reason_to_send_once
 from anyorder.orders import identity
 from anyorder.server import bodies
 from anyorder.server.bodies import Rejected
@@ -12,7 +13,6 @@ from anyorder.server.proxy.client import Client
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, without
 from anyorder.server.proxy.keys import Keys
 from anyorder.server.proxy.replies import Summariser, summariser_for
-from anyorder.server.proxy.restraints import reason_to_send_once
 from anyorder.server.proxy.rewriting import parse_request
 from anyorder.server.proxy.upstream import Upstream
 from anyorder.server.proxy.voting import VotedRequest, choose_reply
@@ -77,7 +77,7 @@ class Proxy:
         if request := parse_request(body):
             added = notes(order="canonical", calls=1)
             if self._orders > 1:
-                if not (reason := reason_to_send_once(request, client.headers)):
+                if not (reason := reason_to_send_once(request.fields, request.tools, client.headers)):
                     voted = VotedRequest(self._upstream, url, headers, request, summariser)
                     reply = await choose_reply(voted, self._orders)
                     await client.reply(reply.status, reply.headers, reply.body)

@@ -1,16 +1,21 @@
 """Asking the provider in several orders, and choosing one of its replies."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import anyio
 import httpx
 
-from anyorder.agents.voting import ToolVote, vote_on_tools
+from anyorder.agents import restraints
+from anyorder.agents.ordering import tool_name
+from anyorder.agents.voting import ToolVote, tie_salt, vote_on_tools
 from anyorder.ensemble.scheduler import Batch, Plan, Scheduler
 from anyorder.ensemble.schedules import balanced_orders
+from anyorder.models.chat import text_of
 from anyorder.orders import Order
 from anyorder.server.bodies import MAX_BODY, Rejected
-from anyorder.server.proxy import restraints
 from anyorder.server.proxy.errors import error_body, error_headers
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, without
 from anyorder.server.proxy.replies import ReplySummary, Summariser, summarise
@@ -82,11 +87,27 @@ def _reason_to_stop(replies: list[WholeReply]) -> str | None:
     return None
 
 
+def _latest_query(fields: Mapping[str, Any]) -> str:
+    """Empty for a malformed conversation: the provider will say what is wrong with it."""
+    turns = fields.get("messages") or fields.get("input") or ""
+    with suppress(TypeError, AttributeError):
+        if isinstance(turns, str):
+            return turns
+        said = (text_of(turn.get("content")) for turn in reversed(turns) if turn.get("role") == "user")
+        return next(filter(None, said), "")
+    return ""
+
+
 async def choose_reply(voted: VotedRequest, orders: int) -> WholeReply:
     """With headers that say how it was chosen."""
     schedule = balanced_orders(len(voted.request.tools), orders)
+    salt = tie_salt(map(tool_name, voted.request.tools), _latest_query(voted.request.fields))
     plan: Plan[VotedRequest, WholeReply, ToolVote[WholeReply]] = vote_on_tools(
-        voted, schedule, lambda reply: reply.summary.called, lambda replies: bool(_reason_to_stop(replies))
+        voted,
+        schedule,
+        lambda reply: reply.summary.called,
+        salt,
+        lambda replies: bool(_reason_to_stop(replies)),
     )
     [vote] = await Scheduler[VotedRequest, WholeReply](key=id).arun([plan], _ask_together)
     calls, reason = len(vote.replies), _reason_to_stop(vote.replies)

@@ -1,10 +1,8 @@
-"""Requests that are sent only once, whatever --orders says. An unknown kind of tool may act."""
+"""Requests that the proxy sends only once, whatever --orders says. An unknown kind of tool may act."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-
-from anyorder.server.proxy.rewriting import ToolRequest
 
 PROVIDER_TOOLS = "provider-tools"
 STORED_CONVERSATION = "stored-conversation"
@@ -69,13 +67,20 @@ def is_bound_thinking(item: Mapping[str, Any]) -> bool:
     return item.get("type") in _THINKING_ITEMS or any(item.get(field) for field in _THINKING_FIELDS)
 
 
-def _provider_runs_tools(request: ToolRequest) -> bool:
-    added = [item for item in _history(request.fields) if item.get("type") == "additional_tools"]
-    tools = request.tools + [tool for item in added for tool in _objects(item.get("tools"))]
+def _added_tools(item: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Those that an item or a block of the history declares."""
+    if item.get("type") in ("additional_tools", "tool_search_output"):
+        return _objects(item.get("tools"))
+    updated = _objects(_inner(item, "tools", "add")) + _objects(_inner(item, "tools", "replace"))
+    return updated + _objects([_inner(item, "tool", "definition")])
+
+
+def _provider_runs_tools(fields: Mapping[str, Any], tools: Sequence[Any]) -> bool:
     # `web_search_options: {}` turns the search on.
-    if any(request.fields.get(field) not in (None, []) for field in _PROVIDER_TOOL_FIELDS):
+    if any(fields.get(field) not in (None, []) for field in _PROVIDER_TOOL_FIELDS):
         return True
-    return not all(map(_client_runs, tools))
+    added = [tool for item in _history(fields) for tool in _added_tools(item)]
+    return not all(map(_client_runs, [*tools, *added]))
 
 
 def _thinks(fields: Mapping[str, Any]) -> bool:
@@ -92,9 +97,10 @@ def _choice_is_forced(fields: Mapping[str, Any]) -> bool:
     return kind in ("none", "function", "custom", "tool")
 
 
-def reason_to_send_once(request: ToolRequest, headers: Mapping[str, str]) -> str | None:
-    fields = request.fields
-    if _provider_runs_tools(request):
+def reason_to_send_once(
+    fields: Mapping[str, Any], tools: Sequence[Any], headers: Mapping[str, str]
+) -> str | None:
+    if _provider_runs_tools(fields, tools):
         return PROVIDER_TOOLS
     if any(fields.get(field) for field in _STORED_FIELDS):
         return STORED_CONVERSATION
@@ -104,6 +110,6 @@ def reason_to_send_once(request: ToolRequest, headers: Mapping[str, str]) -> str
         return IDEMPOTENCY_KEY
     if fields.get("n") not in (None, 1):
         return SEVERAL_CHOICES
-    if len(request.tools) < 2 or _choice_is_forced(fields):
+    if len(tools) < 2 or _choice_is_forced(fields):
         return NOTHING_TO_VOTE_ON
     return None
