@@ -127,8 +127,7 @@ def test_text_in_brackets_that_starts_with_null_stays_text():
 
 
 def test_a_missing_turn_is_an_empty_answer():
-    with pytest.warns(ao.AnyOrderWarning, match="empty answer"):
-        pairs = load_pairs([{"prompt": '["Q"]', "response_a": "[null]", "response_b": '["y"]'}])
+    pairs = load_pairs([{"prompt": '["Q"]', "response_a": "[null]", "response_b": '["y"]'}])
     assert gist(pairs)[0][:3] == ("Q", "", "y")
 
 
@@ -158,7 +157,6 @@ GOOD = {"question": "Q", "answer_a": "x", "answer_b": "y"}
         ([GOOD | {"winner": "a"}], {"winner": "winer"}, "no field 'winer'"),
         ([GOOD | {"answer_a": "\ud83d"}], {}, "half of a surrogate pair"),
         ([GOOD | {"answer_c": "z"}], {}, "more than two answers"),
-        ([GOOD, GOOD | {"answer_b": None}], {}, "Row 1: 'answer_b' has no value"),
         ([GOOD, {"question": "Q", "answer_a": "x"}], {}, "Row 1: the row lacks an answer"),
         ([{"answer_a": "x", "answer_b": "y"}], {}, "has no question"),
         ([GOOD], {"question": "questoin"}, "Did you mean 'question'"),
@@ -180,11 +178,6 @@ def test_labels_of_1_and_2_count_from_1():
 def test_bad_rows_can_be_skipped():
     with pytest.warns(ao.AnyOrderWarning, match="Skipped Row 0"):
         assert [pair.id for pair in load_pairs([GOOD | {"winner": "?!x"}, GOOD], skip_bad=True)] == ["2"]
-
-
-def test_a_long_field_that_the_judge_would_not_see_is_pointed_out():
-    with pytest.warns(ao.AnyOrderWarning, match="does not see the field 'article'"):
-        load_pairs([GOOD | {"article": "word " * 100}])
 
 
 def own_answers(name, questions):
@@ -225,18 +218,6 @@ def test_mt_benchs_answers_take_their_questions_from_a_file_beside_them(tmp_path
 def test_white_space_does_not_keep_two_answers_apart():
     given = {"s": [{"question": "A\xa0B ", "answer": "x"}], "t": [{"question": "A B", "answer": "y"}]}
     assert gist(load_pairs(given)) == [("A B", "x", "y", "s", "t", None)]
-
-
-def test_two_spellings_of_a_system_are_pointed_out():
-    with pytest.warns(ao.AnyOrderWarning, match="'GPT-4', 'gpt-4'"):
-        load_pairs([GOOD | {"model_a": name, "model_b": "t"} for name in ("gpt-4", "GPT-4")])
-
-
-def test_a_reference_answer_that_is_read_as_each_systems_own_is_pointed_out():
-    runs = {name: [{"question": q, "answer": "gold", "reply": name} for q in "PQ"] for name in "st"}
-    with pytest.warns(ao.AnyOrderWarning, match="2 of the 2 pairs have the same answer on both sides"):
-        load_pairs(runs)
-    assert load_pairs(runs, fields={"answer": "reply"})[0].answer_b == "t"
 
 
 def test_one_file_may_hold_every_systems_answers():

@@ -226,8 +226,7 @@ def test_a_users_prompt_is_sent_as_it_is(tmp_path):
         assert sent("{answer_a}|{answer_b} " + written)[1] == ('y|x {answer_b} {"a": {"b": 1}}',)
     (tmp_path / "prompt.txt").write_text("[system]\nBe fair.\n[user]\n{answer_a}|{answer_b}\n")
     assert sent(tmp_path / "prompt.txt")[1] == ("Be fair.", "y|x {answer_b}")
-    with pytest.warns(ao.AnyOrderWarning, match="no row has such a field"):
-        assert sent(r"{answer_a}|{answer_b} \boxed{A}")[1] == (r"y|x {answer_b} \boxed{A}",)
+    assert sent(r"{answer_a}|{answer_b} \boxed{A}")[1] == (r"y|x {answer_b} \boxed{A}",)
 
 
 @pytest.mark.parametrize(

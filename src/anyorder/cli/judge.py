@@ -70,7 +70,8 @@ def judge(
         format: Write the consistent wins as prompt, chosen and rejected: under --out, or to standard output.
         out: A folder for judge.json, verdicts.jsonl and report.html.
         json: Print judge.json in place of the tables.
-        field: ROLE=NAME, for id, question, answer_a, answer_b, model_a, model_b, winner, answer or model.
+        field: ROLE=NAME, for id, question, context, reference, answer_a, answer_b, model_a, model_b,
+            winner, answer or model.
     """
     from anyorder.ensemble.canonical import sample_by_content
     from anyorder.judges import run

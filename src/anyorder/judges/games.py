@@ -51,7 +51,7 @@ class Tournament:
 
     def __init__(self, pairs: Sequence[Pair], repeats: int, *, samples: bool) -> None:
         self._pairs, self._repeats = pairs, repeats
-        self._distinct = {pair.digest: pair for pair in pairs}
+        self._distinct = {pair.digest: pair for pair in pairs if not pair.failed_calls}
         checked = max(_LEAST_CHECKED, len(self._distinct) // 10) if samples else _CHECKED_FOR_ROUNDING
         self._checked = set(sorted(self._distinct)[:checked]) if repeats == 1 else set()
 
@@ -64,6 +64,8 @@ class Tournament:
         return (call.prompt(template, order) for call in self._calls() for order in BOTH_ORDERS)
 
     def _plan(self, pair: Pair, rule: str) -> Plan[_Call, Judgment, PairVerdict]:
+        if pair.failed_calls:
+            return PairVerdict(None, "failed", pair, ())
         calls = [_Call(pair, sample) for sample in range(self._repeats)]
         games = _games(calls, (yield [Request(call, BOTH_ORDERS) for call in calls]))
         winner, outcome = resolve(pair, games, rule)

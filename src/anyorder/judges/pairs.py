@@ -1,12 +1,13 @@
 """A pair: one question, and two answers to it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from anyorder.ensemble.canonical import content_hash
+from anyorder.judges.failed_calls import is_failed_call
 
 Side = Literal["a", "b"]
 Winner = Literal["a", "b", "tie"]
@@ -57,6 +58,21 @@ class Pair:
         return (self.a, self.model_a or "") <= (self.b, self.model_b or "")
 
     @cached_property
+    def failed_calls(self) -> dict[Side, str]:
+        """By side, what stands in place of an answer. Such a pair is not judged."""
+        sides: dict[Side, Messages] = {"a": self.a, "b": self.b}
+        return {
+            side: text
+            for side, messages in sides.items()
+            for role, text in messages
+            if role == "assistant" and is_failed_call(text, self.question)
+        }
+
+    @cached_property
     def digest(self) -> bytes:
         """A hash of the content. It is the same wherever the pair is in its file, and either way round."""
         return content_hash(json.dumps([self.prompt, sorted([self.a, self.b]), sorted(self.extras.items())]))
+
+
+def systems_in(pairs: Iterable[Pair]) -> list[str]:
+    return sorted({name for pair in pairs for name in (pair.model_a, pair.model_b) if name})

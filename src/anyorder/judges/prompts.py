@@ -1,7 +1,8 @@
 """The judge's prompt: ours, or the user's template."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from anyorder.errors import DataError
@@ -10,6 +11,7 @@ from anyorder.judges.pairs import Pair
 from anyorder.models.templates import fields_in, fill, read_template, sections, undoubled
 
 _OF_ONE_SIDE = re.compile(r".*_[ab](_\d+)?", re.IGNORECASE)
+_REFERENCE = "<reference_answer>\n{reference}\n</reference_answer>\n\n"
 _OWN_FIELDS = ("question", "answer_a", "answer_b")
 # As published prompts name them: {QUESTION} and {ANSWER_A}, {answer_1}, {output_1}, {response_a}.
 _SYNONYMS = {"question": "question", "question_1": "question"} | {
@@ -41,15 +43,25 @@ class JudgePrompt:
         """Those that are filled from the row's other fields, such as a reference answer."""
         return sorted(self.fields - set(_OWN_FIELDS))
 
+    @property
+    def is_ours(self) -> bool:
+        return self in (WITH_REASONS, VERDICT_ONLY)
+
+    def for_pairs(self, pairs: Iterable[Pair]) -> "JudgePrompt":
+        """Ours has a place for a reference answer only where there is one."""
+        if self.is_ours and any(pair.extras for pair in pairs):
+            return replace(self, user=self.user.replace("<answer_A>", f"{_REFERENCE}<answer_A>"))
+        return self
+
     def render(self, pair: Pair, *, a_first: bool) -> tuple[str, str]:
-        """The system text and the user's. A field that no row has stays as it is."""
+        """The system text and the user's."""
         answers = (pair.answer_a, pair.answer_b) if a_first else (pair.answer_b, pair.answer_a)
         values = {**pair.extras, **dict(zip(_OWN_FIELDS, (pair.question, *answers), strict=True))}
 
         def value_of(name: str) -> str:
             return values.get(_field_name(name), f"{{{name}}}")
 
-        return fill(self.system, value_of), fill(self.user, value_of)
+        return fill(self.system, value_of), fill(self.for_pairs([pair]).user, value_of)
 
 
 _TASK = (

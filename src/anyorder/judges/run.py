@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, cast
 
-from anyorder.errors import ModelError, check_count, check_one_of, compile_pattern, option, warn
+from anyorder.errors import DataError, ModelError, check_count, check_one_of, compile_pattern, option, warn
 from anyorder.files import results
 from anyorder.files.inputs import PathLike
 from anyorder.judges.datasets.loading import load_pairs
+from anyorder.judges.datasets.systems import find_baseline
 from anyorder.judges.games import Tournament
-from anyorder.judges.pairs import Pair
+from anyorder.judges.pairs import Pair, systems_in
 from anyorder.judges.prompts import VERDICT_ONLY, WITH_REASONS, JudgePrompt, load_prompt
 from anyorder.judges.readers import (
     ScoredVerdicts,
@@ -22,6 +23,7 @@ from anyorder.judges.readers import (
 from anyorder.judges.result import JudgeReport
 from anyorder.judges.summary import summarise
 from anyorder.judges.verdicts import RULES
+from anyorder.judges.wording import on_failed_calls
 from anyorder.models.chat import ChatModel
 from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.function import chat_model
@@ -62,6 +64,8 @@ class JudgeSettings:
         return self.pattern is None and bool(scorable_markers(self.prompt))
 
     def tournament(self, pairs: Sequence[Pair], *, scored: bool) -> Tournament:
+        if all(pair.failed_calls for pair in pairs):
+            raise DataError(on_failed_calls(pairs), "run the systems on those questions again.")
         return Tournament(pairs, 1 if scored else self.repeats, samples=not scored)
 
 
@@ -90,7 +94,7 @@ def judge_pairs(
     saved = {
         "rule": settings.rule,
         "repeats": 1 if scored else int(settings.repeats),
-        "baseline": settings.baseline,
+        "baseline": settings.baseline and find_baseline(settings.baseline, systems_in(pairs)),
         "answer_pattern": settings.pattern.pattern if settings.pattern else None,
         "read_by": "probabilities" if scored else "text",
     }
@@ -98,7 +102,7 @@ def judge_pairs(
         **results.envelope("judge"),
         **loaded.info.saved(),
         **summarise(verdicts, saved),
-        "prompt": asdict(reader.prompt),
+        "prompt": asdict(reader.prompt.for_pairs(pairs)),
         "usage": (loaded.usage - spent_before).to_dict(),
     }
     return JudgeReport(verdicts, summary)
@@ -133,7 +137,7 @@ def judge(
       question: a folder, a list of files, or `{system: file or dicts}`.
     - `model`: a name, the result of `load_model` or `chat_model`, or a function from messages to text.
     - `prompt`: a template with {question}, {answer_a} and {answer_b}, or its file. [[A]], [[B]], [[C]] and
-      the graded [[A>>B]] family are read from the reply. Where it holds several, the last one counts.
+      the graded [[A>>B]] family are read from the reply. Its conclusion counts, and one in doubt is no vote.
     - `answer_pattern`: for other replies, a regular expression whose group is A, B or tie.
     - `rule`: under "both" a win needs both orders. Under "net" a win and a tie is a win.
     - `repeats`: votes in each order. Each order's most common vote is its verdict.
@@ -142,8 +146,9 @@ def judge(
     - `encoding`, `skip_bad`: as in `load_decisions`.
 
     A local model's verdict is its likeliest marker. Any other model writes its reply.
-    A pair fails if one of its orders gives no vote. It has no winner, and is left out of the rates, which
-    are None if every pair fails. A long run whose first replies all fail stops with a `ModelError`.
+    A pair fails if one of its orders gives no vote, or if an answer is empty or a failed call's error. It has
+    no winner, and is left out of the rates, which are None if every pair fails. A long run whose first
+    replies all fail stops with a `ModelError`.
     """
     settings = JudgeSettings.checked(prompt, answer_pattern, rule, repeats, baseline)
     loaded = load_pairs(

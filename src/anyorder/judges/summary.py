@@ -19,6 +19,7 @@ def _counts(verdicts: Sequence[PairVerdict], judged: Sequence[PairVerdict]) -> d
     return {
         "pairs": len(verdicts),
         "failed": outcomes["failed"],
+        "unanswered": sum(bool(verdict._pair.failed_calls) for verdict in verdicts),
         "outcomes": {outcome: outcomes[outcome] for outcome in ("consistent", "split", "failed")},
         "consistent_ties": sum(each.outcome == "consistent" and each.winner == "tie" for each in judged),
         "winners": {winner: winners[winner] for winner in ("a", "b", "tie")},
@@ -55,6 +56,8 @@ def summarise(verdicts: Sequence[PairVerdict], settings: Mapping[str, Any]) -> d
     }
     standings, caveats = _standings(verdicts, settings["baseline"])
     failure = commonest_failure(verdicts) if summary["failures"] else None
+    if summary["unanswered"]:
+        caveats.insert(0, wording.on_failed_calls([verdict._pair for verdict in verdicts]))
     return {
         "verdict": wording.verdict(summary),
         **summary,

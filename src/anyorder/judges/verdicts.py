@@ -103,7 +103,9 @@ class PairVerdict:
 
 def preferences(verdicts: Sequence[PairVerdict]) -> list[dict[str, Any]]:
     """The consistent wins. Trainers want one form in a file, so one conversation makes all of them so."""
-    conversational = any(verdict._pair.conversational for verdict in verdicts)
+    conversational = any(
+        each._pair.conversational or "system" in dict(each._pair.prompt) for each in verdicts
+    )
 
     def written(messages: Messages) -> Any:
         if conversational:

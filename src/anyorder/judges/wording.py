@@ -1,10 +1,12 @@
 """What a judge's figures mean, in words: the opening sentence, and the caveats."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anyorder.errors import ModelError, brief, option
 from anyorder.formatting import counted, precise_percent
+from anyorder.judges.pairs import Pair
 
 _MANY_FAILED = 0.1
 _NOISY = 0.1
@@ -21,8 +23,9 @@ def _listed(names: list[str]) -> str:
 
 def _doubt(summary: Summary) -> str | None:
     """A reason not to rely on the verdicts, even from both orders."""
-    if summary["failed"] > _MANY_FAILED * summary["pairs"]:
-        share, failures = precise_percent(summary["failed"] / summary["pairs"]), summary["failures"]
+    failed, asked = (summary[key] - summary["unanswered"] for key in ("failed", "pairs"))
+    if failed > _MANY_FAILED * asked:
+        share, failures = precise_percent(failed / asked), summary["failures"]
         reason = max(failures, key=failures.get)
         cure = f": raise {option('max_tokens')}" if reason == "truncated" else ""
         return f"it gave no verdict on {share} of them (most often {reason.replace('_', ' ')}{cure})"
@@ -92,6 +95,20 @@ def _on_repeats(summary: Summary) -> str:
     )
 
 
+def on_failed_calls(pairs: Sequence[Pair]) -> str:
+    failed = [pair for pair in pairs if pair.failed_calls]
+    systems = Counter(
+        (pair.model_a if side == "a" else pair.model_b) for pair in failed for side in pair.failed_calls
+    )
+    whose = ", ".join(f"{systems[name]:,} of {brief(name)}" for name in sorted(filter(None, systems)))
+    example = next(iter(failed[0].failed_calls.values()))
+    return (
+        f"In {len(failed):,} of {counted(len(pairs), 'pair')}, an answer is empty or a failed call's error, "
+        f"such as {brief(example)} in pair {brief(failed[0].id)}. Those pairs are not judged, and are in no "
+        f"win rate{f' ({whose})' if whose else ''}."
+    )
+
+
 def caveats(summary: Summary, failure: ModelError | None) -> list[str]:
     """`failure` is an example of the most common one."""
     notes = []
@@ -99,14 +116,15 @@ def caveats(summary: Summary, failure: ModelError | None) -> list[str]:
         reasons = ", ".join(
             f"{count:,} {reason.replace('_', ' ')}" for reason, count in summary["failures"].items()
         )
-        failed = f"{counted(summary['failed'], 'pair')} failed, with no winner and no part in the rates. "
+        pairs = summary["failed"] - summary["unanswered"]
+        failed = f"{counted(pairs, 'pair')} failed, with no winner and no part in the rates. "
         notes.append(
-            f"{failed if summary['failed'] else ''}Replies that cast no vote: {reasons}. "
+            f"{failed if pairs else ''}Replies that cast no vote: {reasons}. "
             f"{failure.cause} Fix: {failure.fix}"
         )
     if summary["conflicting_replies"]:
         replies = counted(summary["conflicting_replies"], "reply", "replies")
-        notes.append(f"{replies} held markers for different verdicts. The last marker counted.")
+        notes.append(f"{replies} held markers for different verdicts. The one that concluded counted.")
     if summary["questions"] and not summary["labelled"]:
         notes.append("The pairs have no labels, so nothing here says whether the judge is right.")
     for side in "ab":

@@ -37,3 +37,13 @@ def split_thinking(reply: str) -> tuple[str, str]:
 def strip_thinking(reply: str) -> str:
     """The reply without its thinking. A reply with none is returned unchanged."""
     return split_thinking(reply)[1]
+
+
+def without_own_thinking(answer: str, question: str) -> str:
+    """For an answer that is to be judged. It may speak of such tags, or have been asked to write them."""
+    if not (first := _MARKER.search(answer)) or _MARKER.search(question):
+        return answer
+    before = answer[: first.start()]
+    line = before.rpartition("\n")[2]
+    in_prose = line.strip() if first["open"] else line.strip() and line[-1] in " `'\""
+    return answer if in_prose or before.count("```") % 2 else strip_thinking(answer)

@@ -10,8 +10,11 @@ from anyorder.errors import DataError, brief
 from anyorder.files import cell_lists, transcripts
 from anyorder.files.text import is_text
 from anyorder.judges.pairs import Messages
+from anyorder.models.thinking import without_own_thinking
 
 _ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
+_THINKING_PARTS = ("thinking", "redacted_thinking", "reasoning")
+_TEMPLATE_OPENINGS = ("Human:", "<", "[", "#")
 _LIST_IN_A_CELL = re.compile(r"""\s*\[\s*(?:["'{]|null(?=\s*[,\]])).*\]\s*""", re.DOTALL)
 
 
@@ -37,11 +40,23 @@ def as_text(value: Any) -> str:
     )
 
 
+def as_passage(value: Any) -> str:
+    """Several may come as a list, and each as an object, such as a title with its text."""
+    value = _from_cell(value)
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, map(as_passage, value)))
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {text}" for key, inner in value.items() if (text := as_passage(inner)))
+    return "" if value is None else as_text(value)
+
+
 def _content(value: Any) -> str:
     if isinstance(value, list):
         return "".join(map(_content, value))
     if not isinstance(value, dict):
         return "" if value is None else as_text(value)
+    if value.get("type") in _THINKING_PARTS or value.get("thought") is True:
+        return ""
     for key in ("text", "answer", "content"):
         if value.get(key) is not None:
             return _content(value[key])
@@ -85,21 +100,63 @@ def _turns(value: Any) -> list[str] | None:
 
 def _joined(parts: Sequence[Any]) -> str:
     """Such as an instruction and its input. A part that another one quotes whole is shown once."""
+    if len(parts) > 1:
+        parts = [part if isinstance(part, str) else as_passage(part) for part in parts]
     texts = list(dict.fromkeys(map(as_text, parts)))
     quoted = [text for text in texts if len(text) > 20 and sum(text in other for other in texts) > 1]
     return "\n\n".join(text for text in texts if text not in quoted)
 
 
-def conversation(question_parts: Sequence[Any], answer: Any) -> tuple[Messages, bool]:
+def _holds(messages: Messages, part: Any) -> bool:
+    """Whether a conversation holds this part of the question, which may have been put in a chat template."""
+    said = [text.strip() for role, text in messages if role != "assistant"]
+    if history := as_messages(part) or tuple(("user", turn) for turn in _turns(part) or ()):
+        return any(turn.strip() in each for _, turn in history if turn.strip() for each in said)
+    text = as_passage(part).strip()
+    is_template = text.startswith(_TEMPLATE_OPENINGS)
+    return any(text in each or (is_template and each and each in text) for each in said)
+
+
+def with_passages(messages: Messages, passages: Sequence[str]) -> Messages:
+    """They open the user's first message. One that is there already is not shown again."""
+    asked = [text for role, text in messages if role != "assistant"]
+    if not (new := [each for each in dict.fromkeys(passages) if each and all(each not in t for t in asked)]):
+        return messages
+    at = next(index for index, (role, _) in enumerate((*messages, ("", ""))) if role != "system")
+    if at < len(messages) and messages[at][0] == "user":
+        return (*messages[:at], ("user", "\n\n".join([*new, messages[at][1]])), *messages[at + 1 :])
+    return (*messages[:at], ("user", "\n\n".join(new)), *messages[at:])
+
+
+def without_thinking(messages: Messages) -> Messages:
+    asked = "\n".join(text for role, text in messages if role == "user")
+    return tuple(
+        (role, without_own_thinking(text, asked) if role == "assistant" else text) for role, text in messages
+    )
+
+
+def are_as_written(question_parts: Sequence[Any], answers: Sequence[Any]) -> bool:
+    """Whether answers that are texts are no more than that, even if one looks like a conversation."""
+
+    def goes_with_the_question(messages: Messages | None) -> bool:
+        if not messages:
+            return False
+        return messages[0][0] == "assistant" or any(_holds(messages, part) for part in question_parts)
+
+    return bool(question_parts) and not all(map(goes_with_the_question, map(as_messages, answers)))
+
+
+def conversation(question_parts: Sequence[Any], answer: Any, *, as_written: bool) -> tuple[Messages, bool]:
     """One side's whole conversation, and whether it was given as one."""
-    answered = as_messages(answer)
+    answered = None if as_written and isinstance(answer, str) else as_messages(answer)
     if answered and answered[0][0] != "assistant":
-        return answered, True
+        lacking = [as_passage(part) for part in question_parts if not _holds(answered, part)]
+        return with_passages(answered, lacking), True
     histories = [as_messages(part) for part in question_parts]
     if history := next(filter(None, histories), None):
         said = {text for _, text in history}
         rest = [part for part, held in zip(question_parts, histories, strict=True) if not held]
-        asked = history + tuple(("user", text) for text in map(as_text, rest) if text not in said)
+        asked = history + tuple(("user", text) for text in map(as_passage, rest) if text not in said)
         if asked[-1][0] == "assistant":
             raise DataError(
                 "the question's conversation already ends with an answer.", "remove that message."

@@ -7,8 +7,10 @@ from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import field_option, squeezed
+from anyorder.files.names import is_placeholder
 from anyorder.files.records import AmbiguousFile, Record
 from anyorder.judges.datasets.layouts import PairLayout
+from anyorder.judges.datasets.systems import system_key
 from anyorder.judges.markers import pick_named
 from anyorder.judges.pairs import Winner
 
@@ -16,7 +18,6 @@ _WINNERS: tuple[Winner, ...] = ("a", "b", "tie")
 _BY_POSITION: dict[str | None, Winner] = {"first": "a", "second": "b", "tie": "tie"}
 _TIE = re.compile(r"tie(bothbad|inconsistent)?|both(bad|good)?|neither|same")
 _NUMBERED_SIDES = ("01", "12", "10", "21")
-_NO_LABEL = ("", "na", "nan", "none", "null")
 
 
 def _number(value: Any) -> float | None:
@@ -25,6 +26,10 @@ def _number(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return number if math.isfinite(number) else None
+
+
+def _is_no_label(value: Any) -> bool:
+    return is_placeholder(str(value)) or str(value).strip().lower() == "none"
 
 
 def _fix() -> str:
@@ -49,7 +54,7 @@ def _numbered(number: float, sides: tuple[str, str], from_one: bool) -> Winner:
 
 def _flagged(record: Record, names: tuple[str, ...]) -> Winner | None:
     flags = [squeezed(str(record[name])) for name in names]
-    if all(flag in _NO_LABEL for flag in flags):
+    if all(_is_no_label(record[name]) for name in names):
         return None
     raised = [flag == "true" or _number(record[name]) == 1 for flag, name in zip(flags, names, strict=True)]
     if sum(raised) != 1:
@@ -70,7 +75,7 @@ def read_label(
     text = str(value).strip()
     if not isinstance(value, bool) and (number := _number(value)) is not None:
         return _numbered(number, layout.sides, from_one)
-    if squeezed(text) in _NO_LABEL:
+    if _is_no_label(value):
         return None
     # A system may be called "model-b" and be listed first. Only a, b and the fields' names outrank that.
     fields = [
@@ -79,8 +84,9 @@ def read_label(
     ]
     if text in _WINNERS:
         return _WINNERS[_WINNERS.index(text)]
-    if text in systems and systems[0] != systems[1] and text not in layout.systems:
-        return _WINNERS[systems.index(text)]
+    keys = [system_key(system or "") for system in systems]
+    if keys.count(system_key(text)) == 1 and text not in layout.systems:
+        return _WINNERS[keys.index(system_key(text))]
     for winner, names in zip(_WINNERS, fields, strict=False):
         if squeezed(text) in names:
             return winner

@@ -1,12 +1,14 @@
 """Which field of a record holds what."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from anyorder.errors import DataError
 from anyorder.files.fields import field_option, missing_field, squeezed
 
-ROLES = ("id", "question", "answer_a", "answer_b", "model_a", "model_b", "winner", "answer", "model")
+OPTIONAL_ROLES = ("winner", "context", "reference")  # some rows may lack these
+ROLES = ("id", "question", "answer_a", "answer_b", "model_a", "model_b", "answer", "model", *OPTIONAL_ROLES)
 
 _SIDES = (("a", "b"), ("0", "1"), ("1", "2"))
 _THIRD_SIDE = {"b": "c", "1": "2", "2": "3"}
@@ -20,6 +22,20 @@ _RANKED = (  # the better one first
 _SYSTEM_WORDS = ("model", "system", "generator")
 # All that are present are shown, in this order.
 _QUESTION_PARTS = ("context", "conversations", "instruction", "question", "prompt", "query", "input", "turns")
+_SYSTEM_PROMPTS = ("systemprompt", "systemmessage", "systeminstruction")
+_BESIDE_A_NAMED_QUESTION = ("instruction", "input")
+PASSAGE_WORDS = (
+    "passage|context|ctx|document|docs|article|paragraph|chunk|excerpt|evidence|story|scenario|premise"
+    "|background|knowledge|transcript"
+)
+_PASSAGE = re.compile(
+    rf"(?:retrieved|retrieval|reference|source|supporting|relevant|input)?(?:{PASSAGE_WORDS})s?(?:text)?"
+    "|sourcetext|inputtext"
+)
+_REFERENCE = re.compile(
+    "(?:reference|ref|gold|golden|groundtruth|correct|expected|ideal|true|target)"
+    "(?:answer|output|response|summary|solution|translation|text)s?|references?|groundtruths?"
+)
 _USUAL_NAMES = {
     "id": ("id", "pairid", "uid", "questionid"),
     "winner": ("winner", "label", "preference", "preferred", "humanpreference", "betterresponseid"),
@@ -52,10 +68,8 @@ class PairLayout:
     turn: str | None = None  # how many of a conversation's turns are judged
     answer: str | None = None
     model: str | None = None
-
-    @property
-    def shown(self) -> set[str | None]:
-        return {*self.question, *(self.sides or ()), self.system_prompt, self.answer}
+    context: tuple[str, ...] = ()  # passages, which are shown before the question
+    reference: str | None = None  # the right answer, which only the judge sees
 
 
 class _Names:
@@ -69,19 +83,23 @@ class _Names:
         self._free = {key: name for key, name in self._all.items() if name not in taken}
 
     def _resolve(self, role: str, text: str) -> tuple[str, ...]:
-        wanted = text.split(",") if role == "question" and text not in self._names else [text]
+        wanted = text.split(",") if role in ("question", "context") and text not in self._names else [text]
         resolved = []
         for name in filter(None, wanted):
             if name in self._names:
                 resolved.append(name)
             elif squeezed(name) in self._all:
                 resolved.append(self._all[squeezed(name)])
-            elif role != "winner":  # some rows may have no label
+            elif role not in OPTIONAL_ROLES:
                 raise missing_field(role, name, self._names)
         return tuple(resolved)
 
     def all_of(self, role: str, usual: Sequence[str]) -> tuple[str, ...]:
         return self.given.get(role, tuple(self._free[key] for key in usual if key in self._free))
+
+    def like(self, pattern: re.Pattern[str]) -> list[str]:
+        """For `all_of`. Sorted, so that the order of a file's columns does not count."""
+        return sorted(filter(pattern.fullmatch, self._free))
 
     def one_of(self, role: str, usual: Sequence[str] = ()) -> str | None:
         return next(iter(self.all_of(role, usual or _USUAL_NAMES.get(role, ()))), None)
@@ -124,23 +142,30 @@ def find_layout(field_names: Sequence[str], fields: Mapping[str, str]) -> PairLa
     names = _Names(field_names, fields)
     sides = _sides(names)
     answer = None if sides else names.one_of("answer")
-    question = names.all_of("question", _QUESTION_PARTS) or names.all_of("question", ["messages"])
+    usual = [word for word in _QUESTION_PARTS if word != "context" or "context" not in fields]
+    question = names.all_of("question", usual) or names.all_of("question", ["messages"])
     question = tuple(name for name in question if name != answer)
+    passages = names.all_of("context", names.like(_PASSAGE) + list(_BESIDE_A_NAMED_QUESTION))
+    references = names.all_of("reference", [*names.like(_REFERENCE), "answer"])
+    shared = PairLayout(
+        names.one_of("id", () if sides else ("questionid", "uid", "id")),
+        question,
+        context=tuple(name for name in dict.fromkeys(passages) if name not in (*question, answer)),
+        reference=next((name for name in references if name != answer), None),
+        system_prompt=names.one_of("", (*_SYSTEM_PROMPTS, "system") if sides else _SYSTEM_PROMPTS),
+    )
     if not sides:
-        question_id = names.one_of("id", ("questionid", "uid", "id"))
-        return PairLayout(question_id, question, answer=answer, model=names.one_of("model"))
+        return replace(shared, answer=answer, model=names.one_of("model"))
     ranked = (squeezed(sides[0]), squeezed(sides[1])) in _RANKED
     winner = names.all_of("winner", _WINNER_FLAGS)
     if len(winner) != len(_WINNER_FLAGS):
         winner = names.all_of("winner", () if ranked else _USUAL_NAMES["winner"])[:1]
-    return PairLayout(
-        names.one_of("id"),
-        question,
-        sides,
-        (_system_of(names, "model_a", sides[0]), _system_of(names, "model_b", sides[1])),
-        winner,
+    return replace(
+        shared,
+        sides=sides,
+        systems=(_system_of(names, "model_a", sides[0]), _system_of(names, "model_b", sides[1])),
+        winner=winner,
         ranked=ranked and "winner" not in fields,
-        system_prompt=names.one_of("", ("systemprompt", "system")),
         turn=names.one_of("", ("turn",)),
     )
 

@@ -1,15 +1,21 @@
 """Pairs from each system's own answers, joined by question."""
 
 import itertools
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from anyorder.errors import DataError, brief, nearest, option, warn
-from anyorder.files.fields import squeezed
+from anyorder.files.fields import field_option
+from anyorder.files.names import name_key
 from anyorder.judges.datasets.conversations import split_shared
 from anyorder.judges.pairs import Messages, Pair
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 @dataclass(frozen=True)
@@ -19,27 +25,65 @@ class SystemAnswer:
     messages: Messages
     conversational: bool
     extras: Mapping[str, str]
+    passages: Mapping[str, str]  # by field; they are in the messages too
 
     @property
     def asked(self) -> tuple[str, ...]:
-        return tuple(" ".join(text.split()) for role, text in self.messages if role == "user")
+        return tuple(_plain(text) for role, text in self.messages if role == "user")
+
+    @property
+    def bare_question(self) -> tuple[str, ...]:
+        asked = self.asked
+        for passage in map(_plain, self.passages.values()):
+            asked = tuple(text.replace(passage, "", 1).strip() for text in asked)
+        return asked
+
+    def differences(self, other: "SystemAnswer") -> list[str]:
+        """The fields whose text the judge would see beside the question, and that the two do not share."""
+        if self.asked != other.asked:
+            return [name for name, _ in self.passages.items() ^ other.passages.items()]
+        both = self.extras.keys() & other.extras.keys()
+        return [name for name in both if _plain(self.extras[name]) != _plain(other.extras[name])]
 
 
-def check_baseline(baseline: str, systems: Sequence[str]) -> None:
-    if baseline not in systems:
-        known = f"use one of {brief(sorted(systems), 500)}.{nearest(baseline, systems)}"
-        raise DataError(
-            f"{option('baseline')} is {brief(baseline)}, and no system has that name.",
-            known if systems else "name each pair's systems in model_a and model_b, or drop the baseline.",
-        )
+def system_key(name: str) -> str:
+    """`GPT-4`, `gpt_4` and `gpt4` are one system. `llama-3-1b` and `llama-31b` are two."""
+    return re.sub(r"(?<!\d)-|-(?!\d)", "", re.sub(r"[-_ ]+", "-", name_key(name)))
 
 
-def warn_of_similar_names(pairs: Sequence[Pair]) -> None:
-    spellings: dict[str, set[str]] = {}
-    for name in {name for pair in pairs for name in (pair.model_a, pair.model_b) if name}:
-        spellings.setdefault(squeezed(unicodedata.normalize("NFKC", name)), set()).add(name)
-    for names in sorted(sorted(names) for names in spellings.values() if len(names) > 1):
-        warn(f"{brief(names, 200)} are ranked as separate systems. If they are one, spell it one way.")
+def spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the commonest way in which its system is written."""
+    counts = Counter(names)
+    commonest = {system_key(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    return {name: commonest[system_key(name)] for name in counts}
+
+
+def find_baseline(baseline: str, systems: Sequence[str]) -> str:
+    """As the data spells it."""
+    if found := [name for name in systems if system_key(name) == system_key(baseline)]:
+        return found[0]
+    known = f"use one of {brief(sorted(systems), 500)}.{nearest(baseline, systems)}"
+    raise DataError(
+        f"{option('baseline')} is {brief(baseline)}, and no system has that name.",
+        known if systems else "name each pair's systems in model_a and model_b, or drop the baseline.",
+    )
+
+
+def _check_shared(answers: Mapping[str, Sequence[SystemAnswer]]) -> None:
+    """The judge is shown one passage or reference for both answers, so it must not be one system's own."""
+    given: dict[tuple[str, ...], dict[str, list[SystemAnswer]]] = {}
+    for system, own in answers.items():
+        for answer in own:
+            given.setdefault(answer.bare_question, {}).setdefault(system, []).append(answer)
+    for by_system in given.values():
+        for one, other in itertools.combinations(by_system.values(), 2):
+            if all(a.differences(b) for a in one for b in other):
+                name = min(one[0].differences(other[0]))
+                raise DataError(
+                    f"{one[0].where} and {other[0].where} give one question with a different {brief(name)}.",
+                    f"if it is each system's own, add {field_option(context='', reference='')} to leave it "
+                    "out, and take it out of any prompt of your own.",
+                )
 
 
 def _by_question(answers: Mapping[str, Sequence[SystemAnswer]]) -> dict[str, dict[Hashable, SystemAnswer]]:
@@ -90,8 +134,9 @@ def join(answers: Mapping[str, Sequence[SystemAnswer]], baseline: str | None) ->
     if baseline is None:
         matches = list(itertools.combinations(systems, 2))
     else:
-        check_baseline(baseline, systems)
+        baseline = find_baseline(baseline, systems)
         matches = [(system, baseline) for system in systems if system != baseline]
+    _check_shared(answers)
     tables = _by_question(answers)
     questions = list(dict.fromkeys(key for system in systems for key in tables[system]))
     pairs = [

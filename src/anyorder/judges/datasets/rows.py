@@ -1,0 +1,48 @@
+"""One record of a file of pairs or of answers, read by its layout."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from anyorder.files.fields import squeezed
+from anyorder.files.names import is_placeholder
+from anyorder.files.records import Record
+from anyorder.judges.datasets.conversations import as_passage, as_text
+from anyorder.judges.datasets.layouts import PairLayout
+
+
+@dataclass(frozen=True)
+class SourceRow:
+    where: str
+    record: Record
+    layout: PairLayout
+
+    def name(self, field: str | None) -> str | None:
+        value = self.record.get(field or "")
+        return None if value is None or is_placeholder(text := as_text(value)) else text.strip()
+
+    def passage(self, field: str | None) -> str:
+        text = as_passage(self.record.get(field or ""))
+        return "" if is_placeholder(text) else text
+
+    def field_for(self, placeholder: str) -> str | None:
+        """The field that fills a prompt's {placeholder}."""
+        if squeezed(placeholder) == "reference" and self.layout.reference:
+            return self.layout.reference
+        alike = (name for name in self.record if squeezed(name) == squeezed(placeholder))
+        return placeholder if placeholder in self.record else next(alike, None)
+
+    @property
+    def question_parts(self) -> list[Any]:
+        values = (self.record[name] for name in self.layout.question)
+        return [value for value in values if value not in (None, []) and str(value).strip()]
+
+    def with_question(self, asked: "SourceRow") -> "SourceRow":
+        """For an answer whose question is in a file of its own."""
+        layout = replace(
+            self.layout,
+            question=asked.layout.question,
+            context=tuple(dict.fromkeys(asked.layout.context + self.layout.context)),
+            reference=self.layout.reference or asked.layout.reference,
+        )
+        own = {name: value for name, value in self.record.items() if name not in layout.question}
+        return SourceRow(self.where, asked.record | own, layout)
