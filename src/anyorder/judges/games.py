@@ -9,6 +9,7 @@ from anyorder.judges.pairs import Pair, Side
 from anyorder.judges.prompts import JudgePrompt
 from anyorder.judges.readers import VerdictReader
 from anyorder.judges.verdicts import Game, Judgment, PairVerdict, resolve
+from anyorder.models.blind_reads import unseen_input
 from anyorder.models.protocol import Prompt
 from anyorder.orders import Order, apply, invert
 from anyorder.reports.progress import Progress
@@ -63,9 +64,13 @@ class Tournament:
         """All that a run sends, if no pair fails."""
         return (call.prompt(template, order) for call in self._calls() for order in BOTH_ORDERS)
 
-    def _plan(self, pair: Pair, rule: str) -> Plan[_Call, Judgment, PairVerdict]:
+    def _plan(self, pair: Pair, rule: str, model: object) -> Plan[_Call, Judgment, PairVerdict]:
         if pair.failed_calls:
             return PairVerdict(None, "failed", pair, ())
+        texts, answers = (pair.question, *pair.extras.values()), (pair.answer_a, pair.answer_b)
+        if error := unseen_input(model, texts, answers):
+            unseen = Judgment.blind("unseen_text", error)
+            return PairVerdict(None, "failed", pair, (Game("a", unseen), Game("b", unseen)))
         calls = [_Call(pair, sample) for sample in range(self._repeats)]
         games = _games(calls, (yield [Request(call, BOTH_ORDERS) for call in calls]))
         winner, outcome = resolve(pair, games, rule)
@@ -75,7 +80,7 @@ class Tournament:
             checks = _games([again], (yield [Request(again, BOTH_ORDERS)]))
         return PairVerdict(winner, outcome, pair, games, checks)
 
-    def play(self, reader: VerdictReader, rule: str, progress: Progress) -> list[PairVerdict]:
+    def play(self, reader: VerdictReader, model: object, rule: str, progress: Progress) -> list[PairVerdict]:
         def execute(batch: Batch[_Call]) -> list[Judgment]:
             prompts = [call.prompt(reader.prompt, order) for call, order in batch]
             return reader.read(prompts, [call.pair.question for call, _ in batch], progress.advance)
@@ -83,5 +88,6 @@ class Tournament:
         progress.stage("Judging", work=len(BOTH_ORDERS) * sum(1 for _ in self._calls()))
         by_hash = canonical_order([pair.digest for pair in self._pairs])
         scheduler: Scheduler[_Call, Judgment] = Scheduler(key=lambda call: call.key)
-        verdicts = scheduler.run([self._plan(pair, rule) for pair in apply(by_hash, self._pairs)], execute)
+        plans = [self._plan(pair, rule, model) for pair in apply(by_hash, self._pairs)]
+        verdicts = scheduler.run(plans, execute)
         return list(apply(invert(by_hash), verdicts))

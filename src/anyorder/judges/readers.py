@@ -12,6 +12,7 @@ from anyorder.errors import ModelError, brief, option
 from anyorder.judges.markers import Favoured, markers_in, parse_verdict, pick_named
 from anyorder.judges.prompts import VERDICT_ONLY, WITH_REASONS, JudgePrompt
 from anyorder.judges.verdicts import Judgment, PairVerdict
+from anyorder.models.blind_reads import too_little_mass
 from anyorder.models.chat import ChatModel, ChatReply, ChatRequest, explain
 from anyorder.models.protocol import Model, Prompt, Scores
 
@@ -88,8 +89,10 @@ class ScoredVerdicts:
 
     def _judgment(self, scores: Scores) -> Judgment:
         logprobs = np.array(scores.logprobs)
-        if scores.failure or not np.isfinite(logprobs.max()):
-            return Judgment(None, failure=scores.failure or "empty", detail=scores.detail)
+        if scores.failure:
+            return Judgment(None, failure=scores.failure, detail=scores.detail)
+        if scant := too_little_mass(float(np.exp(logprobs).sum())):
+            return Judgment.blind("low_label_mass", scant)
         weights = np.exp(logprobs - logprobs.max())
         chances: dict[Favoured, float] = {"first": 0.0, "second": 0.0, "tie": 0.0}
         for marker, chance in zip(self._markers, (weights / weights.sum()).tolist(), strict=True):
@@ -118,6 +121,8 @@ def commonest_failure(verdicts: Sequence[PairVerdict]) -> ModelError:
     pair_id, judgment = next(each for each in failed if each[1].failure == commonest)
     if judgment.failure == "unparsed":
         error = no_verdict(judgment.reasoning)
+    elif judgment.failure in ("low_label_mass", "unseen_text"):
+        error = ModelError(judgment.detail, judgment.fix)
     else:
         error = explain(judgment.failure or "error", judgment.detail)
     return ModelError(f"In pair {brief(pair_id)}, {error.cause}", error.fix)

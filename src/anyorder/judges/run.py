@@ -90,7 +90,7 @@ def judge_pairs(
             warn(f"{option('repeats')} is ignored: a model's probabilities are the same on every call.")
 
     with showing("games", visible=progress) as shown:
-        verdicts = settings.tournament(pairs, scored=scored).play(reader, settings.rule, shown)
+        verdicts = settings.tournament(pairs, scored=scored).play(reader, loaded, settings.rule, shown)
     saved = {
         "rule": settings.rule,
         "repeats": 1 if scored else int(settings.repeats),

@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from anyorder.ensemble.aggregators import count_votes, leaders
+from anyorder.errors import ModelError
 from anyorder.judges.markers import Favoured
 from anyorder.judges.pairs import Messages, Pair, Side, Winner
 from anyorder.models.chat import Failure
 
 RULES = ("both", "net")
+BlindRead = Literal["low_label_mass", "unseen_text"]
 PairOutcome = Literal["consistent", "split", "failed"]
 
 SCORE: dict[Winner, float] = {"a": 1.0, "tie": 0.5, "b": 0.0}  # for side a
@@ -22,10 +24,15 @@ class Judgment:
     pick: Favoured | None
     reasoning: str = ""
     thinking: str = ""
-    failure: Failure | Literal["unparsed"] | None = None
+    failure: Failure | BlindRead | Literal["unparsed"] | None = None
     detail: str = ""
     conflicting: bool = False  # the reply also held a marker for another verdict
     probabilities: Mapping[Favoured, float] | None = None
+    fix: str = ""  # of a blind read, whose cause is the `detail`
+
+    @classmethod
+    def blind(cls, failure: BlindRead, error: ModelError) -> "Judgment":
+        return cls(None, failure=failure, detail=error.cause, fix=error.fix)
 
 
 @dataclass(frozen=True)
