@@ -68,11 +68,11 @@ def orders_of(decision, **options):
 
 @pytest.mark.parametrize("text", CATCH_ALLS)
 def test_a_catch_all_keeps_its_place(text):
-    decision = row(["red", "green", text, "blue"])
+    decision = row(["red", "green", "blue", text])
     assert [len(variants) for variants in (ao.all_rotations(decision), orders_of(decision))] == [3, 6]
     shuffled = [texts(ao.randomise_option_order([decision], seed=seed)[0]) for seed in range(40)]
     assert set(shuffled) == set(orders_of(decision))
-    assert {listing[2] for listing in shuffled} == {text}
+    assert {listing[3] for listing in shuffled} == {text}
     assert len(orders_of(decision, detect=False)) == 24
 
 

@@ -20,7 +20,7 @@ def as_menu(decision):
         (["none of these", "x", "all of these", "y"], {2: 2, 0: 3}, (0, 1, 2, 3)),
         (["x", "y", "None of the above", "All of the above"], {3: 2, 2: 3}, (0, 1)),
         (["All of the above", "x", "y"], {0: 2}, (1, 2)),
-        (["none of these", "x", "All of the above", "y"], {2: 2, 0: 3}, (1, 3)),
+        (["none of these", "x", "All of the above", "y"], {0: 1, 2: 2, 3: 3}, (1,)),
     ],
 )
 def test_where_catch_alls_stand(options, pinned, shuffled):

@@ -11,6 +11,7 @@ from anyorder.choices.constraints.catch_alls import find_catch_all
 from anyorder.choices.constraints.languages import all_languages, narrow
 from anyorder.choices.decisions import anchors_of
 from tests.support.data import row, texts
+from tests.support.public import question_files
 
 PLAIN = ["red", "loud", "blue"]
 # "All of the above", then "none of the above", then other catch-alls.
@@ -18,7 +19,7 @@ CATCH_ALLS = {
     "Arabic": "كل ما سبق | لا شيء مما سبق | جميع الإجابات صحيحة | كلُّ ما ذُكر أعلاه | ليس أيًا مما سبق",
     "Bengali": "উপরের সবগুলো | উপরের কোনটিই নয় | সবগুলোই সঠিক | এর কোনোটিই নয়",
     "Chinese": "以上都是 | 以上都不对 | 以上全都是 | 以上均不正确。| 上述说法都正确 | 都不是 | 没有正确答案 | 以上皆非",
-    "English": "All of the above | None of the above | All are correct",
+    "English": "All of the above | None of the above | All are correct | All three of the metals above | Neither of the two metals above | All the above metals | All previous answers | Every option above | All three",
     "French": "Tout ce qui précède | Aucune des réponses ci-dessus | Toutes ces réponses | Aucun de ces choix",
     "German": "Alle oben genannten | Keine der obigen Antworten | Nichts davon | Alle Aussagen treffen zu",
     "Hindi": "उपरोक्त सभी | उपर्युक्त में से कोई नहीं | इनमें से कोई नहीं | ये सभी",
@@ -30,6 +31,23 @@ CATCH_ALLS = {
     "Spanish": "Todo lo anterior | Ninguna de las anteriores | Todas las medidas anteriores | Ambas son ciertas",
     "Swahili": "Yote hapo juu | Hakuna kati ya hayo hapo juu | Zote zilizotajwa | Hakuna jibu sahihi",
     "Yoruba": "Gbogbo èyí tó wà lókè | Kò sí èyíkéyìí nínú àwọn tí ó wà lókè | Gbogbo awon wonyi",
+    "Czech": "Vše výše uvedené | Žádná z výše uvedených možností | Všechny odpovědi jsou správné",
+    "Danish": "Alle ovenstående | Ingen af ovenstående | Ingen af disse",
+    "Dutch": "Alle bovenstaande antwoorden | Geen van bovenstaande | Al het bovenstaande | Alle drie de bovenstaande metalen | Geen van deze",
+    "Finnish": "Kaikki edellä mainitut | Ei mikään yllä olevista | Ei mikään näistä",
+    "Greek": "Όλα τα παραπάνω | Κανένα από τα παραπάνω | Τίποτα από αυτά",
+    "Hebrew": "כל האמור לעיל | אף אחת מהתשובות לעיל | כל התשובות נכונות",
+    "Hungarian": "A fentiek mindegyike | A fentiek közül egyik sem | Mindegyik válasz helyes",
+    "Norwegian": "Alle de ovennevnte | Ingen av alternativene ovenfor | Alle svarene er riktige",
+    "Persian": "همه موارد فوق | هیچ‌کدام از موارد بالا | همه گزینه‌ها صحیح است",
+    "Polish": "Wszystkie powyższe | Żadne z powyższych | Wszystkie odpowiedzi są poprawne",
+    "Romanian": "Toate cele de mai sus | Niciuna dintre cele de mai sus | Toate variantele sunt corecte",
+    "Russian": "Всё вышеперечисленное | Ничего из перечисленного выше | Все ответы верны | Нет правильного ответа | Ни один из вариантов",
+    "Swedish": "Alla ovanstående | Inget av ovanstående | Alla alternativ är rätt",
+    "Thai": "ทั้งหมดที่กล่าวมาข้างต้น | ไม่มีข้อใดข้างต้น | ถูกทุกข้อ | ไม่มีข้อใดถูก",
+    "Turkish": "Yukarıdakilerin hepsi | Yukarıdakilerin hiçbiri | Hepsi doğru",
+    "Ukrainian": "Усе вищезазначене | Жодне з перелічених вище | Всі відповіді правильні",
+    "Vietnamese": "Tất cả các đáp án trên | Không có đáp án nào ở trên | Tất cả đều đúng",
 }
 REWRITTEN = [
     *("A und C", "Sowohl A als auch C", "Weder A noch C", "A et C", "Ni A ni C", "Tanto A como C", "A y C"),
@@ -66,12 +84,21 @@ LOOK_ALIKES = [
         "The first",
         "First aid",
     ),
+    *(
+        "All ages 18 and above",
+        "All adults and above",
+        "Все люди",
+        "Нет",
+        "Geen idee",
+        "Alle kinderen",
+        "Không đúng",
+    ),
     *("A lack of vitamin C", "A landslide into a bay", "From A to C", "A = B", "The first two years", "a-b"),
 ]
 
 
 def test_every_table_is_tested():
-    assert sorted(language.name for language in all_languages()) == list(CATCH_ALLS)
+    assert {language.name for language in all_languages()} == set(CATCH_ALLS)
 
 
 @pytest.mark.parametrize("language", CATCH_ALLS)
@@ -127,9 +154,8 @@ def detected(decision):
     return [shown[p] for p in (*anchors.references, *anchors.doubts, *anchors.last, *anchors.stranded)]
 
 
-@pytest.mark.filterwarnings("ignore:.*'response' is not shown")
 def test_no_false_detection_on_the_public_benchmarks(shared):
-    files = [*(shared / "choices").glob("*.json*"), *(shared / "choices" / "mmlu").iterdir()]
+    files = [*question_files(shared), *(shared / "choices" / "mmlu").iterdir()]
     decisions = [each for file in files if "ai2" not in file.name for each in ao.load_decisions(file)]
     hits = [text for decision in decisions for text in detected(decision)]
     print(f"{len(hits)} of {sum(len(texts(each)) for each in decisions)} options in {len(decisions)} rows")

@@ -4,6 +4,7 @@ What is found here must be found again after any reordering that respects it. So
 question and the options that are never rewritten, and never the position of an option that can move.
 """
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ class Anchors:
     last: Mapping[int, CatchAll] = field(default_factory=dict)  # stand last in the order-proof methods
     loose: Order = ()  # of those, the ones that mean the same at every position
     stranded: Order = ()  # an "all of the above" in the middle of a question's own list
+    aside: tuple[Order, ...] = ()  # held still, to keep them on their side of one that is stranded
 
     @property
     def shuffled(self) -> Order:
@@ -44,6 +46,8 @@ class Anchors:
         free = sorted((*self.movable, *self.last))
         catch_alls = sorted(self.last, key=lambda old: (self.last[old].negative, rank[old]))
         new = {old: old for old in set(range(len(rank))).difference(free)}
+        for side in self.aside:
+            new.update(zip(sorted(side, key=rank.__getitem__), side, strict=True))
         new.update(zip(catch_alls, free[len(self.movable) :], strict=True))
         return dict(sorted(new.items(), key=lambda item: item[1]))
 
@@ -110,14 +114,18 @@ def _with_catch_alls(
     anchors: Anchors, catch_alls: Mapping[int, CatchAll], held: set[int], n: int, *, shared_menu: bool
 ) -> Anchors:
     """A menu is in no order of its author's, so "above" there can only mean the rest of the menu."""
-    free = {p: each for p, each in catch_alls.items() if p not in held}
-    directional = [p for p, each in free.items() if each.directional and not shared_menu]
+    directional = [p for p, each in catch_alls.items() if each.directional and not shared_menu]
     others = [p for p in range(n) if p not in catch_alls]
     stranded = tuple(p for p in directional if others and others[0] < p < others[-1])
-    last = {p: each for p, each in free.items() if p not in stranded}
+    # Nothing may cross those. The longest run of options between them moves, and the other runs stay.
+    sides = [range(low + 1, high) for low, high in itertools.pairwise((-1, *stranded, n))]
+    runs = [tuple(p for p in anchors.movable if p in side) for side in sides]
+    longest = max(range(len(runs)), key=lambda k: len(runs[k]))
+    last = {p: each for p, each in catch_alls.items() if p not in held and p in sides[longest]}
     # Beside an "all of the above", moving another catch-all would change what stands above it.
-    loose = () if directional else tuple(last)
-    return Anchors(anchors.movable, anchors.references, anchors.doubts, last, loose, stranded)
+    loose = () if set(directional) - held or stranded else tuple(last)
+    movable = runs.pop(longest)
+    return Anchors(movable, anchors.references, anchors.doubts, last, loose, stranded, tuple(runs))
 
 
 def find(

@@ -10,7 +10,7 @@ from anyorder.formatting import counted
 
 KINDS = {
     "fixed": 'an option that is left out of rotations, such as "none of these"',
-    "stranded": 'an "all of the above" in the middle of its list',
+    "stranded": 'an "all of the above" in the middle of its list, which no option crosses',
     "references": "an option that names others, and is rewritten in each order",
     "doubtful": "an option that may name others, which keep their positions",
     "letters": "options that are letters, shown under other labels",
@@ -55,6 +55,6 @@ def stranded_note(rows: Iterable[tuple[Decision, Anchors]]) -> str | None:
     text = brief(decision.criterion.options[position].description)
     more = f", as in {counted(len(stranded) - 1, 'more row')}" if len(stranded) > 1 else ""
     return (
-        f"{row_name(decision)} has {text} in the middle of its options{more}. It keeps its position while "
-        "the others move past it, so the answer can depend on where it stands. List it last."
+        f"{row_name(decision)} has {text} in the middle of its options{more}. No option crosses it, so each "
+        "is read at fewer positions."
     )
