@@ -9,6 +9,7 @@ import anyorder as ao
 from anyorder.choices.readers.wording import Wording
 from tests.support.data import gist, right, row, texts
 from tests.support.layouts import GIST, LAYOUTS, parquet
+from tests.support.public import question_files
 
 
 def save(content, name="in"):
@@ -54,13 +55,6 @@ def test_labels_stay_while_texts_answers_and_references_move(cli):
     )
     assert turned["choices"] == {"text": ["y", "z", "Both A and D", "x"], "label": list("ABCD")}
     assert (turned["id"], turned["answerKey"], turned["year"]) == ("q#r1", "C", [2026])
-
-
-def test_a_field_that_may_go_stale_is_named(cli):
-    assert (
-        "'Key' will stay as written"
-        in cli("augment", save("question,A,B,Key\nQ,x,y,B"), "--format", "input").err
-    )
 
 
 def test_parquet_columns_of_two_types_cannot_trade_values(cli):
@@ -122,11 +116,14 @@ def test_pipes_and_no_torch(tmp_path, name):
     assert gist(ao.load_decisions(map(json.loads, out.splitlines()))) == GIST
 
 
-@pytest.mark.filterwarnings("ignore:.*'response' is not shown")
 @pytest.mark.slow
 def test_the_public_files_keep_their_answers_in_their_own_layouts(cli, shared):
-    for path in [*(shared / "choices").glob("*.json*"), shared / "choices/mmlu"]:
-        assert cli("augment", path, "--format", "input", "-o", "out").code == 0
+    for path in [*question_files(shared), shared / "choices/mmlu"]:
+        done = cli("augment", path, "--format", "input", "-o", "out")
+        if "mmlu_pro" in path.name:  # it holds a model's replies, which speak of A, B and C
+            assert (done.code, "The field 'response'" in done.err) == (2, True)
+            continue
+        assert done.code == 0, done.err
         assert gist(ao.load_decisions("out")) == gist(
             ao.randomise_option_order(ao.load_decisions(path), seed=0)
         )

@@ -1,6 +1,7 @@
 """A record's fields: the roles that the user gives them, and dotted paths such as `doc.question`."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -19,7 +20,8 @@ def check_fields(fields: object, roles: Collection[str]) -> None:
 
 def field_option(**names: str) -> str:
     """How this user would name these fields: `--field answer=x`, or `fields={"answer": "x"}`."""
-    return option("fields", names, flag=" ".join(f"--field {role}={name}" for role, name in names.items()))
+    flags = (f"--field {shlex.quote(f'{role}={name}')}" for role, name in names.items())
+    return option("fields", names, flag=" ".join(flags))
 
 
 def missing_field(role: str, name: str, names: Iterable[str]) -> DataError:

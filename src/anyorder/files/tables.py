@@ -119,9 +119,13 @@ def check_header(header: Sequence[str], where: str) -> None:
             raise DataError(f"{where}: duplicate column {brief(title)}.", "give each its own name.")
 
 
+def field_names(header: Sequence[str]) -> list[str]:
+    return [title or f"column_{number}" for number, title in enumerate(header, start=1)]
+
+
 def under_header(rows: Iterable[Cells], header: Sequence[str], *, padded: bool = False) -> Iterator[Located]:
     """Empty rows and repeats of the header are skipped. With `padded`, a short row lacks no cell."""
-    names = [title or f"column_{number}" for number, title in enumerate(header, start=1)]
+    names = field_names(header)
     for where, cells in rows:
         if isinstance(cells, DataError):
             yield where, cells

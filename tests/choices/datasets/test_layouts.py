@@ -181,9 +181,6 @@ def test_wrong_answers_in_a_cell_and_a_shared_passage(load):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("question,A,B,Option C\nQ,x,y,z", "'Option C' is kept, but not shown"),
-        ("question,A,B,,answer\nQ,x,y,z,A", "'column_4' is kept"),
-        ("instruction,question,A,B\nI,Q,x,y", "'instruction' is kept"),
         ("World history,Paris is in,France,Italy,A", "a question, 3 options and a letter"),
         ("My quiz\n\nQ?\nA. x\nB. y\nANSWER: A", "several lines are read as one question"),
     ],
@@ -293,7 +290,6 @@ def test_limits(load, monkeypatch):
         ("mmlu/machine_learning_test.csv", 112, lambda r: r["ABCD".index(r[5]) + 1]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*'response' is not shown")
 def test_the_public_files(shared, name, count, truth):
     path = shared / "choices" / name
     if name.endswith("csv"):

@@ -107,15 +107,6 @@ def test_bad_menus(load, content, options, message):
         load(content, **options)
 
 
-@pytest.mark.parametrize(
-    ("labels", "message"),
-    [("01", "numbers"), *[(pair, "separate") for pair in ("aA", ["a", "a."], ["é", "e\u0301"])]],
-)
-def test_doubtful_labels_are_warned_of(load, labels, message):
-    with pytest.warns(ao.AnyOrderWarning, match=message):
-        load("text,label\np,{}\nq,{}\n".format(*labels))
-
-
 @pytest.mark.slow
 def test_the_public_files(shared):
     easy, challenge, own_layout, [ticket], banking = (

@@ -197,42 +197,10 @@ def test_several_right_answers(load):
     ):
         with pytest.raises(ao.DataError, match=r"(?s)line \d.* 2 .*one right answer for each"):
             load(content)
-    with pytest.warns(ao.AnyOrderWarning, match="'answer' holds ';'.*several right"):
+    with pytest.raises(ao.DataError, match="holds ';', as a list would"):
         load("question,answer,distractors\nQ,Nile; Rhine,Oslo; Bern")
     [row] = load("question,right answer,best answer,wrong answers\nQ,Nile,Rhine,Oslo|Bern")
     assert right(row) == "Nile"
-
-
-@pytest.mark.parametrize(
-    ("more", "path"),
-    [
-        ({"reading": LONG}, "reading"),
-        ({"wiki_paragraph": "It is wet."}, "wiki_paragraph"),
-        ({"lines": LONG.split(",")}, "lines"),
-        ({"source": {"url": "x", "body": LONG}}, "source.body"),
-        ({"材料": "渡轮九点出发向北航行途中停靠两个小岛并在商店关门之前返回港口"}, "材料"),
-    ],
-)
-def test_a_text_that_is_left_out_is_named_and_the_advice_works(load, more, path):
-    records = [asked(RIVERS, "A", **more)] * 2
-    with pytest.warns(ao.AnyOrderWarning, match=f'\'{path}\' is not shown.*"state": "{path}"') as caught:
-        load(records)
-    assert len(caught) == 1
-    assert load(records, fields={"state": path})[0].state[:5] in json.dumps(more, ensure_ascii=False)
-
-
-def test_texts_left_out_beside_a_menu_or_a_list_of_questions(load):
-    with pytest.warns(ao.AnyOrderWarning, match='"state": "body,text"'):
-        load(f'text,body,label\nHello,"{LONG}",x\nHi,,y')
-    with pytest.warns(ao.AnyOrderWarning, match="'reading', beside the list"):
-        load([{"reading": LONG, "questions": [asked(RIVERS, "A")]}])
-
-
-def test_the_advice_for_a_nested_text_silences_its_warning(load):
-    fields = {name: f"doc.{name}" for name in ("question", "options", "answer")}
-    with pytest.warns(ao.AnyOrderWarning, match="call the field 'doc.meta_why'"):
-        load([{"doc": asked(RIVERS, "B", why=LONG)}], fields=fields)
-    assert right(load([{"doc": asked(RIVERS, "B", meta_why=LONG)}], fields=fields)[0]) == "Rhine"
 
 
 def test_what_needs_no_warning(load):
@@ -289,18 +257,11 @@ def test_a_list_in_a_ticket_is_only_text(load):
     )
 
 
-@pytest.mark.parametrize("text", ["Which?\nA. Rhine\nB. Nile\nC. Volga", "Is it (a) Nile or (b) Rhine?"])
-def test_a_second_list_that_cannot_be_taken_out_brings_a_warning(load, text):
-    with pytest.warns(ao.AnyOrderWarning, match="'question' lists options too"):
-        assert load([asked(RIVERS, "Nile", question=text)])[0].criterion.question == text
-
-
 def test_our_own_file_reads_back_as_written_though_it_lists_options_twice(tmp_path):
     options = tuple(ao.Option(name, name) for name in RIVERS)
     row = ao.Decision("r", "", ao.Criterion("k", WRITTEN[0][0], options), "Nile")
     ao.write_decisions([row], tmp_path / "rows.csv")
-    with pytest.warns(ao.AnyOrderWarning, match="lists options too"):
-        assert ao.load_decisions(tmp_path / "rows.csv") == [row]
+    assert ao.load_decisions(tmp_path / "rows.csv") == [row]
 
 
 def test_dotted_paths(load, rewritten, tmp_path):
@@ -349,15 +310,6 @@ def test_texts_with_no_menu_are_refused_with_advice_that_works(load):
     with pytest.raises(ao.DataError, match=r"(?s)neither options nor labels.*'picks'.*\"options\": \"NAME\""):
         load(records)
     assert texts(load(records, fields={"options": "picks"})[0]) == RIVERS
-
-
-@pytest.mark.parametrize("word", ["NA", "n/a", "#N/A", "<NA>", "None", "NaN", "null", "\\N", "-", "#VALUE!"])
-def test_a_placeholder_that_becomes_a_label(load, word):
-    content = f"text,label\na,other\nb,unknown\nc,{word}\n"
-    with pytest.warns(ao.AnyOrderWarning) as caught:
-        load(content)
-    assert [f"includes {word!r}. If" in str(each.message) for each in caught] == [True]
-    load(content, labels=["other", "unknown", word])
 
 
 def test_pairs_with_a_winner_point_to_judge(load):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from anyorder import orders
 from anyorder.choices.constraints.anchors import Anchors
+from anyorder.choices.datasets.inline import check_one_list
 from anyorder.choices.decisions import Decision, anchors_of, checked_rows, moved_criterion, row_name
 from anyorder.errors import DataError, check_count
 from anyorder.orders import Order
@@ -40,6 +41,7 @@ def variants(decision: Decision, kind: str, seed: int, detect: bool) -> Iterator
     if kind == "given":
         yield decision, orders.identity(n)
         return
+    check_one_list(decision)
     anchors = anchors_of(decision, detect=detect)
     movable = anchors.movable
     if kind == "shuffle":

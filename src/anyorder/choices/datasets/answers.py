@@ -8,6 +8,7 @@ from anyorder.choices.constraints.languages import narrow
 from anyorder.choices.datasets.listed import Listed, as_text, several_right
 from anyorder.errors import DataError, brief, option
 from anyorder.files.fields import snake_case
+from anyorder.files.names import name_key
 from anyorder.files.records import AmbiguousFile
 
 # In order of preference, where several fit a whole file alike.
@@ -29,11 +30,11 @@ Fits = dict[str, int]  # each reading that makes sense of a value, and the posit
 
 
 def _index(wanted: str, among: list[str] | list[str | None]) -> int | None:
-    """Letter case and outer spaces are forgiven, unless they tell two options apart."""
+    """Letter case, spaces and Unicode form are forgiven, unless they tell two options apart."""
     if wanted in among:
         return among.index(wanted)
-    folded = wanted.strip().casefold()
-    alike = [text for text in among if text and text.strip().casefold() == folded]
+    folded = name_key(wanted)
+    alike = [text for text in among if text and name_key(text) == folded]
     return among.index(alike[0]) if len(set(alike)) == 1 else None
 
 

@@ -38,10 +38,6 @@ _COLUMN = re.compile(
     r"(|option|opt|op|choice|alternative|answer|ans|ending|output|response|sol)_?(\d{1,3}|[a-z])"
     r"(?:_(id|fixed)|_text|_optional)?"
 )
-# Fields that are left over, and sound like an option or like a part of the question.
-_SUSPECT = re.compile(
-    r"(?:option|choice)_?(?:\d+|[a-z])(?:_.*)?|[a-j]|prompt|query|instructions?|hypothesis|stem|question_\d"
-)
 _SECOND_ANSWER = re.compile("answer|correct|gold")
 
 _HELLASWAG, _LLMBAR = {"ctx", "endings"}, {"input", "output_1", "output_2"}
@@ -70,7 +66,8 @@ class FieldMap:
     wrong: list[str] = field(default_factory=list)  # where the right option has a field of its own
     answers: list[tuple[str, str | None]] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
-    suspects: list[str] = field(default_factory=list)
+    untitled: str | None = None  # the column after the last option's, if it has no name
+    named: Collection[str] = ()  # the roles that the user gave
     question: str = ""  # for rows that have none
     name: str = ""
     rivals: dict[str, list[str]] = field(default_factory=dict)  # for a role that several fields could have
@@ -86,8 +83,12 @@ class FieldMap:
         return [*filter(None, [self.by_role.get("question")]), *self.texts]
 
 
+# For a stem, lettered or numbered: at each position, the columns of its text (under None), id and mark.
+_Groups = dict[tuple[str, bool], dict[int, dict[str | None, str]]]
+
+
 def _columns(names: Mapping[str, str]) -> list[Column]:
-    groups: dict[tuple[str, bool], dict[int, dict[str | None, str]]] = defaultdict(lambda: defaultdict(dict))
+    groups: _Groups = defaultdict(lambda: defaultdict(dict))
     for key, name in names.items():
         if match := _COLUMN.fullmatch(snake_case(name)):
             stem, mark, part = match.groups()
@@ -117,7 +118,17 @@ def _columns(names: Mapping[str, str]) -> list[Column]:
             f"Both {runs[0][0].text!r} and {runs[1][0].text!r} could be the first option.",
             f"say which: {field_option(options=','.join(column.text for column in runs[0]))}.",
         )
-    return runs[0] if runs else []
+    return _continued(runs[0], groups) if runs else []
+
+
+def _continued(run: list[Column], groups: _Groups) -> list[Column]:
+    """With the columns that were added later under another style of name: `A`, `B`, `Option C`."""
+    for (stem, lettered), slots in groups.items():
+        later = slots.get(len(run) if lettered else len(run) + 1, {}).get(None)
+        if later and stem not in _JUDGED and (stem or lettered) and all(later != each.text for each in run):
+            label = chr(ord("A") + len(run)) if run[0].label == "A" else None
+            return _continued([*run, Column(later, label)], groups)
+    return run
 
 
 _JUDGED = ("output", "response")  # too long to be their own ids
@@ -242,7 +253,7 @@ def find(
 
     `entered` are the keys that are paths into the record.
     """
-    finder, mapped = _Finder(keys, fields, entered), FieldMap()
+    finder, mapped = _Finder(keys, fields, entered), FieldMap(named=fields.keys())
     _find_options(finder, mapped)
     if mapped.is_menu and inline:
         mapped.name, mapped.is_inline = "options inside the question", True
@@ -273,8 +284,5 @@ def find(
     if not mapped.is_menu:
         mapped.rivals = finder.rivals
         after = keys[list(keys).index(mapped.columns[-1].text) + 1 :][:1] if mapped.columns else ()
-        unnamed = [key for key in after if re.fullmatch(r"column_\d+", key)]
-        mapped.suspects = [
-            key for key in mapped.others if key in unnamed or _SUSPECT.fullmatch(snake_case(key))
-        ]
+        mapped.untitled = next((key for key in after if re.fullmatch(r"column_\d+", key)), None)
     return mapped

@@ -4,12 +4,16 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from typing import Any
 
 from anyorder.choices.constraints.languages import narrow
 from anyorder.choices.constraints.phrases import as_letter
 from anyorder.choices.datasets.listed import Listed, Mover, are_positions
 from anyorder.choices.datasets.prefixes import speaks_of_labels
+from anyorder.choices.decisions import Decision, SharedMenu, row_name
+from anyorder.errors import DataError, brief
+from anyorder.files.names import name_key
 from anyorder.orders import Order
 
 _MARKER = re.compile(
@@ -51,11 +55,19 @@ class InlineList:
         return "\n".join(filter(None, (before.strip(), self.tail)))
 
     @property
+    def is_lettered(self) -> bool:
+        return bool(self.labels) and not str((self.labels or "1")[0]).isdigit()
+
+    @property
+    def may_be_data(self) -> bool:
+        """As a ranking or the steps of a recipe are, whose items a question may also offer as its options."""
+        return not (self.is_lettered or self._heading)
+
+    @property
     def looks_like_options(self) -> bool:
         """Numbers and bullets list many things, and "(A)" also stands in the middle of sentences."""
-        is_lettered = bool(self.labels) and not str((self.labels or "1")[0]).isdigit()
         after_a_stop = narrow(self.text[: self.start]).rstrip(" \t").endswith(tuple("\n?:.\u3002"))
-        return bool(self._heading) or (is_lettered and after_a_stop)
+        return bool(self._heading) or (self.is_lettered and after_a_stop)
 
     def mover(self, texts: Sequence[str]) -> Mover:
         """Writes `texts` into the list, in any order."""
@@ -155,23 +167,46 @@ def behind_letters(letters: Listed, text: object) -> tuple[Listed, InlineList] |
 
 
 def _folded(texts: Sequence[str]) -> list[str]:
-    return [" ".join(text.casefold().split()).rstrip(".") for text in texts]
+    return [name_key(text).rstrip(".") for text in texts]
+
+
+def _is_like(option: str, item: str) -> bool:
+    """The same but for a slip, or for a word or two more."""
+    fewer, more = sorted((set(re.findall(r"\w+", text)) for text in (option, item)), key=len)
+    has_words_more = bool(fewer) and fewer <= more and len(more - fewer) <= 2
+    return has_words_more or SequenceMatcher(None, option[:200], item[:200]).ratio() >= 0.75
+
+
+def _restates(option: str, items: Sequence[str]) -> bool:
+    """An option that is like several items combines them, as "wash, dry" does."""
+    return option in items or sum(_is_like(option, item) for item in items) == 1
 
 
 def repeat_of(options: Sequence[str], text: object) -> InlineList | None:
-    """A list in `text` that repeats at least half of `options`, more or less."""
-    if not isinstance(text, str) or len(text) < 8:
-        return None
-    lower = text.casefold()
-    if sum(option.casefold().strip(" .") in lower for option in options) < 2:
-        return None
-    for each in lists_in(text):
+    """A list in `text`, of which `options` restate at least half."""
+    for each in lists_in(text) if isinstance(text, str) else ():
         items = _folded(each.texts)
-        alike = sum(any(o in item and len(item) <= len(o) + 4 for item in items) for o in _folded(options))
-        if alike >= max(2, len(options) / 2):
+        alike = sum(_restates(option, items) for option in _folded(options))
+        if alike >= max(2, min(len(options), len(items)) / 2):
             return each
     return None
 
 
 def are_same(first: Sequence[str], second: Sequence[str]) -> bool:
     return _folded(first) == _folded(second)
+
+
+def two_lists(where: str, repeat: InlineList, options: Sequence[str]) -> DataError:
+    return DataError(
+        f"{where} lists options too, {brief(repeat.texts)}, beside the row's own {brief(list(options))}.",
+        "take that list out of the text, since a model would see two that disagree.",
+    )
+
+
+def check_one_list(decision: Decision) -> None:
+    """For a row made in Python or kept in our own layout, from whose text no list was taken out."""
+    if not isinstance(decision.criterion.options, SharedMenu):
+        options = [option.description for option in decision.criterion.options]
+        for text in (decision.state, decision.criterion.question):
+            if (repeat := repeat_of(options, text)) and not repeat.may_be_data:
+                raise two_lists(row_name(decision), repeat, options)

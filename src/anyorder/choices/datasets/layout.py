@@ -10,7 +10,7 @@ from anyorder.choices.datasets import answers, field_map, inline, listed, prefix
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.listed import Listed, Mover, is_blank
 from anyorder.choices.datasets.parts import QuestionPart
-from anyorder.errors import DataError, brief, warn
+from anyorder.errors import DataError, warn
 from anyorder.files import cell_lists
 from anyorder.files.fields import Fields, flatten, missing_field, paths_in
 from anyorder.files.records import Record
@@ -226,10 +226,12 @@ class PartLayout:
                 options = prefixes.stripped(options, _answer(record, mapped), lambda: self._has_labels)
             movers[holder] = options.move
         for key in mapped.stems if options.texts else ():
-            options = self._without_second_list(record, key, options, movers)
+            options = self._without_second_list(record, key, options, movers, mapped.stems[0])
         return options, movers
 
-    def _without_second_list(self, record: Record, key: str, options: Listed, movers: Movers) -> Listed:
+    def _without_second_list(
+        self, record: Record, key: str, options: Listed, movers: Movers, question: str
+    ) -> Listed:
         """Takes the options out of the text under `key`, and adds that field to `movers`."""
         is_ours = "answer_id" in record and "group_id" in record  # must read back as it was written
         if not is_ours and len(movers) == 1 and (lettered := inline.behind_letters(options, record[key])):
@@ -237,18 +239,13 @@ class PartLayout:
             movers |= dict.fromkeys(movers, options.move)
         elif listed_again := inline.repeat_of(options.texts, record[key]):
             repeat = listed_again
-            if is_ours or not repeat.stem or not inline.are_same(options.texts, repeat.texts):
-                self._warn_of_two_lists(key, repeat.texts)
+            is_same = inline.are_same(options.texts, repeat.texts)
+            ends_the_question = key == question and not repeat.tail
+            if is_ours or (repeat.may_be_data and not (is_same and ends_the_question)):
                 return options
+            if not is_same:
+                raise inline.two_lists(f"The field {key!r}", repeat, options.texts)
         else:
             return options
         movers[key] = repeat.mover(options.texts)
         return replace(options, stems={**options.stems, key: repeat.stem})
-
-    def _warn_of_two_lists(self, key: str, texts: list[str]) -> None:
-        if key not in self._warned:
-            self._warned.add(key)
-            self.warn_once(
-                f"the field {key!r} lists options too ({brief(texts)}). That list stays as written, and will "
-                "disagree with reordered options. Take it out of the text."
-            )

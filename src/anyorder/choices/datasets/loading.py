@@ -64,9 +64,9 @@ class Source:
             raise menus.no_menu(self._name, self.layouts[sharing[0]])
         if sharing:
             # The menu is that of the whole source, however few rows are used.
-            menu = options or menus.menu_from(
-                (name for r in sharing for name in r.labels(self.bad)), self._name
-            )
+            cells = (cell for parser in sharing for cell in parser.labels(self.bad))
+            asked = question is not None or all("question" in self.layouts[r].by_role for r in sharing)
+            menu = options or menus.menu_from(cells, self._name, has_question=asked)
             for parser in sharing:
                 parser.menu = SharedMenu(menu)
 
@@ -115,8 +115,8 @@ def load_decisions(
 ) -> list[Decision]:
     """Read a file, a folder, `hf://datasets/...`, `-`, a list of dicts, a DataFrame or a `Dataset`.
 
-    The layout is told from the content. A bad row is a `DataError` that names its line. A long text that
-    the model would not see brings a warning. A question has one right answer at most.
+    The layout is told from the content. A bad row is a `DataError` that names its line. So is a long text
+    that may or may not be meant for the model. A question has one right answer at most.
 
     - `labels`: for texts that share one menu, that menu: a list, `{id: description}` or a file.
       The default is the label column's distinct values.

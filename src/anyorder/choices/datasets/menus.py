@@ -1,13 +1,13 @@
 """Fixed menus: one list of labels, asked of many texts."""
 
 import os
-import re
-import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Sized
 
+from anyorder.choices.datasets import classes
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Option, as_options
-from anyorder.errors import DataError, brief, option, warn
+from anyorder.errors import DataError, brief, option
 from anyorder.files import jsons
 from anyorder.files.fields import field_option
 from anyorder.files.inputs import PathLike, source_name
@@ -15,10 +15,6 @@ from anyorder.files.text import MAX_SMALL, read_text
 from anyorder.formatting import counted
 
 Labels = PathLike | Sequence[str] | Mapping[str, str]
-# What databases, pandas, R and spreadsheets write for an empty cell. "none" and "unknown" are often meant.
-_PLACEHOLDER = re.compile(
-    r"(?i:#?n/a|n\.a\.|<?na>?|nan|nat|null|nil|undefined|\(blank\))|None|\\N|-+|\?+|#[A-Z/0]+[!?]"
-)
 MAX_LABELS = 1000  # more is a column of ids or texts, and every row would carry them all
 
 
@@ -65,28 +61,22 @@ def load_labels(labels: Labels) -> tuple[Option, ...]:
         raise error._within(name) from None
 
 
-def menu_from(labels: Iterable[str], name: str) -> tuple[Option, ...]:
-    """The distinct labels, in the order in which they first appear."""
-    distinct: dict[str, None] = {}
+def menu_from(labels: Iterable[str], name: str, *, has_question: bool) -> tuple[Option, ...]:
+    """The classes that the cells of a label column name."""
+    cells: Counter[str] = Counter()
     for label in labels:
-        distinct[label] = None
-        _check_count(len(distinct), name)
+        cells[label] += 1
+        _check_count(len(cells), name)
+    distinct = classes.classes_of(cells, name)
     if len(distinct) < 2:
         raise DataError(
             f"{name} has {counted(len(distinct), 'distinct label')}, and a menu needs two.",
             _name_the_labels(),
         )
-    spelled: dict[str, str] = {}
-    for label in distinct:
-        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-        if spelled.setdefault(plain, label) != label:
-            warn(f"{name} has both {spelled[plain]!a} and {label!a}. They are separate options.")
-    if placeholders := list(filter(_PLACEHOLDER.fullmatch, distinct)):
-        warn(
-            f"The menu of {name} includes {', '.join(map(repr, placeholders))}. "
-            "If that means that a text has no label, empty those cells. "
-            f"If it is meant, list the menu with {option('labels')}."
+    if not has_question and all(label.lstrip("-").replace(".", "", 1).isdigit() for label in distinct):
+        asking = option("question", "How many stars?", flag='--question "How many stars?"')
+        raise DataError(
+            f"The labels of {name} are numbers, and nothing tells a model what they mean.",
+            f"ask for the number, as in {asking}. {name_the_numbers()}",
         )
-    if all(label.isdigit() for label in distinct):
-        warn(f"The labels of {name} are numbers. {name_the_numbers()}")
-    return as_options(list(distinct))
+    return as_options(distinct)

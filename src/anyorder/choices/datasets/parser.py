@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from anyorder.choices.datasets import answers, listed, own, unshown
+from anyorder.choices.datasets import answers, classes, listed, own, unshown
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.layout import PartLayout
 from anyorder.choices.datasets.listed import Listed, as_text, is_blank
@@ -15,10 +15,9 @@ from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option
 from anyorder.errors import DataError, brief, option
 from anyorder.files import tables
 from anyorder.files.fields import Fields, field_option, snake_case
+from anyorder.files.names import is_placeholder
 from anyorder.files.records import Record, ShortRecord
 
-_PASSAGES = ("state", "text", "context", "passage", "article", "story", "paragraph")
-_ABOUT_THE_FILE = ("description", "canary", "license", "citation", "task_prefix")
 _NO_LABEL = (-1, "-1")  # as in the test splits on Hugging Face
 
 
@@ -30,7 +29,12 @@ def _text(record: Record, key: str | None) -> str:
 
 
 def _state(record: Record, mapped: FieldMap) -> str:
-    return "\n".join(filter(None, (_text(record, key) for key in mapped.texts)))
+    return "\n".join(filter(None, (unshown.as_shown(record[key]) for key in mapped.texts)))
+
+
+def _is_no_answer(value: Any) -> bool:
+    """For a value that names no option. "None" may stand for "None of the above"."""
+    return value in _NO_LABEL or (isinstance(value, str) and is_placeholder(value) and value != "None")
 
 
 def name_in(record: Record, key: str | None) -> str | None:
@@ -49,20 +53,15 @@ class PartParser(PartLayout):
         self.readings: set[str] = set()  # those used so far
         self._question = question
         self._forced = forced or ("letter" if part.form.headless else None)
-        self._warned_of: set[str] = set()  # fields
         try:
             self._prefix = _text(part.form.shell, "task_prefix")  # BIG-bench's instruction for every row
         except DataError as error:
             raise error._within(f"{part.name}, task_prefix") from None
-        shared = (value for key, value in part.form.shell.items() if snake_case(key) in _PASSAGES)
-        self._passage = next((value for value in shared if isinstance(value, str)), "")
-        for key, value in part.form.shell.items():
-            is_read = value is self._passage or snake_case(key) in _ABOUT_THE_FILE
-            if not is_read and (path := unshown.left_out(key, value, ())):
-                self.warn_once(
-                    f"the text in {path!r}, beside the list of questions, is not shown to the model. "
-                    "If the model needs it, make it one text under 'passage'."
-                )
+        self._passage = unshown.shared_passage(part.form.shell)
+        try:
+            unshown.check_shell(part.form.shell, [self._prefix, self._passage])
+        except DataError as error:
+            raise error._within(part.name) from None
 
     @cached_property
     def _evidence(self) -> dict[str, set[str]]:
@@ -116,18 +115,16 @@ class PartParser(PartLayout):
                     reading = answers.settle(value, fits, evidence, exact=exact)
                 read[key] = reading, (position := fits[reading])
                 self.readings.add(reading)
-            elif value not in _NO_LABEL:
+            elif not _is_no_answer(value):
                 raise answers.no_fit(value, options, forced or convention)
         return read
 
-    def _warn_of_joined_answers(self, record: Record, mapped: FieldMap, right: str) -> None:
-        wrong = record[mapped.wrong[0]]
+    def _check_one_right_answer(self, record: Record, mapped: FieldMap, right: str) -> None:
+        """The wrong answers' separator, inside the right one. A comma is too common to tell."""
+        wrong, mark = record[mapped.wrong[0]], self._separator
         in_one_cell = isinstance(wrong, str) and snake_case(mapped.wrong[0]).endswith("s")
-        if in_one_cell and self._separator in right.strip() and self._separator in wrong:
-            self.warn_once(
-                f"{mapped.answers[0][0]!r} holds {self._separator!r}, which separates the wrong answers, "
-                "but is read as one option. If it lists several right answers, keep one."
-            )
+        if in_one_cell and mark != "," and mark in right.strip() and mark in wrong:
+            raise listed.several_right(f"The right answer {brief(right)} holds {mark!r}, as a list would.")
 
     def _own_options(
         self, record: Record, mapped: FieldMap, held: Listed
@@ -135,7 +132,8 @@ class PartParser(PartLayout):
         """The options, the right one's id, and the fields that were no answers after all."""
         options = held.options()
         if mapped.wrong:
-            self._warn_of_joined_answers(record, mapped, held.texts[0])
+            self._check_one_right_answer(record, mapped, held.texts[0])
+        unshown.check_options(record, mapped, held.texts)
         if "answer_id" not in record and "meta_option_order" not in record:
             listed.check_references(held)
         lacks_answers = not (mapped.answers or held.scores or "answer" in self._fields)
@@ -149,19 +147,17 @@ class PartParser(PartLayout):
     def _label(self, record: Record, mapped: FieldMap) -> str | None:
         if not mapped.is_menu:
             raise DataError("The row has options of its own, and others share a menu.", "split the file.")
-        if not _state(record, mapped).strip():
+        if not any(
+            unshown.as_shown(record[k]).strip() for k in (*mapped.texts, *unshown.beside_state(mapped))
+        ):
             raise DataError(
                 f"There is no text under {' or '.join(map(repr, mapped.texts or ['text']))}.", "fill it in."
             )
         value = record[mapped.answers[0][0]] if mapped.answers else None
         if isinstance(value, list | dict):
             raise DataError(f"The label is {brief(value)}.", "give each text one label, as a string.")
-        label = None if is_blank(value) else answers.whole_text(value).strip()
-        if label is not None and all(label != option.id for option in self.menu):
-            raise DataError(
-                f"The label {brief(label)} is not in the menu.", "add it to the labels, or fix the row."
-            )
-        return label
+        cell = "" if is_blank(value) else answers.whole_text(value).strip()
+        return classes.class_in(cell, [option.id for option in self.menu])
 
     def _asked(self, record: Record, mapped: FieldMap) -> str:
         question = _text(record, mapped.by_role.get("question"))
@@ -170,12 +166,6 @@ class PartParser(PartLayout):
                 "The row has its own question, and another was given.", f"drop {option('question')}."
             )
         return self._prefix + (question or (mapped.question if self._question is None else self._question))
-
-    def _warn_of_unshown(self, record: Record, mapped: FieldMap, keys: list[str], shown: list[str]) -> None:
-        for key in keys:
-            if key not in self._warned_of and (message := unshown.warning(key, record, mapped, shown)):
-                self._warned_of.add(key)
-                self.warn_once(message)
 
     def decision(self, record: Record) -> Decision:
         short, record = type(record) is ShortRecord, self.flattened(record)
@@ -197,14 +187,12 @@ class PartParser(PartLayout):
         fixed = record[key("fixed", "")] if key("fixed") else None
         if fixed is not None:
             options, fixed = _marked(options, fixed)
-        state = "\n\n".join(filter(None, (self._passage, _state(record, mapped))))
-        criterion = Criterion(
-            name_in(record, key("key")) or DEFAULT_KEY, self._asked(record, mapped), options, fixed
-        )
-        if others:
-            self._warn_of_unshown(
-                record, mapped, others, [state, criterion.question, *(o.description for o in options)]
-            )
+        asked, state = self._asked(record, mapped), _state(record, mapped)
+        texts = [option.description for option in options]
+        state = unshown.with_fields_beside(state, record, mapped, asked, texts)
+        state = "\n\n".join(filter(None, (self._passage, state)))
+        unshown.check_texts(record, mapped, others, [state, asked, *texts])
+        criterion = Criterion(name_in(record, key("key")) or DEFAULT_KEY, asked, options, fixed)
         meta = own.to_meta(record, others, tabular=self.part.form.tabular) if others else {}
         name = name_in(record, key("id")) or own.content_id(state, criterion)
         return Decision(name, state, criterion, answer, name_in(record, key("group")), meta)

@@ -48,7 +48,7 @@ class QuestionOpener(Opener):
         """The error for the first field that the user named and these names lack."""
         for role in field_map.SHOWN:
             for name in field_map.names_in(role, self._fields.get(role, ""), names):
-                if snake_case(name) not in map(snake_case, names):
+                if snake_case(name) not in map(snake_case, tables.field_names(names)):
                     return missing_field(role, name, names)
         return None
 

@@ -1,14 +1,15 @@
 """A reordered Decision as a record of the layout that it came in."""
 
 from anyorder.choices.augment.variants import PROVENANCE
-from anyorder.choices.datasets import answers, field_map
+from anyorder.choices.datasets import answers, unshown
 from anyorder.choices.datasets.field_map import FieldMap
+from anyorder.choices.datasets.followers import Followers
 from anyorder.choices.datasets.layout import is_ai2
 from anyorder.choices.datasets.listed import are_positions
 from anyorder.choices.datasets.parser import PartParser, name_in
 from anyorder.choices.decisions import Decision
 from anyorder.errors import DataError
-from anyorder.files.fields import field_option, snake_case, updated
+from anyorder.files.fields import updated
 from anyorder.files.records import Form, Record
 from anyorder.orders import Order
 
@@ -35,17 +36,6 @@ def check(parser: PartParser, mapped: FieldMap) -> None:
         )
 
 
-def _warn_of_stale_answers(parser: PartParser, mapped: FieldMap, variant: Decision) -> None:
-    named = [key for key in mapped.others if snake_case(key.rpartition(".")[2]) in field_map.NAMES["answer"]]
-    if not named and not mapped.answers and variant.answer_id is None:
-        named = [*mapped.others, *filter(None, [mapped.by_role.get("key")])]
-    if named:
-        parser.warn_once(
-            f"the options move, but {', '.join(map(repr, named))} will stay as written. "
-            f"If that is the answer, say so: {field_option(answer='NAME')}."
-        )
-
-
 def _moved(parser: PartParser, record: Record, variant: Decision, order: Order) -> Record:
     flat = parser.flattened(record)
     mapped = parser.mapped(flat)
@@ -55,12 +45,21 @@ def _moved(parser: PartParser, record: Record, variant: Decision, order: Order) 
     new: Record = {}
     for key, move in movers.items():
         new |= move(order, changed) if key is None else {key: move(order, changed)}
-    for key, (reading, position) in parser.answers(flat, mapped, held, exact=True).items():
+    read = parser.answers(flat, mapped, held, exact=True)
+    for key, (reading, position) in read.items():
         new[key] = answers.rewritten(flat[key], reading, position, order.index(position), held, now[position])
+    others = [key for key in mapped.others if key not in unshown.beside_state(mapped)]
+    others += [key for key, _ in mapped.answers if key not in read]
+    others += filter(None, [mapped.by_role.get("key")])
+    right = (
+        None if variant.answer_id is None else order[variant.criterion.option_ids.index(variant.answer_id)]
+    )
+    asked = "\n".join([variant.state, variant.criterion.question])
+    followed = Followers(held, order, now, right, asked).changes(flat, others)
+    new |= {key: value for key, value in followed.items() if value != flat[key]}
     if is_ai2(record) and "choices" in new:
         stem = new.get("question", flat["question"])
         new["question"] = record["question"] | {"stem": stem, "choices": new.pop("choices")}
-    _warn_of_stale_answers(parser, mapped, variant)
     return updated(record, new)
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from anyorder.choices.constraints.counts import ConstraintCounts
-from anyorder.choices.datasets import own
+from anyorder.choices.datasets import own, unshown
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.loading import Source
 from anyorder.choices.datasets.parser import PartParser
@@ -24,8 +24,8 @@ def _part(parser: PartParser, mapped: FieldMap, rows: int) -> dict[str, Any]:
         fields["options"] = options
     if mapped.is_inline:
         fields["options"] = mapped.stems
-    if mapped.texts:
-        fields["state"] = mapped.texts
+    if shown := [*mapped.texts, *unshown.beside_state(mapped)]:
+        fields["state"] = shown
     if part.stacking:
         fields["options"] = list(part.stacking.columns.values())
     if mapped.answers:
@@ -45,7 +45,7 @@ def _part(parser: PartParser, mapped: FieldMap, rows: int) -> dict[str, Any]:
         "layout": layout,
         "rows": rows,
         "fields": fields,
-        "other_fields": mapped.others,
+        "other_fields": [key for key in mapped.others if key not in shown],
         "answers": sorted(parser.readings),
     }
 

@@ -1,0 +1,162 @@
+"""A record's other fields, once its options have moved. What names a position follows it, or is refused."""
+
+import re
+from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import Any
+
+from anyorder import orders
+from anyorder.choices.constraints.languages import narrow
+from anyorder.choices.constraints.phrases import ALONE, as_letter
+from anyorder.choices.datasets import answers, inline
+from anyorder.choices.datasets.listed import Listed, are_positions
+from anyorder.choices.datasets.unshown import is_metadata
+from anyorder.errors import DataError, brief
+from anyorder.files.fields import snake_case
+from anyorder.files.records import Record
+from anyorder.orders import Order
+
+# Names of fields, in snake case.
+_OF_AN_OPTION = re.compile(
+    r"(?!is_|has_|num_|n_)(?:.*_)?(?:answer|ans|correct|gold|truth|gt|label|target|key|solution|reference"
+    r"|expected|completion|output|response|pred|prediction|predicted|guess|choice|option|chosen|rejected)s?"
+    r"(?:_(?:id|idx|index|num|number|letter|pos|position|text))?"
+)
+_OF_A_GUESS = re.compile("pred|model|guess|response|output|rejected|student|user")
+_OF_THE_ROW = re.compile(
+    r"(?:.*_)?(?:id|n|no|nr|number|index|grade|level|difficulty|points|marks|weight|year|section|part|chapter"
+    r"|unit|version|form|set|split|group|class|category|type|subject|topic|tag|keyword|source|url|title)s?"
+)
+_FOR_EACH_OPTION = re.compile(
+    "option|choice|answer|score|prob|logit|likelihood|vote|count|label|target|correct|feedback|explanation"
+    "|rationale|reason"
+)
+_COLUMN_MARK = re.compile(r"(?<![^\W_])[A-Za-z](?![^\W_])|(?<=[a-z])[A-Z]$|\d+")
+
+_LETTER = re.compile(ALONE.format(r"(?<!['\u2019\u00b0-])(?<!\w\.)[A-Za-z](?!['\u2019]|[.-]\w)"))
+_BEFORE_A_LABEL = re.compile(r"(?i)(?:(?:answer|option|choice)s?(?: is| was| are)?[\s:*\"'(\[]*|\\boxed\{)$")
+_AFTER_A_LABEL = re.compile(r" (?:is|are) (?:the |not )?(?:correct|incorrect|right|wrong|best|true|false)\b")
+_NEXT_IN_A_LIST = re.compile(r"\)?(?:,|,? and|,? or) \(?")
+_OF_A_THING = re.compile(r"(?i)(?:vitamin|type|group|class|grade|hepatitis|plan|figure|part|section) $")
+_ARTICLE = re.compile(r"A (?!(?:is|and|or|was)\b)\w")
+_BY_PLACE = re.compile(
+    r"(?i)\b(?:(?:first|second|third|fourth|fifth|last) (?:option|choice|answer)|(?:option|choice) [(#]?\d)"
+)
+
+
+@dataclass(frozen=True)
+class Followers:
+    """`held` are the options as they stood, `right` the answer's old position, and `asked` the question."""
+
+    held: Listed
+    order: Order
+    texts: dict[int, str]  # by old position, as they now read
+    right: int | None
+    asked: str
+
+    def changes(self, record: Record, keys: list[str]) -> Record:
+        keys = [key for key in keys if not is_metadata(key)]
+        by_option = self._columns(record, keys)
+        return {key: self._value(key, record[key]) for key in keys if key not in by_option} | {
+            key: self._value(key, value) for key, value in by_option.items()
+        }
+
+    def _columns(self, record: Record, keys: list[str]) -> Record:
+        """A column for each option, such as `feedback_a` to `feedback_d`, moves with its option."""
+        families: dict[tuple[str, str], dict[str, str]] = {}
+        for key in keys:
+            for mark in _COLUMN_MARK.finditer(key):
+                families.setdefault((key[: mark.start()], key[mark.end() :]), {})[mark[0]] = key
+        moved: Record = {}
+        for family in families.values():
+            marks = sorted(family, key=lambda mark: (len(mark), mark))
+            is_meant = marks[0].isalpha() or _FOR_EACH_OPTION.search(family[marks[0]].lower())
+            if is_meant and len(marks) >= len(self.order) and are_positions(marks):
+                names = [family[mark] for mark in marks]
+                moved |= {names[new]: record[names[old]] for new, old in enumerate(self.order)}
+        return moved
+
+    def _value(self, path: str, value: Any) -> Any:
+        name = snake_case(path.rpartition(".")[2])
+        is_an_option = bool(_OF_AN_OPTION.fullmatch(name))
+        if is_metadata(path) or (_OF_THE_ROW.fullmatch(name) and not is_an_option):
+            return value
+        if isinstance(value, dict):
+            inner = {f"{path}.{key}": each for key, each in value.items()}
+            new = inner | self.changes(inner, list(inner))
+            return dict(zip(value, new.values(), strict=True))
+        if isinstance(value, list):
+            return self._list(path, value)
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            return value
+        fits = answers.fits(value, self.held, None)
+        if is_an_option and fits:
+            return self._option(path, value, fits)
+        # A field of another name that could be the answer, or a second copy of it.
+        could_be = fits.values() if self.right is None else [fits.get("letter")]
+        if "text" not in fits and any(at is not None and self.right in (None, at) for at in could_be):
+            raise _stale(path, value)
+        return self._prose(path, value) if isinstance(value, str) and not fits else value
+
+    def _list(self, path: str, items: list[Any]) -> list[Any]:
+        """One with an item for each option moves with them. A chat's turns are no such items."""
+        is_chat = any(isinstance(item, dict) and item.keys() & {"role", "from"} for item in items)
+        if are_positions([str(item) for item in items]) and len(items) == len(self.order):
+            return items
+        if len(items) != len(self.order) or is_chat or all(as_letter(str(item)) for item in items):
+            return [self._value(path, item) for item in items]
+        if not _FOR_EACH_OPTION.search(path.lower()):  # it may be as long by chance
+            raise _stale(path, items)
+        moved = orders.apply(self.order, items)
+        return [self._prose(path, item) if isinstance(item, str) else item for item in moved]
+
+    def _option(self, path: str, value: Any, fits: answers.Fits) -> Any:
+        """A number shows its base only by naming the right option, which a model's guess need not do."""
+        if "from0" in fits or "from1" in fits or len(set(fits.values())) > 1:
+            is_guess = _OF_A_GUESS.search(path.lower())
+            fits = {reading: at for reading, at in fits.items() if at == self.right and not is_guess}
+        if not fits or (len(fits) > 1 and "text" in fits):
+            raise _stale(path, value)
+        reading, old = next(iter(fits.items()))
+        return answers.rewritten(value, reading, old, self.order.index(old), self.held, self.texts[old])
+
+    def _prose(self, path: str, text: str) -> str:
+        """With each label rewritten. One letter that may or may not be a label makes all of it unsafe."""
+        plain, pieces, end = narrow(text), list(text), -1
+        if _BY_PLACE.search(plain) or inline.repeat_of(self.held.texts, text):
+            raise _stale(path, text)
+        for letter in _LETTER.finditer(plain):
+            old = ascii_uppercase.index(letter[0].upper())
+            goes_on = end >= 0 and _NEXT_IN_A_LIST.fullmatch(plain, end, letter.start())
+            is_label = old < len(self.order) and (bool(goes_on) or _is_label(letter))
+            is_in_the_row = re.search(ALONE.format(letter[0]), self.asked)
+            if is_label and not (is_in_the_row and letter[0] not in "Aa"):
+                shift = self.order.index(old) - old
+                pieces[letter.start()], end = chr(ord(text[letter.start()]) + shift), letter.end()
+            elif is_label or (old < len(self.order) and not is_in_the_row and _may_be_label(letter)):
+                raise _stale(path, text)
+        return "".join(pieces)
+
+
+def _is_label(letter: re.Match[str]) -> bool:
+    before, after = letter.string[max(0, letter.start() - 30) : letter.start()], letter.string[letter.end() :]
+    if re.search(r"(?<!\w)[(\[]$", before) and after.startswith((")", "]")):
+        return True
+    if letter[0].islower():
+        return bool(_BEFORE_A_LABEL.search(before)) and not re.match(r" \w", after)
+    is_article = _ARTICLE.match(letter.string, letter.start()) and before.rstrip().endswith(":")
+    return not is_article and bool(_BEFORE_A_LABEL.search(before) or _AFTER_A_LABEL.match(after))
+
+
+def _may_be_label(letter: re.Match[str]) -> bool:
+    """A capital that is neither the word that opens a sentence, nor a vitamin's."""
+    before = letter.string[max(0, letter.start() - 30) : letter.start()]
+    is_article = _ARTICLE.match(letter.string, letter.start()) and not re.search(r"[\w,] $", before)
+    return letter[0].isupper() and letter[0] != "I" and not (is_article or _OF_A_THING.search(before))
+
+
+def _stale(path: str, value: Any) -> DataError:
+    return DataError(
+        f"The field {path!r} ({brief(value)}) may name options by position, and cannot be rewritten safely.",
+        f"write --format jsonl. Or, to keep the field as it is, call it 'meta_{path.split('.')[0]}'.",
+    )
