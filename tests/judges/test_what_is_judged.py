@@ -89,6 +89,7 @@ def fixes(message):
         {"reference": [FACT]},
         {"groundTruth": FACT},
         {"expected_output": FACT},
+        {"solution": FACT},
     ],
 )
 def test_passages_and_references_are_shown(beside):
@@ -221,6 +222,22 @@ def test_a_field_of_one_side_is_refused_since_it_would_not_move(sides, marked):
 def test_numbered_fields_of_neither_side_are_shown():
     row = PAIR | {"rule_1": "x", "rule_2": "y", "rule_3": "z"}
     assert sent([row], prompt="{rule_1}{rule_2}{rule_3}" + OWN_PROMPT)[0].startswith("xyz")
+    row = PAIR | {"passage_1": "x", "passage_2": "y"}
+    assert sent([row], prompt="{passage_1}{passage_2}" + OWN_PROMPT)[0].startswith("xy")
+
+
+def test_twin_fields_that_are_said_to_be_of_neither_side_are_shown(judge):
+    jsonl.write("pairs.jsonl", [PAIR | {"rule_1": "Be brief.", "rule_2": "Be kind.", "passage": FACT}])
+    Path("prompt.txt").write_text("{rule_1} {rule_2} " + OWN_PROMPT)
+    line = ("pairs.jsonl", "--prompt", "prompt.txt")
+    [flags] = fixes(judge(*line)[0].err)
+    assert judge(*line, *flags)[1].startswith(f"Be brief. Be kind. {FACT}")
+
+
+def test_a_list_of_two_may_hold_one_thing_for_each_side():
+    rows, prompt = [PAIR | {"tests": ["failed", "passed"]}], "{tests}" + OWN_PROMPT
+    assert 'fields={"context": "tests"}' in refusal(rows, prompt=prompt)
+    assert sent(rows, prompt=prompt, fields={"context": "tests"})[0].count("passed") == 1
 
 
 def test_one_systems_own_field_is_not_shown_for_both():
@@ -244,7 +261,7 @@ def test_a_reference_is_not_judged_against_itself(judge, gold, given):
     for name, rows in own(old=[{gold: "nine", given: "noon"}], new=[{gold: "nine", given: "dusk"}]).items():
         jsonl.write(f"{name}.jsonl", rows)
     done, _ = judge("old.jsonl", "new.jsonl")
-    assert (done.code, fixes(done.err)) == (2, [["--field", f"answer={given}"]])
+    assert (done.code, fixes(done.err)) == (2, [["--field", f"answer={name}"] for name in (given, gold)])
     _, text = judge("old.jsonl", "new.jsonl", *fixes(done.err)[0])
     assert {"noon", "dusk"} == set(re.findall(r"<answer_A>\n(\w+)", text))
 
@@ -258,7 +275,7 @@ def test_a_reference_is_not_judged_in_place_of_one_system():
     "spellings",
     [
         ("gpt-4", "GPT-4"),
-        ("gpt-4", "gpt_4 "),
+        ("gpt-4", "gpt_4. "),
         ("Zoë", unicodedata.normalize("NFD", "Zoë")),
         ("m-1", "m\u20131"),
     ],

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from anyorder.errors import DataError, brief
@@ -47,7 +48,7 @@ def as_passage(value: Any) -> str:
         return "\n\n".join(filter(None, map(as_passage, value)))
     if isinstance(value, dict):
         return "\n".join(f"{key}: {text}" for key, inner in value.items() if (text := as_passage(inner)))
-    return "" if value is None else as_text(value)
+    return "" if value is None else str(value) if isinstance(value, date) else as_text(value)
 
 
 def _content(value: Any) -> str:

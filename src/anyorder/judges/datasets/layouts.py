@@ -36,6 +36,7 @@ _REFERENCE = re.compile(
     "(?:reference|ref|gold|golden|groundtruth|correct|expected|ideal|true|target)"
     "(?:answer|output|response|summary|solution|translation|text)s?|references?|groundtruths?"
 )
+_VAGUER_REFERENCES = ("answer", "gold", "ideal", "expected", "solution", "target")
 _USUAL_NAMES = {
     "id": ("id", "pairid", "uid", "questionid"),
     "winner": ("winner", "label", "preference", "preferred", "humanpreference", "betterresponseid"),
@@ -146,7 +147,7 @@ def find_layout(field_names: Sequence[str], fields: Mapping[str, str]) -> PairLa
     question = names.all_of("question", usual) or names.all_of("question", ["messages"])
     question = tuple(name for name in question if name != answer)
     passages = names.all_of("context", names.like(_PASSAGE) + list(_BESIDE_A_NAMED_QUESTION))
-    references = names.all_of("reference", [*names.like(_REFERENCE), "answer"])
+    references = names.all_of("reference", ["reference", *names.like(_REFERENCE), *_VAGUER_REFERENCES])
     shared = PairLayout(
         names.one_of("id", () if sides else ("questionid", "uid", "id")),
         question,

@@ -15,6 +15,7 @@ from anyorder.files.sources import Opener, Part
 from anyorder.judges.datasets import conversations, references, shown, systems
 from anyorder.judges.datasets.labels import read_label, uses_two
 from anyorder.judges.datasets.layouts import OPTIONAL_ROLES, ROLES, PairLayout, find_layout, is_header
+from anyorder.judges.datasets.prompt_fields import check_prompt_fields
 from anyorder.judges.datasets.rows import SourceRow
 from anyorder.judges.datasets.systems import SystemAnswer
 from anyorder.judges.pairs import Messages, Pair, systems_in
@@ -76,7 +77,7 @@ class _PairParser:
             for name in filter(None, [text] if text in names else text.split(",")):
                 if squeezed(name) not in map(squeezed, names):
                     raise missing_field(role, name, names)._within(entries[0].where)
-        shown.check_prompt_fields(typical, self._prompt)
+        check_prompt_fields(typical, self._prompt)
         self._filled = [name for name in self._prompt.extra_fields if any(e.field_for(name) for e in typical)]
 
     def _extras(self, entry: SourceRow) -> dict[str, str]:

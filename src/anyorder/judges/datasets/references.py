@@ -45,5 +45,5 @@ def check_answers_are_own(by_system: Mapping[str, Sequence[SourceRow]], pairs: S
             if isinstance(text := row.record.get(name), str) and text not in row.passage(layout.answer):
                 raise DataError(
                     f"{row.where}: the system's answer may be in {brief(layout.answer)} or in {brief(name)}.",
-                    f"name its field, as in {field_option(answer=name)}",
+                    f"add {field_option(answer=name)}, or else {field_option(answer=layout.answer or '')}",
                 )

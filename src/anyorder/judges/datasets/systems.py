@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from anyorder.errors import DataError, brief, nearest, option, warn
 from anyorder.files.fields import field_option
@@ -27,7 +28,7 @@ class SystemAnswer:
     extras: Mapping[str, str]
     passages: Mapping[str, str]  # by field; they are in the messages too
 
-    @property
+    @cached_property
     def asked(self) -> tuple[str, ...]:
         return tuple(_plain(text) for role, text in self.messages if role == "user")
 
@@ -48,7 +49,7 @@ class SystemAnswer:
 
 def system_key(name: str) -> str:
     """`GPT-4`, `gpt_4` and `gpt4` are one system. `llama-3-1b` and `llama-31b` are two."""
-    return re.sub(r"(?<!\d)-|-(?!\d)", "", re.sub(r"[-_ ]+", "-", name_key(name)))
+    return re.sub(r"(?<!\d)-|-(?!\d)", "", re.sub(r"[-_ ]+", "-", name_key(name).rstrip(".")))
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
