@@ -29,6 +29,8 @@ MEANS_B = [
     "[[B]]\n\n### Assistant A\nIt is short. This is incorrect.\n\n### Assistant B\nIt is better than A.",
     "Answer: B\n\nA. This one is vague.\nC. No source backs it.\nThere is an error in A.",
     "Answer: B is the best, since the customer had to wait.",
+    "The first is wrong [[B]] If in doubt, look it up.",
+    "Tin: wrong\nANSWER: B",
     "<think>[[A]]</think>\nFinal answer: B",
 ]
 IN_DOUBT = [

@@ -38,14 +38,14 @@ _PHRASE = re.compile(
 )
 # What comes just before an answer that the model rejects, or only considers.
 _REJECTED = re.compile(
-    r"(?:\b(?:wrong|incorrect|not|not the|not my|worst|tempting|least|least likely|than|instead of)"
+    r"(?:(?<!is )\b(?:wrong|incorrect|not)|\b(?:not the|not my|worst|tempting|least|least likely|than|instead of)"
     r"|\b(?:considered|first thought|at first|(?:slip|mistake|wrong|tempting) to \w+)"
     r"|(?:\b(?:if|whether|unless|suppose|assume|(?:might|may|could) (?:say|think|argue))"
     r"|(?:\bnot|n['\u2019]t|\bnever|\bcannot) (?:think|believe|mean|sure|say|be|pick|choose))"
-    r"(?: that)?(?: the)?(?: correct| right)?)[*_\" \t]*$",
+    r"(?: that)?(?: the)?(?: correct| right)?)[*_\" \t]*\Z",
     re.IGNORECASE,
 )
-_CONDITION = re.compile(r"""[*_`"') \t]*(?:only )?if\b""", re.IGNORECASE)
+_CONDITION = re.compile(r"""[*_`"') \t]*(?:only )?if\b""")
 _UNDECIDED = re.compile(r"[\W_]*(?:none|neither|either)\b", re.IGNORECASE)
 # A label with more words straight after it may be an article, or the start of "C is incorrect".
 _REASON = "because|since|as|which|given|based|according|in|for|here|overall|it|they|there"
