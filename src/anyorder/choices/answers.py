@@ -8,7 +8,6 @@ import numpy as np
 from anyorder import orders
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.outcome import Outcome, pick
-from anyorder.ensemble import aggregators
 from anyorder.stats import Floats
 
 
@@ -84,7 +83,7 @@ def choice(outcome: Outcome, abstain_below: float | None) -> int | None:
 
 def _by_id(row: CanonicalRow, probabilities: Floats, first: int | None = None) -> dict[str, float]:
     """Most probable first, after `first`."""
-    ranking, values = aggregators.ranked(orders.identity(row.n), probabilities), probabilities.tolist()
+    ranking, values = row.ranked(orders.identity(row.n), probabilities), probabilities.tolist()
     return {row.options[k].id: values[k] for k in (ranking if first is None else (first, *ranking))}
 
 

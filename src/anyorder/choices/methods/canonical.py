@@ -3,13 +3,14 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from anyorder import orders
 from anyorder.choices.decisions import Criterion, Decision, Option, anchors_of
-from anyorder.ensemble import canonical, schedules
+from anyorder.ensemble import aggregators, canonical, schedules
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
@@ -145,5 +146,20 @@ class CanonicalRow:
         leaders = self.leaders(scores)
         if len(leaders) == 1:
             return leaders[0]
-        context = f"{self.decision.state}\n{self.decision.criterion.question}"
-        return canonical.break_tie(leaders, self.texts.__getitem__, "\n".join((context, *self.texts)))
+        return canonical.break_tie(leaders, self.texts.__getitem__, self._content)
+
+    def ranked(self, options: Order, scores: Floats) -> Order:
+        """Highest score first. A hash of the content settles ties."""
+        values = scores.tolist()
+        if len({values[k] for k in options}) < len(options):
+            options = tuple(sorted(options, key=lambda k: (self._draws[k], k)))
+        return aggregators.ranked(options, scores)
+
+    @property
+    def _content(self) -> str:
+        return "\n".join((self.decision.state, self.decision.criterion.question, *self.texts))
+
+    @cached_property
+    def _draws(self) -> list[bytes]:
+        salt = canonical.content_hash(self._content).hex()
+        return [canonical.content_hash(salt, text) for text in self.texts]

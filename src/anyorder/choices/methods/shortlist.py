@@ -74,7 +74,7 @@ def _by_heats(run: Run, outcomes: list[Outcome]) -> ReadPlan[list[Floats]]:
             _fail_if_unread(outcome, reads)
             by_option = aggregators.by_item(pair, lines(reads), row.n)
             logs = aggregators.mean(np.log(aggregators.floored(by_option)))
-            ranking = aggregators.ranked(heat, logs)
+            ranking = row.ranked(heat, logs)
             played.append((index, ranking, logs, counts[index] == 1))
             advancing.get(index, []).extend(ranking[:_ADVANCE])
         running = {index: tuple(sorted(best, reverse=run.reverse)) for index, best in advancing.items()}
@@ -100,7 +100,7 @@ def with_shortlists(run: Run, listwise: Callable[[Run], ReadPlan[None]]) -> Read
     weights = (yield from screen(run, large)) if large else []
     screened = [aggregators.normalise(aggregators.floored(each)) for each in weights]
     for outcome, scores in zip(large, screened, strict=True):
-        outcome.shortlist = aggregators.ranked(tuple(range(outcome.row.n)), scores)[:SHORTLIST]
+        outcome.shortlist = outcome.row.ranked(tuple(range(outcome.row.n)), scores)[:SHORTLIST]
     yield from listwise(run)
     for outcome, scores in zip(large, screened, strict=True):
         inside = list(outcome.shortlist or ())
