@@ -170,4 +170,4 @@ def test_a_flag_has_the_default_of_the_argument_of_its_name():
         if name == flag.field_info.name and parameter.default is not parameter.empty
         if str(parameter.default).lower() != str(flag.field_info.default).lower()
     }
-    assert differing == {("evaluate", "layout"), ("decide", "layout")}  # the commands know a shared menu
+    assert differing == {("evaluate", "layout"), ("decide", "layout")}  # None stands for text_first

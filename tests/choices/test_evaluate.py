@@ -206,7 +206,7 @@ def test_the_verdict_admits_when_the_given_order_is_better():
         return [Planted(skill=5 * (texts(listing) == scale)).one(listing) for listing in listings]
 
     assert (
-        "`raw` was measurably better"
+        "The order given helps the model: `raw` scores 100% in it"
         in ao.evaluate(rows(80, menu=scale), reader, ["raw", "sorted", "ijev"]).verdict
     )
 
@@ -219,8 +219,7 @@ def test_abstaining_is_named_in_the_verdict_and_not_taken_for_guessing():
 
 def test_a_thin_run_says_what_it_cannot_show():
     result = ao.evaluate(rows(2), Planted(slope=2), fresh=0)
-    assert "too few to tell whether it beats guessing" in result.verdict
-    assert "too few to rank" in ao.evaluate(rows(12), Planted(slope=2, skill=4), fresh=0).verdict
+    assert "with 2 labelled rows its accuracy is unknown" in result.verdict
     assert [text.split()[0] for text in result.to_dict()["caveats"]] == ["Nothing", "Intervals"]
 
 

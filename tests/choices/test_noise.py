@@ -7,7 +7,7 @@ import random
 import pytest
 
 import anyorder as ao
-from anyorder.choices.evaluation.verdict import gate_failures
+from anyorder.choices.evaluation.gate import gate_failures
 from benchmarks.evaluate import alarms, make_rows, noisy_voter
 from tests.support import vendors
 from tests.support.data import Planted, rows

@@ -42,12 +42,15 @@ def test_answers_that_all_stand_first_make_no_method_look_good(options, liked):
     assert "was measurably better" not in report.verdict
 
 
-def test_under_a_leak_a_skilled_model_is_still_advised_by_its_shuffles():
+def test_under_a_leak_both_accuracies_are_given_and_no_method_is_advised():
     report = ao.evaluate(answered(rows(60), lambda _: 0), Planted(slope=2, skill=2), ["raw", "fast"])
     raw, fast = report.to_dict()["methods"].values()
     assert raw["accuracy"] > fast["accuracy"] == fast["shuffled_accuracy"] > raw["shuffled_accuracy"]
-    assert "use `fast` (0% flips, " in report.verdict
-    assert "measurably better" not in report.verdict
+    assert "use `" not in report.verdict
+    assert (
+        f"though {fast['accuracy']:.0%} against {raw['shuffled_accuracy']:.0%} over shuffles"
+        in report.verdict
+    )
 
 
 def test_sorted_is_not_recommended_where_sorting_leaks_the_answers():
@@ -116,7 +119,7 @@ def test_the_headline_quotes_the_flips_of_the_chart_and_not_rounding(monkeypatch
     monkeypatch.setattr(page.plots, "interval_bars", lambda values, **_: charted.update(values))
     page._flips(summary["methods"])
     assert verdict(summary).startswith(f"Shuffling the options changes {charted['raw'][0]:.0%} of")
-    assert (charted["fast"][0], "use `fast` (0% flips" in verdict(summary)) == (0, True)
+    assert (charted["fast"], "use `fast`" in verdict(summary)) == ((0, (0, 0)), True)
 
 
 def test_a_terminal_shows_the_verdict_and_then_one_table():
@@ -148,7 +151,7 @@ def test_a_method_that_left_a_catch_all_where_it_stood_would_be_exposed(monkeypa
 
 
 def test_a_lead_that_the_rows_cannot_prove_is_not_hidden():
-    summary = ao.evaluate(rows(20), Planted(), ["sorted", "fast"]).to_dict()
+    summary = ao.evaluate(rows(20), Planted(), ["raw", "sorted", "fast"]).to_dict()
     assert verdict(summary).endswith("beat it measurably.")
     summary["methods"]["fast"]["accuracy"] += 0.1
     assert "(but `fast` scored" in verdict(summary)
@@ -193,8 +196,3 @@ def test_rows_of_one_class_are_pointed_out():
     for count, is_said in ((4, True), (8, False)):
         report = ao.evaluate(sorted_by_class[:count], never_says_tax, ["raw"])
         assert ("Every labelled row is of the class 'bank'" in repr(report)) == is_said
-
-
-def test_advice_from_a_few_rows_says_that_the_method_may_be_guessing():
-    report = ao.evaluate(tickets(["tax"] * 6 + ["bank", "post"]), never_says_tax, ["raw", "fast"])
-    assert "too few to tell whether it beats guessing" in report.verdict

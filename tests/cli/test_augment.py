@@ -78,7 +78,7 @@ def test_chats_hold_the_prompt_that_evaluate_reads(cli, content):
     variants = [variant for each in ao.load_decisions("in") for variant in ao.all_rotations(each)]
     for line, variant in zip(lines, variants, strict=True):
         system, user, reply = (turn["content"] for turn in json.loads(line)["messages"])
-        prompt = Wording("menu_first" if variant.state else "text_first").put(variant).prompt
+        prompt = Wording().put(variant).prompt
         assert (system, user, reply[:-1].strip()) == (prompt.system, prompt.user, prompt.prefill)
         assert f"{reply[-1]}. {right(variant)}" in user.splitlines()
 

@@ -107,7 +107,7 @@ def test_control_characters_in_a_message_are_shown_not_sent(cli):
 
 
 @pytest.mark.parametrize(
-    ("flags", "layout"), [([], "menu_first"), (["--layout", "text_first"], "text_first")]
+    ("flags", "layout"), [([], "text_first"), (["--layout", "menu_first"], "menu_first")]
 )
 @pytest.mark.slow
 def test_a_label_column_gives_the_whole_files_menu_whatever_the_limit(cli, tmp_path, flags, layout):

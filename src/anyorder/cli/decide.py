@@ -98,9 +98,8 @@ def decide(
         )
     source = None if file is None else file_flags.open(file)
     rows = source or [_one_question(file_flags, options, state)]
-    piped, is_menu = (source.piped, source.is_menu) if source else (False, bool(file_flags.labels))
+    piped = source is not None and source.piped
     if dry_run:
-        wording = method_flags.wording(is_menu=is_menu)
         spec = model_flags.spec(model)
         estimate = costs.of_deciding(itertools.islice(rows, limit), chosen, settings, wording, spec)
         show_cost_estimate(estimate, spec, json=False)
@@ -121,10 +120,7 @@ def decide(
         say(f"Note: {COUPLED} All rows are read as one batch, so the answers come at the end.")
     with data_output(output) as sink:
         decider = Decider(
-            model_flags.load(model),
-            method,
-            skip_bad=file_flags.skip_bad,
-            **method_flags.keywords(is_menu=is_menu),
+            model_flags.load(model), method, skip_bad=file_flags.skip_bad, **method_flags.keywords()
         )
         stream = itertools.islice(rows, limit)
         parts = [list(stream)] if coupled else (batches.of_pipe if piped else batches.of_file)(stream)

@@ -55,7 +55,7 @@ def evaluate(
         sample: Take a seeded sample of N rows.
         shuffles: Shuffles of each row.
         fresh: Rows to run again with nothing cached, to measure time and noise. With 0 nothing is run twice.
-        fail_above: Exit 1 if any of the methods has a higher flip rate. A failed run counts as a flip.
+        fail_above: Exit 1 if any of the methods has a higher flip rate. Failing or abstaining counts as one.
         out: A folder for evaluation.json, rows.jsonl and report.html.
         json: Print evaluation.json in place of the verdict and the table.
     """
@@ -80,8 +80,7 @@ def evaluate(
         if not fresh:
             raise DataError("With --fresh 0 the gate could not see a noisy model.", "use --fresh 1 or more.")
 
-    source = file_flags.open(file)
-    stream: Iterable[Decision] = itertools.islice(source, limit)
+    stream: Iterable[Decision] = itertools.islice(file_flags.open(file), limit)
     if sample:
         whole = list(stream)
         stream = [whole[index] for index in sample_indices(whole, sample, method_flags.seed, "sample")]
@@ -91,7 +90,6 @@ def evaluate(
         rows.append(row)
     check_movable(CanonicalRow(row, detect=settings.detect) for row in rows)
     if dry_run:
-        wording = method_flags.wording(is_menu=source.is_menu)
         chosen = default_methods(rows) if methods is None else chosen
         spec = model_flags.spec(model)
         estimate = costs.of_evaluating(rows, chosen, settings, wording, spec, shuffles=shuffles, fresh=fresh)
@@ -114,7 +112,7 @@ def evaluate(
         fresh=fresh,
         progress=True,
         skip_bad=file_flags.skip_bad,
-        **method_flags.keywords(is_menu=source.is_menu),
+        **method_flags.keywords(),
     )
     if usage := getattr(loaded, "usage", None):  # with the calls that loading it took
         result = replace(result, _summary=result.to_dict() | {"usage": usage.to_dict()})
@@ -123,7 +121,7 @@ def evaluate(
 
 
 def _gate(summary: dict[str, Any], limit: float) -> int:
-    from anyorder.choices.evaluation.verdict import gate_failures
+    from anyorder.choices.evaluation.gate import gate_failures
 
     if reasons := gate_failures(summary, limit):
         say(f"Failed: flip rates above {limit:g}: {', '.join(reasons)}.")

@@ -179,7 +179,7 @@ class MethodFlags:
     prior: str = "none"
     """none, batch (couples the rows), or a saved prior's file."""
     layout: Literal["text_first", "menu_first"] | None = None
-    """menu_first lists the options before the text. It is cheaper for a fixed menu, and the default there."""
+    """Default: text_first. menu_first is cheaper for a fixed menu, and can be far less accurate."""
     prompt: Path | None = None
     """A file with a template to use in place of ours."""
     answer_pattern: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -207,24 +207,17 @@ class MethodFlags:
         del given["layout"], given["prompt"], given["answer_pattern"]
         return {"detect": not given.pop("no_detect"), **given}
 
-    def wording(self, *, is_menu: bool) -> "Wording":
-        from anyorder.choices.readers.wording import Wording
-
-        keywords = self.keywords(is_menu=is_menu)
-        return Wording(keywords["layout"], keywords["prompt"], self.answer_pattern)
-
-    def keywords(self, *, is_menu: bool) -> dict[str, Any]:
+    def keywords(self) -> dict[str, Any]:
         """As `Decider` and `evaluate` take them. The prompt is not read again: it may be a pipe."""
-        layout = self.layout or usual_layout(self.prompt, is_menu=is_menu)
         return self._settings() | {
-            "layout": layout,
+            "layout": self.layout or "text_first",
             "prompt": self.checked[1].custom,
             "answer_pattern": self.answer_pattern,
         }
 
 
 def usual_layout(prompt: Path | None, *, is_menu: bool) -> str:
-    return "menu_first" if is_menu and prompt is None else "text_first"
+    return "text_first"
 
 
 FILE_DEFAULTS, METHOD_DEFAULTS, MODEL_DEFAULTS = FileFlags(), MethodFlags(), ModelFlags()

@@ -25,11 +25,9 @@ def change_rate(rows: Sequence[Calls], seed: int) -> Estimate | None:
 
 
 def worst_change_rate(rows: Sequence[Calls]) -> float:
-    """The same, if every failure hid a change."""
+    """The same, if every failure and every abstention hid a change."""
     changes = [
-        first.failed or other.failed or first.choice != other.choice
-        for first, *others in rows
-        for other in others
+        first.choice is None or first.choice != other.choice for first, *others in rows for other in others
     ]
     return sum(changes) / len(changes) if changes else 0.0
 

@@ -20,9 +20,9 @@ from anyorder.stats import Estimate, Floats
 
 _QUALITY = ("accuracy", "ece", "brier", "nll")
 _CHANGES = ("flip_rate", "fresh_flip_rate", "noise_floor", "start_flip_rate")
-_IN_ANY_ORDER = ("shuffled_accuracy", "shuffled_nll")
+_IN_ANY_ORDER = ("shuffled_accuracy", "shuffled_top_accuracy", "shuffled_nll")
 _MEASURES = (*_QUALITY, *_CHANGES, "top_accuracy", "shortlist_recall", *_IN_ANY_ORDER, "circular_accuracy")
-_PAIRED = (*_QUALITY, "flip_rate", *_IN_ANY_ORDER)
+_PAIRED = (*_QUALITY, "flip_rate", "top_accuracy", *_IN_ANY_ORDER)
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,7 @@ class Measures:
             "brier": stats.mean(graded.brier, seed=seed),
             "nll": stats.mean(graded.nll, seed=seed),
             "shuffled_accuracy": stats.rate(self._in_any_order(lambda pick: pick.right), seed=seed),
+            "shuffled_top_accuracy": stats.rate(self._in_any_order(lambda pick: pick.top_right), seed=seed),
             "shuffled_nll": stats.mean(self._in_any_order(lambda pick: pick.nll), seed=seed),
         }
         if trial.method.invariant:  # it reads a rotation as it reads any shuffle
@@ -137,6 +138,11 @@ class Measures:
         interval = list(effect.intervals.get("order_effect", ()))
         is_borderline = effect.verdict == "dependent" and interval[0] <= 0
         return effect.order_effect, interval, "undecided" if is_borderline else effect.verdict
+
+    def _is_zero_by_construction(self) -> bool:
+        """Every shuffle got the very reads of the order given, so no model could have shown a flip."""
+        shared = all(len({pick.listings for pick in calls}) == 1 for calls in self._shuffled)
+        return shared and not self.estimates["flip_rate"].value
 
     def _costs(self) -> dict[str, float | None]:
         """Time and computed tokens come from the fresh run, where nothing had been paid for already."""
@@ -173,6 +179,7 @@ class Measures:
             "order_effect": effect,
             "verdict": verdict,
             "flip_rate_at_most": max(map(flips.worst_change_rate, compared)),
+            "zero_by_construction": self._is_zero_by_construction(),
             "failed": len(self.failed_rows()),
             "tied": sum(bool(answer.tied) for answer in trial.answers),
             **self._costs(),

@@ -9,9 +9,9 @@ from anyorder import orders, stats
 from anyorder.choices.constraints.counts import ConstraintCounts
 from anyorder.choices.decisions import SharedMenu
 from anyorder.choices.evaluation import position_bias
+from anyorder.choices.evaluation.advice import FEW_ROWS
 from anyorder.choices.evaluation.measures import Measures, differences
 from anyorder.choices.evaluation.trials import Trial, Trials
-from anyorder.choices.evaluation.verdict import FEW_ROWS
 from anyorder.choices.inspection.leaks import Leaks, padding_note
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.priors import COUPLED
@@ -22,7 +22,8 @@ from anyorder.files import results
 
 
 def _method(trial: Trial, measures: Measures, work: Trials, reader: Reader) -> dict[str, Any]:
-    layout = (reader if trial.method.averages else reader.in_layout("text_first")).layout
+    takes_layout = trial.method.averages and not all(answer.shortlist for answer in trial.answers)
+    layout = (reader if takes_layout else reader.in_layout("text_first")).layout
     saved = measures.to_dict() | {"layout": layout}
     if trial.method.is_plain:
         by_position = position_bias.by_position(trial, work.rows)
@@ -73,10 +74,12 @@ def summarise(work: Trials, measures: dict[str, Measures], reader: Reader) -> di
         constraints.add(row.decision, row.anchors)
     guesses = [np.mean(row.twins == row.twins[row.answer]) for row in work.rows if row.answer is not None]
     fresh = work.trials[0].fresh
+    methods = {t.method.name: _method(t, measures[t.method.name], work, reader) for t in work.trials}
+    is_layout_used = any(each["layout"] == reader.layout for each in methods.values())
     summary = {
         **results.envelope("evaluation"),
         "seed": int(work.settings.seed),
-        **provenance(reader),
+        **provenance(reader if is_layout_used else reader.in_layout("text_first")),
         "prompt": next(iter(reader.prompts_used), None),
         "other_prompts": reader.prompts_used[1:],
         "settings": work.settings.to_dict() | {"shuffles": len(work.variants.shuffles)},
@@ -91,7 +94,7 @@ def summarise(work: Trials, measures: dict[str, Measures], reader: Reader) -> di
         "reads_with_missing_labels": work.shared_reads_with_missing_labels,
         "failed_reads": work.counts.failed,
         "place_prior": position_bias.mean_bias(work.trials),
-        "methods": {t.method.name: _method(t, measures[t.method.name], work, reader) for t in work.trials},
+        "methods": methods,
         "differences": differences(measures),
         "leaks": leaks.to_dict(),
         "place_dependent": constraints.counts,

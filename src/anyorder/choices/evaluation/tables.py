@@ -37,6 +37,11 @@ def _percents(key: str, *, interval: bool = True) -> CellText:
     return cell
 
 
+def _starred(cell: CellText) -> CellText:
+    """For flips. Where they are zero by construction, an interval would pass them off as a finding."""
+    return lambda measured: "0%*" if measured.get("zero_by_construction") else cell(measured)
+
+
 def _by_method(result: dict[str, Any], columns: dict[str, CellText], note: str) -> Table:
     rows = [[name, *(cell(each) for cell in columns.values())] for name, each in result["methods"].items()]
     return Table(["method", *columns], rows, note)
@@ -46,13 +51,20 @@ def _any(result: dict[str, Any], key: str) -> bool:
     return any(each.get(key) for each in result["methods"].values())
 
 
+def _footnote(result: dict[str, Any]) -> str:
+    if not _any(result, "zero_by_construction"):
+        return ""
+    return " *Zero by construction: every order gets the same reads, so not even noise can show."
+
+
 def main(result: dict[str, Any]) -> Table:
     """Flips, accuracy and cost, in 80 columns."""
     noisy, shuffles = _any(result, "noise_floor"), result["settings"]["shuffles"]
-    columns = {"flips": _percents("flip_rate", interval=not noisy)}
+    columns = {"flips": _starred(_percents("flip_rate", interval=not noisy))}
     note = f"Flips: answers that change, over {counted(shuffles, 'shuffle')} of each row."
     if noisy:
-        columns |= {"noise": _percents("noise_floor", interval=False), "by order": _percents("order_effect")}
+        columns["noise"] = _percents("noise_floor", interval=False)
+        columns["by order"] = _starred(_percents("order_effect"))
         note += (
             " Noise: those that change on a plain rerun "
             f"(of only {result['fresh_questions']} rows, for a method with no flips). "
@@ -67,7 +79,8 @@ def main(result: dict[str, Any]) -> Table:
         note += " Failed: rows that got no answer in some run."
     elif not noisy:
         columns["seconds"] = _column("seconds_per_question", "{:.2g}".format)
-    return _by_method(result, columns, f"{note} Costs are per question, and brackets are 95% intervals.")
+    note += " Costs are per question, and brackets are 95% intervals."
+    return _by_method(result, columns, note + _footnote(result))
 
 
 def changes(result: dict[str, Any]) -> Table:
@@ -85,11 +98,10 @@ def changes(result: dict[str, Any]) -> Table:
     if result["fresh_questions"]:
         note += f" Fresh flips: {result['fresh_questions']} rows shuffled once more, with no read shared."
     if any(METHODS[name].invariant for name in result["methods"]):
-        note += (
-            " An order-proof method makes the same reads in every order, so noise cannot show in its flip "
-            "rate. Other start: its choices that change when it starts from another sorted order."
-        )
-    return _by_method(result, {title: _column(key) for title, key in keys.items()}, note)
+        note += " Other start: an order-proof method's choices that change from another sorted order."
+    columns = {title: _column(key) for title, key in keys.items()}
+    columns |= {title: _starred(columns[title]) for title in ("flip rate", "order effect")}
+    return _by_method(result, columns, note + _footnote(result))
 
 
 def accuracy(result: dict[str, Any]) -> Table:
