@@ -45,8 +45,11 @@ def test_episodes(name):
 
 def test_a_prior():
     [menu] = json.loads((STORED / "prior.json").read_text())["menus"]
-    with pytest.warns(ao.AnyOrderWarning, match="another model"):
-        decider = ao.Decider(lambda rows: [[1, 1]] * len(rows), "cyclic", prior=STORED / "prior.json")
+
+    def Planted(rows):  # the name that it was saved under
+        return [[1, 1]] * len(rows)
+
+    decider = ao.Decider(Planted, "cyclic", prior=STORED / "prior.json")
     found = decider.choose("Which?", ["post", "pay"]).probabilities
     assert found["post"] / found["pay"] == pytest.approx((menu["prior"][0] / menu["prior"][1]) ** 0.75)
 

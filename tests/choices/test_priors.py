@@ -64,7 +64,7 @@ def test_a_saved_prior_reloads_frozen(tmp_path, method):
         < ao.Decider(fond_of_billing, method).choose("Which?", MENU).probabilities["billing"] - 0.01
     )
     assert json.loads(path.read_text())["format"] == 1
-    with pytest.warns(ao.AnyOrderWarning, match="another model"):
+    with pytest.raises(ao.DataError, match="another model: fond_of_billing, and not Planted"):
         ao.Decider(Planted(), prior=path)
 
 

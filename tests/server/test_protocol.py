@@ -268,8 +268,8 @@ def test_as_a_proxy_it_makes_another_server_order_proof(stand_in):
         assert all(each == found[0] for each in found)
         first = stand_in.bodies("/systemone")[0]
         assert first["state"] == {"text": "Late"}
-        assert list(first["questions"].values()) == [choice()] * 4 + [score]  # equal as objects
-        assert len({tuple(q["criteria"]) for q in first["questions"].values()}) == 5
+        assert list(first["questions"].values()) == [choice()] * 3 + [score]  # equal as objects
+        assert len({tuple(q["criteria"]) for q in first["questions"].values()}) == 4
         stand_in.script = [(503, "down", {})] * 6
         assert post(address, body()).status_code == 503
 

@@ -32,8 +32,9 @@ class Decider:
     - `rounds`, `start`: how many rounds `ijev` makes, and from which order ("text" or "pointwise").
     - `average`: "geometric" or "arithmetic", over the rotations.
     - `prior`: "none", "batch", or the path of a saved prior. "batch" couples rows: each answer then
-      depends on the other rows of the same `decide` call, as it always does under `pride`.
-    - `layout`: "text_first", or "menu_first" for one menu asked of many texts.
+      depends on the other rows of the same `decide` call, as it always does under `pride`. A saved prior
+      must be of this model and prompt.
+    - `layout`: "text_first", or "menu_first": cheaper for many texts with one menu, but can be less right.
     - `prompt`: a template, or the path of one, in place of ours.
     - `shortlist`: how `ijev` and `fast` screen over 26 options: by their "text", or in "heats".
     - `abstain_below`: leaves `choice` as None where `confidence` is lower.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from anyorder.choices.constraints.counts import stranded_note
 from anyorder.choices.decisions import Decision, row_name
+from anyorder.choices.methods import priors
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.registry import Method
@@ -63,6 +64,7 @@ class Runner:
     ) -> None:
         self.methods, self._settings, self._wording = methods, settings, wording
         self.reader = make_reader(model, wording)
+        priors.check_origin(settings.prior_origin, provenance(self.reader))
 
     @property
     def settings(self) -> Settings:
@@ -93,7 +95,7 @@ class Runner:
 
     def setup_notes(self) -> list[str]:
         """About the model and the settings. A server's first replies can add one."""
-        notes, settings, now = [], self._settings, provenance(self.reader)
+        notes, settings = [], self._settings
         if self.reader.reads_replies:
             notes.append(
                 f"{self.reader.info.name} is read by the answers that it writes. Each is a vote, not a "
@@ -104,10 +106,6 @@ class Runner:
             notes.append(
                 f"The prior has no effect on {names}: it applies to the methods that average every row."
             )
-        elif changed := [
-            key for key in ("model", "prompt") if settings.prior_origin.get(key, now[key]) != now[key]
-        ]:
-            notes.append(f"The saved prior was estimated with another {' and '.join(changed)}.")
         return notes
 
     def row_notes(self, rows: Sequence[CanonicalRow]) -> list[str]:

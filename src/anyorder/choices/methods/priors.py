@@ -11,7 +11,7 @@ from anyorder.choices.decisions import DEFAULT_KEY
 from anyorder.choices.methods.canonical import CanonicalRow, text_key
 from anyorder.ensemble import aggregators
 from anyorder.ensemble.canonical import canonical_order
-from anyorder.errors import DataError
+from anyorder.errors import DataError, option
 from anyorder.files import results
 from anyorder.files.inputs import PathLike, source_name
 from anyorder.orders import Order, apply
@@ -113,3 +113,24 @@ def load(path: PathLike) -> tuple[Prior, dict[str, Any]]:
         return Prior(menus, {len(p): _distribution(p, len(p)) for p in saved["places"]}), saved
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{source_name(path)} is a corrupt prior ({error}).", fix) from error
+
+
+def _model_name(origin: dict[str, Any]) -> str:
+    return f"{origin['model']} (revision {origin['revision']})" if origin["revision"] else origin["model"]
+
+
+def check_origin(saved: dict[str, Any], now: dict[str, Any]) -> None:
+    """A prior is the bias of one model under one prompt. Divided out of another's reads, it adds a bias."""
+    saved = now | saved
+    # A local model's revision is a checksum, which holds wherever its folder is moved.
+    identity = ("revision",) if now["device"] else ("model", "revision")
+    again = f"estimate it again, with {option('prior', 'batch')} and {option('save_prior')}."
+    if any(saved[key] != now[key] for key in identity):
+        raise DataError(
+            f"The saved prior is of another model: {_model_name(saved)}, and not {_model_name(now)}.",
+            f"use that model, drop {option('prior')}, or {again}",
+        )
+    if saved["prompt"] != now["prompt"]:
+        is_ours = saved["layout"] not in (now["layout"], "custom") and now["layout"] != "custom"
+        same = option("layout", saved["layout"]) if is_ours else "the prompt that its file holds"
+        raise DataError("The saved prior is of another prompt.", f"use {same}, or {again}")

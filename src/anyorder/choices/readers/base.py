@@ -23,8 +23,9 @@ ReaderFunction = Callable[[Sequence[Decision]], Any]
 class Read:
     """What a reader found for one listing. A reader may return these in place of plain rows.
 
-    `label_mass` is the probability that the model gave the labels, before they were normalised. `missing`
-    holds the positions whose probability the back end did not report. `tokens` is the prompt's length.
+    `label_mass` is the probability that the model gave the labels, before they were normalised. Under 0.01,
+    the read is no answer. `missing` holds the positions whose probability the back end did not report.
+    `tokens` is the prompt's length.
     """
 
     probabilities: Sequence[float]

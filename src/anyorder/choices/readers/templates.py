@@ -1,5 +1,6 @@
 """Templates that turn a listing into a prompt."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_uppercase
@@ -13,6 +14,9 @@ from anyorder.models.templates import fields_in, fill, read_template, sections
 LETTERS = tuple(ascii_uppercase)
 
 _FIELDS = ("state", "question", "options")
+# What other template languages would fill, and ours would send: {{ name }}, {row.name}, {0}, {two words}.
+_FOREIGN_FIELD = re.compile(r"\{+ *\w[\w.\[\]!|\- ]*\}+")
+_OUR_SYNTAX = re.compile(r"\{\{\w+\}\}|\{(?:state|question|options)\}")
 
 
 @lru_cache(maxsize=256)
@@ -78,6 +82,11 @@ def parse_template(text: str, name: str = "The prompt") -> Template:
         raise DataError(
             f"{name} has the unknown field {{{unknown[0]}}}.",
             f"use {{state}}, {{question}} and {{options}}; write {{{{{unknown[0]}}}}} for the text itself.",
+        )
+    if foreign := _FOREIGN_FIELD.search(_OUR_SYNTAX.sub("\n", text)):
+        raise DataError(
+            f"{name} has the unknown field {foreign[0]}.",
+            "use {state}, {question} and {options}; put other text in <angle brackets>.",
         )
     if "options" not in used:
         raise DataError(f"{name} has no {{options}}.", "put {options} where the lettered options go.")

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from anyorder._version import __version__
 from anyorder.choices import answers
@@ -58,13 +58,15 @@ def check_servable(method: Method, settings: Settings) -> None:
             "use another method, or a prior saved with `decide --save-prior`.",
         )
     if settings.abstain_below is not None:
-        raise DataError("The protocol has no way to abstain.", "drop --abstain-below, and use `confidence`.")
+        raise DataError(
+            "The protocol has no way to abstain.",
+            "drop --abstain-below, and have the client compare it with the largest of the `probabilities`.",
+        )
 
 
 class Answerer:
     def __init__(self, model: ModelLike, method: Method, settings: Settings, wording: Wording) -> None:
-        # An option kept in its position would let the order of the keys back in.
-        self._runner = Runner(model, [method], replace(settings, detect=False), wording)
+        self._runner = Runner(model, [method], settings, wording)
         self._token_counter = model if isinstance(model, Model) and model.limits.has_tokenizer else None
         # Levels are read as they are ordered. Yes and no are read in both orders.
         self._methods = {"choice": method, "score": METHODS["raw"], "noul": METHODS["cyclic"]}

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from anyorder.choices.answers import Answer
-from anyorder.choices.decisions import Criterion, Decision, Option
+from anyorder.choices.constraints.catch_alls import find_catch_all
+from anyorder.choices.constraints.phrases import find_mention
+from anyorder.choices.decisions import Criterion, Decision, Option, SharedMenu
 from anyorder.choices.methods.settings import MAX_OPTIONS
 from anyorder.choices.readers.systemone import ORIGINAL, option_id
 from anyorder.models.remote.systemone import Question
@@ -40,6 +42,12 @@ def check(name: str, asked: Asked) -> None:
         raise Rejected(400, f"Question {name[:80]!r} has {count} {what}, and needs 1 to {most}.")
 
 
+def _is_catch_all(text: str) -> bool:
+    """It can stand last in any order of the keys. An option that names positions would let that order in."""
+    mention = find_mention(text)
+    return find_catch_all(text) is not None and not (mention and mention.first)
+
+
 def to_decision(state: Content, state_text: str, asked: Asked) -> Decision | None:
     """None where there is one option, and so nothing to ask. The model never sees a question's id."""
     criteria = _criteria(asked)
@@ -48,13 +56,15 @@ def to_decision(state: Content, state_text: str, asked: Asked) -> Decision | Non
     is_score, options = isinstance(asked, Score), []
     for name, content in criteria.items():
         parts = [as_text(content) or name] if is_score else [name.strip(), as_text(content)]
-        options.append(Option(option_id(name), ": ".join(filter(None, parts)) or '""'))
+        text = ": ".join(filter(None, parts)) or '""'
+        is_catch_all = isinstance(asked, Choice) and _is_catch_all(text)
+        options.append(Option(option_id(name), text, fixed=None if is_catch_all else False))
     body = {
         "type": "score" if is_score else "choice",
         **({} if asked.instructions is None else {"instructions": asked.instructions}),
         "criteria": asked.criteria if is_score else criteria,
     }
-    question = Criterion(asked.type, as_text(asked.instructions) or _USUAL[asked.type], tuple(options))
+    question = Criterion(asked.type, as_text(asked.instructions) or _USUAL[asked.type], SharedMenu(options))
     return Decision("question", state_text, question, meta={ORIGINAL: Question(state, body)})
 
 

@@ -1,0 +1,116 @@
+"""Every route shows the model the same prompt by default, and a saved prior holds to its model and prompt."""
+
+import json
+import shutil
+from pathlib import Path
+
+import httpx
+import pytest
+
+import anyorder as ao
+from tests.support import lettered
+from tests.support.data import rows
+from tests.support.serving import served
+
+TEAMS = ["billing", "delivery", "none of these"]
+
+
+@pytest.fixture
+def model(cli, stand_in):
+    """The flags of a model, beside a file of tickets."""
+    Path("tickets.csv").write_text("text,label\n" + "".join(f"ticket {k},{TEAMS[k % 3]}\n" for k in range(9)))
+    Path("teams.txt").write_text("\n".join(TEAMS))
+    return ["--model", "openai:m", "--base-url", stand_in.url, "--no-cache"]
+
+
+def prompts(stand_in):
+    sent = {body["messages"][-1]["content"] for body in stand_in.bodies("completions")}
+    stand_in.requests.clear()
+    return {text for text in sent if "ticket 0" in text}
+
+
+def test_a_shared_menu_is_asked_alike_by_every_route(cli, stand_in, model):
+    loaded, question = ao.load_model("openai:m", base_url=stand_in.url, cache=False), "Which team?"
+    ao.Decider(loaded, "fast").choose(question, TEAMS, state="ticket 0")
+    in_python = prompts(stand_in)
+    assert all(text.startswith("ticket 0") and text.endswith("none of these") for text in in_python)
+    flags = [*model, "--question", question]
+    for source in (["tickets.csv", "--limit", 1], ["--state", "ticket 0", "--labels", "teams.txt"]):
+        cli("decide", *source, "--method", "fast", *flags)
+        assert prompts(stand_in) == in_python
+    cli("evaluate", "tickets.csv", "--limit", 1, "--methods", "fast", "--fresh", 0, *flags)
+    assert prompts(stand_in) == in_python
+    with served(loaded) as url:
+        asked = {"type": "choice", "instructions": question, "criteria": dict.fromkeys(reversed(TEAMS))}
+        body = {"model": "m", "state": "ticket 0", "questions": {"q": asked}}
+        httpx.post(f"{url}/v1/systemone", json=body, trust_env=False).raise_for_status()
+    assert prompts(stand_in) == in_python
+
+
+@pytest.mark.parametrize(("methods", "layout"), [("raw,sorted", "text_first"), ("raw,fast", "menu_first")])
+def test_the_layout_that_is_reported_is_one_that_was_used(cli, stand_in, model, methods, layout):
+    flags = ["--methods", methods, "--layout", "menu_first", "--fresh", 0, "--limit", 2, "--json"]
+    assert json.loads(cli("evaluate", "tickets.csv", *model, *flags).out)["layout"] == layout
+    assert any(text.startswith("Question") for text in prompts(stand_in)) == (layout == "menu_first")
+
+
+def test_a_prior_of_another_model_is_refused_by_every_command_before_a_row_is_read(cli, stand_in, model):
+    assert cli("decide", "tickets.csv", *model, "--prior", "batch", "--save-prior", "p.json").code == 0
+    assert cli("decide", "tickets.csv", *model, "--prior", "p.json", "--limit", 1).code == 0
+    prompts(stand_in)
+    for other, snapshot in (("openai:other", "m-1"), ("openai:m", "m-2")):
+        stand_in.revision = snapshot
+        for command in (["decide", "tickets.csv"], ["evaluate", "tickets.csv"], ["serve", "--port", 0]):
+            done = cli(*command, "--model", other, *model[2:], "--prior", "p.json")
+            assert (done.code, "another model" in done.err, prompts(stand_in)) == (2, True, set())
+
+
+def test_a_prior_of_another_layout_is_refused_and_the_fix_works(cli, model):
+    line = ["decide", "tickets.csv", *model, "--method", "fast"]
+    saved = cli(*line, "--layout", "menu_first", "--prior", "batch", "--save-prior", "p.json")
+    refused = cli(*line, "--prior", "p.json")
+    assert (refused.code, "use --layout menu_first" in refused.err) == (2, True)
+    assert cli(*line, "--prior", "p.json", "--layout", "menu_first").out == saved.out
+
+
+@pytest.mark.filterwarnings("ignore:Label mass is low")
+def test_a_prior_follows_a_local_models_weights_and_not_its_folder(tmp_path):
+    first, copied, path = tmp_path / "first", tmp_path / "copied", tmp_path / "prior.json"
+    lettered.save(first)
+    decider = ao.Decider(first, "cyclic", prior="batch")
+    decider.decide(rows(8, menu=["x", "y"]))
+    decider.save_prior(path)
+    shutil.copytree(first, copied)
+    assert ao.Decider(copied, "cyclic", prior=path).choose("Which?", ["x", "y"]).choice
+    lettered.save(first, num_hidden_layers=1)
+    with pytest.raises(ao.DataError, match="another model"):
+        ao.Decider(first, "cyclic", prior=path)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "{refrence}",
+        "{{ context }}",
+        "{ context }",
+        "{row.context}",
+        "{docs[0]}",
+        "{0}",
+        "{right answer}",
+        "{état}",
+        "{上下文}",
+    ],
+)
+def test_a_placeholder_that_would_be_sent_as_it_is_is_refused(field):
+    with pytest.raises(ao.DataError, match="unknown field") as refused:
+        ao.Decider("./absent", prompt=f"{field}\n{{state}}\n{{question}}\n{{options}}")
+    assert field in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    "text", ['{"answer": "A"}', "{answer: A}", "{A, B}", "{}", "{{name}}", "<your letter>"]
+)
+@pytest.mark.filterwarnings("ignore:.*is read by the answers")
+def test_braces_that_are_no_placeholder_are_text(text):
+    decider = ao.Decider(ao.chat_model(lambda messages: "A"), "raw", prompt="{question}\n{options}\n" + text)
+    assert decider.choose("Which?", ["x", "y"]).choice == "x"
