@@ -5,15 +5,12 @@
 set -euo pipefail
 question="Which team handles this ticket?"
 sheet=("$1" --field state=Message --field answer=Team --question "$question")
-# Every command gets these, so that the server reads the very prompts that were evaluated.
-# The server moves every option, "none of these" too, which is what --no-detect makes `evaluate` do.
-setup=(--layout text_first --no-detect)
 
-anyorder inspect "${sheet[@]}" "${setup[@]}"
-anyorder evaluate "${sheet[@]}" --model "$2" "${setup[@]}" --methods raw,fast --fresh 2 --out results
+anyorder inspect "${sheet[@]}"
+anyorder evaluate "${sheet[@]}" --model "$2" --methods raw,fast --fresh 2 --out results
 
 : >results/serve.log
-anyorder serve --model "$2" "${setup[@]}" --method fast --port "${PORT:-0}" 2>results/serve.log &
+anyorder serve --model "$2" --method fast --port "${PORT:-0}" 2>results/serve.log &
 server=$!
 trap 'kill $server 2>/dev/null; wait; cat results/serve.log >&2' EXIT
 until url=$(grep '^Serving' results/serve.log | grep -o 'http://[^ ]*$'); do kill -0 $server; sleep 1; done
