@@ -56,6 +56,7 @@ def test_a_copy_of_a_short_chat_follows_it_in_python_too(asked):
     [
         ({"text": "".join(f"{k}. {text}\n" for k, text in enumerate(TEXTS))}, "last_turn"),
         ({"text": RENDERINGS["ChatML"](MESSAGES) * 2}, "word_reverse"),
+        ({"text": " ".join(RENDERINGS["ChatML"](MESSAGES).split())}, "word_reverse"),
         ({"input_ids": [5, 9], "labels": [-100, 9], "attention_mask": [1, 1]}, "word_reverse"),
     ],
 )
@@ -70,6 +71,15 @@ def test_fields_that_are_no_copy_stay(mutate):
     others = {"reference": "The tallest tree here is an oak.", "answer": "The oak", "labels": ["trees"]}
     [row] = mutate({"messages": listed, **others}, "word_reverse")
     assert row.items() >= others.items()
+
+
+def test_a_word_that_the_user_also_said_is_no_copy(mutate):
+    listed = [
+        {"role": role, "content": text}
+        for role, text in zip(ROLES[1:], ["hi", "yes?", "refund", "ok"], strict=False)
+    ]
+    others = {"intent": "refund", "policy": "A user may ask for a refund within a week."}
+    assert all(row.items() >= others.items() for row in mutate({"messages": listed, **others}, "last_turn"))
 
 
 def test_a_pair_of_texts_that_begin_with_their_prompt_follows_it(mutate):

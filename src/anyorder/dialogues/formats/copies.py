@@ -6,7 +6,9 @@ A field is searched as JSON text, so that a list of messages in another layout i
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +16,12 @@ from anyorder.dialogues.episodes import Episode, Message
 from anyorder.dialogues.formats.layouts import layout_of
 
 _LONG = 12  # characters; a shorter text could be in another field by chance
+_LONGEST_JOINT = 100  # characters that a template writes between two messages
 _TOKENS = re.compile(r"(\w+_)?(input_ids|token_ids|attention_mask)|(prompt|completion|chosen|rejected)_ids")
 _BESIDE_TOKENS = ("labels", "position_ids", "completion_mask", "assistant_masks")
+_ONE_WORD = re.compile(r"[\w./-]*", re.ASCII)  # such as an id or a label
 _AFTER_PROSE = re.compile(r"(?<!\\)\b\w+,? $")
+_AFTER_SPEAKER = re.compile(r"(?i:user|human|\[INST\])(?:\\n|[^\w ]|end_header_id)* ?$")
 
 Spelling = Callable[[str], str]
 
@@ -35,6 +40,15 @@ _SPELLINGS: tuple[Spelling, ...] = (
     lambda text: _escaped(_escaped(text)),
     lambda text: _escaped(_escaped(text, ensure_ascii=True)),
 )
+
+
+def _loose(text: str) -> str:
+    """JSON text, whatever its white space and its Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", re.sub(r"\\[nrt]", " ", text)).split())
+
+
+def _loosely(text: str) -> str:
+    return _loose(_escaped(text))
 
 
 def _spoken(episode: Episode) -> list[Message]:
@@ -71,14 +85,18 @@ def _split(text: str, messages: Sequence[Message], spell: Spelling) -> tuple[lis
     return found, [*gaps, text[at:]]
 
 
-def _is_copy(held: Sequence[Message], gaps: Sequence[str]) -> bool:
+def _is_copy(found: Sequence[int], gaps: Sequence[str], messages: Sequence[Message]) -> bool:
     """A reference answer that works the question into a sentence is none."""
-    if all(message.kind in ("assistant", "tool") for message in held):
-        return False
-    if len(held) > 1 or not re.search(r"\w", "".join(gaps)):
-        return True
-    is_marked_up = bool(re.search(r"<\||\[INST\]|<start_of_turn>|(?i:user|human)\W", gaps[0]))
-    return is_marked_up or (len(held[0].text) >= _LONG and not _AFTER_PROSE.search(gaps[0]))
+    for place, index in enumerate(found):
+        said, lead = messages[index].text.strip(), gaps[place][-_LONGEST_JOINT:]
+        if messages[index].kind in ("user", "system") and (
+            (index + 1 in found and len(gaps[place + 1]) < _LONGEST_JOINT)
+            or (len(said) >= _LONG and not _AFTER_PROSE.search(lead))
+            or (" " in said and list(gaps) == ['"', '"'])
+            or _AFTER_SPEAKER.search(lead)
+        ):
+            return True
+    return False
 
 
 def _joints(messages: Sequence[Message]) -> list[tuple[str, str]]:
@@ -103,16 +121,31 @@ def _rebuilt(
     return held, [template[joint] for joint in _joints(held)]
 
 
+def _rendering(value: Any, messages: Sequence[Message]) -> tuple[Spelling, list[int], list[str]] | None:
+    """None where the value is no copy."""
+    if not isinstance(value, str | list) or (isinstance(value, str) and _ONE_WORD.fullmatch(value)):
+        return None
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    splits = [(spell, *_split(text, messages, spell)) for spell in _SPELLINGS]
+    splits.append((_loosely, *_split(_loose(text), messages, _loosely)))
+    spell, found, gaps = max(splits, key=lambda split: len(split[1]))
+    return (spell, found, gaps) if _is_copy(found, gaps, messages) else None
+
+
+def _holds_a_copy(value: Any, messages: Sequence[Message]) -> bool:
+    if isinstance(value, dict):
+        return any(_holds_a_copy(inner, messages) for inner in value.values())
+    return _rendering(value, messages) is not None
+
+
 def _followed(value: Any, before: Sequence[Message], after: Sequence[Message]) -> Any:
     if isinstance(value, dict):
         return {key: _followed(inner, before, after) for key, inner in value.items()}
-    if not isinstance(value, str | list):
+    if (rendering := _rendering(value, before)) is None:
         return value
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    splits = ((spell, *_split(text, before, spell)) for spell in _SPELLINGS)
-    spell, found, gaps = max(splits, key=lambda split: len(split[1]))
-    if not _is_copy([before[index] for index in found], gaps):
-        return value
+    spell, found, gaps = rendering
+    if spell is _loosely:
+        raise _CannotFollow
     held, joints = _rebuilt(found, gaps, before, after)
     texts = [*(spell(message.text.strip()) for message in held), ""]
     # A second copy in the same text would stay as it was.
@@ -125,24 +158,29 @@ def _followed(value: Any, before: Sequence[Message], after: Sequence[Message]) -
         raise _CannotFollow from None
 
 
-def with_copies_following(source: Episode, made: Episode, dropped: Callable[[str], None]) -> Episode:
+def with_copies_following(
+    source: Episode, made: Iterable[Episode], dropped: Callable[[str], None]
+) -> Iterator[Episode]:
     """`made` came from `source`. `dropped` is told of each copy that could not be rewritten."""
-    layout = layout_of(source)
+    layout, before = layout_of(source), _spoken(source)
     own = {"id", *layout.holders, *layout.verdict}
-    untouched = (name for name, value in made.fields.items() if value is source.fields.get(name))
-    names = [name for name in untouched if name in source.fields and name not in own]
-    if not names or made.messages == source.messages:
-        return made
-    fields, before, after = dict(made.fields), _spoken(source), _spoken(made)
-    is_tokenised = any(map(_TOKENS.fullmatch, names))
-    for name in names:
-        try:
-            if is_tokenised and (_TOKENS.fullmatch(name) or name in _BESIDE_TOKENS):
-                raise _CannotFollow
-            fields[name] = _followed(source.fields[name], before, after)
-        except _CannotFollow:
-            del fields[name]
-            if "." in name and name not in layout.record:  # a nested field is emptied, not removed
-                fields[name] = None
-            dropped(name)
-    return replace(made, fields=fields)
+    others = {name: value for name, value in source.fields.items() if name not in own}
+    tokens = [name for name in others if _TOKENS.fullmatch(name)]
+    tokens += [name for name in _BESIDE_TOKENS if tokens and name in others]
+    copies = [name for name, value in others.items() if name in tokens or _holds_a_copy(value, before)]
+    for episode in made:
+        # A mutator may have seen to a field itself.
+        stale = [name for name in copies if episode.fields.get(name) is others[name]]
+        if not stale or episode.messages == source.messages:
+            yield episode
+            continue
+        fields = {name: value for name, value in episode.fields.items() if name not in stale}
+        for name in stale:
+            with suppress(_CannotFollow):
+                if name not in tokens:
+                    fields[name] = _followed(others[name], before, _spoken(episode))
+            if name not in fields:
+                dropped(name)
+                if "." in name and name not in layout.record:  # a nested field is emptied, not removed
+                    fields[name] = None
+        yield replace(episode, fields={name: fields[name] for name in episode.fields if name in fields})

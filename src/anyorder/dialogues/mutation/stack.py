@@ -48,7 +48,7 @@ class Stack:
                 self.seen[index] += 1
                 self.unchanged[index] += made == [each]
                 episodes += made
-        followed = (with_copies_following(episode, each, self._drop) for each in episodes)
+        followed = with_copies_following(episode, episodes, self._drop)
         return [in_layout_of(episode, each) for each in followed]
 
     def _drop(self, field: str) -> None:
