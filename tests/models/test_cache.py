@@ -73,3 +73,26 @@ def test_a_damaged_cache_costs_only_speed(folder):
     cache_path().write_bytes(b"not a database" * 100)
     with pytest.warns(ao.AnyOrderWarning, match="without the cache"):
         assert ask(folder) == expected
+
+
+def test_a_chat_template_in_a_subfolder_is_part_of_the_model(folder):
+    (templates := folder / "additional_chat_templates").mkdir()
+    revisions = set()
+    for text in ("one", "two"):
+        (templates / "tool_use.jinja").write_text(text)
+        (folder / "chat_template.jinja").write_text("{{ messages[-1].content }}")
+        revisions.add(ao.load_model(folder, dtype="float32").info.revision)
+    assert len(revisions) == 2
+
+
+def test_weights_that_are_saved_over_while_they_load_are_refused(folder, monkeypatch):
+    from transformers import AutoModelForCausalLM
+
+    def load_then_save(*arguments, load=AutoModelForCausalLM.from_pretrained, **options):
+        loaded = load(*arguments, **options)
+        tiny.save(folder, "llama", num_hidden_layers=1)
+        return loaded
+
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", load_then_save)
+    with pytest.raises(ao.ModelError, match="written while it loaded"):
+        ao.load_model(folder, dtype="float32")

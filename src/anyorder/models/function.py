@@ -14,6 +14,8 @@ import anyio
 from anyorder.errors import AnyOrderError, DataError, ModelError, brief, check_count
 from anyorder.files.scripts import named_in_file
 from anyorder.models import concurrency, retries
+from anyorder.models.cache.file_reads import FileUse, forget_imports, watching
+from anyorder.models.cache.function_identity import FunctionIdentity
 from anyorder.models.cache.keys import fingerprint
 from anyorder.models.cache.model import CachedModel
 from anyorder.models.chat import (
@@ -66,8 +68,8 @@ def chat_model(
     Anthropic message, whose tool calls, finish reason and token counts are then read. Only a reply with a
     finish reason can be seen to be cut off. To be offered tools, take a `tools` argument.
 
-    - `name`: replies are cached on disk under it. Change it when the function changes. Without a name,
-      nothing is kept on disk.
+    - `name`: replies are cached on disk under it, for as long as the function's code, the values that it
+      refers to and the files that it reads stay the same. Without a name, nothing is kept on disk.
     - `concurrency`: calls at once. A plain function is called from that many threads.
     - `max_calls`: a hard cap on calls of the function.
 
@@ -80,14 +82,16 @@ def chat_model(
     check_count("concurrency", concurrency, least=1)
     check_count("max_calls", max_calls, least=1, optional=True)
     label = name or getattr(fn, "__name__", type(fn).__name__)
-    model = FunctionModel(fn, _Settings(label, name is not None, None, concurrency, max_calls))
+    model = FunctionModel(fn, _Settings(label, name is not None, None, concurrency, max_calls), FileUse())
     reload = partial(chat_model, fn, name, concurrency, max_calls=max_calls)
-    return CachedModel(model, model.fingerprint, reload=reload)
+    return CachedModel(model, reload=reload)
 
 
 def from_file(spec: ModelSpec) -> "FunctionModel":
     """FILE.py:NAME. A bare function is cached under its file's contents, so an edit starts afresh."""
-    named = named_in_file(spec.name, "name a function that takes messages and returns text.")
+    forget_imports()
+    with watching(loaded := FileUse()):
+        named = named_in_file(spec.name, "name a function that takes messages and returns text.")
     if isinstance(made := getattr(named, "backend", None), FunctionModel):  # by `chat_model`
         function, settings = made.function, made.settings
     elif callable(named):
@@ -100,7 +104,7 @@ def from_file(spec: ModelSpec) -> "FunctionModel":
         settings = replace(settings, concurrency=spec.concurrency)
     cached, max_calls = settings.cached and spec.cache, spec.max_calls or settings.max_calls
     return FunctionModel(
-        function, replace(settings, cached=cached, max_calls=max_calls, timeout=spec.timeout)
+        function, replace(settings, cached=cached, max_calls=max_calls, timeout=spec.timeout), loaded
     )
 
 
@@ -132,16 +136,22 @@ def _as_completion(message: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _snapshot(reply: Mapping[str, Any]) -> str:
+    metadata = reply.get("response_metadata") or reply
+    return str(metadata.get("model_name") or metadata.get("model") or "")
+
+
 class FunctionModel:
     """Its tokens are words, unless its replies count them."""
 
     limits = Limits(no_scoring="a function only writes text")
     tokens_computed = 0
 
-    def __init__(self, function: Callable[..., Any], settings: _Settings) -> None:
+    def __init__(self, function: Callable[..., Any], settings: _Settings, loaded: FileUse) -> None:
         self.function, self.settings = function, settings
         self.info = ModelInfo(settings.name, revision=settings.revision, engine="function")
         self.fingerprint = fingerprint(self.info) if settings.cached else None
+        self.identity = FunctionIdentity(function, settings.name, self.fingerprint, loaded)
         self.capabilities = Capabilities(tools=_takes_tools(function))
         self.meter = Meter(settings.name, settings.max_calls, resumable=settings.cached)
         self.concurrency = settings.concurrency
@@ -194,19 +204,23 @@ class FunctionModel:
         tools = {"tools": copy.deepcopy(list(request.tools))} if request.tools else {}
         call = partial(self.function, copy.deepcopy(list(request.messages)), **tools)
         try:
-            if self.settings.timeout is None:
-                returned = call()
-            else:  # a thread cannot be stopped, only left behind
-                returned = concurrency.start_thread(call).result(self.settings.timeout)
-            if inspect.isawaitable(returned):
-                loop = concurrency.callers_loop.get() or concurrency.background_loop("functions")
-                return concurrency.run_on_loop(self._in_time(returned), loop)
-            return returned
+            with self.identity.call():
+                return self._call(call)
         except AnyOrderError:  # of a model that the function calls in turn
             raise
         except Exception as error:
             retries.logger.debug("%s raised an exception.", self.info.name, exc_info=True)
             raise self._fault(error) from error
+
+    def _call(self, call: Callable[[], Any]) -> Any:
+        if self.settings.timeout is None:
+            returned = call()
+        else:  # a thread cannot be stopped, only left behind
+            returned = concurrency.start_thread(call).result(self.settings.timeout)
+        if inspect.isawaitable(returned):
+            loop = concurrency.callers_loop.get() or concurrency.background_loop("functions")
+            return concurrency.run_on_loop(self._in_time(returned), loop)
+        return returned
 
     async def _in_time(self, reply: Awaitable[Any]) -> Any:
         with anyio.fail_after(self.settings.timeout):
@@ -235,6 +249,8 @@ class FunctionModel:
             return make_reply(returned or "")
         reply = returned.model_dump() if hasattr(returned, "model_dump") else returned
         try:
+            if isinstance(reply, Mapping) and (snapshot := _snapshot(reply)):
+                self.identity.answered_by(snapshot)
             if isinstance(reply, Mapping) and "choices" in reply:
                 return completions.read_reply(reply)
             if isinstance(reply, Mapping) and "stop_reason" in reply and isinstance(reply["content"], list):

@@ -1,5 +1,6 @@
 """From a model's name to a Model."""
 
+import copy
 import os
 from collections.abc import Mapping
 from functools import partial
@@ -13,6 +14,7 @@ from anyorder.models.metered import MeteredModel
 from anyorder.models.protocol import Model, TokenCounter
 from anyorder.models.remote.systemone import SystemOne
 from anyorder.models.spec import ModelSpec
+from anyorder.models.usage import CallLimitReached
 
 
 def load_model(
@@ -71,14 +73,20 @@ def load_model(
             generated_labels=generated_labels,
             max_tokens=max_tokens,
             temperature=temperature,
-            extra_body=extra_body,
+            extra_body=copy.deepcopy(
+                extra_body
+            ),  # or a later change would reach the requests, not their keys
             max_calls=max_calls,
         )
     )
 
 
 def load(spec: ModelSpec) -> CachedModel | SystemOne:
-    backend = spec.open_backend()
+    try:
+        backend = spec.open_backend()
+    except CallLimitReached as error:
+        fix = "raise it: a run's first few calls learn what the model accepts."
+        raise CallLimitReached(error.cause, fix) from None
     if isinstance(backend, SystemOne):  # which answers questions, not prompts, and keeps its own reads
         return backend
     if spec.is_local:
@@ -86,7 +94,6 @@ def load(spec: ModelSpec) -> CachedModel | SystemOne:
     return CachedModel(
         backend,
         backend.fingerprint if spec.cache else None,
-        getattr(backend, "signature", None),
         max_tokens=spec.max_tokens,
         reload=partial(load, spec),
     )

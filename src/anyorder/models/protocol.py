@@ -119,6 +119,17 @@ class Unavailable(ModelError):
     """A server is not answering, whatever it is asked."""
 
 
+class ModelChanged(ModelError):
+    """Another model has begun to answer under the same name."""
+
+    @classmethod
+    def of(cls, name: str, how: str) -> "ModelChanged":
+        return cls(
+            f"{name} changed while it was in use ({how}), and one result must not mix two models.",
+            "run it again, and the new model will answer it all. If it keeps changing, name one snapshot.",
+        )
+
+
 class RequestFailed(ModelError):
     """One request got no answer, while others may."""
 

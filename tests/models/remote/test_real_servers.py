@@ -92,11 +92,26 @@ def test_llama_server_scores_and_generates_as_the_local_model_does(llama, small_
         model.generate([LONG], [SamplingParams(1)])
 
 
-def test_llama_server_keeps_its_cache_key_between_runs(llama):
+@pytest.mark.parametrize("kind", ["llamacpp", "openai"])
+def test_llama_server_keeps_its_cache_key_between_runs(llama, kind):
     for paid in (True, False):
-        model = ao.load_model("llamacpp:smol", base_url=llama)
+        model = ao.load_model(f"{kind}:smol", base_url=llama)
         model.label_logprobs(PROMPTS[:1], [["A", "B"]])
         assert (model.tokens_computed > 0) == paid
+
+
+def test_a_quantised_models_rounding_is_no_change_and_other_weights_are(gguf, empty_cache):
+    """Its probabilities move by a tenth with what its prompt cache holds."""
+    port, served, paid = free_port(), gguf.with_name("served.gguf"), []
+    url, flags = f"http://127.0.0.1:{port}", f"--host 127.0.0.1 --port {port} -t 1 -c 1024".split()
+    for precision, runs in (("Q8_0", 3), ("Q4_0", 2)):
+        subprocess.run([program("llama-quantize"), gguf, served, precision], check=True, capture_output=True)
+        with serving([program("llama-server"), "-m", served, *flags], f"{url}/health", gguf.with_name("log")):
+            for _ in range(runs):
+                model = ao.load_model("openai:smol", base_url=url)
+                ao.Decider(model, "raw").choose("Which is a fruit?", ["brick", "apple"])
+                paid.append(not model.usage.cached)
+    assert paid == [True, False, False, True, False]
 
 
 def test_evaluate_and_positions_run_against_llama_server(cli, llama, questions):

@@ -1,18 +1,17 @@
 """A back end as its users get it: nothing is paid for twice, and a batch that only fails stops early."""
 
 import copy
-import itertools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from anyorder.errors import ModelError
 from anyorder.models.cache import entries
 from anyorder.models.cache.entries import EntryKind
+from anyorder.models.cache.identity import Identity
 from anyorder.models.cache.keys import REPLIES_VERSION, prompt_key, sampling_key
 from anyorder.models.cache.results import Done, ResultCache
-from anyorder.models.cache.store import SIGNATURES, Store, digest
+from anyorder.models.cache.store import Store
 from anyorder.models.chat import ChatReply, ChatRequest, OnReply, explain
 from anyorder.models.concurrency import in_thread
 from anyorder.models.protocol import (
@@ -31,7 +30,6 @@ from anyorder.models.protocol import (
 from anyorder.models.usage import Meter, Usage
 
 T = TypeVar("T", Scores, Generated, ChatReply)
-_SAME_WEIGHTS = 0.05  # the relative change in a probability that counts as rounding
 _TRIAL = 16  # requests, spread over a large batch, that go first until the model has answered once
 _ERRORS_IN_A_ROW = 64
 _ORDERS_OF_A_ROW = 256  # at most, in one batch
@@ -39,45 +37,26 @@ _OF_THE_SERVER = ("rejected", "timeout", "error")
 _OF_THE_TEXT = ("refused", "filtered", "too_long")
 
 
-def _known_as(store: Store, fingerprint: str, signature: Mapping[int, float]) -> dict[str, float]:
-    """The first signature seen that this one matches. A server's rounding varies, so it is no key itself."""
-    now = {str(token): math.exp(value) for token, value in signature.items()}
-    for number in itertools.count():
-        key = digest(fingerprint, SIGNATURES, number)
-        seen: dict[str, float] | None = store.get(key)
-        if seen is None:
-            store.put(key, SIGNATURES, now)
-            break
-        if all(
-            abs(now.get(token, min(now.values())) - p) <= _SAME_WEIGHTS * p + _SAME_WEIGHTS / 10
-            for token, p in seen.items()
-        ):
-            return seen
-    return now
-
-
 class CachedModel:
-    """With no `fingerprint` nothing is kept on disk. `reload` makes this model again, after pickling."""
+    """`fingerprint` is for a back end with no `identity` of its own. With neither, nothing is kept on disk.
+
+    `reload` makes this model again, after pickling.
+    """
 
     def __init__(
         self,
         backend: Any,
-        fingerprint: str | None,
-        signature: Mapping[int, float] | None = None,
+        fingerprint: str | None = None,
         *,
         max_tokens: int | None = None,
         reload: Callable[[], object] | None = None,
     ) -> None:
         self.backend, self._max_tokens, self._reload = backend, max_tokens, reload
-        self.info: ModelInfo = backend.info
-        self.limits: Limits = backend.limits
         self._meter: Meter = getattr(backend, "meter", None) or Meter(self.info.name)
-        store = None if fingerprint is None else Store(self.info.name)
-        self._fingerprint = fingerprint or ""
-        if store and signature:
-            self._fingerprint += repr(_known_as(store, self._fingerprint, signature))
-        self._chat_fingerprint = getattr(backend, "chat_fingerprint", self._fingerprint)
-        self._results = ResultCache(store, self._meter)
+        self._identity: Identity = getattr(backend, "identity", None) or Identity(
+            None if fingerprint is None else Store(self.info.name), fingerprint or ""
+        )
+        self._results = ResultCache(self._identity, self._meter)
         self._has_answered = False
 
     def __getattr__(self, name: str) -> Any:
@@ -97,6 +76,16 @@ class CachedModel:
         return twin
 
     @property
+    def info(self) -> ModelInfo:
+        info: ModelInfo = self.backend.info
+        return info
+
+    @property
+    def limits(self) -> Limits:
+        limits: Limits = self.backend.limits
+        return limits
+
+    @property
     def capabilities(self) -> Capabilities:
         capabilities: Capabilities = self.backend.capabilities
         return capabilities
@@ -113,7 +102,7 @@ class CachedModel:
     def fresh(self) -> "CachedModel":
         self.backend.fresh()
         uncached = copy.copy(self)
-        uncached._results = ResultCache(None, self._meter)
+        uncached._results = ResultCache(self._identity, self._meter, on_disk=False)
         return uncached
 
     def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
@@ -204,8 +193,7 @@ class CachedModel:
                     raise self._stopped(ModelError, f"all of its first {len(trial)} requests", first)
             run(sorted(set(range(len(missed))) - set(trial)))
 
-        fingerprint = self._chat_fingerprint if kind.name == entries.REPLIES else self._fingerprint
-        self._results.fetch(fingerprint, kind, keys, compute, finish)
+        self._results.fetch(kind, keys, compute, finish)
         return [results[index] for index in range(len(keys))]
 
     def _trial(self, kind: EntryKind[Any], count: int) -> list[int]:

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from anyorder.models import concurrency
 from anyorder.models.cache.entries import EntryKind
-from anyorder.models.cache.store import Store, digest
+from anyorder.models.cache.identity import Batch, Identity
+from anyorder.models.cache.store import digest
 from anyorder.models.protocol import PromptError
 from anyorder.models.usage import Meter, Usage
 
@@ -26,27 +27,26 @@ class _InFlight:
 
 
 class ResultCache:
-    def __init__(self, store: Store | None, meter: Meter) -> None:
-        self.store, self._meter = store, meter
+    def __init__(self, identity: Identity, meter: Meter, *, on_disk: bool = True) -> None:
+        self._identity, self._meter = identity, meter
+        self._store = identity.store if on_disk else None
         self._lock = threading.Lock()
         self._in_flight: dict[bytes, _InFlight] = {}
 
-    def fetch(
-        self,
-        fingerprint: str,
-        kind: EntryKind[T],
-        requests: Sequence[Any],
-        compute: Compute[T],
-        done: Done[T],
-    ) -> None:
+    def fetch(self, kind: EntryKind[T], requests: Sequence[Any], compute: Compute[T], done: Done[T]) -> None:
         """Calls `done` with each request's index and result: a stored one, or else what `compute` reports.
 
-        `fingerprint` must cover everything but the request that can change a result. `compute` is given the
-        indices that were missed, and reports by their position in that list.
+        `compute` is given the indices that were missed, and reports by their position in that list.
         """
+        with self._identity.batch(kind.name) as batch:
+            self._fetch(batch, kind, requests, compute, done)
+
+    def _fetch(
+        self, batch: Batch, kind: EntryKind[T], requests: Sequence[Any], compute: Compute[T], done: Done[T]
+    ) -> None:
         pending: dict[bytes, list[int]] = defaultdict(list)
         for index, request in enumerate(requests):
-            pending[digest(fingerprint, kind.name, request)].append(index)
+            pending[digest(batch.fingerprint, kind.name, request)].append(index)
 
         def deliver(key: bytes, result: T, *, paid: bool) -> None:
             indices = pending.pop(key)
@@ -61,7 +61,7 @@ class ResultCache:
                 mine = {key: _InFlight() for key in pending if key not in theirs}
                 self._in_flight |= mine
             try:
-                self._resolve(mine, pending, kind, compute, deliver)
+                self._resolve(batch, mine, pending, kind, compute, deliver)
             finally:
                 for key in list(mine):
                     self._release(key, mine)
@@ -71,14 +71,15 @@ class ResultCache:
 
     def _resolve(
         self,
+        batch: Batch,
         mine: dict[bytes, _InFlight],
         pending: dict[bytes, list[int]],
         kind: EntryKind[T],
         compute: Compute[T],
         deliver: Callable[..., None],
     ) -> None:
-        for key in list(mine) if self.store else ():
-            value = self.store and self.store.get(key)
+        for key in list(mine) if self._store else ():
+            value = self._store and self._store.get(key)
             if value is not None and kind.is_sound(result := kind.decode(value)):
                 self._release(key, mine, result)
                 deliver(key, result, paid=False)
@@ -87,8 +88,10 @@ class ResultCache:
 
         def save(position: int, result: T) -> None:
             key = keys[position]
-            if self.store and kind.is_sound(result):  # at once, so that an interrupted batch keeps it
-                self.store.put(key, kind.name, kind.encode(result))
+            if kind.is_sound(result):
+                batch.admit(key)
+                if self._store:  # at once, so that an interrupted batch keeps it
+                    self._store.put(key, kind.name, kind.encode(result))
             self._release(key, mine, result)
             deliver(key, result, paid=True)
 

@@ -7,6 +7,7 @@ import sqlite3
 import threading
 import time
 import weakref
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -63,11 +64,6 @@ class Store:
         except (OSError, sqlite3.Error) as error:
             self._give_up(error)
 
-    def close(self) -> None:
-        """From now on nothing is found, and nothing is kept."""
-        with self._lock:
-            self._db = None
-
     def _give_up(self, error: Exception) -> None:
         if not self._troubled:
             self._troubled = True
@@ -93,10 +89,24 @@ class Store:
             return json.loads(row[0])
         return None
 
-    def put(self, key: bytes, kind: str, value: Any) -> None:
+    def _insert(self, on_conflict: str, key: bytes, kind: str, value: Any) -> None:
         text = json.dumps(value)
         entry = (key, self._model, kind, text, digest(key.hex(), text))
-        self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", *entry)
+        self._run(f"INSERT OR {on_conflict} INTO entries VALUES (?, ?, ?, ?, ?)", *entry)
+
+    def put(self, key: bytes, kind: str, value: Any) -> None:
+        self._insert("REPLACE", key, kind, value)
+
+    def setdefault(self, key: bytes, kind: str, value: Any) -> Any:
+        """Of several processes that get here at once, one sets the value, and all are given it."""
+        if (stored := self.get(key)) is None:
+            self._insert("IGNORE", key, kind, value)
+            stored = self.get(key)
+        return value if stored is None else stored
+
+    def delete(self, keys: Iterable[bytes]) -> None:
+        for key in keys:
+            self._run("DELETE FROM entries WHERE key = ?", key)
 
 
 def _files() -> list[Path]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,10 @@ from transformers import (
 from transformers.utils import logging
 
 from anyorder.errors import AnyOrderError, ModelError, option
+from anyorder.models.cache.file_reads import file_digest
 from anyorder.models.local import adapters, hub
 from anyorder.models.local.hardware import dtype_name
+from anyorder.models.protocol import ModelChanged
 
 
 @dataclass(frozen=True)
@@ -92,25 +93,13 @@ def _explain(name: str, error: Exception) -> ModelError:
     )
 
 
-@lru_cache(maxsize=1024)
-def _digest(path: Path, *marks: int) -> str:
-    """`marks` change whenever the file does."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _folder_revision(folder: Path) -> str:
     """Of the files' contents. A training checkpoint's optimiser state is large, and no part of the model."""
-
-    def entry(path: Path) -> tuple[str, str]:
-        stat = path.stat()
-        return path.name, _digest(path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-
-    files = sorted(
-        path for path in folder.iterdir() if path.is_file() and not path.name.startswith("optimizer")
-    )
+    paths = [*folder.iterdir(), *folder.glob("additional_chat_templates/*")]
+    files = sorted(path for path in paths if path.is_file() and not path.name.startswith("optimizer"))
     with ThreadPoolExecutor() as pool:
-        return hashlib.sha256(repr(list(pool.map(entry, files))).encode()).hexdigest()[:40]
+        entries = list(zip((path.name for path in files), pool.map(file_digest, files), strict=True))
+    return hashlib.sha256(repr(entries).encode()).hexdigest()[:40]
 
 
 def revision_of(name: str) -> str:
@@ -168,6 +157,10 @@ class _Sources:
             else self.model
         )
 
+    def weights_on_disk(self) -> dict[Path, str]:
+        files = (path for folder in (self.model, self.adapter) if folder for path in Path(folder).glob("*"))
+        return {path: file_digest(path) for path in files if path.suffix in (".safetensors", ".bin")}
+
 
 def _sources(name: str) -> _Sources:
     source = hub.locate(name)
@@ -213,6 +206,7 @@ def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> C
     sources = _sources(name)
     if sources.adapter:
         adapters.check_installed(name)
+    before = sources.weights_on_disk()
     config, tokenizer = _outline(name, sources, trust)
     # Only eager attention applies a soft cap.
     capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
@@ -231,7 +225,10 @@ def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> C
         )
     if sources.adapter:
         module = adapters.apply(name, sources.adapter, module)
-    return Checkpoint(module.to(device).eval().requires_grad_(False), tokenizer, revision_of(name))
+    revision = revision_of(name)
+    if sources.weights_on_disk() != before:  # as when training saves into it
+        raise ModelChanged.of(name, "its weights were written while it loaded")
+    return Checkpoint(module.to(device).eval().requires_grad_(False), tokenizer, revision)
 
 
 def load_checkpoint(name: str, *, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from anyorder.models.cache.server_identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Limits
 from anyorder.models.remote.dialect import ChatClient, Completion, Dialect
@@ -25,6 +26,11 @@ class Anthropic(TopTokensModel):
         probe = self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
         self._thinks = probe.reply.has_thought
         return probe.raw["model"], None
+
+    def _probe(self, attempt: int) -> Signature:
+        """Its reply names the snapshot."""
+        self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
+        return {}
 
     def _answer_at_once(self, request: ChatRequest, *, logprobs: bool) -> Completion:
         if "thinking" in (self._spec.extra_body or {}):  # whose budget would not fit under a tight cap

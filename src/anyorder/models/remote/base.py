@@ -2,11 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from anyorder.models.cache.keys import REMOTE_VALUES_VERSION, fingerprint, request_settings
+from anyorder.models.cache.server_identity import ServerIdentity, Signature
 from anyorder.models.chat import (
     ChatReply,
     ChatRequest,
@@ -34,7 +35,6 @@ from anyorder.models.protocol import (
 )
 from anyorder.models.remote.transport import Transport, bearer
 from anyorder.models.spec import ModelSpec
-from anyorder.models.usage import CallLimitReached
 
 T = TypeVar("T", Scores, Generated, ChatReply, int)
 ABSENT = -9999.0  # what servers write for a log-probability that they do not know
@@ -51,6 +51,10 @@ def check_whole(request: ChatRequest, reply: ChatReply) -> ChatReply:
     return reply
 
 
+def as_signature(logprobs: Iterable[tuple[object, float]]) -> Signature:
+    return {str(token): math.exp(value) for token, value in logprobs}
+
+
 def failed_scores(count: int, reply: ChatReply) -> Scores:
     """For `count` labels, of which the server gave none."""
     flat = (-math.log(count),) * count
@@ -61,26 +65,34 @@ class RemoteModel(ABC):
     """A subclass answers one request at a time, and may be called from several threads."""
 
     limits: Limits
-    # Where a server tells no checksum of its weights, its log-probabilities after a fixed text stand in.
-    signature: dict[int, float] | None = None
+    probes_for_free = False
 
     def __init__(self, spec: ModelSpec) -> None:
         self._spec, self._http = spec, Transport(spec, self._headers)
         self.meter, self.concurrency, self.tokens_computed = self._http.meter, spec.concurrency, 0
+        self.take_doubt = self._http.take_doubt
+        self._signature: Signature = {}
+        self.identity = ServerIdentity(self, spec)
+
+    def connect(self) -> Signature:
+        spec = self._spec
+        self._http.snapshots.clear()
         self.capabilities = spec.backend.capabilities
         if spec.generated_labels:
             self.capabilities = replace(self.capabilities, logprobs=False)
-        try:
-            with self._http.parsing():
-                revision, precision, *details = self._connect()
-        except CallLimitReached as error:
-            fix = "raise it: a run's first few calls learn what the model accepts."
-            raise CallLimitReached(error.cause, fix) from None
+        with self._http.parsing():
+            revision, precision, *details = self._connect()
         precision = GENERATED if spec.generated_labels else precision
         self.info = ModelInfo(
             spec.name, precision, revision=revision, engine=spec.server, endpoint=self._http.url
         )
         self.fingerprint = fingerprint(self.info, REMOTE_VALUES_VERSION, details, *request_settings(spec))
+        self.chat_fingerprint = self.fingerprint
+        return self._signature
+
+    def probe(self, attempt: int) -> Signature:
+        with self._http.parsing():
+            return self._probe(attempt)
 
     @staticmethod
     def _headers(key: str) -> dict[str, str]:
@@ -88,7 +100,10 @@ class RemoteModel(ABC):
 
     @abstractmethod
     def _connect(self) -> Sequence[Any]:
-        """Sets `limits`. Returns the revision, the precision, and whatever else can change a value."""
+        """Sets `limits` and `_signature`. Returns the revision, the precision, and other parts of the key."""
+
+    @abstractmethod
+    def _probe(self, attempt: int) -> Signature: ...
 
     @abstractmethod
     def _score(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> Scores: ...

@@ -39,7 +39,7 @@ class Dialect:
     temperature: bool = True
     system_turn: bool = True
     top_logprobs: int = TOP_LOGPROBS  # 0: it refuses to give them
-    extra: Mapping[str, str] = field(default_factory=dict)  # fields that turn its thinking off
+    extra: Mapping[str, Any] = field(default_factory=dict)  # such as the fields that turn its thinking off
 
 
 @dataclass(frozen=True)

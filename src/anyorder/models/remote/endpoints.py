@@ -26,6 +26,7 @@ class Endpoint:
     withheld: bool  # there is a vendor's key, and this is not the vendor
     query: str = ""  # Azure's "?api-version=..."
     is_azure: bool = False
+    is_vendor: bool = False  # a host that keeps each name to one set of weights
     hint: str = ""  # for when it cannot be reached
 
 
@@ -100,5 +101,6 @@ def resolve(spec: ModelSpec) -> Endpoint:
         withheld=bool(key) and not trusted,
         query=f"?{parts.query}" if parts.query else "",
         is_azure=bool(parts.query or re.fullmatch(_AZURE, origin)),
+        is_vendor=origin == address.vendor or any(re.fullmatch(host, origin) for host in _HOSTS),
         hint=address.unreachable_hint if origin.replace("localhost", "127.0.0.1") == address.url else "",
     )

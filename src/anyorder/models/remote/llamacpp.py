@@ -6,8 +6,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 from anyorder.errors import ModelError
+from anyorder.models.cache.server_identity import Signature
 from anyorder.models.chat import messages_of
 from anyorder.models.protocol import Limits, Prompt, PromptError
+from anyorder.models.remote.base import as_signature
 from anyorder.models.remote.tokenised import NO_THINKING, SIGNATURE_TEXT, TokenisedModel
 from anyorder.models.spelling import Tokens
 
@@ -37,8 +39,13 @@ class LlamaCpp(TokenisedModel):
         self.limits = Limits(props["default_generation_settings"]["n_ctx"])
         self._harmless = self._ids("a")[-1]
         details = (props.get(key) for key in ("model_path", "build_info", "chat_template"))
-        self.signature = self._top(self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False)
+        self._signature = self._probe(0)
         return self._name, None, model.get("meta"), *details
+
+    def _probe(self, attempt: int) -> Signature:
+        return as_signature(
+            self._top(self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False).items()
+        )
 
     def _call(self, route: str, **body: Any) -> Any:
         return self._http.call(route, {"model": self._name, **body})

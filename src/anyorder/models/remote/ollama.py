@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from anyorder.errors import ModelError
+from anyorder.models.cache.server_identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest, make_reply, tool_calls_of
 from anyorder.models.messages import plain_messages, rewriting
-from anyorder.models.protocol import Limits
+from anyorder.models.protocol import Limits, ModelChanged
 from anyorder.models.remote.base import check_whole
 from anyorder.models.remote.dialect import TOP_LOGPROBS, Completion
 from anyorder.models.remote.formats.tokens import token_counts
@@ -31,16 +32,27 @@ def _read(raw: Any) -> Completion:
 
 
 class Ollama(TopTokensModel):
+    probes_for_free = True  # it lists a digest of the model
+
     def _connect(self) -> Sequence[Any]:
         self.limits = Limits(has_tokenizer=False, no_scoring="Ollama scores no given text")
         version = str(self._http.call("/api/version")["version"])
         numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
         if any(numbers) and numbers < _OLDEST:  # a build from source says 0.0.0
             raise ModelError(f"{self._http.url} runs Ollama {version}.", "upgrade it to 0.12.11 or later.")
+        model = self._held()
+        return model["digest"], model.get("details", {}).get("quantization_level"), version
+
+    def _probe(self, attempt: int) -> Signature:
+        if (now := self._held()["digest"]) != self.info.revision:
+            raise ModelChanged.of(self._spec.name, f"from {self.info.revision} to {now}")
+        return {}
+
+    def _held(self) -> Any:
         name, held = self._spec.served_name.lower(), self._http.call("/api/tags")["models"] or []
         for model in held:
             if model["name"].lower() in (name, f"{name}:latest"):
-                return model["digest"], model.get("details", {}).get("quantization_level"), version
+                return model
         raise ModelError(
             f"{self._http.url} has no model {self._spec.served_name}.",
             f"run `ollama pull {self._spec.served_name}`.",

@@ -7,9 +7,10 @@ from typing import Any
 
 from anyorder.errors import ModelError, option
 from anyorder.models.cache.keys import fingerprint, request_settings
+from anyorder.models.cache.server_identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Limits, Refused
-from anyorder.models.remote.base import check_whole
+from anyorder.models.remote.base import as_signature, check_whole
 from anyorder.models.remote.dialect import (
     LEAST_CAP,
     TOP_LOGPROBS,
@@ -19,9 +20,9 @@ from anyorder.models.remote.dialect import (
     TemperatureRefused,
 )
 from anyorder.models.remote.top_tokens import TopTokensModel, usable_top
-from anyorder.models.spec import ModelSpec
 
 PROBE = ChatRequest([{"role": "user", "content": "Reply with A."}], max_tokens=LEAST_CAP)
+_NEIGHBOUR = ChatRequest([{"role": "user", "content": "Reply with B."}], max_tokens=LEAST_CAP)
 _NO_THINKING = {"reasoning_effort": "none"}
 
 
@@ -32,10 +33,11 @@ def _answers_at_once(completion: Completion) -> bool:
 class OpenAI(TopTokensModel):
     """It chats as the model likes to. For log-probabilities and short replies, thinking is turned off."""
 
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
+    def connect(self) -> Signature:
+        signature = super().connect()
         # What the probes find may vary between runs where the model samples, and a chat does not use it.
-        self.chat_fingerprint = fingerprint(replace(self.info, precision=None), *request_settings(spec))
+        self.chat_fingerprint = fingerprint(replace(self.info, precision=None), *request_settings(self._spec))
+        return signature
 
     def _connect(self) -> Sequence[Any]:
         """Tiny requests learn what this model accepts, and which snapshot its name stands for."""
@@ -54,6 +56,7 @@ class OpenAI(TopTokensModel):
         )
         has_logprobs = logprobs and bool(usable_top(probe)) and not self._thinks
         self.capabilities = replace(self.capabilities, logprobs=has_logprobs)
+        self._signature = self._first_signature(probe, has_asked=logprobs)
         direct = self._direct.dialect
         return (
             str(probe.raw.get("model") or "") or None,
@@ -62,10 +65,29 @@ class OpenAI(TopTokensModel):
             direct.top_logprobs or TOP_LOGPROBS,
         )
 
+    def _first_signature(self, probe: Completion, *, has_asked: bool) -> Signature:
+        """From the usual chat, so that it is the same whether labels are read or written."""
+        usual = self._chat.dialect
+        # llama-server, which tells its timings, rounds a quantised model by what its prompt cache holds.
+        exact = {"cache_prompt": False} if "timings" in probe.raw else {}
+        self._prober = ChatClient(self._http, self._spec, replace(usual, extra={**usual.extra, **exact}))
+        if self._http.is_vendor or not usual.top_logprobs:
+            return {}
+        if has_asked and self._prober.dialect == self._direct.dialect:
+            return as_signature(usable_top(probe))
+        with contextlib.suppress(Refused):
+            return self._probe(0)
+        return {}
+
+    def _probe(self, attempt: int) -> Signature:
+        if attempt == 1:  # repeats that the prompt cache serves alike would hide the rounding
+            self._prober.complete(_NEIGHBOUR, logprobs=True)
+        return as_signature(usable_top(self._prober.complete(PROBE, logprobs=not self._http.is_vendor)))
+
     def _settle(self, *, logprobs: bool) -> Completion:
         """A reasoning model refuses a temperature and log-probabilities, or thinks, unless told not to."""
         try:
-            first = self._probe(self._chat, logprobs=logprobs)
+            first = self._first_reply(self._chat, logprobs=logprobs)
         except (Refused, TemperatureRefused) as refusal:
             if not (quiet := self._without_thinking(logprobs=logprobs)):
                 raise refusal from None
@@ -91,7 +113,7 @@ class OpenAI(TopTokensModel):
             return self._direct.complete(PROBE, logprobs=logprobs)
         return None
 
-    def _probe(self, client: ChatClient, *, logprobs: bool) -> Completion:
+    def _first_reply(self, client: ChatClient, *, logprobs: bool) -> Completion:
         try:
             completion = client.complete(PROBE, logprobs=logprobs)
         except Refused:  # in words that we do not know, perhaps about log-probabilities or the tiny cap

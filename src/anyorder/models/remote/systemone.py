@@ -12,13 +12,15 @@ from anyorder.errors import ModelError, brief
 from anyorder.models.cache.entries import EntryKind
 from anyorder.models.cache.keys import REMOTE_VALUES_VERSION, fingerprint, request_settings, sample_key
 from anyorder.models.cache.results import Done, ResultCache
-from anyorder.models.cache.store import Store
+from anyorder.models.cache.server_identity import ServerIdentity, Signature
 from anyorder.models.concurrency import run_concurrently
 from anyorder.models.protocol import ModelInfo, PromptError, Refused, RequestFailed
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Usage
 
 _REQUEST_BYTES = 60_000  # a request may hold 64k tokens, half of them in its state; none is under a byte
+_ROUTE = "/v1/systemone"
+_TWO_DECIMALS = 0.05  # added to a probe's probabilities, so that rounding a small one is no large change
 _USUAL_LIMIT = 64  # questions in a request, where a server has a limit
 
 # The probabilities by position with the question's share of the tokens, or why there are none.
@@ -40,6 +42,12 @@ class Question:
     def names(self) -> list[str]:
         criteria = self.body["criteria"]
         return list(criteria) if isinstance(criteria, dict) else [str(k) for k in range(len(criteria))]
+
+
+_PROBE = [
+    Question("Seven of them stood in the river.", {"type": "choice", "criteria": dict.fromkeys(menu.split())})
+    for menu in ("herons otters willows", "willows otters herons", "dawn noon dusk", "calm cold deep")
+]
 
 
 def _requests(questions: Sequence[Question], limit: float) -> Iterator[list[int]]:
@@ -71,18 +79,38 @@ def _question_limit(refusal: Refused, asked: int) -> int | None:
 
 
 class SystemOne:
+    probes_for_free = False
+
     def __init__(self, spec: ModelSpec) -> None:
         from anyorder.models.remote.transport import Transport  # every Decider imports this module
 
         self._spec, self._http = spec, Transport(spec)
         self.capabilities = spec.backend.capabilities
-        self._limit = math.inf
-        # "jev-latest" is an alias: one tiny request learns what it stands for today.
-        revision = self._post([Question("a", {"type": "choice", "criteria": {"a": None, "b": None}})])[0]
-        self._probe_tokens = self.usage.input_tokens
+        self._limit, self._probe_tokens = math.inf, 0
+        self.take_doubt = self._http.take_doubt
+        self.identity = ServerIdentity(self, spec)
+        self._results = ResultCache(self.identity, self._http.meter)
+
+    def connect(self) -> Signature:
+        """A name such as "jev-latest" is an alias: one tiny request learns what it stands for today."""
+        self._http.snapshots.clear()
+        signature, spec = self.probe(0), self._spec
+        revision = self._http.snapshots.get(_ROUTE)
         self.info = ModelInfo(spec.name, revision=revision, engine="systemone", endpoint=self._http.url)
-        self._fingerprint = fingerprint(self.info, REMOTE_VALUES_VERSION, *request_settings(spec))
-        self._results = ResultCache(Store(spec.name) if spec.cache else None, self._http.meter)
+        self.fingerprint = fingerprint(self.info, REMOTE_VALUES_VERSION, *request_settings(spec))
+        self.chat_fingerprint = self.fingerprint
+        return signature
+
+    def probe(self, attempt: int) -> Signature:
+        answers, tokens = self._post(_PROBE)
+        self._probe_tokens += tokens
+        with self._http.parsing():
+            signature = {
+                f"{k} {name}": float(value) + _TWO_DECIMALS
+                for k, given in enumerate(answers)
+                for name, value in given.items()
+            }
+        return {} if self._http.is_vendor else signature
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SystemOne, (self._spec,)
@@ -97,33 +125,33 @@ class SystemOne:
 
     def fresh(self) -> "SystemOne":
         uncached = object.__new__(SystemOne)
-        vars(uncached).update(vars(self), _results=ResultCache(None, self._http.meter))
+        vars(uncached).update(
+            vars(self), _results=ResultCache(self.identity, self._http.meter, on_disk=False)
+        )
         return uncached
 
     def _post(self, questions: Sequence[Question]) -> Any:
-        """The model's revision, each question's probabilities by name, and the request's tokens."""
+        """Each question's probabilities by name, and the request's tokens."""
         bodies = {f"q{k}": question.body for k, question in enumerate(questions)}
 
         def read(reply: Any) -> Any:
             tokens = int((reply.get("usage") or {}).get("input_tokens", 0))
-            return reply["model"], [dict(reply["answers"][key]["probabilities"]) for key in bodies], tokens
+            return [dict(reply["answers"][key]["probabilities"]) for key in bodies], tokens
 
         body = {"model": self._spec.served_name, "state": questions[0].state, "questions": bodies}
-        return self._http.infer("/v1/systemone", body, read)
+        return self._http.infer(_ROUTE, body, read)
 
     def _answers(self, questions: Sequence[Question]) -> list[_Result]:
         if len(questions) > self._limit:
             limit = int(self._limit)
             return self._answers(questions[:limit]) + self._answers(questions[limit:])
         try:
-            revision, answers, tokens = self._post(questions)
+            answers, tokens = self._post(questions)
         except RequestFailed as error:
             if isinstance(error, Refused) and (limit := _question_limit(error, len(questions)) or 0):
                 self._limit = limit
                 return self._answers(questions)
             return [error] * len(questions)
-        if self._results.store and revision != self.info.revision:
-            self._results.store.close()  # the alias has moved on, and the cache is that of the old model
         with self._http.parsing():
             return [
                 (self._checked(given, question), (tokens + k) // len(questions))
@@ -176,7 +204,6 @@ class SystemOne:
                 raise result
 
         self._results.fetch(
-            self._fingerprint,
             _READS,
             [(question.state, question.body, *sample_key(question.sample)) for question in questions],
             lambda missed, save: self._send([questions[index] for index in missed], save),

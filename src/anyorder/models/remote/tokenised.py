@@ -9,11 +9,11 @@ from functools import lru_cache
 
 from anyorder.errors import brief
 from anyorder.models import spelling
+from anyorder.models.cache.server_identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Generated, Prompt, PromptError, SamplingParams, Scores, too_long
 from anyorder.models.remote.base import RemoteModel
 from anyorder.models.remote.dialect import ChatClient, Dialect
-from anyorder.models.spec import ModelSpec
 from anyorder.models.spelling import Tokens
 
 NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}
@@ -24,12 +24,13 @@ _TAIL = 2  # tokens of context that settle how a label is split
 class TokenisedModel(RemoteModel):
     _name: str  # as the server knows the model
 
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
-        self._chat = ChatClient(self._http, spec, Dialect(), prefix="/v1")
+    def connect(self) -> Signature:
+        signature = super().connect()
+        self._chat = ChatClient(self._http, self._spec, Dialect(), prefix="/v1")
         self._chat.model_name = self._name
         self._spelled = lru_cache(maxsize=4096)(self._spellings)
         self._cached_text = lru_cache(maxsize=4096)(self._text)
+        return signature
 
     @abstractmethod
     def _prompt_ids(self, prompt: Prompt) -> list[int]: ...

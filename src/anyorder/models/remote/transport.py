@@ -17,7 +17,7 @@ import httpx
 from anyorder._version import __version__
 from anyorder.errors import AnyOrderError, ModelError, option
 from anyorder.models import concurrency, retries
-from anyorder.models.protocol import RequestFailed, Unavailable
+from anyorder.models.protocol import ModelChanged, RequestFailed, Unavailable
 from anyorder.models.remote import endpoints, faults
 from anyorder.models.remote.formats.tokens import reported_tokens
 from anyorder.models.retries import Retrier, TransientFault
@@ -61,6 +61,9 @@ class Transport:
     def __init__(self, spec: ModelSpec, headers: Callable[[str], dict[str, str]] = bearer) -> None:
         self._spec, self._endpoint = spec, endpoints.resolve(spec)
         self.url = self._endpoint.url
+        self.is_vendor = self._endpoint.is_vendor
+        self.snapshots: dict[str, str] = {}  # by route, since each may have its own name for one model
+        self._in_doubt = False
         self.meter = Meter(spec.name, spec.max_calls, resumable=spec.cache)
         self._retrier = Retrier(self.meter, spec.concurrency)
         key = self._endpoint.key or ""
@@ -139,6 +142,8 @@ class Transport:
             self.meter.add(Usage(input_tokens=input_tokens, output_tokens=output_tokens))
             if error := faults.error_inside(reply):
                 raise self._diagnose(route, error[0], json.dumps(error[1]), response.headers)
+            if read and isinstance(reply, dict) and reply.get("model"):
+                self._check_snapshot(route, str(reply["model"]))
             return read(reply) if read else reply
         except AnyOrderError:
             raise
@@ -148,6 +153,17 @@ class Transport:
             start = " ".join(self._hidden(response.text).split())[:80]
             failed = RequestFailed(f"{self.url} gave a reply with no answer in it: {start}", "see its log.")
             raise self._transient(failed, retries.USUAL) from error
+
+    def _check_snapshot(self, route: str, named: str) -> None:
+        if route not in self.snapshots and {*self.snapshots.values()} - {named}:
+            self._in_doubt = True
+        if (first := self.snapshots.setdefault(route, named)) != named:
+            raise ModelChanged.of(self._spec.name, f"from {first} to {named}")
+
+    def take_doubt(self) -> bool:
+        """Whether the server was down since the last call, or a new route named another model."""
+        doubt, self._in_doubt = self._in_doubt, False
+        return doubt
 
     def _diagnose(self, route: str, status: int, text: str, headers: Mapping[str, str]) -> Exception:
         reply = faults.ErrorReply(status, self._hidden(faults.without_echo(text)), headers)
@@ -170,6 +186,7 @@ class Transport:
             )
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             self.meter.add(Usage(calls=-paid))  # it never arrived
+            self._in_doubt = True
             why = self._hidden(str(error)).rstrip(".") or type(error).__name__
             fix = f"start the server, or check {option('base_url')} and the network. {self._endpoint.hint}"
             unreachable = Unavailable(f"Cannot reach {self.url}: {why}.", fix.strip())

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from anyorder.errors import ModelError
+from anyorder.models.cache.server_identity import Signature
 from anyorder.models.chat import messages_of
 from anyorder.models.protocol import Limits, Prompt
-from anyorder.models.remote.base import ABSENT
+from anyorder.models.remote.base import ABSENT, as_signature
 from anyorder.models.remote.dialect import TOP_LOGPROBS
 from anyorder.models.remote.tokenised import NO_THINKING, SIGNATURE_TEXT, TokenisedModel
 from anyorder.models.spelling import Tokens
@@ -25,8 +26,11 @@ class Vllm(TokenisedModel):
             )
         self._name = self._spec.served_name
         self.limits = Limits(model.get("max_model_len") or math.inf)
-        self.signature = self._top(self._ids(SIGNATURE_TEXT), None)
+        self._signature = self._probe(0)
         return model.get("root"), None, self._http.call("/version"), self._prompt_ids(Prompt("a"))
+
+    def _probe(self, attempt: int) -> Signature:
+        return as_signature(self._top(self._ids(SIGNATURE_TEXT), None).items())
 
     def _call(self, route: str, **body: Any) -> Any:
         return self._http.call(route, {"model": self._name, **body})

@@ -1,0 +1,137 @@
+"""Telling the user's function from another under the same name.
+
+Its record has a digest of each of its parts and of each file that it was seen to read, and the snapshots that
+its replies named. What the function itself changes, such as a counter or a log, is None there.
+"""
+
+import contextlib
+import logging
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from anyorder.formatting import shortened
+from anyorder.models.cache.file_reads import FileUse, file_digest, sources_of, watching
+from anyorder.models.cache.function_parts import FunctionParts
+from anyorder.models.cache.identity import Batch, Identity, bind, record_key
+from anyorder.models.cache.store import SIGNATURES, Store, digest
+from anyorder.models.protocol import ModelChanged
+
+_FILE, _SNAPSHOT = "the file ", "the snapshot of "
+_DATE = r"[-@_]\d[\d-]{2,}$"  # as in gpt-4o-2024-08-06. One function may well call several models.
+_UNKNOWN = "unknown"  # a file has changed, and the function may or may not read it again
+
+_Record = dict[str, str | None]
+
+logger = logging.getLogger("anyorder.models")
+
+
+def _of_files(reads: Mapping[str, str]) -> dict[str, str]:
+    return {_FILE + path: content for path, content in reads.items()}
+
+
+class FunctionIdentity(Identity):
+    """`loaded` has the files that were read to make the function, as they were then."""
+
+    def __init__(
+        self, function: Callable[..., Any], name: str, fingerprint: str | None, loaded: FileUse
+    ) -> None:
+        super().__init__(None if fingerprint is None else Store(name), fingerprint or "")
+        self._name, self._bare, self._parts = name, self.fingerprint, FunctionParts(function)
+        self._loaded, self._used = _of_files(loaded.read), dict[str, str]()
+        self._written = loaded.written
+        self._number, self._record, self._new_snapshots = 0, _Record(), _Record()
+        self._lock, self._batches = threading.Lock(), 0
+
+    @contextlib.contextmanager
+    def batch(self, kind: str) -> Iterator[Batch]:
+        """The parts are looked at only while no call runs."""
+        with self._lock:
+            if not self._batches:
+                self._record |= self._new_snapshots
+                self._new_snapshots.clear()
+                if self.store:
+                    self._recognise(self.store)
+            self._batches += 1
+        try:
+            yield Batch(self.fingerprint)
+        finally:
+            with self._lock:
+                self._batches -= 1
+                if self.store and not self._batches:
+                    state = self._parts.own_changes()
+                    self._note({key: None for key in self._record if key in state or self._is_written(key)})
+
+    def _is_written(self, key: str) -> bool:
+        return key.startswith(_FILE) and Path(key.removeprefix(_FILE)).absolute() in self._written
+
+    @contextlib.contextmanager
+    def call(self) -> Iterator[None]:
+        """Goes round each call of the function."""
+        use = FileUse(written=self._written)
+        try:
+            with watching(use) if self.store else contextlib.nullcontext():
+                yield
+        finally:
+            for key, content in _of_files(dict(use.read)).items():
+                if not self._is_written(key):
+                    self._used[key] = content
+                    self._confirm(key, content)
+
+    def answered_by(self, snapshot: str) -> None:
+        """No call can ask for the snapshot beforehand, so a new one is kept for the next run."""
+        key = _SNAPSHOT + re.sub(_DATE, "", snapshot)
+        try:
+            self._confirm(key, snapshot)
+        except ModelChanged:
+            if self.store:
+                self.store.put(digest(self._bare, key), SIGNATURES, snapshot)
+            else:
+                self._new_snapshots[key] = snapshot
+            raise
+
+    def _confirm(self, key: str, value: str) -> None:
+        with self._lock:
+            if (was := self._record.get(key, _UNKNOWN)) == _UNKNOWN:
+                self._note({key: value})
+            elif was not in (None, value):
+                raise ModelChanged.of(self._name, f"{key} is another")
+
+    def _note(self, news: Mapping[str, str | None]) -> None:
+        if news.items() <= self._record.items():
+            return
+        self._record.update(news)
+        if self.store:  # another process may have added to it
+            key = record_key(self._bare, self._number)
+            self.store.put(key, SIGNATURES, (self.store.get(key) or {}) | self._record)
+
+    def _recognise(self, store: Store) -> None:
+        parts = self._parts.digests()
+        for key, content in self._used.items():
+            if not key.endswith(".py") and file_digest(key.removeprefix(_FILE)) != content:
+                self._used[key] = _UNKNOWN
+        self._loaded = _of_files(sources_of(self._parts.imports)) | self._loaded
+        now, changes = parts | self._loaded | self._used, list[str]()
+
+        def present(key: str) -> Any:
+            if key in now:
+                return now[key]
+            if key.startswith(_FILE):
+                return file_digest(key.removeprefix(_FILE))
+            return store.get(digest(self._bare, key)) if key.startswith(_SNAPSHOT) else None
+
+        def matches(seen: _Record) -> bool:
+            changes[:] = [
+                key for key, was in seen.items() if was is not None and present(key) not in (None, was)
+            ]
+            return not changes
+
+        self._number, self._record = bind(store, self._bare, now, matches)
+        self.fingerprint = self._bare + (f" {self._number}" if self._number else "")
+        if changes and self._record == now:
+            what = shortened(", ".join(key or "its code" for key in changes), 100)
+            logger.warning(
+                "%s differs from its last version in %s, so earlier replies are not reused.", self._name, what
+            )

@@ -1,0 +1,47 @@
+"""Which model a part of the cache belongs to, where its fingerprint does not tell.
+
+Several models can go by one fingerprint. Each has a numbered record of what was seen of it. The first keeps
+the bare fingerprint, and with it what was stored before there were records.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from anyorder.models.cache.store import SIGNATURES, Store, digest
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`admit` gets the key of each new result before it is used, and may raise `ModelChanged`."""
+
+    fingerprint: str
+    admit: Callable[[bytes], None] = lambda key: None
+
+
+class Identity:
+    """Of a model that its fingerprint describes, and that cannot change once it is loaded."""
+
+    def __init__(self, store: Store | None, fingerprint: str) -> None:
+        self.store, self.fingerprint = store, fingerprint
+
+    def batch(self, kind: str) -> AbstractContextManager[Batch]:
+        """Goes round each batch of requests for one kind of entry."""
+        return nullcontext(Batch(self.fingerprint))
+
+
+def record_key(fingerprint: str, number: int) -> bytes:
+    return digest(fingerprint, SIGNATURES, number)
+
+
+def records(store: Store, fingerprint: str) -> Iterator[Any]:
+    found = (store.get(record_key(fingerprint, number)) for number in itertools.count())
+    return itertools.takewhile(lambda record: record is not None, found)
+
+
+def bind(store: Store, fingerprint: str, now: Any, matches: Callable[[Any], bool]) -> tuple[int, Any]:
+    """The first record that matches, with its number. If none does, `now` becomes one."""
+    found = (store.setdefault(record_key(fingerprint, n), SIGNATURES, now) for n in itertools.count())
+    return next((number, seen) for number, seen in enumerate(found) if seen == now or matches(seen))
