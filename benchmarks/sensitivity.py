@@ -3,7 +3,7 @@
 import argparse
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +49,7 @@ def verdicts(kind, slope, runs, cases=30):
 def taus(bias, orders, lists, n=10):
     """Kendall's tau to the true ranking, for each list: from balanced orders, and from random shuffles.
 
-    Both are combined alike. Items are named at random, so that their sorted order says nothing.
+    Both are combined alike.
     """
     generator, merits = np.random.default_rng(0), {}
 
@@ -74,12 +74,12 @@ def taus(bias, orders, lists, n=10):
 
 
 def replayed(file, model, step=1):
-    """The records hold five rotations, three times each. An order gets the rotation with its first tool."""
+    """The records hold five rotations, three times each. Each order of a row gets one of its own."""
     rows = [json.loads(line) for line in Path(file).read_text().splitlines()][::step]
-    asked = Counter()
+    asked, rotations = Counter(), defaultdict(dict)
 
     def pick(row, tools):
-        rotation = int(tools[0]) - 1
+        rotation = rotations[row].setdefault(tuple(tools), (row + len(rotations[row])) % 5)
         picked = rows[row]["tool"][model][asked[row, rotation]][rotation]
         asked[row, rotation] += 1
         return None if picked == "-" else picked

@@ -95,7 +95,7 @@ def audit(path, *, leak, count=12, seed=0):
 
 
 def audit_cured(path, *, leak, count=12):
-    """Content cannot sort a graph's nodes, so RDKit's canonical ranks do."""
+    """Content cannot order a graph's nodes, so RDKit's canonical ranks do."""
     network, molecules = fitted(path, leak, count)
     atoms = ao.Equivariant(reorder=Chem.RenumberAtoms, size=Chem.Mol.GetNumAtoms)
 

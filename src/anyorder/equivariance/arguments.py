@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from anyorder.equivariance.reordering import SetDeclaration
-from anyorder.equivariance.roles import Downstream, Equivariant, Invariant, Role, Skip
+from anyorder.equivariance.roles import (
+    DEFAULT_INPUT,
+    DEFAULT_OUTPUT,
+    Downstream,
+    Equivariant,
+    Role,
+    Skip,
+    function_name,
+)
 from anyorder.equivariance.search.sets import Move, Sets
 from anyorder.equivariance.values import containers
 from anyorder.errors import DataError, brief, nearest
@@ -67,16 +75,21 @@ def keyword_names(function: Callable[..., Any]) -> list[str] | None:
     return [each.name for each in known if each.kind != each.VAR_POSITIONAL]
 
 
+def _unknown(names: Iterable[str], known: list[str]) -> set[str]:
+    """A name may also be that of an entry, "input.context", or of one of `*args`, "argument 1"."""
+    return {name.partition(".")[0] for name in names if not name.startswith("argument ")} - set(known)
+
+
 def set_declaration(
     function: Callable[..., Any], inputs: Any, outputs: Any, within: Any, fixed: Any, sort_key: Any
 ) -> SetDeclaration:
     check_function(function)
-    input_roles = roles("inputs", Equivariant() if inputs is None else inputs)
+    input_roles = roles("inputs", DEFAULT_INPUT if inputs is None else inputs)
     by_name = not isinstance(input_roles, Role)
     if not by_name:
         names = [name for name in positional_names(function) if name not in ("self", "cls")]
         input_roles = {names[0] if names else "argument 1": input_roles}
-    elif (known := keyword_names(function)) is not None and (unknown := input_roles.keys() - set(known)):
+    elif (known := keyword_names(function)) is not None and (unknown := _unknown(input_roles, known)):
         raise DataError(
             f"inputs names {min(unknown)!r}, but the function takes {known}.",
             f"name one of its arguments.{nearest(min(unknown), known)}",
@@ -84,10 +97,13 @@ def set_declaration(
     if not any(role._moving() or role._naming() for role in input_roles.values()):
         raise DataError("No input has a role that moves.", 'name the argument that is a set: inputs="items".')
     keys = sort_key.values() if isinstance(sort_key, Mapping) else [sort_key]
-    if not all(key is None or callable(key) for key in keys):
-        raise DataError(f"sort_key is {brief(sort_key)}.", "give a function of one element, as for sorted.")
-    output_roles = roles("outputs", Invariant() if outputs is None else outputs, Skip)
-    declared = SetDeclaration(input_roles, output_roles, by_name, within, fixed, sort_key)
+    if not all(key is None or callable(key) or isinstance(key, list) for key in keys):
+        fix = "give a function of one element, as for sorted, or a list of the elements' names."
+        raise DataError(f"sort_key is {brief(sort_key)}.", fix)
+    output_roles = roles("outputs", DEFAULT_OUTPUT if outputs is None else outputs, Skip)
+    declared = SetDeclaration(
+        function_name(function), input_roles, output_roles, by_name, within, fixed, sort_key
+    )
     if not declared.roles:
         raise DataError("No output has a role.", "give at least one output a role, such as Invariant().")
     return declared

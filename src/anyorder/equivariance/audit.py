@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from anyorder.equivariance import arguments
+from anyorder.equivariance.ambiguity.inputs import check_data
 from anyorder.equivariance.arguments import NO_DATA
+from anyorder.equivariance.cures import find_cure
 from anyorder.equivariance.findings import VERDICTS, Coverage, Finding
 from anyorder.equivariance.report import AuditReport, ByName
-from anyorder.equivariance.roles import Downstream, Role, Skip, function_name
+from anyorder.equivariance.roles import DEFAULT_INPUT, Downstream, Role, Skip, function_name
 from anyorder.equivariance.search import sampling as plans
 from anyorder.equivariance.search.examination import UNMOVED, Examination
-from anyorder.equivariance.search.replay import cure_code, replay_code
+from anyorder.equivariance.search.replay import replay_code
 from anyorder.equivariance.search.sampling import AuditTrial, TrialPlan
 from anyorder.equivariance.search.sets import is_label_set
 from anyorder.equivariance.search.under_test import (
-    DEFAULT_INPUT,
     AllCases,
     BoundFunction,
     Declaration,
@@ -27,6 +28,10 @@ from anyorder.reports.progress import Progress, showing
 _SHRUNK_CASES = 3  # that fail; the rest keep the witness that was found
 _IDENTICAL = (
     "Those elements are identical, so only their positions tell them apart. Break such ties by an id."
+)
+_EMPTY = (
+    "It is None, NaN, empty or an error in every order, which proves nothing. Return what the function "
+    "computes, and give it data on which that has content."
 )
 
 
@@ -77,6 +82,15 @@ def _worst(by_case: Iterable[Mapping[str, Finding]]) -> dict[str, Finding]:
             gaps = [f.largest_gap for f in both if f.largest_gap is not None]
             worst[name] = replace(worse, largest_gap=max(gaps, default=None))
     return worst
+
+
+def _unaudited(by_case: Sequence[Mapping[str, Finding]]) -> dict[str, Finding]:
+    """The outputs that held nothing in any case."""
+    return {
+        name: replace(finding, verdict="unaudited", passed=False, notes=(_EMPTY,), case=None)
+        for name, finding in by_case[0].items()
+        if all(name in findings and findings[name]._is_empty for findings in by_case)
+    }
 
 
 def _is_curable(finding: Finding) -> bool:
@@ -168,6 +182,9 @@ def audit(
         )
     reasons = arguments.accepted_reasons(accepted, everything)
     named = arguments.named_data(data, sizes, cases)
+    if inputs is None:
+        for value, _ in named.values():
+            check_data(value)
     bound = {name: BoundFunction(declared, value) for name, (value, _) in named.items()}
     if not any(each.groups for case in bound.values() for each in case.sets.values()):
         raise DataError(
@@ -208,15 +225,18 @@ def audit(
             coverages.append(coverage)
 
     worst = _excused(_worst(by_case.values()) | together, reasons, stale=True)
+    worst |= _unaudited(list(by_case.values()))
     for name, each in worst.items():
         if each.stale:
             warn(f"The accepted dependence of {name!r} no longer shows. Remove it from accepted=.")
-    is_graph = any(case.is_graph for case in bound.values())
+    is_curable = any(map(_is_curable, worst.values()))
+    cure = find_cure(declared, [(bound[name], by_case[name]) for name in bound]) if is_curable else None
     return AuditReport(
         function_name(function),
         worst,
         ByName((name, _excused(each, reasons, stale=False)) for name, each in by_case.items() if name),
         coverages,
         {"seed": int(seed), "strict": bool(strict), "sizes": None if sizes is None else list(named)},
-        cure_code(declared, is_graph=is_graph) if any(map(_is_curable, worst.values())) else None,
+        cure,
+        is_curable,
     )

@@ -1,7 +1,5 @@
 """Calling a user's function, plain or async, and taking its result apart by output."""
 
-import copy
-import dataclasses
 import inspect
 from collections.abc import Awaitable, Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anyorder.equivariance.roles import Role, Skip
-from anyorder.equivariance.values import containers, frames
+from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.compare import Raised
 from anyorder.models.concurrency import background_loop, run_on_loop
 
@@ -57,18 +55,13 @@ def roles_by_name(outputs: Outputs) -> dict[str, Role | Skip]:
 
 
 def _has_named_fields(result: Any, outputs: Mapping[str, Any]) -> bool:
-    return hasattr(result, "_asdict") and bool(set(outputs) & set(result._fields))
+    if hasattr(result, "_asdict") or containers.is_pydantic(result):
+        return bool(set(outputs) & set(records.fields(result)))
+    return records.is_record(result)
 
 
 def _is_positional(result: Any, outputs: Mapping[str, Any]) -> bool:
     return isinstance(result, tuple) or (isinstance(result, list) and len(outputs) > 1)
-
-
-def _is_record(result: Any) -> bool:
-    """A dataclass's instance, or a Pydantic model's."""
-    return containers.is_pydantic(result) or (
-        dataclasses.is_dataclass(result) and not isinstance(result, type)
-    )
 
 
 def split(result: Any, outputs: Outputs) -> Values:
@@ -77,11 +70,7 @@ def split(result: Any, outputs: Outputs) -> Values:
         return {SINGLE: result}
     names = list(outputs)
     if _has_named_fields(result, outputs):
-        result = result._asdict()
-    elif dataclasses.is_dataclass(result) and _is_record(result):
-        result = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-    elif _is_record(result) and set(names) & set(type(result).model_fields):
-        result = dict(result)
+        result = records.fields(result)
     if isinstance(result, Mapping):
         return {str(key): settled(value) for key, value in result.items()}
     if _is_positional(result, outputs):
@@ -97,9 +86,6 @@ def joined(result: Any, outputs: Outputs, values: Values) -> Any:
         return containers.like(result, ((key, values[str(key)]) for key in result))
     if _is_positional(result, outputs):
         return containers.like(result, values.values())
-    if _is_record(result) and all(hasattr(result, name) for name in values):
-        made = copy.copy(result)
-        for name, value in values.items():
-            object.__setattr__(made, name, value)  # it may be frozen
-        return made
+    if records.is_record(result) and all(hasattr(result, name) for name in values):
+        return records.with_fields(result, values)
     return next(iter(values.values()))

@@ -79,6 +79,7 @@ class Finding:
     replay: str | None = None
     _move: Move = field(default_factory=dict, repr=False)
     largest_gap: float | None = None
+    _is_empty: bool = field(default=False, repr=False)  # in every order
 
     @cached_property
     def orders(self) -> Mapping[str, Order]:

@@ -1,10 +1,9 @@
 """One call's arguments in other orders, and its outputs mapped back to the order that was given."""
 
-from collections.abc import Collection, Iterator, Mapping, MappingView
+from collections.abc import Collection, Iterable, Iterator, Mapping, MappingView
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from anyorder.ensemble import schedules
 from anyorder.equivariance.calling import Outputs, Values, joined, roles_by_name, split
@@ -13,6 +12,7 @@ from anyorder.equivariance.search import expectations, scope
 from anyorder.equivariance.search.sets import ElementSet, Move, Sets, inverse, is_groups, is_label_set
 from anyorder.equivariance.values import containers, graphs
 from anyorder.equivariance.values.containers import Ints
+from anyorder.equivariance.values.naming import is_named
 from anyorder.errors import DataError, brief
 
 
@@ -23,6 +23,7 @@ class SetDeclaration:
     With `by_name`, the inputs were named, and `within` and `fixed` get a dict of the arguments.
     """
 
+    function_name: str
     inputs: Mapping[str, Role]
     outputs: Outputs
     by_name: bool
@@ -43,6 +44,16 @@ def _called(what: str, given: Any, data: Any) -> Any:
     return scope.called(what, given, data, copy=False)
 
 
+def _entries(names: Iterable[str], arguments: Values) -> dict[str, tuple[str, str]]:
+    """The inputs such as "input.context", which are entries of an argument: that argument, and the key."""
+    parts = {name: name.partition(".")[::2] for name in names if name not in arguments}
+    return {
+        name: (outer, key)
+        for name, (outer, key) in parts.items()
+        if isinstance(arguments.get(outer), Mapping) and key in arguments[outer]
+    }
+
+
 class Reorderable:
     """The arguments of one call. An input that is `optional` may be None or left out."""
 
@@ -50,11 +61,14 @@ class Reorderable:
         self, declared: SetDeclaration, arguments: Values, *, optional: Collection[str] = ()
     ) -> None:
         self.declared = declared
+        self._entries = _entries(declared.inputs, arguments)
+        arguments = arguments | {name: arguments[outer][key] for name, (outer, key) in self._entries.items()}
         given = [name for name in declared.inputs if arguments.get(name) is not None]
         if not given and (missing := [name for name in declared.inputs if name not in optional]):
+            entries = _entries((f"{outer}.{missing[0]}" for outer in arguments), arguments)
             raise DataError(
                 f"The input {missing[0]!r} is missing, or None.",
-                f"pass it, or name another in inputs=. The arguments are {list(arguments)}.",
+                f"pass it, or name another in inputs=, among {[*arguments, *entries]}.",
             )
         if not declared.by_name and len(arguments) > 1 and given and isinstance(arguments[given[0]], str):
             raise DataError(
@@ -91,6 +105,20 @@ class Reorderable:
             except DataError as error:
                 raise DataError(f"The output {name!r} {error.cause}", error.fix) from None
 
+    @cached_property
+    def elements(self) -> list[Any]:
+        """Of the inputs that are lists, dicts or vectors, which are those that an output may name."""
+        values = [value for value, role in self.inputs.values() if role._moving()]
+        return [
+            element
+            for value in values
+            if isinstance(value, list | tuple | Mapping) or len(getattr(value, "shape", ())) == 1
+            for element in containers.as_list(value)
+        ]
+
+    def names_an_element(self, value: Any) -> bool:
+        return any(is_named(element, value) for element in self.elements)
+
     @property
     def given(self) -> Move:
         return {name: each.identity for name, each in self.movable.items()}
@@ -116,9 +144,12 @@ class Reorderable:
             except DataError as error:
                 raise DataError(f"The input {name!r} {error.cause}", error.fix) from error.__cause__
             if containers.is_pandas(value):
-                arguments[name] = _with_listed_labels(arguments[name])
+                arguments[name] = containers.with_listed_labels(arguments[name])
             if sort_neighbours and containers.is_graph(value) and arguments[name] is not value:
                 graphs.sort_neighbours(arguments[name])
+        for name, (outer, key) in self._entries.items():
+            entries = dict(arguments[outer]) | {key: arguments.pop(name)}
+            arguments[outer] = containers.like(arguments[outer], entries.items())
         return arguments
 
     def restored(self, result: Any, move: Move) -> tuple[Any, Values]:
@@ -141,8 +172,10 @@ class Reorderable:
         if value is None or not self.inputs:
             return value
         if isinstance(role, Ranking):
-            positions_ranked(value, self.sets[self.sets.name(role.over)].n)
+            ranked = expectations.positions_ranked(value, self.sets[self.sets.name(role.over)].n)
+            value = value if len(ranked) == len(value) else containers.sequence_like(value, ranked)
         expectations.check_size(value, role, self.sets)
+        value = expectations.cited_as_given(value, role, self.inputs, self.sets, move)
         back = {name: inverse(order) for name, order in move.items()}
         restored = expectations.expected_under(value, role, self.sets, back)
         for axis, over in role._moving():
@@ -162,21 +195,12 @@ def _with_right_labels(restored: Any, labels: Any, axis: int, elements: ElementS
     ids = elements.ids or []
     if ids and list(labels) == [ids[old] for old in order]:
         return restored
-    if set(labels) == set(ids) and not _is_range(labels):  # the function sorted its rows by label
+    is_sorted_by_label = set(labels) == set(ids) and not containers.is_range_index(labels)
+    if is_sorted_by_label:
         return containers.take(restored, order, axis)
     if containers.is_plain_index(labels):  # a fresh index, which names nothing
         return restored.set_axis(labels, axis=axis)
     return restored
-
-
-def _is_range(index: Any) -> bool:
-    return type(index).__name__ == "RangeIndex"
-
-
-def _with_listed_labels(table: Any) -> Any:
-    """With no RangeIndex going in, one that comes out is a fresh index, and not these labels sorted."""
-    index = table.index
-    return table.set_axis(index.to_numpy()).rename_axis(index.name) if _is_range(index) else table
 
 
 def _in_given_order(restored: Mapping[Any, Any], keys: list[Any], elements: ElementSet, order: Ints) -> Any:
@@ -188,16 +212,3 @@ def _in_given_order(restored: Mapping[Any, Any], keys: list[Any], elements: Elem
         else keys == list(range(len(order)))
     )
     return containers.take(restored, inverse(order), 0) if follows else restored
-
-
-def positions_ranked(value: Any, n: int) -> list[int]:
-    """Without repeats, and without the negative entries that pad a ranking."""
-    entries = containers.as_list(value)
-    if not isinstance(entries, list | tuple | range) or not all(
-        isinstance(entry, int | np.integer) and not isinstance(entry, bool) and entry < n for entry in entries
-    ):
-        raise DataError(
-            f"is {brief(value)}, which is not a ranking of {n} elements.",
-            f"return a list of positions from 0 to {n - 1}, best first.",
-        )
-    return list(dict.fromkeys(int(entry) for entry in entries if entry >= 0))

@@ -13,7 +13,11 @@ from anyorder.reports.result import PAGE, Report
 from anyorder.reports.tables import Block, Table
 
 FILES = ("audit.json", PAGE)
-_CURE = "To make it order-proof, wrap it, and check that its results are still as good:"
+_CURE = "This makes it order-proof. It was run, and gave the results of the given order:"
+_NO_CURE = (
+    "No cure is advised: one fixed order could change its results, and an audit cannot tell whether for the "
+    "worse. ao.sensitivity measures that with score=, and advises a cure that does no harm."
+)
 
 
 class ByName(dict[str, Any]):
@@ -41,6 +45,7 @@ class AuditReport(Report):
     _coverages: list[Coverage] = field(default_factory=list)
     _settings: dict[str, Any] = field(default_factory=dict)
     _cure: str | None = None  # the line of code that makes the function order-proof
+    _sought_cure: bool = False
 
     @property
     def passed(self) -> bool:
@@ -74,15 +79,17 @@ class AuditReport(Report):
         covers = self.covers if any(finding.passed for finding in audited) else ""
         return " ".join(filter(None, [wording.reordered(self._coverages), covers]))
 
+    def _advice(self) -> tuple[str, ...]:
+        """A sentence, and perhaps its line of code."""
+        return (_CURE, self._cure) if self._cure else (_NO_CURE,) if self._sought_cure else ()
+
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [self._headline(), *self._tables()]
         for finding, lines in self._evidence():
             if finding.replay:
                 lines = [*lines, "To replay it:", textwrap.indent(finding.replay, "  ")]
             blocks.append(f"{finding.name}: {finding.verdict}\n" + textwrap.indent("\n".join(lines), "  "))
-        if self._cure:
-            blocks.append(f"{_CURE}\n  {self._cure}")
-        return [*blocks, *filter(None, [self._footer()])]
+        return [*blocks, *filter(None, ["\n  ".join(self._advice()), self._footer()])]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -113,7 +120,7 @@ class AuditReport(Report):
             tables=self._tables(),
             evidence=self._evidence(),
             passed=self.passed,
-            cure=self._cure and (_CURE, self._cure),
+            advice=self._advice(),
             footer=self._footer(),
             seed=self._settings["seed"],
         )

@@ -5,9 +5,14 @@ from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
-from anyorder.errors import DataError, brief, check_count
+from anyorder.errors import DataError, brief, check_count, check_one_of
 
 SetName = str | None
+CITATIONS = ("from 1", "from 0", "from A", "none")
+
+
+class _NotGiven(int):
+    """A default, told apart from the same number given by the user."""
 
 
 def function_name(function: Any) -> str:
@@ -42,10 +47,13 @@ class Role:
                 raise DataError(f"{name} is {brief(value)}.", "give a finite number from 0 up.")
 
     def __repr__(self) -> str:
-        given = (f for f in fields(self) if f.name != "why" and getattr(self, f.name) != f.default)
-        return (
-            f"{type(self).__name__}({', '.join(f'{f.name}={code_of(getattr(self, f.name))}' for f in given)})"
-        )
+        given = [
+            f"{field.name}={code_of(value)}"
+            for field in fields(self)
+            for value in [getattr(self, field.name)]
+            if field.name != "why" and (value != field.default or type(value) is not type(field.default))
+        ]
+        return f"{type(self).__name__}({', '.join(given)})"
 
     def _moving(self) -> list[tuple[int, SetName]]:
         """The axes along which the container moves, each with the set that it follows."""
@@ -69,15 +77,19 @@ class Invariant(Role):
 
     With `by`, outputs are compared, and voted on, by `by(output)`: use it to normalise free text.
     With `ordered=False`, it holds the same rows or items, in any order.
-    `over` is accepted for symmetry with the other roles, and changes nothing.
+    `citations` says how its text numbers the elements of the set `over`, as in "Paris [2]": "from 1",
+    "from 0" or "from A". Those numbers follow their elements. With "none", they are no positions.
     """
 
     over: SetName = None
     by: Callable[[Any], Any] | None = None
     ordered: bool = True
+    citations: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.citations is not None:
+            check_one_of("citations", self.citations, CITATIONS)
         if self.by is not None and not callable(self.by):
             raise DataError(f"by is {brief(self.by)}.", "give a function of the output, such as str.lower.")
 
@@ -161,11 +173,12 @@ class Ids(_Pointing):
 class Ranking(Role):
     """Positions in the set `over`, counted from 0 and best first. It may hold only the top few.
 
-    `sensitivity` compares rankings by their winner, their first `top` entries, and Kendall's tau.
+    Where `top` is given, what lies past it does not count. `sensitivity` compares rankings by their winner,
+    their first `top` entries, and Kendall's tau.
     """
 
     over: SetName = None
-    top: int = 3
+    top: int = _NotGiven(3)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -173,6 +186,9 @@ class Ranking(Role):
 
     def _naming(self) -> list[SetName]:
         return [self.over]
+
+    def _counted(self, ranking: list[int]) -> list[int]:
+        return ranking if isinstance(self.top, _NotGiven) else ranking[: self.top]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -184,6 +200,10 @@ class Partition(Role):
 
     def _moving(self) -> list[tuple[int, SetName]]:
         return [(0, self.over)]
+
+
+# Told from the same roles given by the user, since only those settle what is ambiguous.
+DEFAULT_INPUT, DEFAULT_OUTPUT = Equivariant(), Invariant()
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Making a function order-proof: sort its input, or run several orders and combine them."""
+"""Making a function order-proof: call it in one canonical order, or run several orders and combine them."""

@@ -1,5 +1,6 @@
 """From one call's results in several orders to one result, by each output's role."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +10,14 @@ import numpy as np
 from anyorder.ensemble import aggregators, ranks, stopping
 from anyorder.ensemble.scheduler import Plan, Request
 from anyorder.equivariance.calling import Values, joined
-from anyorder.equivariance.order_proof.merging import Merger, has_floats
-from anyorder.equivariance.reordering import Reorderable, positions_ranked
+from anyorder.equivariance.order_proof import voting
+from anyorder.equivariance.order_proof.merging import Merger
+from anyorder.equivariance.reordering import Reorderable
 from anyorder.equivariance.roles import Equivariant, Invariant, Ranking, Role
 from anyorder.equivariance.search import expectations
 from anyorder.equivariance.search.sets import Move, Sets
 from anyorder.equivariance.values import containers, frames
-from anyorder.equivariance.values.blanks import is_blank
+from anyorder.equivariance.values.blanks import is_blank, is_error
 from anyorder.equivariance.values.compare import Level, Raised
 from anyorder.equivariance.values.tolerance import Tolerance
 from anyorder.errors import DataError, brief
@@ -32,8 +34,8 @@ class Explanation:
     - `value`: the result, as a plain call returns it.
     - `agreement`: from 0 to 1, the share of answers that match the commonest. For a ranking, the share of
       pairs on which the answers match the consensus. With several outputs, the lowest.
-    - `tied`: () if there is a clear winner. Otherwise the results that tie in the vote, the positions that
-      tie for first place in a ranking, or the elements whose own vote tied.
+    - `tied`: () if there is a clear winner. Otherwise the results that tie in the vote or for the median, the
+      positions that tie for first place in a ranking, or the elements whose own vote or median tied.
     - `calls`: how many were made. `failed`: how many of those gave no answer, and so cast no vote.
     """
 
@@ -58,9 +60,13 @@ class CallResult:
     returned: bool = True
 
 
+def _positions(ranking: Any) -> list[int]:
+    return [] if ranking is None else list(map(int, containers.as_list(ranking)))
+
+
 def _compared(name: str, value: Any, role: Role, sets: Sets) -> Any:
     if isinstance(role, Ranking) and sets:
-        value = [] if value is None else positions_ranked(value, sets[sets.name(role.over)].n)
+        value = role._counted(_positions(value))
     try:
         return expectations.compared_part(value, role)
     except DataError as error:
@@ -80,6 +86,8 @@ def read_result(call: Reorderable, move: Move, returned: Any) -> CallResult:
         return CallResult(None, {}, {}, error, returned=False)
     roles = call.declared.roles
     try:
+        if any(is_error(each) and not call.names_an_element(each) for each in (result, *values.values())):
+            raise DataError(f"The result is {brief(result)}, which is an error.", "mend its cause.")
         if all(is_no_answer(values[name], role) for name, role in roles.items()):
             raise DataError(f"The result is {brief(result)}, which is no answer.", _NO_ANSWER)
         compared = {name: _compared(name, values[name], role, call.sets) for name, role in roles.items()}
@@ -116,17 +124,21 @@ def _is_voted(name: str, role: Role, answers: Sequence[CallResult]) -> bool:
         values = [answer.values[name] for answer in answers]
         is_table = any(frames.is_frame(v) or (containers.is_pandas(v) and v.ndim == 2) for v in values)
         layouts = {frozenset(v) if isinstance(v, Mapping) else containers.shape(v, 0) for v in values}
-        return is_table or len(layouts) > 1 or not has_floats(containers.leaves(values))
+        return is_table or len(layouts) > 1 or not voting.has_floats(containers.leaves(values))
     return not isinstance(role, Equivariant | Ranking)
 
 
-def _ballots(call: Reorderable, names: Sequence[str], answers: Sequence[CallResult]) -> list[tuple[int, ...]]:
+def _fields(call: Reorderable, names: Sequence[str], answers: Sequence[CallResult]) -> list[voting.Field]:
     """Outputs are voted on together, so that the winner is one real result."""
-    roles = call.declared.roles
-    by_output = [
-        outcomes([each.compared[name] for each in answers], roles[name], call.sets) for name in names
-    ]
-    return list(zip(*by_output, strict=True))
+    fields = []
+    for name in names:
+        role, values = call.declared.roles[name], [each.compared[name] for each in answers]
+        outcomes_of = functools.partial(outcomes, role=role, sets=call.sets)
+        if isinstance(role, Invariant) and role.by is None and role.ordered:
+            fields += voting.fields_of(name, values, outcomes_of, call.names_an_element)
+        else:
+            fields.append(voting.Field(name, outcomes_of(values), picks=True))
+    return fields
 
 
 def _usable(results: Sequence[CallResult]) -> list[CallResult]:
@@ -149,20 +161,27 @@ def consensus(call: Reorderable, moves: Sequence[Move]) -> Plan[int, CallResult,
         if len(answers := _usable(results)) < 2:
             continue
         may_stop = all(_is_voted(name, role, answers) for name, role in roles.items())
-        votes = aggregators.count_votes(_ballots(call, list(roles), answers)).values()
+        votes = aggregators.count_votes(voting.ballots(_fields(call, list(roles), answers))).values()
         if may_stop and stopping.vote_is_settled(votes, len(moves) - len(results)):
             break
     return _combined(call, moves[0], results)
 
 
-def _ranking(call: Reorderable, role: Ranking, start: Move, rankings: list[list[int]]) -> Explanation:
+def _ranking(call: Reorderable, role: Ranking, start: Move, whole: list[list[int]]) -> Explanation:
+    """What lies past the role's `top` has no say in the top, and only fills the ranking to its length."""
     name = call.sets.name(role.over)
-    combined = ranks.kemeny(rankings, start.get(name, call.sets[name].identity).tolist())
+    tie_order = start.get(name, call.sets[name].identity).tolist()
+    rankings = list(map(role._counted, whole))
+    combined = ranks.kemeny(rankings, tie_order)
     if not combined:
         return Explanation([], 1.0, (), len(rankings))
     top = combined[: max(map(len, rankings))]
+    rest = () if rankings == whole else ranks.kemeny(whole, tie_order)
+    filled = list(dict.fromkeys([*top, *rest]))[: max(map(len, whole))]
     distance = np.mean([ranks.kendall_distance(top, ranking, combined) for ranking in rankings])
-    return Explanation(top, 1 - float(distance), ranks.level_with_winner(rankings, combined), len(rankings))
+    return Explanation(
+        filled, 1 - float(distance), ranks.level_with_winner(rankings, combined), len(rankings)
+    )
 
 
 def _combined(call: Reorderable, start: Move, results: Sequence[CallResult]) -> Explanation:
@@ -177,18 +196,16 @@ def _combined(call: Reorderable, start: Move, results: Sequence[CallResult]) -> 
         return Explanation(answers[0].result, 1.0, (), len(results), failed)
     winner, agreements, tied = answers[0], [], []
     if voted := [name for name, role in roles.items() if _is_voted(name, role, answers)]:
-        ballots = _ballots(call, voted, answers)
-        leaders = aggregators.leaders(aggregators.count_votes(ballots))
-        winner = answers[ballots.index(leaders[0])]
-        agreements.append(ballots.count(leaders[0]) / len(answers))
-        tied.append(
-            tuple(answers[ballots.index(each)].result for each in leaders) if len(leaders) > 1 else ()
-        )
+        fields = _fields(call, voted, answers)
+        elected, level = voting.elect(fields)
+        winner = answers[elected]
+        agreements.append(max(aggregators.count_votes(voting.ballots(fields)).values()) / len(answers))
+        tied.append(tuple(answers[index].result for index in level))
     values = dict(winner.values)
     for name in (name for name in roles if name not in voted):
         role, parts = roles[name], [each.compared[name] for each in answers]
         if isinstance(role, Ranking):
-            ranking = _ranking(call, role, start, parts)
+            ranking = _ranking(call, role, start, [_positions(each.values[name]) for each in answers])
             values[name] = containers.sequence_like(
                 [] if values[name] is None else values[name], ranking.value
             )

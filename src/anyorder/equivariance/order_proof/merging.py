@@ -1,23 +1,20 @@
 """Several values of one shape made into one, entry by entry: floats by their mean, the rest by a vote."""
 
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anyorder.equivariance.values import containers, content, frames
+from anyorder.equivariance.order_proof import voting
+from anyorder.equivariance.values import containers, content, frames, records
 from anyorder.equivariance.values.blanks import is_blank
 
 
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
-
-
-def has_floats(entries: Sequence[Any]) -> bool:
-    """Whether these are all numbers, and not all whole ones, which may be labels."""
-    return all(map(is_number, entries)) and any(isinstance(each, float | np.floating) for each in entries)
+def _is_object(value: Any) -> bool:
+    """Such as a grade with its reasoning, which belong together."""
+    has_text = any(isinstance(each, str) for each in records.fields(value).values())
+    return has_text and type(value) is not tuple
 
 
 class Merger:
@@ -30,9 +27,9 @@ class Merger:
         """Of the same kind as the first value, which also wins ties. A blank entry casts no vote."""
         values = [each for each in values if not is_blank(each)] or values
         first = values[0]
-        if has_floats(values):
+        if voting.has_floats(values):
             return first if all(each == first for each in values) else sum(values[1:], first) / len(values)
-        if any(type(each) is not type(first) for each in values):
+        if any(type(each) is not type(first) for each in values) or (at is not None and _is_object(first)):
             return self._voted(values, at)
         if isinstance(first, Mapping) and all(each.keys() == first.keys() for each in values):
             entries = (
@@ -51,11 +48,12 @@ class Merger:
     def _voted(self, values: Sequence[Any], at: Hashable) -> Any:
         if all(each is values[0] for each in values):
             return values[0]
-        ranks = content.ranks_of(values).tolist()
-        (winner, most), *others = Counter(ranks).most_common(2)
-        if others and others[0][1] == most:
+        winner, tied = voting.elect(
+            voting.fields_of("", values, lambda each: content.ranks_of(each).tolist())
+        )
+        if tied:
             self.ties[at] = None
-        return values[ranks.index(winner)]
+        return values[winner]
 
     def _array(self, arrays: Sequence[NDArray[Any]], at: Hashable) -> NDArray[Any]:
         first = arrays[0]

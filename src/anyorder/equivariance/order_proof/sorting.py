@@ -1,11 +1,11 @@
-"""The canonical order of a call's elements: by the user's `sort_key`, and then by content."""
+"""The canonical order of a call's elements: by the user's `sort_key`, and then by a hash of their content."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from anyorder.equivariance.order_proof.hashing import Column, hashed_places
 from anyorder.equivariance.reordering import Reorderable
 from anyorder.equivariance.roles import Role
 from anyorder.equivariance.search import scope
@@ -39,8 +39,23 @@ def _graph_inputs(call: Reorderable, name: str) -> list[str]:
     return [key for key, (value, role) in call.inputs.items() if _relates(call, value, role, name)]
 
 
+def _places_by_name(names: list[Any] | None, listed: list[Any]) -> list[int]:
+    if names is None:
+        raise DataError(
+            "sort_key lists names, but the elements have none.", "give a function of one element."
+        )
+    place_of = {name: place for place, name in enumerate(listed)}
+    if unknown := [name for name in names if name not in place_of]:
+        raise DataError(
+            f"sort_key does not list {brief(unknown[0])}.", "add it, in the place where it belongs."
+        )
+    return [place_of[name] for name in names]
+
+
 def _users_keys(call: Reorderable, name: str, sort_key: Any) -> list[Any]:
     """From each element, or from the whole graph where an element alone cannot tell."""
+    if isinstance(sort_key, list):
+        return _places_by_name(call.sets[name].ids, sort_key)
     graph_inputs = [call.arguments[key] for key in _graph_inputs(call, name)]
     of_whole = bool(graph_inputs) and not containers.is_graph(graph_inputs[0])
     single = len(call.declared.inputs) == 1
@@ -82,36 +97,32 @@ def canonical_move(call: Reorderable) -> Move:
     if not call.movable:
         return {}
     sort_keys, move = _sort_keys(call), Move()
-    # Nodes come first, so that edges are sorted by their ends' new numbers.
+    # Nodes come first, so that edges are hashed by their ends' new numbers.
     for name in sorted(call.movable, key=lambda name: not _graph_inputs(call, name)):
         is_graph, elements = bool(_graph_inputs(call, name)), call.movable[name]
-        columns: list[NDArray[Any]] = []
+        keys = np.zeros(elements.n, dtype=np.intp)
         if is_graph or sort_keys.get(name) is not None:
-            columns.append(content.ranks_of(_users_keys(call, name, sort_keys.get(name))))
+            keys = content.ranks_of(_users_keys(call, name, sort_keys.get(name)))
+        places, identity = keys, [keys, elements.group_of]
         # Where the keys settle the order, the content is not read: it may be a client or a model.
-        if not columns or columns[0].max() < elements.n - 1:
-            for value, role, axis in _followers(call, name):
-                columns += content.sort_columns(call.sets.moved(value, role, move), axis)
-        ranked = np.lexsort(columns[::-1]) if columns else elements.identity
-        # A stable sort by group deals each group's elements to its own positions.
-        by_group = ranked[np.argsort(elements.group_of[ranked], kind="stable")]
-        by_group = by_group[elements.group_of[by_group] >= 0]
-        move[name] = elements.identity.copy()
-        move[name][np.concatenate(elements.groups)] = by_group
+        if keys.max() < elements.n - 1 and (followers := _followers(call, name)):
+            inputs = [(call.sets.moved(value, role, move), axis) for value, role, axis in followers]
+            places, identity = hashed_places(inputs, identity)
         if is_graph:
-            _refuse_ties(name, by_group, [*columns, elements.group_of])
+            _refuse_ties(name, identity, np.concatenate(elements.groups))
+        # Each group's elements are dealt to its own positions.
+        by_group = np.lexsort([places, keys, elements.group_of])
+        move[name] = elements.identity.copy()
+        move[name][np.concatenate(elements.groups)] = by_group[elements.group_of[by_group] >= 0]
     return move
 
 
-def _refuse_ties(name: str, ranked: NDArray[np.intp], columns: list[NDArray[Any]]) -> None:
+def _refuse_ties(name: str, identity: list[Column], nodes: Column) -> None:
     """Two nodes that tie may still differ in their edges, and then the given order would show through."""
-    keys = [column[ranked] for column in columns]
-    tied = np.all(
-        [(key[1:] == key[:-1]) | ((key[1:] != key[1:]) & (key[:-1] != key[:-1])) for key in keys], axis=0
-    )
-    if tied.any():
-        first, second = ranked[tied.argmax() :][:2]
-        raise DataError(
-            f"sort_key gives the {name} at positions {first} and {second} the same key.",
-            "in a graph every node needs its own key, or the result would still depend on the order.",
-        )
+    first_with: dict[tuple[Any, ...], int] = {}
+    for node in nodes.tolist():
+        if (first := first_with.setdefault(tuple(column[node] for column in identity), node)) != node:
+            raise DataError(
+                f"sort_key gives the {name} at positions {first} and {node} the same key.",
+                "in a graph every node needs its own key, or the result would still depend on the order.",
+            )

@@ -10,12 +10,15 @@ import anyio
 
 from anyorder.ensemble.scheduler import Batch, Scheduler
 from anyorder.equivariance import arguments
+from anyorder.equivariance.ambiguity.inputs import check_inputs
+from anyorder.equivariance.ambiguity.outputs import check_citations, undeclared_role
 from anyorder.equivariance.calling import Values, own_containers, roles_by_name, settled
 from anyorder.equivariance.order_proof.consensus import CallResult, Explanation, consensus, read_result
 from anyorder.equivariance.order_proof.sorting import canonical_move
 from anyorder.equivariance.reordering import Reorderable, SetDeclaration
 from anyorder.equivariance.roles import Role, Skip, function_name
 from anyorder.equivariance.values.compare import Raised
+from anyorder.equivariance.values.encoding import has_changed
 from anyorder.errors import DataError, check_count
 
 
@@ -48,6 +51,8 @@ class _Invocation:
             raise TypeError(f"{function_name(self._function)}() got multiple values for {min(repeated)!r}")
         passed = dict(zip(self._positional, args, strict=True)) | kwargs
         self.call = Reorderable(wrapped.declared, passed, optional=wrapped.optional)
+        check_inputs(self.call)
+        self._first_passed: Values = {}
         start = canonical_move(self.call)
         self.moves = [start] if wrapped.orders == 1 else self.call.balanced(start, wrapped.orders)
 
@@ -55,6 +60,7 @@ class _Invocation:
         moved = self.call.moved(self.moves[index], sort_neighbours=True)
         if len(self.moves) > 1:
             moved = own_containers(moved)
+        self._first_passed = self._first_passed or dict(moved)
         args = [moved.pop(name) for name in self._positional]
         return self._function(*args, **moved)
 
@@ -66,13 +72,28 @@ class _Invocation:
                 "wrap an `async def` function, or a functools.partial of one.",
             )
         result = read_result(self.call, self.moves[index], returned)
-        # A part with no role would be returned in the sorted order, as if it were in the given one.
+        # A part with no role would be returned in the canonical order, as if it were in the given one.
         if undeclared := result.values.keys() - roles_by_name(self.call.declared.outputs).keys():
             raise DataError(
                 f"The output {min(undeclared)!r} has no role.",
                 'give it one in outputs=, or Skip("a reason").',
             )
+        if result.failure is None:
+            if refusal := undeclared_role(self.call, result.result):
+                raise refusal
+            check_citations(self.call, result.values)
         return result
+
+    def checked(self, explanation: Explanation) -> Explanation:
+        """A function that works in place has changed a reordered copy, which the caller never sees."""
+        if explanation.value is None:
+            fresh = self.call.moved(self.moves[0], sort_neighbours=True)
+            if changed := [name for name in fresh if has_changed(fresh[name], self._first_passed[name])]:
+                raise DataError(
+                    f"The function returned None, and changed its own copy of {changed[0]!r}.",
+                    f"end the function with `return {changed[0]}`, and use its result.",
+                )
+        return explanation
 
 
 def _explain(invocation: _Invocation) -> Explanation:
@@ -84,7 +105,10 @@ def _explain(invocation: _Invocation) -> Explanation:
         return invocation.read(index, returned)
 
     plan = consensus(invocation.call, invocation.moves)
-    return Scheduler[int, CallResult]().run([plan], lambda batch: [attempt(index) for index, _ in batch])[0]
+    [explanation] = Scheduler[int, CallResult]().run(
+        [plan], lambda batch: [attempt(index) for index, _ in batch]
+    )
+    return invocation.checked(explanation)
 
 
 async def _explain_async(invocation: _Invocation) -> Explanation:
@@ -103,7 +127,8 @@ async def _explain_async(invocation: _Invocation) -> Explanation:
         return [invocation.read(index, returned[index]) for index, _ in batch]
 
     plan = consensus(invocation.call, invocation.moves)
-    return (await Scheduler[int, CallResult]().arun([plan], execute))[0]
+    [explanation] = await Scheduler[int, CallResult]().arun([plan], execute)
+    return invocation.checked(explanation)
 
 
 def _wrapper(function: Callable[..., Any], declared: SetDeclaration, orders: int) -> OrderProofFunction:
@@ -152,20 +177,23 @@ def order_proof(  # type: ignore[misc]
     It also works as a decorator. The wrapper's `explain` takes the same arguments, and returns the `value`
     with its `agreement`, `tied`, `calls` and `failed`.
 
-    - `inputs`: the argument that is a set, several that move together, or roles by argument. The default
-      is the first argument. `outputs`: as in `audit`. The default is `Invariant()`.
-    - `orders=1` sorts the elements, calls the function once, and maps its outputs back to the given order.
-      With more, it runs balanced orders and combines them: by a vote that stops at a lead of two, by the
-      mean for floats, and by Borda and Kemeny for a `Ranking()`. A call that raises, or returns
-      None, NaN or blank text, casts no vote. If all do, the first one's result or exception is passed on.
+    - `inputs`: the argument that is a set, several that move together, or roles by argument. "input.context"
+      names an entry of a dict. The default is the first argument. `outputs`: as in `audit`. The default is
+      `Invariant()`. Where a default could give a wrong result, the call is refused, with what to declare.
+    - `orders=1` puts the elements in the canonical order, which comes from a hash of their content, calls
+      the function once, and maps its outputs back to the given order. With more, it runs balanced orders and
+      combines them: by a vote that stops at a lead of two, by the lower median for whole numbers, by the
+      mean for floats, and by Borda and Kemeny for a `Ranking()`. A call that raises, or returns None, NaN,
+      blank text or an error's text, casts no vote. If all do, the first one's result or exception is
+      passed on.
     - `sort_key`: a function of one element (of the first input) that returns a number, a text or a tuple of
-      them, lowest first. Content breaks its ties. A graph must have one. For networkx it gets a node. For
-      other graphs it gets the whole input (or, with several inputs, a dict of the arguments), and returns
-      a distinct key for each node.
+      them, lowest first. The hash breaks its ties. Or a list of the names of a table's columns or a dict's
+      keys. A graph must have one. For networkx it gets a node. For other graphs it gets the whole input (or,
+      with several inputs, a dict of the arguments), and returns a distinct key for each node.
     - `within`, `fixed`: as in `audit`.
 
     In several orders, each call gets its own copies of the lists and dicts among the arguments.
-    Ties between results go to the one from the earliest order, which is the sorted one.
+    Ties between results go to the one from the earliest order, which is the canonical one.
     Identical elements keep their given order among themselves, so if the function treats two of them
     differently, which one gets which output still follows that order.
     """

@@ -36,7 +36,7 @@ def _audit(
         (name, replace(f, replay=None, notes=(*f.notes, how)) if f.replay else f)
         for name, f in report.outputs.items()
     )
-    return replace(report, function=f"`{program.command}`", outputs=findings, _cure=None)
+    return replace(report, function=f"`{program.command}`", outputs=findings, _cure=None, _sought_cure=False)
 
 
 def audit_program(program: Program, role: str, tolerance: dict[str, Any], **options: Any) -> AuditReport:

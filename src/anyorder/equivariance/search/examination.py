@@ -15,10 +15,11 @@ from anyorder.equivariance.search.sampling import AuditTrial
 from anyorder.equivariance.search.sets import Move, displaced
 from anyorder.equivariance.search.under_test import FunctionUnderTest
 from anyorder.equivariance.values import containers
-from anyorder.equivariance.values.compare import SAME, Difference, Level, Raised
+from anyorder.equivariance.values.blanks import is_empty, is_error
+from anyorder.equivariance.values.compare import SAME, Difference, Level, Raised, is_nan
 from anyorder.equivariance.values.containers import Ints
 from anyorder.equivariance.values.unordered import has_rows
-from anyorder.errors import DataError, brief, warn
+from anyorder.errors import DataError, brief
 from anyorder.reports.progress import Progress
 
 REPEATS = 3  # of the baseline, before the trials
@@ -229,16 +230,13 @@ class Examination:
                     return [*hints, f"This order only renames the labels. For clusters, declare {role!r}."]
         return hints
 
-    def _vacuous(self, name: str) -> tuple[str, ...]:
-        """A note on an output that passes only because nothing is in it."""
+    def _is_empty(self, name: str) -> bool:
+        """Whether it passes only because nothing is in it. An optional output beside others may be None."""
         value = self.baseline[name]
-        if value is None and len(self.baseline) == 1:
-            note = "The function returned None in every order. If it changes its data in place, return that."
-            warn(note)
-            return (note,)
-        if containers.length(value, 0) == 0:
-            return ("It is empty in every order, so its pass says little.",)
-        return ()
+        if not is_empty(value):
+            return is_error(value)
+        has_nan = any(map(is_nan, containers.leaves(value)))
+        return has_nan or all(is_empty(self.baseline[each]) for each in self._evidence)
 
     def coverage(self, sampling: str, orders: int | None) -> Coverage:
         sizes = {name: elements.n for name, elements in self._tested.sets.items() if elements.groups}
@@ -266,7 +264,7 @@ class Examination:
         if not evidence.worst.level and notes:
             return _with(replace(base, verdict="rounding", notes=tuple(notes)), evidence.unsteady)
         if not evidence.worst.level:
-            return replace(base, notes=self._vacuous(name))
+            return replace(base, _is_empty=self._is_empty(name))
         worst = evidence.worst
         if isinstance(worst.expected, Raised) or isinstance(worst.actual, Raised):
             notes.append("It raises an exception in some orders only.")

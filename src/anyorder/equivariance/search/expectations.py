@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from anyorder.equivariance.calling import settled
+from anyorder.equivariance.citations import Citations
 from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Partition, Ranking, Role
 from anyorder.equivariance.search import scope
 from anyorder.equivariance.search.sets import Move, Sets, inverse, is_groups
@@ -85,12 +88,13 @@ def _in_groups(value: Any, role: Role) -> bool:
     return isinstance(role, Partition) and is_groups(value)
 
 
-def _aligned(baseline: Any, expected: Any, actual: Any, axis: int) -> Any:
+def _aligned(baseline: Any, expected: Any, actual: Any, axis: int, *, by_label: bool) -> Any:
     """A table's entries go by label, unless its index is a fresh 0, 1, 2."""
     ours, theirs = expected.axes[axis], actual.axes[axis]
     if len(ours) != len(theirs) or ours.equals(theirs):
         return actual
-    if containers.is_plain_index(baseline.axes[axis]) and containers.is_plain_index(theirs):
+    is_fresh = containers.is_plain_index(baseline.axes[axis]) and containers.is_plain_index(theirs)
+    if is_fresh and not (by_label and not containers.is_range_index(theirs)):
         return actual.set_axis(ours, axis=axis)
     return actual.reindex(ours, axis=axis) if ours.is_unique and set(ours) == set(theirs) else actual
 
@@ -106,6 +110,16 @@ def _sorted(value: Any, *, inner: bool = False) -> Any:
         return [_sorted(each) for each in items]
     entries = [_sorted(each) if isinstance(each, set | frozenset) else each for each in items]
     return sorted(entries, key=lambda x: (str(type(x)), x))
+
+
+def _counted(ranking: Any, role: Ranking) -> Any:
+    """Of a batch of rankings, that of each."""
+    entries = containers.as_list(ranking)
+    if not isinstance(entries, list | tuple | range):
+        return ranking
+    if all(isinstance(entry, int | np.integer) for entry in entries):
+        return role._counted(list(entries))
+    return [_counted(entry, role) for entry in entries]
 
 
 def _labels(value: Any) -> list[Any]:
@@ -155,6 +169,31 @@ def _partitions(expected: Any, actual: Any, noise: Any, tolerance: Tolerance) ->
     return Difference()
 
 
+def positions_ranked(value: Any, n: int) -> list[int]:
+    """Without repeats, and without the negative entries that pad a ranking."""
+    entries = containers.as_list(value)
+    if not isinstance(entries, list | tuple | range) or not all(
+        isinstance(entry, int | np.integer) and not isinstance(entry, bool) and entry < n for entry in entries
+    ):
+        raise DataError(
+            f"is {brief(value)}, which is not a ranking of {n} elements.",
+            f"return a list of positions from 0 to {n - 1}, best first.",
+        )
+    return list(dict.fromkeys(int(entry) for entry in entries if entry >= 0))
+
+
+def cited_as_given(
+    value: Any, role: Role, inputs: Mapping[str, tuple[Any, Role]], sets: Sets, move: Move
+) -> Any:
+    """An output of the call under `move`, with the given order's numbers in its citations."""
+    if not isinstance(role, Invariant) or role.citations in (None, "none"):
+        return value
+    if (name := sets.name(role.over)) not in move:
+        return value
+    citations = Citations([each for each, _ in inputs.values()], sets[name].n)
+    return citations.renumbered(value, str(role.citations), move[name])
+
+
 def compared_part(value: Any, role: Role) -> Any:
     """What counts of an output: all of it, unless its role has `by`."""
     if not isinstance(role, Invariant) or role.by is None:
@@ -179,9 +218,22 @@ def difference(
             *((baseline, actual) if role.ordered else in_standard_order(baseline, actual)), tolerance
         )
     expected = expected_under(baseline, role, sets, move)
-    if containers.is_pandas(expected) and containers.is_pandas(actual) and expected.ndim == actual.ndim:
-        for axis, _ in role._moving():
-            actual = _aligned(baseline, expected, actual, axis)
+    if not (containers.is_pandas(expected) and containers.is_pandas(actual) and expected.ndim == actual.ndim):
+        return _from_expected(expected, actual, role, tolerance)
+    # An index of 0, 1, 2 that is no RangeIndex may be the table's own labels sorted, or a fresh index sorted.
+    by_position, by_label = actual, actual
+    for axis, _ in role._moving():
+        by_position = _aligned(baseline, expected, by_position, axis, by_label=False)
+        by_label = _aligned(baseline, expected, by_label, axis, by_label=True)
+    found = _from_expected(expected, by_label, role, tolerance)
+    if found.level and by_position is not by_label:
+        return min(found, _from_expected(expected, by_position, role, tolerance), key=lambda each: each.level)
+    return found
+
+
+def _from_expected(expected: Any, actual: Any, role: Role, tolerance: Tolerance) -> Difference:
+    if isinstance(role, Ranking):
+        expected, actual = (_counted(each, role) for each in (expected, actual))
     if isinstance(role, Partition):
         return _partitions(expected, actual, role.noise, tolerance)
     if isinstance(role, Indices | Ids) and not role.ordered:

@@ -1,20 +1,20 @@
-"""Code for the user to paste: an audit of the witness alone, and the cure."""
+"""Code for the user to paste: an audit of the witness alone, and a call of `order_proof`."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from anyorder.equivariance.calling import Outputs
-from anyorder.equivariance.roles import Downstream, Role, Skip, code_of
+from anyorder.equivariance.roles import DEFAULT_INPUT, Downstream, Role, Skip, code_of
 from anyorder.equivariance.search.sets import Move, displaced
-from anyorder.equivariance.search.under_test import DEFAULT_INPUT, Declaration
+from anyorder.equivariance.search.under_test import Declaration
 
 _SHORT, _LONGEST = 24, 1000  # elements
 
 
-def _code(value: Any) -> str:
+def roles_code(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key!r}: {_code(inner)}" for key, inner in value.items()) + "}"
+        return "{" + ", ".join(f"{key!r}: {roles_code(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, Downstream):
         many = ", many=True" if value.many else ""
         return f"ao.Downstream({code_of(value.function)}, ao.{value.role!r}{many})"
@@ -33,12 +33,12 @@ def _order_lines(variable: str, name: str, over: str, move: Move) -> list[str]:
 
 
 def _inputs_code(inputs: Role | Mapping[str, Role]) -> list[str]:
-    if inputs == DEFAULT_INPUT:
+    if inputs is DEFAULT_INPUT:
         return []
     if isinstance(inputs, Mapping) and {repr(role) for role in inputs.values()} == {repr(DEFAULT_INPUT)}:
         names = list(inputs)
         return [f"inputs={names[0] if len(names) == 1 else names!r}"]
-    code = _code(inputs)
+    code = roles_code(inputs)
     return ["inputs=inputs" if "reorder=" in code else f"inputs={code}"]
 
 
@@ -58,20 +58,12 @@ def order_proof_code(
     options: Mapping[str, Any],
 ) -> str:
     """The call of `order_proof`, without its closing bracket. A long option is given by its own name."""
-    arguments = [_function_code(function), *_inputs_code(inputs), f"outputs={_code(outputs)}"]
+    arguments = [_function_code(function), *_inputs_code(inputs), f"outputs={roles_code(outputs)}"]
     for name, value in options.items():
         if value is not None:
             is_short = isinstance(value, list | tuple | str) and len(value) <= _SHORT
             arguments.append(f"{name}={value!r}" if is_short else f"{name}={name}")
     return f"ao.order_proof({', '.join(arguments)}"
-
-
-def cure_code(declared: Declaration, *, is_graph: bool) -> str:
-    limits = {"within": declared.within, "fixed": declared.fixed}
-    line = f"steady = {order_proof_code(declared.function, declared.inputs, declared.outputs, limits)}"
-    return (
-        f"{line}, sort_key=...)  # a graph needs a key that tells its nodes apart" if is_graph else f"{line})"
-    )
 
 
 def replay_code(
@@ -84,9 +76,9 @@ def replay_code(
     ]
     orders = "order" if one_set else "{" + ", ".join(f"{over!r}: {v}" for over, v in variables.items()) + "}"
     arguments = [_function_code(declared.function), data, *_inputs_code(declared.inputs)]
-    arguments.append(f"outputs={_code(declared.outputs)}")
+    arguments.append(f"outputs={roles_code(declared.outputs)}")
     if name in declared.downstream:
-        arguments.append(f"downstream={_code({name: declared.downstream[name]})}")
+        arguments.append(f"downstream={roles_code({name: declared.downstream[name]})}")
     if declared.relabel:
         arguments.append("relabel=True")
     if strict:

@@ -76,8 +76,9 @@ class Sets(dict[str, ElementSet]):
     def moved(self, value: Any, role: Role, move: Move) -> Any:
         """What `role` makes of `value` under `move`. It may be `value` itself."""
         if isinstance(role, Partition) and is_groups(value):
-            ids = set(self[self.name(role.over)].ids or ()) if self.has_names(role.over) else set()
             parts = value.values() if isinstance(value, Mapping) else value
+            are_labels = self.has_names(role.over) or all(map(containers.is_pandas_array, parts))
+            ids = set(self[self.name(role.over)].ids or ()) if are_labels else set()
             role = (Ids if ids and all(ids.issuperset(part) for part in parts) else Indices)(over=role.over)
         for name in map(self.name, role._naming()):
             if isinstance(role, Ids):

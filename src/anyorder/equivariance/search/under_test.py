@@ -8,15 +8,18 @@ from typing import Any, Protocol
 import numpy as np
 
 from anyorder.equivariance.calling import Outputs, Values, attempt, roles_by_name, settled, split
-from anyorder.equivariance.roles import Downstream, Equivariant, Invariant, Role, Skip
+from anyorder.equivariance.roles import Downstream, Invariant, Role, Skip
 from anyorder.equivariance.search import expectations, scope
 from anyorder.equivariance.search.sets import Move, Sets, displaced, is_label_set
 from anyorder.equivariance.values import containers, content, geometric, nudging, tolerance
 from anyorder.equivariance.values.compare import Difference, Level, Raised
 from anyorder.equivariance.values.containers import Ints
+from anyorder.equivariance.values.encoding import has_changed
 from anyorder.equivariance.values.tolerance import Tolerance
+from anyorder.equivariance.values.unordered import has_rows
 from anyorder.errors import DataError, brief, warn
 
+_AFTERWARDS = "{} after the call"
 _NUDGE_PATTERNS = 3
 _COMPARED = 1000  # of the elements that a move displaces
 
@@ -100,9 +103,10 @@ class BoundFunction:
     def __init__(self, declared: Declaration, data: Any) -> None:
         self._declared, self.data = declared, data
         self.roles: Mapping[str, Role | Skip] = declared.roles
+        self._changed: list[str] | None = None  # the inputs that it changes in place
         self._cancelled: dict[str, dict[str, float]] = {}
         if isinstance(declared.inputs, Role):
-            self._inputs = {"data": (data, declared.inputs)}
+            self.inputs = {"data": (data, declared.inputs)}
         elif not isinstance(data, Mapping) or not data.keys() >= declared.inputs.keys():
             held = f"has {list(data)}" if isinstance(data, Mapping) else f"is {brief(data)}"
             raise DataError(
@@ -110,20 +114,20 @@ class BoundFunction:
                 "give the data as a dict of the function's arguments, with each of those names.",
             )
         else:
-            self._inputs = {name: (data[name], role) for name, role in declared.inputs.items()}
+            self.inputs = {name: (data[name], role) for name, role in declared.inputs.items()}
         self.sets = scope.find_sets(
-            self._inputs, data, within=declared.within, fixed=declared.fixed, relabel=declared.relabel
+            self.inputs, data, within=declared.within, fixed=declared.fixed, relabel=declared.relabel
         )
 
     @cached_property
     def scale(self) -> float:
-        return tolerance.scale_of([value for value, _ in self._inputs.values()])
+        return tolerance.scale_of([value for value, _ in self.inputs.values()])
 
     def _moved_inputs(self, move: Move) -> Values:
         # The baseline takes the same path as any order, and so gets the same layout in memory.
         whole = {name: elements.identity for name, elements in self.sets.items() if elements.groups} | move
         moved = {}
-        for name, (value, role) in self._inputs.items():
+        for name, (value, role) in self.inputs.items():
             try:
                 moved[name] = self.sets.moved(value, role, whole)
             except DataError as error:
@@ -132,10 +136,14 @@ class BoundFunction:
                 moved[name] = _spare(moved[name])
             elif not getattr(role, "reorder", None):  # which was given a copy
                 moved[name] = _spare(moved[name], containers.unshared)
+            if containers.is_pandas(value):
+                moved[name] = containers.with_listed_labels(moved[name])
         return moved
 
     def result(self, move: Move) -> Any:
-        moved = self._moved_inputs(move)
+        return self._called(self._moved_inputs(move))
+
+    def _called(self, moved: Values) -> Any:
         if isinstance(self._declared.inputs, Role):
             return attempt(self._declared.function, moved["data"])
         arguments = {
@@ -143,13 +151,31 @@ class BoundFunction:
         }
         return attempt(self._declared.function, **arguments)
 
+    def _note_changes(self, result: Any, moved: Values, move: Move) -> None:
+        """Where nothing but a status is returned, the inputs that were changed in place are the outputs."""
+        fresh = self._moved_inputs(move) if isinstance(result, bool | None) else {}
+        self._changed = [name for name in fresh if has_changed(fresh[name], moved[name])]
+        roles = dict(self.roles)
+        for name in self._changed:
+            value, role = self.inputs[name]
+            # Its rows may have been sorted or filtered.
+            is_rows = has_rows(value) and [axis for axis, _ in role._moving()] == [0] and not role._naming()
+            roles[_AFTERWARDS.format(name)] = Invariant(ordered=False) if is_rows else role
+        if self._changed and result is None:
+            roles |= dict.fromkeys(roles_by_name(self._declared.outputs), Skip("it works in place"))
+        self.roles = roles
+
     def run(self, move: Move) -> Values:
-        result, outputs = self.result(move), self._declared.outputs
+        moved, outputs = self._moved_inputs(move), self._declared.outputs
+        result = self._called(moved)
+        if self._changed is None:
+            self._note_changes(result, moved, move)
         result = result if isinstance(outputs, Role) and not self._declared.downstream else _whole(result)
         if isinstance(result, Raised):
             return dict.fromkeys(self.roles, result)
         own = roles_by_name(outputs)
         values = dict.fromkeys(own, result) if _is_one_output(result, own) else split(result, outputs)
+        values |= {_AFTERWARDS.format(name): moved[name] for name in self._changed or ()}
         for name, consumer in self._declared.downstream.items():
             if name in values:
                 raise DataError(f"{name!r} names an output and a consumer.", "rename the consumer.")
@@ -157,8 +183,13 @@ class BoundFunction:
                 values[name] = attempt(consumer.function, _spare(result))
         return values
 
+    def _cited_as_given(self, value: Any, role: Role, move: Move) -> Any:
+        return expectations.cited_as_given(value, role, self.inputs, self.sets, move)
+
     def differs(self, name: str, baseline: Any, actual: Any, move: Move, role: Role) -> Difference:
         allowed = _tolerance(role, self.sets, self.scale)
+        baseline = self._cited_as_given(baseline, role, {over: self.sets[over].identity for over in move})
+        actual = self._cited_as_given(actual, role, move)
         difference = expectations.difference(baseline, actual, role, self.sets, move, allowed)
         if (
             difference.level < Level.DEPENDENT
@@ -176,7 +207,7 @@ class BoundFunction:
         """In the given order, with every float of the inputs changed slightly."""
         results = []
         for pattern in range(_NUDGE_PATTERNS):
-            nudged = {name: nudging.nudged(value, pattern) for name, (value, _) in self._inputs.items()}
+            nudged = {name: nudging.nudged(value, pattern) for name, (value, _) in self.inputs.items()}
             results.append(_spare(self._on(nudged).run({})))
         return results
 
@@ -197,13 +228,13 @@ class BoundFunction:
 
     @property
     def is_graph(self) -> bool:
-        return any(scope.has_structure(value, role) for value, role in self._inputs.values())
+        return any(scope.has_structure(value, role) for value, role in self.inputs.values())
 
     def trades_identical(self, move: Move) -> bool:
         """Whether the move only trades identical elements, so that the function gets the same data."""
         if self.is_graph or any(map(is_label_set, move)):
             return False
-        for value, role in self._inputs.values():
+        for value, role in self.inputs.values():
             for axis, over in role._moving():
                 if (order := move.get(self.sets.name(over))) is None:
                     continue
@@ -221,7 +252,7 @@ class BoundFunction:
                 "axis": axis,
                 "shape": list(_shape(value, role, axis, self.sets[self.sets.name(over)].n)),
             }
-            for name, (value, role) in self._inputs.items()
+            for name, (value, role) in self.inputs.items()
             for axis, over in role._moving()
         ]
 
@@ -231,7 +262,7 @@ class BoundFunction:
         outputs: list[tuple[Any, Role]] = [
             (baseline.get(name), role) for name, role in self.roles.items() if isinstance(role, Role)
         ]
-        for value, role in [*self._inputs.values(), *outputs]:
+        for value, role in [*self.inputs.values(), *outputs]:
             for axis, over in (
                 [] if isinstance(value, Raised) or getattr(role, "reorder", None) else role._moving()[:1]
             ):
@@ -253,12 +284,12 @@ class BoundFunction:
         if isinstance(self._declared.inputs, Role):
             return []
         sizes = {elements.n for elements in self.sets.values()}
-        rest = {key: value for key, value in self.data.items() if key not in self._inputs}
+        rest = {key: value for key, value in self.data.items() if key not in self.inputs}
         return [key for key, v in rest.items() if not isinstance(v, str) and containers.length(v, 0) in sizes]
 
     def subset(self, name: str, kept: Ints) -> "BoundFunction | None":
         smaller = {}
-        for key, (value, role) in self._inputs.items():
+        for key, (value, role) in self.inputs.items():
             follows = [axis for axis, over in role._moving() if self.sets.name(over) == name]
             opaque = getattr(role, "reorder", None) or geometric.is_data(value)
             if name in map(self.sets.name, role._naming()) or (follows and opaque):
@@ -306,6 +337,3 @@ class AllCases:
 
     def subset(self, name: str, kept: Ints) -> None:
         return None
-
-
-DEFAULT_INPUT = Equivariant()

@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
+from anyorder.equivariance.ambiguity.outputs import check_citations, undeclared_role
 from anyorder.equivariance.calling import attempt, own_containers
-from anyorder.equivariance.order_proof.consensus import outcomes, read_result
+from anyorder.equivariance.order_proof.consensus import CallResult, outcomes, read_result
 from anyorder.equivariance.sensitivity.study import Study, StudyCase
+from anyorder.equivariance.values.blanks import is_error
 from anyorder.equivariance.values.compare import Raised
 from anyorder.equivariance.values.content import ContentOrder
 from anyorder.errors import DataError, brief, warn
@@ -72,6 +74,30 @@ def _check_comparable(case: StudyCase) -> None:
         outcomes([answer.compared[name] for answer in answers], role, case.call.sets)
 
 
+def _check_citations(study: Study, case: StudyCase, result: CallResult) -> None:
+    """Without a score, only what is compared matters, and `by` may have removed them."""
+    if result.failure is None:
+        check_citations(case.call, result.values if study.from_canonical else result.compared)
+
+
+def _check_role(study: Study) -> None:
+    """Refuses outputs with no role that all may go by position, and that differ within a case."""
+    answers = [
+        (case, result.result)
+        for case in study.cases
+        for result in case.results.values()
+        if not result.failure
+    ]
+    if not answers or not all(undeclared_role(case.call, result) for case, result in answers):
+        return
+    shown = {(case.index, repr(result)) for case, result in answers}
+    has_flips = len(shown) > len({index for index, _ in shown})
+    case, result = answers[0]
+    is_yes_or_no = {text for _, text in shown} <= {"0", "1"} and len(case.call.elements) > 2
+    if has_flips and not is_yes_or_no and (refusal := undeclared_role(case.call, result)):
+        raise refusal
+
+
 def make_calls(
     function: Callable[..., Any], study: Study, *, name: str | None, concurrency: int, progress: Progress
 ) -> int:
@@ -80,10 +106,13 @@ def make_calls(
     calls = [(case, order, repeat) for case in study.cases for order, repeat in case.calls]
     missing = []
     for case, order, repeat in calls:
-        if cache and (stored := cache.get(case, order, repeat)):
-            case.results[order, repeat] = read_result(case.call, case.moves[order], stored[0])
-        else:
+        stored = cache.get(case, order, repeat) if cache else []
+        result = read_result(case.call, case.moves[order], stored[0]) if stored else None
+        if result is None or (result.failure and is_error(stored[0])):
             missing.append((case, order, repeat))
+        else:
+            case.results[order, repeat] = result
+            _check_citations(study, case, result)
     progress.stage("Calling", work=len(missing))
 
     def call(index: int) -> Any:
@@ -97,6 +126,7 @@ def make_calls(
         if cache and result.failure is None:
             cache.put(case, order, repeat, returned)
         progress.advance(1)
+        _check_citations(study, case, result)
         if len(case.results) == 2:
             _check_comparable(case)
 
@@ -120,7 +150,9 @@ def make_calls(
         if all(result.failure is not None for case in tried for result in case.results.values()):
             study.give_up()
             return 0
+        _check_role(study)
     # Repeats come last, so that a function that drifts over time shows it as noise, and not as order.
     for repeat in sorted({repeat for _, _, repeat in missing}):
         run(unmade(repeat, {case.index for case in study.cases}))
+    _check_role(study)
     return len(calls) - len(missing)

@@ -9,7 +9,7 @@ import numpy as np
 from anyorder.effects import differing
 from anyorder.ensemble import ranks
 from anyorder.equivariance.order_proof.consensus import outcomes
-from anyorder.equivariance.order_proof.merging import has_floats, is_number
+from anyorder.equivariance.order_proof.voting import has_floats, is_number
 from anyorder.equivariance.roles import Equivariant, Invariant, Ranking, Role
 from anyorder.equivariance.search.sets import Sets
 from anyorder.equivariance.values import containers, content

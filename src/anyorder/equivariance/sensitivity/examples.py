@@ -71,7 +71,7 @@ def _side_by_side(case: StudyCase, name: str, from_canonical: bool) -> list[dict
         results = [result for (index, _), result in sorted(case.results.items()) if index == order]
         picks = {picked(each.values[name], role, elements) for each in results if each.failure is None}
         shown = case.moves[order][set_name][:_ELEMENTS].tolist() if elements else []
-        title = "sorted order" if from_canonical and order == case.balanced[0] else f"order {order + 1}"
+        title = "canonical order" if from_canonical and order == case.balanced[0] else f"order {order + 1}"
         listings.append(
             {
                 "title": title if order else "given order",

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from anyorder.effects import CaseDistances, OrderEffect, measure_effect
-from anyorder.equivariance.order_proof.consensus import is_no_answer
+from anyorder.equivariance.order_proof.consensus import is_no_answer, outcomes
 from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Ranking, Role
 from anyorder.equivariance.sensitivity import distances
 from anyorder.equivariance.sensitivity.picks import picks_by_position
 from anyorder.equivariance.sensitivity.study import StudyCase
 from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.blanks import blank_share
+from anyorder.equivariance.values.naming import is_named
 from anyorder.errors import brief
 from anyorder.formatting import precise_percent
 
 _FREE_TEXT_WORDS = 5
+CONSTANT = "constant"  # an obstacle to a verdict
 
 
 @dataclass(frozen=True)
@@ -59,30 +61,13 @@ def first_input(case: StudyCase, role: Role) -> tuple[str, list[Any]] | None:
     return None
 
 
-def _is_named(element: Any, value: Any) -> bool:
-    """Whether the value is the element, or its name or id."""
-    if element is value:
-        return True
-    if isinstance(value, str | int | np.integer) and not isinstance(value, bool):
-        fields = element if isinstance(element, Mapping) else getattr(element, "__dict__", {})
-        if isinstance(fields.get("function"), Mapping):  # a tool, in OpenAI's form
-            fields = fields["function"]
-        names = [element, *(each for key, each in fields.items() if isinstance(each, str) or key == "id")]
-        return any(isinstance(name, str | int | np.integer) and name == value for name in names)
-    return (
-        isinstance(value, dict | tuple | float)
-        and type(value) is type(element)
-        and repr(value) == repr(element)
-    )
-
-
 def picked(value: Any, role: Role, elements: Sequence[Any]) -> int | None:
     """The position, in the given order, of the one element that an output names first."""
     if isinstance(role, Ranking) or (isinstance(role, Indices) and role.axis is None and role.ordered):
         return next((int(each) for each in containers.leaves(value) if each is not None and each >= 0), None)
     if not isinstance(role, Invariant | Ids):
         return None
-    matches = [index for index, element in enumerate(elements) if _is_named(element, value)]
+    matches = [index for index, element in enumerate(elements) if is_named(element, value)]
     return matches[0] if len(matches) == 1 else None
 
 
@@ -131,9 +116,13 @@ def _notes(name: str, role: Role, values: Sequence[Any], effect: OrderEffect) ->
     return notes
 
 
-def _is_constant(values: Sequence[Any]) -> bool:
-    """As the text of an error is, where a function catches it and returns it."""
-    return all(isinstance(value, str) and value.strip() and value == values[0] for value in values)
+def _is_constant(role: Role, values: Sequence[Any], cases: Sequence[StudyCase]) -> bool:
+    """As a fallback is, where every call fails unseen. Picking the same element each time is no fallback."""
+    if isinstance(role, Invariant):
+        sets = cases[0].call.sets
+        return all(outcomes([values[0], value], role, sets) == [0, 0] for value in values)
+    entries = set(map(repr, containers.leaves(list(values))))
+    return entries <= {"-1"} if role._naming() else len(entries) <= 1
 
 
 def _blank_share(role: Role, values: Sequence[Any]) -> float:
@@ -180,6 +169,7 @@ def measure_outputs(
         effects, case_effects = {}, dict[int, float]()
         blank = _blank_share(role, values[name])
         unanswered = failed_share + (1 - failed_share) * blank
+        is_constant = len(cases) > 1 and _is_constant(role, values[name], cases)
         for measure in measures[name]:
             by_case = {}
             for case in cases:
@@ -190,6 +180,10 @@ def measure_outputs(
             effects[measure] = measure_effect(
                 list(by_case.values()), margin=margin, failed_share=unanswered, tests=tests, seed=seed
             )
+            if is_constant and not effects[measure].obstacle:
+                effects[measure] = replace(
+                    effects[measure], verdict="undecided", cases_needed=None, obstacle=CONSTANT
+                )
             for index, each in by_case.items():
                 effect = each.across_orders - each.across_repeats if each.usable else 0.0
                 case_effects[index] = case_effects.get(index, 0.0) + effect / len(measures[name])
@@ -201,8 +195,8 @@ def measure_outputs(
                 f"{precise_percent(blank)} of {name} was None, NaN or blank, which may be a failure and so "
                 'uses up the margin. If it is a real outcome, return a value for it, such as "none".'
             )
-        if len(cases) > 1 and not overall.flip_rate and _is_constant(values[name]):
-            notes.append(f"{name} was {brief(values[name][0])} in every case. Check that this is an answer.")
+        if is_constant:
+            notes.append(f"{name} was {brief(values[name][0])} in every case.")
         if overall.verdict == "dependent" and _looks_like_positions(name, role, cases):
             notes.append(
                 f"If {name} holds positions in the input, declare it Indices() or Ranking(), counted from 0. "
@@ -215,7 +209,7 @@ def measure_outputs(
             picks=picks,
             mean_gap=_mean_gap(name, role, cases) if distances.DISTANCE in effects else None,
             notes=tuple(notes),
-            top=role.top if isinstance(role, Ranking) else None,
+            top=int(role.top) if isinstance(role, Ranking) else None,
             case_effects=case_effects,
         )
     return outputs

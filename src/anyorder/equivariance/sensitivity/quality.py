@@ -17,7 +17,6 @@ from anyorder.errors import brief
 
 ScoreFunction = Callable[[Any, Mapping[str, Any]], Any]
 WAYS = ("given", "sorted", "consensus", "worst", "best")
-_FEW_CASES = 10  # to resample
 
 
 def _replayed_consensus(case: StudyCase, repeat: int) -> Explanation | None:
@@ -89,12 +88,10 @@ def measure_quality(
     notes = [f"score failed on {len(errors):,} of the cases. On {errors[0]}."] if errors else []
     if left_out := rows.count(None):
         notes.append(
-            f"Quality leaves out {left_out:,} of the cases, whose given or sorted order gave no answer."
+            f"Quality leaves out {left_out:,} of the cases, whose given or canonical order gave no answer."
         )
     if not (complete := [row for row in rows if row]):
         return None, notes
-    if len(complete) < _FEW_CASES:
-        notes.append(f"With under {_FEW_CASES} cases, the intervals of the gains in quality are too narrow.")
     estimates = {way: stats.mean(np.array([row[way] for row in complete]), seed=seed) for way in WAYS}
     return {
         "cases": len(complete),

@@ -34,6 +34,11 @@ def _check_options(score: Any, name: Any, margin: Any) -> None:
         )
 
 
+def _undeclared(study: Study) -> list[str]:
+    returned = {name for case in study.cases for result in case.results.values() for name in result.values}
+    return sorted(returned - roles_by_name(study.cases[0].call.declared.outputs).keys())
+
+
 def _notes(
     study: Study, failures: list[BaseException], outputs: Mapping[str, OutputSensitivity]
 ) -> list[str]:
@@ -42,9 +47,7 @@ def _notes(
         notes.append(
             f"{len(failures):,} of the calls failed. The first: {examples.failure_text(failures[0])}"
         )
-    declared = roles_by_name(study.cases[0].call.declared.outputs)
-    returned = {name for case in study.cases for result in case.results.values() for name in result.values}
-    if undeclared := sorted(returned - declared.keys()):
+    if undeclared := _undeclared(study):
         notes.append(f"Not measured, since they have no role in outputs=: {', '.join(undeclared)}.")
     measures = [measure for output in outputs.values() for measure in output.measures.values()]
     if any(each.verdict == "dependent" for each in measures) and not any(
@@ -77,9 +80,9 @@ def sensitivity(
 ) -> SensitivityReport:
     """Measure how much `function`, plain or async, depends on order, apart from its own noise.
 
-    Each case is run in `orders` balanced orders, `repeats` times each. A call that raises, or that returns
-    None, NaN, blank text or a malformed ranking, is counted as failed and left out. A large study stops
-    after eight cases if all their calls failed.
+    Each case is run in `orders` orders of its own, `repeats` times each. A call that raises, or that returns
+    None, NaN, blank text, an error's text or a malformed ranking, is counted as failed and left out. A large
+    study stops after eight cases if all their calls failed.
 
     - `cases`: dicts of keyword arguments, or a table of them. Keys that the function does not take, such as
       the right answer, are only seen by `score`.
@@ -120,10 +123,12 @@ def sensitivity(
         declared.roles, study.cases, margin=margin, failed_share=failed_share, seed=seed
     )
     quality, quality_notes = (None, []) if score is None else measure_quality(score, study.cases, seed)
-    advice = ""
+    advice, is_dependent = "", any(output.verdict == "dependent" for output in measured.values())
     if score is not None and quality is None:
         advice = "No case could be scored, so there is no advice on a remedy. The notes say why."
-    elif any(output.verdict == "dependent" for output in measured.values()):
+    elif is_dependent and quality and (undeclared := _undeclared(study)):
+        advice = f"Give {undeclared[0]!r} a role in outputs=, without which no remedy can return it."
+    elif is_dependent:
         named_inputs = declared.inputs if declared.by_name else next(iter(declared.inputs.values()))
         limits = {"within": within, "fixed": fixed, "sort_key": sort_key}
         advice = wording.advice(

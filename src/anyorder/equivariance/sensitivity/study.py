@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from anyorder.equivariance import arguments
+from anyorder.equivariance.ambiguity.inputs import check_inputs
 from anyorder.equivariance.order_proof.consensus import CallResult
 from anyorder.equivariance.order_proof.sorting import canonical_move
 from anyorder.equivariance.reordering import Reorderable, SetDeclaration
 from anyorder.equivariance.search.sets import Move
 from anyorder.equivariance.sensitivity.budget import fit_calls
+from anyorder.equivariance.sensitivity.shuffles import move_key, shuffles, study_moves
 from anyorder.equivariance.values import containers, frames
+from anyorder.equivariance.values.encoding import encoded
 from anyorder.errors import DataError, brief
 
 _CASES = 'give a list of dicts of keyword arguments, such as [{"query": q, "passages": p}].'
@@ -72,17 +75,25 @@ def _passed_arguments(function: Callable[..., Any], case: Mapping[str, Any]) -> 
     return {name: value for name, value in case.items() if known is None or name in known}
 
 
-def _planned_case(
-    index: int, case: Mapping[str, Any], call: Reorderable, orders: int, start: Move
-) -> StudyCase:
-    def key(move: Move) -> bytes:
-        return b"".join(move[name].tobytes() for name in call.movable)
+def _planned_case(index: int, case: Mapping[str, Any], call: Reorderable, balanced: list[Move]) -> StudyCase:
+    moves = {move_key(move): move for move in [call.given, *balanced]}
+    indices = [list(moves).index(move_key(move)) for move in balanced]
+    return StudyCase(index, {**case, **call.arguments}, call, list(moves.values()), indices)
 
-    balanced = call.balanced(start, orders)
-    moves = {key(move): move for move in [call.given, *balanced]}
-    return StudyCase(
-        index, case, call, list(moves.values()), [list(moves).index(key(move)) for move in balanced]
-    )
+
+def _add_shuffles(cases: list[StudyCase], seed: int) -> None:
+    """The canonical orders visit only a few places, if a `sort_key` gives them or if the set recurs."""
+    seen = set()
+    for case in cases:
+        if case.call.declared.sort_key is None:
+            moved = case.call.moved(case.moves[case.balanced[0]], sort_neighbours=False)
+            content = encoded([moved[name] for name in case.call.inputs])
+            if content not in seen:
+                seen.add(content)
+                continue
+        shuffle = next(shuffles(case.call, case.index, seed))
+        if move_key(shuffle) not in map(move_key, case.moves):
+            case.moves.append(shuffle)
 
 
 def plan_study(
@@ -106,16 +117,18 @@ def plan_study(
             raise DataError(f"Case {index} is {brief(case)}.", _CASES)
         try:
             call = Reorderable(declared, _passed_arguments(function, case))
+            check_inputs(call)
             start = canonical_move(call) if from_canonical else call.given
             call.moved(start, sort_neighbours=False)  # a bad input shows before any call is paid for
             call.check_outputs()
         except DataError as error:
             raise error._within(f"Case {index}") from error.__cause__
         not_passed |= dict.fromkeys(name for name in case if name not in call.arguments)
-        if call.movable:
-            planned.append(_planned_case(index, {**case, **call.arguments}, call, orders, start))
-        else:
+        if not call.movable:
             too_small += 1
+            continue
+        moves = call.balanced(start, orders) if from_canonical else study_moves(call, orders, index, seed)
+        planned.append(_planned_case(index, case, call, moves))
     if not planned and not too_small:
         raise DataError("There are no cases.", _CASES)
     if not planned:
@@ -123,6 +136,8 @@ def plan_study(
             "There is nothing to reorder: no case has two elements that can be swapped.",
             "give cases with at least two elements each, or loosen within= and fixed=.",
         )
+    if from_canonical:
+        _add_shuffles(planned, seed)
     calls = fit_calls([len(each.moves) for each in planned], repeats=repeats, max_calls=max_calls, seed=seed)
     for position, own_calls in calls.items():
         planned[position].calls = own_calls

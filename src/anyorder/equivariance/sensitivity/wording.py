@@ -5,11 +5,12 @@ from typing import Any
 
 from anyorder.effects import OrderEffect
 from anyorder.equivariance.sensitivity import distances
-from anyorder.equivariance.sensitivity.outputs import OutputSensitivity
+from anyorder.equivariance.sensitivity.outputs import CONSTANT, OutputSensitivity
 from anyorder.equivariance.sensitivity.quality import WAYS, best_remedy, scores_as_well
 from anyorder.formatting import counted, precise_percent
 from anyorder.reports.tables import Table, with_interval
 
+_FEW_CASES = 10  # to resample
 _MEASURES = {
     distances.VALUE: "value",
     distances.DISTANCE: "distance",
@@ -20,7 +21,7 @@ _MEASURES = {
 }
 _WAYS = {
     "given": "given order",
-    "sorted": "sorted order",
+    "sorted": "canonical order",
     "consensus": "consensus",
     "worst": "worst order tried",
     "best": "best order tried",
@@ -66,6 +67,8 @@ def verdict_sentence(name: str, effect: OrderEffect, margin: float, unit: str = 
         return f"{name} is stable: any order effect is at most {high}, under the margin of {margin * 100:g}%."
     if effect.obstacle == "failures":
         return f"{name} is undecided: too many calls gave no answer to call it stable."
+    if effect.obstacle == CONSTANT:
+        return f"{name} is undecided: one output for every {unit} proves nothing. Add {unit}s with others."
     if effect.obstacle == "noise":
         return f"{name} is undecided: it differs by {rates}, so noise would hide any effect of order."
     chance = ", which could be chance" if effect.flip_rate > effect.noise_floor else ""
@@ -127,13 +130,15 @@ def advice(quality: Mapping[str, Any] | None, code: str, orders: int) -> str:
             "The given order may be evidence, as a retriever's is. Before you remove the dependence, pass "
             "score= to see what that would do to quality."
         )
+    if quality["cases"] < _FEW_CASES:
+        return f"Keep the given order: it takes {_FEW_CASES} scored cases to show that a remedy does no harm."
     given = _number(quality["given"])
     if (remedy := best_remedy(quality)) is None:
         if scores_as_well(quality, "sorted") or scores_as_well(quality, "consensus"):
             return "Keep the given order: other orders more often give no answer."
         return (
-            f"Keep the given order: it scores {given}, against {_number(quality['sorted'])} sorted and "
-            f"{_number(quality['consensus'])} for the consensus."
+            f"Keep the given order: it scores {given}, against {_number(quality['sorted'])} in the canonical "
+            f"order and {_number(quality['consensus'])} for the consensus."
         )
     line = f"{code})" if remedy == "sorted" else f"{code}, orders={orders})"
     low = quality["intervals"][f"{remedy}_gain"][0]

@@ -1,10 +1,18 @@
-"""None, NaN and blank text: what a parser gives for a reply that it cannot read."""
+"""What a function returns for a call that failed: None, NaN, blank text or the text of an error."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from anyorder.equivariance.values import containers, frames
+from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.compare import is_nan
+
+# "Error" alone may be a label.
+_ERROR = re.compile(
+    r"\W*(?:(?:an? )?(?:(?:api|http|server|unexpected) )?(?:(?-i:\w+(?:Error|Exception))|error|exception)"
+    r"(?: code| \d{3})?(?:\s*[:(\]]| - | occurred| while| calling)|traceback \(most recent)\W*\w|\$error\$",
+    re.IGNORECASE,
+)
 
 
 def _entries(value: Any) -> Any:
@@ -26,6 +34,29 @@ def is_blank(value: Any) -> bool:
         return True
     entries = _entries(value)
     return len(entries) > 0 and all(map(is_blank, entries))
+
+
+def is_empty(value: Any) -> bool:
+    """Of nothing but blanks, at any depth. An empty container is too."""
+    parts = records.fields(value).values() or [value]
+    return not any(map(containers.is_sparse, parts)) and all(map(is_blank, containers.leaves(list(parts))))
+
+
+def _says_error(value: Any) -> bool:
+    return isinstance(value, BaseException) or (isinstance(value, str) and bool(_ERROR.match(value)))
+
+
+def is_error(value: Any) -> bool:
+    """An exception that was caught and returned: itself, its text, or an object that holds nothing else."""
+    fields = records.fields(value)
+    errors = {
+        key
+        for key, each in fields.items()
+        if _says_error(each) or (key == "error" and isinstance(each, str | Mapping) and each)
+    }
+    if not errors:
+        return _says_error(value)
+    return all(is_empty(each) for key, each in fields.items() if key not in errors)
 
 
 def blank_share(value: Any) -> float:

@@ -53,6 +53,16 @@ def is_plain_index(index: Any) -> bool:
     return bool(index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))))
 
 
+def is_range_index(index: Any) -> bool:
+    return _is(index, "pandas", "RangeIndex")
+
+
+def with_listed_labels(table: Any) -> Any:
+    """With no RangeIndex going in, one that comes out is a fresh index, and not these labels sorted."""
+    index = table.index
+    return table.set_axis(index.to_numpy()).rename_axis(index.name) if is_range_index(index) else table
+
+
 def like(original: Any, items: Iterable[Any]) -> Any:
     """A container of the same type. For a mapping, `items` are pairs."""
     if isinstance(original, dict):
@@ -137,6 +147,12 @@ def length(value: Any, axis: int) -> int | None:
         return len(value)
     inner = {length(each, axis - 1) for each in (value.values() if isinstance(value, Mapping) else value)}
     return inner.pop() if len(inner) == 1 else None
+
+
+def positional_length(value: Any) -> int | None:
+    """Of a list, an array or a table. Text has none, nor has a dict unless its keys are 0, 1, 2."""
+    by_key = isinstance(value, Mapping) and list(value) != list(range(len(value) or 1))
+    return None if by_key or isinstance(value, str | bytes) else length(value, 0)
 
 
 def ids(value: Any, axis: int) -> list[Hashable] | None:

@@ -17,6 +17,15 @@ from anyorder.equivariance.values import containers, frames
 from anyorder.errors import DataError
 
 ContentKey = tuple[Any, ...]
+PLAIN = (str, bytes, int, float, tuple)
+UNREADABLE = (TypeError, ValueError, RuntimeError)  # RecursionError is one
+
+
+def unreadable(value: Any, error: Exception) -> DataError:
+    return DataError(
+        f"The content of a {type(value).__name__} cannot be read ({error}).",
+        "give sort_key= a function of one element, such as `lambda item: item.name`.",
+    )
 
 
 class _Kind(IntEnum):
@@ -48,11 +57,8 @@ class ContentOrder:
     def __call__(self, value: Any) -> ContentKey:
         try:
             return self._key(value)
-        except (TypeError, ValueError, RuntimeError) as error:  # RecursionError is one
-            raise DataError(
-                f"The content of a {type(value).__name__} cannot be read ({error}).",
-                "give sort_key= a function of one element, such as `lambda item: item.name`.",
-            ) from error
+        except UNREADABLE as error:
+            raise unreadable(value, error) from error
 
     def _key(self, value: Any) -> ContentKey:
         if isinstance(value, str):
@@ -73,10 +79,10 @@ class ContentOrder:
             entries = [(self._key(name), self._key(inner)) for name, inner in value.items()]
             return _Kind.MAPPING, tuple(entries if self.entry_order else sorted(entries))
         if isinstance(value, FunctionType):
-            return _Kind.CODE, value.__qualname__, value.__module__ or "", self._key(_closure(value))
+            return _Kind.CODE, value.__qualname__, value.__module__ or "", self._key(closure(value))
         if isinstance(value, type | BuiltinFunctionType | ModuleType):
             return _Kind.CODE, getattr(value, "__qualname__", value.__name__)
-        return self._key(parts) if (parts := _as_builtins(value)) is not value else self._object(value)
+        return self._key(parts) if (parts := as_builtins(value)) is not value else self._object(value)
 
     def _float(self, value: float) -> ContentKey:
         if math.isnan(value):
@@ -93,17 +99,15 @@ class ContentOrder:
         return _Kind.OBJECT, type(value).__qualname__, self._key(state)
 
 
-def _closure(function: FunctionType) -> list[Any]:
+def closure(function: FunctionType) -> list[Any]:
     """What tells apart two functions of one name, such as lambdas."""
     code = function.__code__
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    plain = [
-        each for each in (*code.co_consts, *cells) if isinstance(each, str | bytes | int | float | tuple)
-    ]
+    plain = [each for each in (*code.co_consts, *cells) if isinstance(each, PLAIN)]
     return [code.co_firstlineno, code.co_code, code.co_names, function.__defaults__, plain]
 
 
-def _as_builtins(value: Any) -> Any:
+def as_builtins(value: Any) -> Any:
     """Arrays and tables as lists, and any other value as it is."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
@@ -127,20 +131,3 @@ def ranks_of(values: Sequence[Any] | NDArray[Any], order: ContentOrder = content
     keys = list(map(order, values))
     rank_of = {key: rank for rank, key in enumerate(sorted(set(keys)))}
     return np.array([rank_of[key] for key in keys], dtype=np.intp)
-
-
-def sort_columns(value: Any, axis: int) -> list[NDArray[Any]]:
-    """Arrays with one number for each element along `axis`, to sort by in turn. Names come last."""
-    names = containers.ids(value, axis)
-    by_name = [] if names is None else [ranks_of(names)]
-    if axis == 0 and (containers.is_pandas(value) or frames.is_frame(value)):
-        return [each for _, column in containers.columns(value) for each in sort_columns(column, 0)] + by_name
-    if isinstance(value, np.ndarray) or containers.is_tensor(value):
-        array = np.moveaxis(containers.to_numpy(value), axis, 0)
-        if array.dtype.kind in "fiubmM" and array.size:
-            numbers = list(array.reshape(len(array), -1).T)
-            negative_zeros = array.dtype.kind == "f" and np.signbit(array[array == 0]).any()
-            return [*numbers, *map(np.signbit, numbers)] if negative_zeros else numbers
-    if isinstance(value, Mapping) and axis == 0:
-        return [ranks_of(list(value.values())), *by_name]
-    return [ranks_of(containers.elements(value, axis)), *by_name]

@@ -1,0 +1,104 @@
+"""Choosing one of several results whole: labels by a vote, and numbers by their lower median."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from anyorder.ensemble import aggregators
+from anyorder.equivariance.values import records
+from anyorder.errors import DataError
+
+# Fields that say how a result came about. They differ from call to call, and decide nothing.
+_ASIDE = re.compile(
+    r"reason(ing|s)?|explanation|rationale|justification|thoughts?|thinking|analysis|why"
+    r"|comments?|critique|feedback|confidence|(request|run|trace)_id"
+    r"|timestamp|created|latency|(.*_)?(ms|tokens)",
+    re.IGNORECASE,
+)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool | Enum)
+
+
+def has_floats(entries: Sequence[Any]) -> bool:
+    """Whether these are all numbers, and not all whole ones."""
+    return all(map(is_number, entries)) and any(isinstance(each, float | np.floating) for each in entries)
+
+
+@dataclass(frozen=True)
+class Field:
+    """One part of each result. Equal values share their `outcomes`.
+
+    `numbers` holds the values, where they are quantities. `picks` says that they name elements.
+    """
+
+    name: str
+    outcomes: Sequence[int]
+    numbers: Sequence[Any] = ()
+    picks: bool = False
+
+    @property
+    def distinct(self) -> int:
+        return len(set(self.outcomes))
+
+
+def fields_of(
+    name: str,
+    values: Sequence[Any],
+    outcomes: Callable[[Sequence[Any]], Sequence[int]],
+    is_element: Callable[[Any], bool] = lambda value: False,
+    depth: int = records.DEPTH,
+) -> list[Field]:
+    """Objects are taken apart, field by field. A part that cannot be compared is left out."""
+    picks = all(map(is_element, values))
+    parts = [records.fields(value) for value in values]
+    fields: list[Field] = []
+    if depth and all(parts) and not picks:
+        for key in dict.fromkeys(key for each in parts for key in each):
+            with suppress(DataError):
+                fields += fields_of(
+                    str(key), [each.get(key) for each in parts], outcomes, is_element, depth - 1
+                )
+    is_quantity = not picks and all(is_number(value) and value == value for value in values)
+    return fields or [Field(name, outcomes(values), values if is_quantity else (), picks)]
+
+
+def _deciding(fields: Sequence[Field]) -> Sequence[Field]:
+    fields = [each for each in fields if each.picks or not _ASIDE.fullmatch(each.name)] or fields
+    # Free text and ids never repeat, which two results cannot show. They give way to a field that differs.
+    count = max(3, len(fields[0].outcomes))
+    repeating = [each for each in fields if each.numbers or each.picks or each.distinct < count]
+    return repeating if any(each.distinct > 1 for each in repeating) else fields
+
+
+def ballots(fields: Sequence[Field]) -> list[tuple[int, ...]]:
+    """Results that agree have equal ballots."""
+    return list(zip(*(each.outcomes for each in _deciding(fields)), strict=True))
+
+
+def elect(fields: Sequence[Field]) -> tuple[int, list[int]]:
+    """The index of the winner, and those of the results that tie.
+
+    The labels are voted on, and a tie goes to the earliest. Among the winners, each number in turn is
+    narrowed to its lower median.
+    """
+    fields = _deciding(fields)
+    results = range(len(fields[0].outcomes))
+    labels = [tuple(each.outcomes[k] for each in fields if not each.numbers) for k in results]
+    leaders = aggregators.leaders(aggregators.count_votes(labels))
+    tied = [labels.index(each) for each in leaders]
+    left = [k for k in results if labels[k] == leaders[0]]
+    quantities = [each for each in fields if each.numbers and each.distinct > 1]
+    for field in sorted(quantities, key=lambda each: has_floats(each.numbers)):
+        ranked = sorted(left, key=field.numbers.__getitem__)
+        low, high = ranked[(len(left) - 1) // 2], ranked[len(left) // 2]
+        if len(tied) == 1 and len(quantities) == 1 and field.outcomes[low] != field.outcomes[high]:
+            tied = [low, high]
+        left = [k for k in left if field.outcomes[k] == field.outcomes[low]]
+    return left[0], tied if len(tied) > 1 else []
