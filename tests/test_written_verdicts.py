@@ -51,6 +51,7 @@ IN_DOUBT = [
     "Answer: A\nDie richtige Antwort ist doch B. Eiche ist ein Baum.",
     "Answer: A\n\u5e94\u8be5\u9009B\u3002",
     "A\nSorry, I meant B",
+    "The better one is not [[A]].",
     "[[A]] or [[B]]",
     "[[A]], [[B]], [[C]]",
     "[[B]]. It would be a slip to say [[A]].",

@@ -38,7 +38,8 @@ _PHRASE = re.compile(
 )
 # What comes just before an answer that the model rejects, or only considers.
 _REJECTED = re.compile(
-    r"(?:(?<!is )\b(?:wrong|incorrect|not)|\b(?:not the|not my|worst|tempting|least|least likely|than|instead of)"
+    r"(?:(?<!is )\b(?:wrong|incorrect)"
+    r"|\b(?:not|not the|not my|worst|tempting|least|least likely|than|instead of)"
     r"|\b(?:considered|first thought|at first|(?:slip|mistake|wrong|tempting) to \w+)"
     r"|(?:\b(?:if|whether|unless|suppose|assume|(?:might|may|could) (?:say|think|argue))"
     r"|(?:\bnot|n['\u2019]t|\bnever|\bcannot) (?:think|believe|mean|sure|say|be|pick|choose))"
