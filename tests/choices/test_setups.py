@@ -65,6 +65,18 @@ def test_a_prior_of_another_model_is_refused_by_every_command_before_a_row_is_re
             assert (done.code, "another model" in done.err, prompts(stand_in)) == (2, True, set())
 
 
+def test_a_prior_is_refused_once_its_server_has_other_weights_under_the_same_name(cli, stand_in, model):
+    def other_weights(body, reply):
+        for entry in reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]:
+            entry["logprob"] *= 2
+        return reply
+
+    cli("decide", "tickets.csv", *model, "--prior", "batch", "--save-prior", "p.json")
+    stand_in.edit = other_weights
+    done = cli("decide", "tickets.csv", *model, "--prior", "p.json")
+    assert (done.code, "also served as openai:m" in done.err) == (2, True)
+
+
 def test_a_prior_of_another_layout_is_refused_and_the_fix_works(cli, model):
     line = ["decide", "tickets.csv", *model, "--method", "fast"]
     saved = cli(*line, "--layout", "menu_first", "--prior", "batch", "--save-prior", "p.json")

@@ -14,11 +14,13 @@ from anyorder.ensemble.canonical import canonical_order
 from anyorder.errors import DataError, option
 from anyorder.files import results
 from anyorder.files.inputs import PathLike, source_name
+from anyorder.models.cache.server_identity import distance
 from anyorder.orders import Order, apply
 from anyorder.stats import Floats
 
 POWER = 0.75
 MIN_ROWS = 8  # from fewer, the mean prediction is the rows' own answers and not a bias
+_SAME_WEIGHTS = 0.3  # the distance between two signatures that a server's rounding can explain
 
 COUPLED = "With a prior from the batch, each row's answer depends on the other rows of the batch."
 
@@ -109,6 +111,8 @@ def load(path: PathLike) -> tuple[Prior, dict[str, Any]]:
     fix = "make one with `anyorder decide --prior batch --save-prior FILE`, or Decider.save_prior."
     saved = results.load(path, "prior", fix)
     try:
+        if "signature" in saved:
+            saved["signature"] = {token: float(p) for token, p in saved["signature"].items()}
         menus = dict(_saved_menu(menu) for menu in saved["menus"])
         return Prior(menus, {len(p): _distribution(p, len(p)) for p in saved["places"]}), saved
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
@@ -125,11 +129,17 @@ def check_origin(saved: dict[str, Any], now: dict[str, Any]) -> None:
     # A local model's revision is a checksum, which holds wherever its folder is moved.
     identity = ("revision",) if now["device"] else ("model", "revision")
     again = f"estimate it again, with {option('prior', 'batch')} and {option('save_prior')}."
+    fix = f"use that model, drop {option('prior')}, or {again}"
     if any(saved[key] != now[key] for key in identity):
         raise DataError(
-            f"The saved prior is of another model: {_model_name(saved)}, and not {_model_name(now)}.",
-            f"use that model, drop {option('prior')}, or {again}",
+            f"The saved prior is of another model: {_model_name(saved)}, and not {_model_name(now)}.", fix
         )
+    if (
+        saved["signature"]
+        and now["signature"]
+        and distance(saved["signature"], now["signature"]) > _SAME_WEIGHTS
+    ):
+        raise DataError(f"The saved prior is of another model, which was also served as {now['model']}.", fix)
     if saved["prompt"] != now["prompt"]:
         is_ours = saved["layout"] not in (now["layout"], "custom") and now["layout"] != "custom"
         same = option("layout", saved["layout"]) if is_ours else "the prompt that its file holds"

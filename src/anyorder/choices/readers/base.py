@@ -137,6 +137,11 @@ class Reader:
         return None
 
     @property
+    def signature(self) -> Mapping[str, float]:
+        """A server's probabilities on a fixed probe, which tell new weights under an old name."""
+        return {}
+
+    @property
     def reads_per_pass(self) -> int:
         """Up to so many reads take about as long as one."""
         return 1

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -79,6 +79,10 @@ class ModelReader(Reader):
     @property
     def usage(self) -> Usage:
         return self._model.usage
+
+    @property
+    def signature(self) -> Mapping[str, float]:
+        return getattr(self._model, "_signature", {})
 
     @property
     def reads_per_pass(self) -> int:
@@ -235,3 +239,8 @@ def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision
 def provenance(reader: Reader) -> dict[str, object]:
     """What produced a result, as saved with it."""
     return {**reader.info.saved(), "layout": reader.layout, "prompt": reader.prompt}
+
+
+def prior_origin(reader: Reader) -> dict[str, object]:
+    """What a prior is the bias of, as saved with it."""
+    return provenance(reader) | {"signature": dict(reader.signature)}
