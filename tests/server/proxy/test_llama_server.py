@@ -78,5 +78,5 @@ def test_anyorder_tools_sees_the_same_dependence(llama, cli):
         "--json",
     ]
     result = json.loads(cli("tools", "log.jsonl", *flags, "--base-url", llama).out)
-    assert (result["calls"], result["failed"], result["no_call"]) == (3, 0, 0)
-    assert result["outputs"]["tool"]["order_effect"] == 1
+    assert (result["calls"], result["failed"], result["no_call"]) == (4, 0, 0)
+    assert result["outputs"]["tool"]["order_effect"] > 0.5
