@@ -151,9 +151,19 @@ def test_abstaining(threshold, choice):
 
 @pytest.mark.parametrize(("n", "most"), [(2, 2), (3, 6), (4, 8), (12, 10)])
 def test_fast_stops_when_the_answer_is_clear(n, most):
-    assert {answer.reads for answer in ao.Decider(Planted(skill=9), "fast").decide(rows(5, n))} == {2}
+    reads = {answer.reads for answer in ao.Decider(Planted(skill=9), "fast").decide(rows(5, n))}
+    assert reads == ({2, 4} if n % 2 else {2})  # a leader in the middle must also be seen elsewhere
     [unclear] = ao.Decider(lambda batch: np.ones((len(batch), n)), "fast").decide(rows(1, n))
     assert unclear.reads == most
+
+
+@pytest.mark.parametrize(("n", "liked"), [(n, liked) for n in (2, 3, 4, 5) for liked in range(n)])
+def test_fast_does_not_hand_a_liking_for_one_position_to_the_alphabet(n, liked):
+    def reader(listings):
+        return [[50 if position == liked else 1 for position in range(n)] for _ in listings]
+
+    for answer in ao.Decider(reader, "fast").decide(rows(3, n)):
+        assert list(answer.probabilities.values()) == pytest.approx([1 / n] * n)
 
 
 def test_permutations_refuses_nine_options_before_reading():

@@ -25,7 +25,11 @@ def _pairs(row: CanonicalRow, listing: Order, *, swap: bool) -> list[list[Order]
 
 
 def _is_clear(outcome: Outcome, pairs_read: int) -> bool:
-    row = outcome.row
+    row, leader = outcome.row, int(outcome.probabilities.argmax())
+    positions = {order.index(leader) for order in outcome.listings if leader in order}
+    # Reversing leaves the middle option where it is, so its lead may be its position's.
+    if leader not in row.fixed and len(positions) == 1:
+        return False
     if outcome.is_voted:
         return stopping.lead_of_two(row.by_text(outcome.count_votes()).tolist())
     if sum(map(is_answer, outcome.listings.values())) < 2:  # one read cancels no position bias
