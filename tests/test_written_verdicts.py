@@ -79,8 +79,8 @@ IN_DOUBT = [
 ]
 
 
-def decided(reply, name=None):
-    decider = ao.Decider(ao.chat_model(lambda messages: reply, name), "raw", skip_bad=True)
+def decided(reply):
+    decider = ao.Decider(ao.chat_model(lambda messages: reply), "raw", skip_bad=True)
     return decider.choose("Which is a tree?", OPTIONS).choice
 
 
@@ -123,4 +123,5 @@ def test_an_option_that_sounds_like_a_correction_can_be_picked():
 def test_the_cache_holds_the_reply_and_not_its_reading():
     model = ao.chat_model(lambda messages: "Answer: A\nWait, no. The correct answer is B.", name="kept")
     first = ao.Decider(model, "raw", answer_pattern=r"Answer: (\w)").choose("Which is a tree?", OPTIONS)
-    assert (first.choice, decided("never asked", name="kept")) == ("tin", "oak")
+    again = ao.Decider(model, "raw").choose("Which is a tree?", OPTIONS)
+    assert (first.choice, again.choice, model.usage.calls) == ("tin", "oak", 1)

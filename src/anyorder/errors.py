@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Self, TypeVar
 
 from anyorder.formatting import shortened
+from anyorder.masking import masked
 
 T = TypeVar("T")
 _on_command_line = False  # for the whole process, since a command's threads raise errors too
@@ -47,9 +48,8 @@ class AnyOrderError(Exception):
     """Base of every error that anyorder raises on purpose. Its text ends with a `Fix:` line."""
 
     def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(cause, fix)
-        self.cause = cause
-        self.fix = fix
+        self.cause, self.fix = masked((cause, fix))
+        super().__init__(self.cause, self.fix)
 
     def __str__(self) -> str:
         return f"{self.cause}\nFix: {self.fix}"
@@ -79,7 +79,7 @@ class AnyOrderWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, AnyOrderWarning, stacklevel=3)
+    warnings.warn(masked(message), AnyOrderWarning, stacklevel=3)
 
 
 def require(purpose: str, extra: str, *modules: str) -> None:

@@ -1,6 +1,9 @@
 """Counts, shares and long texts, as messages and reports show them."""
 
+from anyorder.masking import masked
+
 _LEAST_SHOWN = 0.0005
+_LONGEST_SECRET = 4096
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -28,4 +31,6 @@ def signed_percent(difference: float) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
+    """Masked first, since a secret that is cut short can no longer be told."""
+    text = masked(text[: limit + _LONGEST_SECRET])
     return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -192,7 +192,7 @@ def test_one_repeat_still_measures_noise_and_a_dry_run_counts_it(run_tools, cli)
     assert (done.result["calls"], done.result["outputs"]["tool"]["noise_floor"]) == (120, 0)
     assert done.result["quality"]["given"] == 1
     dry = cli("tools", "requests.jsonl", "--model", "openai:m", "--repeats", 1, "--dry-run", "--json")
-    assert json.loads(dry.out)["requests"] == [120, 127]  # with the probes
+    assert json.loads(dry.out)["requests"] == [120, 142]  # with the probes
 
 
 def test_the_figures_can_be_worked_out_from_the_saved_calls(run_tools):

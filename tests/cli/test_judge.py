@@ -64,7 +64,7 @@ def test_no_verdict_at_all_is_an_error_that_keeps_the_replies(judge):
     done = judge("wordy", "--fail-above", 1, "--out", "out")
     assert done.code == 2
     assert "--answer-pattern" in done.err
-    assert "Winner: " in Path("out/verdicts.jsonl").read_text()
+    assert "Winner: " in done.err
     summary = json.loads(judge("wordy", "--answer-pattern", "Winner: (.)", "--json").out)
     assert (summary["accuracy"]["both"], summary["usage"]["cached"]) == (1, 40)
 

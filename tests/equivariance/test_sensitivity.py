@@ -317,21 +317,32 @@ def test_calls_run_side_by_side_up_to_the_limit():
 def test_a_killed_run_resumes_and_retries_its_failures(concurrency):
     made, name = [], f"resume {concurrency}"
 
+    troubled = threading.Event()  # an object of the process, and so no part of the function
+
     def killed(query, items):
-        if query == "q7":
+        if troubled.is_set() and query == "q7":
             raise KeyboardInterrupt
         made.append(query)
-        return None if query == "q0" else items[0]
+        return None if troubled.is_set() and query == "q0" else items[0]
 
+    troubled.set()
     with pytest.raises(KeyboardInterrupt):
         measure(killed, cases(10), name=name, concurrency=concurrency)
     paid = sum(query != "q0" for query in made)
-    report = measure(first, cases(10), name=name)
+    troubled.clear()
+    report = measure(killed, cases(10), name=name)
     assert (report.cached, report.failed) == (paid, 0) and paid
     assert report.outputs == measure(first, cases(10)).outputs
-    assert measure(fails, cases(10), name=name).cached == 80
-    assert measure(fails, cases(10), name="another").cached == 0
-    assert measure(fails, [case | {"query": "new"} for case in cases(10)], name=name).cached == 0
+    assert measure(killed, cases(10), name=name).cached == 80
+    assert measure(killed, cases(10), name=f"not {name}").cached == 0
+    assert measure(killed, [case | {"query": "new"} for case in cases(10)], name=name).cached == 0
+
+
+def test_a_changed_function_is_not_answered_by_the_old_one_of_its_name():
+    def picking(place):
+        return lambda query, items: items[place]
+
+    assert [measure(picking(place), cases(2), name="edited").cached for place in (0, 0, 1)] == [0, 16, 0]
 
 
 def test_the_cache_keeps_repeats_and_equal_cases_apart():

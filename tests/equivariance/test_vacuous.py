@@ -1,6 +1,7 @@
 """A pass or a hint that holds for any function must not look like evidence."""
 
 import math
+import threading
 
 import numpy as np
 import pandas as pd
@@ -70,8 +71,14 @@ def test_an_element_may_be_an_errors_text():
 
 
 def test_an_error_is_not_served_from_the_cache():
-    measure(lambda query, items: "Error: rate limit" if query < "q2" else min(items), name="rate limited")
-    report = measure(lambda query, items: min(items), name="rate limited")
+    recovered = threading.Event()
+
+    def limited(query, items):
+        return min(items) if recovered.is_set() or query >= "q2" else "Error: rate limit"
+
+    measure(limited, name="rate limited")
+    recovered.set()
+    report = measure(limited, name="rate limited")
     assert (report.failed, report.cached, report.passed) == (0, 28 * 8, True)
 
 

@@ -77,6 +77,20 @@ def test_a_sample_with_no_readable_reply_is_unanswered(run):
     assert [sample.scores["choice"].value for sample in samples] == ["N", "N", "C"]
 
 
+def test_replies_are_read_as_a_decider_reads_them(run):
+    def reply(question, listed):
+        wrong, right = listed["red"], listed["green"]
+        return {
+            "0": f"ANSWER: {wrong}\nWait, no. The correct answer is {right}.",
+            "1": f"ANSWER: {wrong}\nThat is wrong.",
+        }[question]
+
+    samples, _ = run("order_proof_choice", reply, count=2)
+    assert [sample.scores["choice"].value for sample in samples] == ["C", "N"]
+    _, metrics = run("rotated_choice", reply, count=2)
+    assert metrics["rotated_accuracy"]["mean"] == metrics["failed_share"]["mean"] == 0.5
+
+
 def test_tied_votes_are_said_once(run):
     samples, _ = run("order_proof_choice", lambda *_: "ANSWER: A", count=3)
     assert all(sample.metadata["anyorder"]["tied"] for sample in samples)

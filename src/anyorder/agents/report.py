@@ -13,12 +13,12 @@ from anyorder.effects import MARGIN
 from anyorder.equivariance.sensitivity.picks import picks_table
 from anyorder.equivariance.sensitivity.wording import effects_table
 from anyorder.errors import ModelError
-from anyorder.files import jsons, results
+from anyorder.files import results
 from anyorder.formatting import counted
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.usage import Usage
 from anyorder.reports import page
-from anyorder.reports.result import PAGE, Report
+from anyorder.reports.result import Report, json_lines
 from anyorder.reports.tables import Block, Table
 
 _CALLS = "calls.jsonl"
@@ -26,7 +26,6 @@ _CALLS = "calls.jsonl"
 
 class ToolsReport(Report):
     _SUMMARY = "tools.json"
-    FILES = (_SUMMARY, _CALLS, PAGE)
 
     def __init__(
         self,
@@ -124,7 +123,7 @@ class ToolsReport(Report):
             self.advice,
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def _content(self) -> dict[str, Any]:
         outputs = {name: effect.to_dict() for name, effect in self.outputs.items()}
         outputs["tool"]["picks"] = self.picks
         return {
@@ -147,7 +146,7 @@ class ToolsReport(Report):
         }
 
     def _other_files(self) -> Iterable[tuple[str, Iterable[str]]]:
-        return [(_CALLS, (jsons.dumps(record) for trial in self._trials for record in trial.records()))]
+        return [(_CALLS, json_lines(record for trial in self._trials for record in trial.records()))]
 
     def to_html(self) -> str:
         return page.render(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from anyorder.choices.constraints.counts import stranded_note
+from anyorder.choices.datasets.inline import check_one_list
 from anyorder.choices.decisions import Decision, row_name
 from anyorder.choices.methods import priors
 from anyorder.choices.methods.canonical import CanonicalRow
@@ -30,6 +31,7 @@ def check_rows(
         for method in methods:
             method.check(decision, settings)
         wording.check(decision)
+        check_one_list(decision)
 
 
 def check_answered(outcomes: Iterable[Outcome]) -> None:

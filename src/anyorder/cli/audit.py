@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from anyorder.cli.flags import InputFile
-from anyorder.cli.output import show_report
+from anyorder.cli.output import prepare_out, show_report
 from anyorder.errors import DataError, brief
-from anyorder.files import atomic, scripts
+from anyorder.files import scripts
 
 if TYPE_CHECKING:
     from anyorder.equivariance.report import AuditReport
@@ -82,7 +82,7 @@ def audit(
     """
     from anyorder.equivariance.programs.program import Program, RowFile
     from anyorder.equivariance.programs.program_audit import audit_program
-    from anyorder.equivariance.report import FILES
+    from anyorder.equivariance.report import AuditReport
 
     given = {"sampling": sampling, "trials": trials, "seed": seed, "strict": strict or None}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
@@ -90,8 +90,7 @@ def audit(
         raise DataError(
             "--role, --no-header, --atol and --rtol are for programs.", "add --command, or drop them."
         )
-    if out:
-        atomic.prepare_outputs(out, FILES, target)
+    prepare_out(AuditReport, out, target)
     if command is None:
         with contextlib.redirect_stdout(sys.stderr):  # what the function prints is no part of the result
             report = _run_declared(target, options)

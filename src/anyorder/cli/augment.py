@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, OutputFile, usual_layout
+from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, OutputFile
 from anyorder.cli.output import binary_output, checked_output
 from anyorder.errors import DataError, check_count
 from anyorder.formatting import counted
@@ -48,7 +48,7 @@ def augment(
         raise DataError("--layout and --prompt apply only to chats.", "add --format messages.")
     output = checked_output(output, file_flags.labels, prompt, source=file, overwrite=overwrite)
     source = file_flags.open(file)
-    wording = Wording(layout or usual_layout(prompt, is_menu=source.is_menu), prompt)
+    wording = Wording(layout or "text_first", prompt)
     work = Augmenter(source, orders, seed, not no_detect, format or format_of(output), wording)
     if work.form.kind in ("xlsx", "parquet") and output is None and sys.stdout.isatty():
         raise DataError(f"A terminal cannot show {work.form.kind}.", "name a file with -o.")

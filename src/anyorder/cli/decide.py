@@ -84,13 +84,16 @@ def decide(
     check_limit(limit)
     if save_prior and not (chosen.averages and settings.prior == "batch"):
         raise DataError("There is no prior to save.", "add --prior batch, with a method such as ijev.")
-    inputs = (file, file_flags.labels, method_flags.prompt, settings.prior if settings.frozen_prior else None)
+    prior = settings.prior if settings.frozen_prior else None
+    inputs = (file, model, file_flags.labels, method_flags.prompt, prior)
     output = checked_output(output, *inputs, save_prior)
     refuse_table(output, "JSON Lines")
     if output and not dry_run:
         atomic.check_room(output)
     if save_prior:
-        atomic.prepare_outputs(save_prior.parent, (save_prior.name,), *inputs)
+        checked_output(str(save_prior), *inputs)
+        atomic.refuse_folder(save_prior)
+        atomic.prepare_folder(save_prior.parent)
 
     if file is not None and (options or state):
         raise DataError(

@@ -25,12 +25,13 @@ from anyorder.cli.output import (
     binary_output,
     checked_output,
     data_output,
+    prepare_out,
     refuse_table,
     show_cost_estimate,
     show_report,
 )
 from anyorder.errors import DataError
-from anyorder.files import atomic, scripts
+from anyorder.files import scripts
 from anyorder.formatting import counted
 from anyorder.models.usage import Usage
 from anyorder.reports.progress import say
@@ -217,7 +218,7 @@ def history(
         json: Print history.json in place of the tables.
     """
     from anyorder.dialogues.history import HistoryStudy, check_can_score
-    from anyorder.dialogues.result import FILES
+    from anyorder.dialogues.result import HistoryReport
 
     options = flags.prepare()
     check_can_score(model_flags.spec(model))
@@ -225,6 +226,5 @@ def history(
     if dry_run:
         show_cost_estimate(study.cost_estimate(), model_flags.spec(model), json=json)
         return
-    if out:
-        atomic.prepare_outputs(out, FILES, file)
+    prepare_out(HistoryReport, out, file)
     show_report(study.run(model_flags.load(model), spent_before=Usage(), progress=True), out, json=json)

@@ -19,9 +19,8 @@ from anyorder.cli.flags import (
     ModelName,
     check_limit,
 )
-from anyorder.cli.output import show_cost_estimate, show_report
+from anyorder.cli.output import prepare_out, show_cost_estimate, show_report
 from anyorder.errors import DataError, check_count, check_share
-from anyorder.files import atomic
 from anyorder.models.cost_estimate import LABEL_TOKENS
 from anyorder.reports.progress import say
 
@@ -63,7 +62,7 @@ def evaluate(
     from anyorder.choices.evaluation import costs
     from anyorder.choices.evaluation.evaluate import check_movable
     from anyorder.choices.evaluation.evaluate import evaluate as run
-    from anyorder.choices.evaluation.result import FILES
+    from anyorder.choices.evaluation.result import EvaluationReport
     from anyorder.choices.evaluation.variants import sample_indices
     from anyorder.choices.methods.canonical import CanonicalRow
     from anyorder.choices.methods.registry import default_methods, find_methods
@@ -100,8 +99,7 @@ def evaluate(
                 f"sets its own cap). A model that gives probabilities generates at most {LABEL_TOKENS}."
             )
         return 0
-    if out:
-        atomic.prepare_outputs(out, FILES, file, file_flags.labels, method_flags.prompt)
+    prepare_out(EvaluationReport, out, file, file_flags.labels, method_flags.prompt)
 
     loaded = model_flags.load(model)
     result = run(

@@ -40,7 +40,7 @@ DryRun = Annotated[
 NoDetect = Annotated[bool, Parameter(help='Let "all of the above" move, and leave "both A and C" as it is.')]
 
 READING = Parameter(group="Reading the file")
-Encoding = Annotated[str | None, Parameter(help="For text that is not Unicode or Windows-1252.")]
+Encoding = Annotated[str | None, Parameter(help="The text's encoding, in place of the one that is detected.")]
 SkipBad = Annotated[bool, Parameter(help="List the bad rows and go on without them.")]
 
 
@@ -214,10 +214,6 @@ class MethodFlags:
             "prompt": self.checked[1].custom,
             "answer_pattern": self.answer_pattern,
         }
-
-
-def usual_layout(prompt: Path | None, *, is_menu: bool) -> str:
-    return "text_first"
 
 
 FILE_DEFAULTS, METHOD_DEFAULTS, MODEL_DEFAULTS = FileFlags(), MethodFlags(), ModelFlags()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, usual_layout
+from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect
 from anyorder.cli.output import show_result
 
 
@@ -29,6 +29,6 @@ def inspect(
     from anyorder.choices.readers.wording import Wording
 
     source = file_flags.open(file)
-    wording = Wording(layout or usual_layout(prompt, is_menu=source.is_menu), prompt)
+    wording = Wording(layout or "text_first", prompt)
     inspection = survey.survey(source, wording, detect=not no_detect)
     show_result(inspection, text.overview(inspection), json=json)

@@ -19,9 +19,9 @@ from anyorder.cli.flags import (
     check_limit,
     field_names,
 )
-from anyorder.cli.output import show_cost_estimate, show_report
+from anyorder.cli.output import prepare_out, show_cost_estimate, show_report
 from anyorder.errors import DataError, check_share
-from anyorder.files import atomic, jsons
+from anyorder.files import jsons
 from anyorder.formatting import counted
 from anyorder.models.usage import Usage
 from anyorder.reports.progress import say
@@ -76,7 +76,7 @@ def judge(
     from anyorder.ensemble.canonical import sample_by_content
     from anyorder.judges import run
     from anyorder.judges.datasets.loading import load_pairs
-    from anyorder.judges.result import FILES
+    from anyorder.judges.result import JudgeReport
 
     check_limit(limit, sample)
     if fail_above is not None:
@@ -101,24 +101,25 @@ def judge(
         max_tokens = None if scored else spec.reply_cap
         show_cost_estimate(run.estimate_cost(pairs, settings, max_tokens), spec, json=json)
         return 0
-    if out:
-        atomic.prepare_outputs(out, (*FILES, PREFERENCES) if format else FILES, *files, prompt)
+    prepare_out(JudgeReport, out, *files, prompt)
 
     loaded = model_flags.load_chat(model, run.PURPOSE)
     report = run.judge_pairs(pairs, loaded, settings, spent_before=Usage(), progress=True)
-    if format:
-        _write_preferences(report, out)
-    if out or not format:
-        show_report(report, out, json=json)
     if error := run.total_failure(report):
+        if not format:
+            show_report(report, None, json=json)
         raise error
+    if format:
+        _show_with_preferences(report, out, json=json)
+    else:
+        show_report(report, out, json=json)
     return 0 if fail_above is None else _gate(report, fail_above)
 
 
-def _write_preferences(report: "JudgeReport", out: Path | None) -> None:
+def _show_with_preferences(report: "JudgeReport", out: Path | None, *, json: bool) -> None:
     lines = [jsons.dumps(row) for row in report.preferences()]
     if out:
-        atomic.write_text(out / PREFERENCES, "".join(lines))
+        show_report(report, out, json=json, more_files={PREFERENCES: lines})
     else:
         sys.stdout.writelines(lines)
         say("\n".join([report.verdict, *report.to_dict()["caveats"]]))

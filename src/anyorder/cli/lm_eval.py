@@ -6,9 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from anyorder.cli.flags import check_limit
-from anyorder.cli.output import show_report
+from anyorder.cli.output import prepare_out, show_report
 from anyorder.errors import DataError, check_count, require
-from anyorder.files import atomic, jsons, results
+from anyorder.files import jsons, results
 from anyorder.reports.progress import say
 
 
@@ -55,7 +55,7 @@ def lm_eval(
     """
     require("anyorder lm-eval", "lm-eval", "lm_eval")
     from anyorder.choices.evaluation.evaluate import evaluate
-    from anyorder.choices.evaluation.result import FILES
+    from anyorder.choices.evaluation.result import EvaluationReport
     from anyorder.choices.methods.registry import find_methods
     from anyorder.choices.methods.settings import MAX_REPEATS
     from anyorder.integrations.lm_eval import Harness
@@ -69,8 +69,7 @@ def lm_eval(
     check_count("seed", seed, least=0)
     if not (names := [name for each in tasks for name in each.replace(",", " ").split()]):
         raise DataError("No task was named.", "give one to --tasks, such as mmlu_astronomy.")
-    if out:
-        atomic.prepare_outputs(out, FILES)
+    prepare_out(EvaluationReport, out)
     harness = Harness(
         model,
         model_args,

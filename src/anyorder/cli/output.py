@@ -1,19 +1,19 @@
 """Data goes to standard output or a file. Everything else goes to standard error."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from anyorder.errors import DataError
-from anyorder.files import atomic, jsons, results
+from anyorder.files import atomic, jsons, results, studies
 from anyorder.files.inputs import PathLike, ending
 from anyorder.models.cost_estimate import CostEstimate
 from anyorder.models.spec import ModelSpec
 from anyorder.reports.progress import say
-from anyorder.reports.result import PAGE, Report
+from anyorder.reports.result import Report
 from anyorder.reports.tables import Block, show
 
 
@@ -23,9 +23,18 @@ def checked_output(
     """None for standard output. `source` is the one input that --overwrite lets it replace."""
     path = None if path == "-" else path
     atomic.refuse_overwrite(path, *inputs)
+    if path and ending(path) == "py":  # a model, a plug-in, or a module that one of them imports
+        raise DataError(f"{path} is named as a program, and would hold data.", "choose another ending.")
     if not overwrite:
         atomic.refuse_overwrite(path, source, fix="choose another output, or add --overwrite.")
     return path
+
+
+def prepare_out(
+    kind: type[Report], out: Path | None, *inputs: PathLike | None, names: Collection[str] = ()
+) -> None:
+    if out:
+        studies.prepare(out, kind._SUMMARY, *inputs, names=names)
 
 
 def refuse_table(path: str | None, written: str) -> None:
@@ -60,31 +69,33 @@ def show_result(saved: Mapping[str, Any], blocks: Sequence[Block], *, json: bool
     sys.stdout.flush()
 
 
-def show_report(report: Report, out: Path | None, *, json: bool) -> None:
+def show_report(
+    report: Report, out: Path | None, *, json: bool, more_files: Mapping[str, Iterable[str]] | None = None
+) -> None:
     """Files come first, so that a closed pipe cannot cost them; and a failed save still prints."""
     try:
         if out:
-            report.save(out)
+            report._save(out, more_files or {})
     except Exception:
         with suppress(OSError):
             show_result(report.to_dict(), report._blocks(), json=json)
         raise
     show_result(report.to_dict(), report._blocks(), json=json)
     if out:
-        say(f"Report: {out / PAGE}")
+        say(f"Report: {out / studies.PAGE}")
 
 
 def show_cost_estimate(estimate: CostEstimate, *specs: ModelSpec, json: bool) -> None:
     servers = [spec for spec in specs if spec.server]
-    for _ in servers:
-        estimate.add_probes()
+    for spec in servers:
+        estimate.add_probes(spec.kind)
     lines = [
         "Requests: {:,} to {:,}".format(*estimate.requests),
         "Prompt tokens: {:,} to {:,}".format(*estimate.prompt_tokens),
         f"Generated tokens: at most {estimate.reply_tokens:,}",
     ]
     show_result(results.envelope("dry_run") | asdict(estimate), ["\n".join(lines)], json=json)
-    probes = ", and a few to learn what the server accepts" if servers else ""
+    probes = ", and a few to learn which model the server has, and what it accepts" if servers else ""
     say(f"That is one request for each prompt, with nothing cached{probes}. The model was asked nothing.")
     for kind in sorted({spec.kind for spec in servers if spec.backend.has_tokenizer}):
         say(f"{kind}: may add small requests, to tokenise and to score single tokens.")

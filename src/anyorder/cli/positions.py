@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from anyorder.cli.flags import MODEL_DEFAULTS, DryRun, Encoding, ModelFlags, field_names
-from anyorder.cli.output import show_cost_estimate, show_report
+from anyorder.cli.output import prepare_out, show_cost_estimate, show_report
 from anyorder.errors import DataError
-from anyorder.files import atomic, scripts
+from anyorder.files import scripts
 
 if TYPE_CHECKING:
     from anyorder.positions.examples import TaskFunction
@@ -78,7 +78,7 @@ def positions(
     """
     from anyorder.positions import costs, plan
     from anyorder.positions.models import study_model
-    from anyorder.positions.result import FILES, files_of, load_positions
+    from anyorder.positions.result import PositionsReport, files_of, load_positions
     from anyorder.positions.study import PositionsStudy
     from anyorder.positions.tasks.prompts import QUESTION_FIRST, load_template
     from anyorder.positions.tasks.registry import Material, find_tasks
@@ -110,7 +110,7 @@ def positions(
         if tasks or dry_run or (settings, material) != (plan.StudySettings(), Material()):
             raise DataError("--compare shows results as they were saved.", "give it only --out and --json.")
         report = load_positions(compare)
-        atomic.prepare_outputs(out, FILES, *filter(Path.is_file, compare))
+        prepare_out(PositionsReport, out, *filter(Path.is_file, compare))
     else:
         chosen = find_tasks(None if tasks is None else [_task(name) for name in tasks], material, seed)
         settings.check_tasks(chosen)
@@ -118,7 +118,7 @@ def positions(
         if dry_run:
             show_cost_estimate(costs.estimate(specs, chosen, settings), *specs, json=json)
             return
-        names = (*FILES, *(name for spec in specs for name in files_of(spec.name)))
-        atomic.prepare_outputs(out, names, filler, retrieval, prompt, *corpus or ())
+        names = [name for spec in specs for name in files_of(spec.name)]
+        prepare_out(PositionsReport, out, filler, retrieval, prompt, *corpus or (), names=names)
         report = PositionsStudy(list(map(study_model, specs)), chosen, settings, progress=True).run(out)
     show_report(report, out, json=json)

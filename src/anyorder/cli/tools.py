@@ -16,9 +16,8 @@ from anyorder.cli.flags import (
     check_limit,
     field_names,
 )
-from anyorder.cli.output import show_cost_estimate, show_report
+from anyorder.cli.output import prepare_out, show_cost_estimate, show_report
 from anyorder.errors import check_count
-from anyorder.files import atomic
 from anyorder.reports.progress import showing
 
 
@@ -72,8 +71,7 @@ def tools(
     if dry_run:
         show_cost_estimate(study.estimate_cost(trials, spec.reply_cap), spec, json=json)
         return
-    if out:
-        atomic.prepare_outputs(out, ToolsReport.FILES, file, tools)
+    prepare_out(ToolsReport, out, file, tools)
 
     loaded = model_flags.load_chat(model, "call tools")
     with showing("calls", visible=True) as progress:

@@ -1,15 +1,12 @@
 """The result of `measure_history`."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
 from anyorder.formatting import counted
 from anyorder.reports import page
-from anyorder.reports.result import PAGE, Report
+from anyorder.reports.result import Report
 from anyorder.reports.tables import Block, Table, with_interval
-
-FILES = ("history.json", PAGE)
 
 
 def _percent(result: dict[str, Any], key: str) -> str:
@@ -20,7 +17,7 @@ def _percent(result: dict[str, Any], key: str) -> str:
 class HistoryReport(Report):
     """Printing it shows the table and the verdicts."""
 
-    _SUMMARY = FILES[0]
+    _SUMMARY = "history.json"
 
     _summary: dict[str, Any]
 
@@ -29,8 +26,8 @@ class HistoryReport(Report):
         """By mutator or stack."""
         return {name: result["verdict"] for name, result in self._summary["mutators"].items()}
 
-    def to_dict(self) -> dict[str, Any]:
-        return copy.deepcopy(self._summary)
+    def _content(self) -> dict[str, Any]:
+        return self._summary
 
     def _heading(self) -> str:
         result = self._summary

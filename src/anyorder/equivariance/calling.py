@@ -9,6 +9,7 @@ import numpy as np
 from anyorder.equivariance.roles import Role, Skip
 from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.compare import Raised
+from anyorder.masking import remember_arguments
 from anyorder.models.concurrency import background_loop, run_on_loop
 
 SINGLE = "output"
@@ -25,6 +26,8 @@ async def _attempt_async(awaitable: Awaitable[Any]) -> Any:
 
 def attempt(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """Its result, awaited if need be, or what it raised."""
+    bound = getattr(function, "keywords", None)  # of a functools.partial
+    remember_arguments({**dict(enumerate([*arguments, bound])), **keywords})
     try:
         result = function(*arguments, **keywords)
         if not inspect.isawaitable(result):

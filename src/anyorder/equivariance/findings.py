@@ -7,6 +7,7 @@ from typing import Any
 
 from anyorder import stats
 from anyorder.equivariance.search.sets import Move, displaced
+from anyorder.errors import brief
 from anyorder.orders import Order
 
 VERDICTS = ("exact", "rounding", "dependent", "nondeterministic", "unaudited")
@@ -114,8 +115,8 @@ class Finding:
                 if len(displaced(order)) <= _LISTED
             },
             "at": self.at if shown else None,
-            "expected": repr(self.expected)[:_LISTED] if shown else None,
-            "actual": repr(self.actual)[:_LISTED] if shown else None,
+            "expected": brief(self.expected, _LISTED) if shown else None,
+            "actual": brief(self.actual, _LISTED) if shown else None,
             "elements": self.elements and list(self.elements),
             "notes": list(self.notes),
         }

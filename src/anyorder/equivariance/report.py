@@ -9,10 +9,9 @@ from anyorder.equivariance import wording
 from anyorder.equivariance.findings import Coverage, Finding
 from anyorder.files import results
 from anyorder.reports import page
-from anyorder.reports.result import PAGE, Report
+from anyorder.reports.result import Report
 from anyorder.reports.tables import Block, Table
 
-FILES = ("audit.json", PAGE)
 _CURE = "This makes it order-proof. It was run, and gave the results of the given order:"
 _NO_CURE = (
     "No cure is advised: one fixed order could change its results, and an audit cannot tell whether for the "
@@ -37,7 +36,7 @@ class AuditReport(Report):
     or `cases` it holds the worst of each, and `cases` has the findings of every one.
     """
 
-    _SUMMARY = FILES[0]
+    _SUMMARY = "audit.json"
 
     function: str
     outputs: Mapping[str, Finding]
@@ -91,7 +90,7 @@ class AuditReport(Report):
             blocks.append(f"{finding.name}: {finding.verdict}\n" + textwrap.indent("\n".join(lines), "  "))
         return [*blocks, *filter(None, ["\n  ".join(self._advice()), self._footer()])]
 
-    def to_dict(self) -> dict[str, Any]:
+    def _content(self) -> dict[str, Any]:
         return {
             **results.envelope("audit"),
             "function": self.function,

@@ -18,7 +18,7 @@ _PROBE = 16_384  # bytes: a full disk still takes an empty file
 
 
 @contextmanager
-def _writable(path: PathLike) -> Iterator[None]:
+def writable(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -31,7 +31,7 @@ def _is_special(path: PathLike) -> bool:
     return Path(path).exists() and not Path(path).is_file()
 
 
-def _refuse_folder(path: PathLike) -> None:
+def refuse_folder(path: PathLike) -> None:
     if Path(path).is_dir():
         raise DataError(f"Cannot write {os.fspath(path)}: it is a folder.", "choose another path.")
 
@@ -40,11 +40,11 @@ def _refuse_folder(path: PathLike) -> None:
 def writing_bytes(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends without an error. `.gz` is packed."""
     check_path(path)
-    _refuse_folder(path)
+    refuse_folder(path)
     target = Path(path).resolve()
     special = _is_special(path)
     draft = Path(path) if special else target.with_name(f".{uuid.uuid4().hex}.part")
-    with _writable(path), ExitStack() as cleanup:
+    with writable(path), ExitStack() as cleanup:
         if not special:
             cleanup.callback(draft.unlink, missing_ok=True)
         with draft.open("wb") as file:
@@ -77,7 +77,7 @@ def _probe(folder: Path) -> None:
 
 def check_room(path: PathLike) -> None:
     """Before the work whose results go to this file."""
-    with _writable(path):
+    with writable(path):
         if not _is_special(path):
             _probe(Path(path).resolve().parent)
 
@@ -85,18 +85,10 @@ def check_room(path: PathLike) -> None:
 def prepare_folder(path: PathLike) -> Path:
     """Make a folder and prove that it takes files, before the work whose results go there."""
     folder = Path(path)
-    with _writable(path):
+    with writable(path):
         folder.mkdir(parents=True, exist_ok=True)
         _probe(folder)
     return folder
-
-
-def prepare_outputs(folder: Path, names: tuple[str, ...], *inputs: PathLike | None) -> None:
-    """`prepare_folder`, unless one of the files to be written there is an input."""
-    for name in names:
-        refuse_overwrite(folder / name, *inputs)
-        _refuse_folder(folder / name)
-    prepare_folder(folder)
 
 
 def _is_standard_input(path: Path) -> bool:

@@ -1,1 +1,1 @@
-"""Plug-ins for other tools. They use the public names of anyorder alone."""
+"""Plug-ins for other tools. They use the public names of anyorder, and its reader of written answers."""

@@ -15,10 +15,12 @@ from inspect_ai.solver import Choices, Generate, Solver, TaskState, multiple_cho
 from inspect_ai.util import collect
 
 import anyorder as ao
+from anyorder.choices.readers.replies import ReplyParser
+from anyorder.models.thinking import strip_thinking
 
 _NO_ANSWER = ("max_tokens", "model_length", "content_filter")  # reasons for which a reply ended
 _SCORER = "anyorder/order_dependence"
-_UNREADABLE = 'Some replies have no "ANSWER: X" line or were cut off, and cast no vote.'
+_UNREADABLE = "Some replies name no one option or were cut off, and cast no vote."
 _TIED = 'Some votes are tied, and a hash of the content settles them: see "tied" in metadata["anyorder"].'
 
 logger = logging.getLogger(__name__)
@@ -56,9 +58,12 @@ async def _ask(ask: Solver, state: TaskState, generate: Generate, listing: ao.De
 
 
 def _position_picked(state: TaskState) -> int | None:
+    """Inspect's own reading would count an answer that the reply goes on to take back."""
     if state.output.empty or state.output.stop_reason in _NO_ANSWER:
         return None
-    return next((position for position, choice in enumerate(state.choices) if choice.correct), None)
+    texts = [choice.value for choice in state.choices]
+    parser = ReplyParser([_label(position) for position in range(len(texts))], texts)
+    return parser.by_rule(strip_thinking(state.output.completion))
 
 
 @solver

@@ -1,24 +1,20 @@
 """The result of `judge`."""
 
-import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from anyorder.files import jsons
 from anyorder.judges import tables
 from anyorder.judges.verdicts import PairVerdict, preferences
-from anyorder.reports.result import PAGE, Report
+from anyorder.reports.result import Report, json_lines
 from anyorder.reports.tables import Block
-
-FILES = ("judge.json", "verdicts.jsonl", PAGE)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class JudgeReport(Report):
     """Printing it shows the verdict and the tables. `verdicts` has one for each pair, in the order given."""
 
-    _SUMMARY = FILES[0]
+    _SUMMARY = "judge.json"
 
     verdicts: list[PairVerdict]
     _summary: dict[str, Any]
@@ -32,8 +28,8 @@ class JudgeReport(Report):
         """The consistent wins as `prompt`, `chosen` and `rejected`: texts, or messages for conversations."""
         return preferences(self.verdicts)
 
-    def to_dict(self) -> dict[str, Any]:
-        return copy.deepcopy(self._summary)
+    def _content(self) -> dict[str, Any]:
+        return self._summary
 
     def to_html(self) -> str:
         from anyorder.judges.report import render  # Matplotlib is slow to import
@@ -41,7 +37,7 @@ class JudgeReport(Report):
         return render(self._summary, self.verdicts)
 
     def _other_files(self) -> Iterable[tuple[str, Iterable[str]]]:
-        return [(FILES[1], (jsons.dumps(verdict.to_dict()) for verdict in self.verdicts))]
+        return [("verdicts.jsonl", json_lines(verdict.to_dict() for verdict in self.verdicts))]
 
     def _blocks(self) -> list[Block]:
         return tables.overview(self._summary)

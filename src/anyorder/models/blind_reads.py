@@ -59,7 +59,7 @@ def unseen_input(model: object, texts: Sequence[str], options: Sequence[str] = (
 
     `options` are the texts to choose among. Ask before the model is, whose cache may hold such a read.
     """
-    encoder = getattr(model, "_encoder", None)  # a server's tokenizer is out of reach
+    encoder = getattr(model, "encoder", None)  # a server's tokenizer is out of reach
     if encoder is None or all(map(encoder.sees, set().union(*texts, *options))):
         return None
     errors = (unseen_text(text, encoder.sees) for text in (*texts, *sorted(options)))

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+from anyorder.models.cache.server_identity import CHECK_EVERY, REPEATS
 from anyorder.models.protocol import Prompt, prefix_key
 
 LABEL_TOKENS = 16  # for a generated label: room for "The answer is B."
 _PROBES = 7  # at most: tiny requests that learn what a server accepts
+_CHECK = 2 + REPEATS  # at most: those that tell its model from another
+_KNOWN_BY_NAME = ("anthropic", "ollama")
 _TEMPLATE = 128  # tokens that a chat template may add, with a system prompt of its own
 
 
@@ -24,8 +27,9 @@ class CostEstimate:
         self.prompt_tokens = (least + requests[0] * tokens[0], most + requests[1] * tokens[1])
         self.reply_tokens += requests[1] * reply_tokens
 
-    def add_probes(self) -> None:
-        self.add((0, _PROBES), (0, _TEMPLATE), LABEL_TOKENS)
+    def add_probes(self, kind: str) -> None:
+        checks = 0 if kind in _KNOWN_BY_NAME else 1 + self.requests[1] // CHECK_EVERY
+        self.add((0, _PROBES + checks * _CHECK), (0, _TEMPLATE), LABEL_TOKENS)
 
 
 def token_bounds(prompt: Prompt) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import inspect
+import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +14,8 @@ import anyio
 
 from anyorder.errors import AnyOrderError, DataError, ModelError, brief, check_count
 from anyorder.files.scripts import named_in_file
+from anyorder.formatting import shortened
+from anyorder.masking import masked
 from anyorder.models import concurrency, retries
 from anyorder.models.cache.file_reads import FileUse, forget_imports, watching
 from anyorder.models.cache.function_identity import FunctionIdentity
@@ -209,7 +212,9 @@ class FunctionModel:
         except AnyOrderError:  # of a model that the function calls in turn
             raise
         except Exception as error:
-            retries.logger.debug("%s raised an exception.", self.info.name, exc_info=True)
+            retries.logger.debug(
+                "%s raised an exception.\n%s", self.info.name, masked(traceback.format_exc())
+            )
             raise self._fault(error) from error
 
     def _call(self, call: Callable[[], Any]) -> Any:
@@ -228,7 +233,7 @@ class FunctionModel:
 
     def _fault(self, error: Exception) -> Exception:
         """The vendors' SDKs and LiteLLM raise errors that carry the HTTP status."""
-        said = " ".join(str(error).split())[:300]
+        said = shortened(" ".join(str(error).split()), 300)
         cause = f"{self.info.name} raised {type(error).__name__}: {said}"
         cause, fix = cause.rstrip(".: ") + ".", "fix that, and run it again."
         status = getattr(error, "status_code", None)

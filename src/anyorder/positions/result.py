@@ -1,6 +1,5 @@
 """The result of `measure_positions`, and loading it again."""
 
-import copy
 import io
 import os
 from collections.abc import Iterable, Iterator
@@ -17,16 +16,16 @@ from anyorder.files import jsons, results
 from anyorder.files.inputs import PathLike, check_path
 from anyorder.files.records import Form
 from anyorder.files.writers import write_records
+from anyorder.masking import masked
 from anyorder.positions.analysis import comparison, sentences, tables
 from anyorder.positions.models import file_stem
-from anyorder.reports.result import PAGE, Report
+from anyorder.reports.result import Report, json_lines
 from anyorder.reports.tables import Block
 
 if TYPE_CHECKING:
     from anyorder.positions.figures import Plot
 
 CURVES = "curves.csv"
-FILES = ("positions.json", PAGE, CURVES)
 _FIX = "give the taxonomy_*.json or positions.json that `anyorder positions` wrote, or their folder."
 
 
@@ -73,9 +72,10 @@ class PositionsReport(Report):
     """Printing it shows the tables and the verdicts. `save` also writes the curves as CSV and SVG.
 
     `replies` holds, by model, every prompt with its reply and score. A loaded report has none.
+    `to_dict()` has the content of each taxonomy file under "models".
     """
 
-    _SUMMARY = FILES[0]
+    _SUMMARY = "positions.json"
 
     _taxonomies: list[dict[str, Any]]
     replies: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
@@ -98,11 +98,10 @@ class PositionsReport(Report):
             return [f"The models ran {differing} with different lengths, examples, positions or settings."]
         return []
 
-    def to_dict(self) -> dict[str, Any]:
-        """The content of `positions.json`. Under "models" is the content of each taxonomy file."""
+    def _content(self) -> dict[str, Any]:
         return {
             **results.envelope("positions"),
-            "models": {taxonomy["model"]: copy.deepcopy(taxonomy) for taxonomy in self._taxonomies},
+            "models": {taxonomy["model"]: taxonomy for taxonomy in self._taxonomies},
             "by_length": comparison.by_length(self._taxonomies),
             "across_models": comparison.across_models(self._taxonomies),
             "caveats": self._caveats(),
@@ -151,7 +150,7 @@ class PositionsReport(Report):
     def _other_files(self) -> Iterator[tuple[str, Iterable[str]]]:
         for taxonomy in self._taxonomies:
             if (replies := self.replies.get(taxonomy["model"])) is not None:
-                texts = map(jsons.dumps, replies), [jsons.dumps(taxonomy, indent=2)]
+                texts = json_lines(replies), [jsons.dumps(masked(taxonomy), indent=2)]
                 yield from zip(files_of(taxonomy["model"]), texts, strict=True)
         with self._reading():
             curves = _curves_csv(self._taxonomies)
@@ -174,7 +173,7 @@ def load_positions(paths: PathLike | Iterable[PathLike]) -> PositionsReport:
     for path in [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths:
         check_path(path)
         inside = sorted(Path(path).glob("taxonomy_*.json")) if Path(path).is_dir() else [Path(path)]
-        inside = inside or sorted(Path(path).glob(FILES[0]))
+        inside = inside or sorted(Path(path).glob(PositionsReport._SUMMARY))
         if not inside:
             raise DataError(f"{os.fspath(path)} holds no saved taxonomy.", _FIX)
         files += inside

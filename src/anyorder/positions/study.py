@@ -153,7 +153,7 @@ def measure_positions(
       roles are "answer" and "gold".
     - `prompt`: your own template with `{context}` and `{question}`, or a file that holds it.
     - `tokenizer`: a Hugging Face id or folder, to count tokens for a hosted model or a function.
-    - `encoding`: of your files, where it is not Unicode or Windows-1252.
+    - `encoding`: of your files, in place of the one that is detected.
     - `max_tokens`: the cap on answers, instead of each task's own. Thinking gets room on top.
     - `margin`: how far from level a `flat` curve may be.
     """

@@ -3,6 +3,14 @@
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from anyorder.masking import masked
+
+
+def _shown(value: Any) -> Any:
+    """Markup is made of parts that have passed through here."""
+    return value if isinstance(value, Markup) else masked(value)
 
 
 def render(package: str, template: str, **values: Any) -> str:
@@ -10,6 +18,7 @@ def render(package: str, template: str, **values: Any) -> str:
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("anyorder.reports")]),
         autoescape=True,
+        finalize=_shown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

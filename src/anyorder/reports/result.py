@@ -1,22 +1,30 @@
 """What the result of every part can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
-from anyorder.files import atomic, jsons
+from anyorder.files import jsons, studies
 from anyorder.files.inputs import PathLike
+from anyorder.masking import masked
+from anyorder.reports.progress import say
 from anyorder.reports.tables import Block, as_text
 
-PAGE = "report.html"
+
+def json_lines(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    return (jsons.dumps(masked(record)) for record in records)
 
 
 class Report(ABC):
     _SUMMARY: ClassVar[str]  # the name of the JSON file
 
     @abstractmethod
+    def _content(self) -> dict[str, Any]:
+        """As plain data."""
+
     def to_dict(self) -> dict[str, Any]:
         """The content of the JSON file that `save` writes."""
+        return masked(self._content())
 
     @abstractmethod
     def to_html(self) -> str:
@@ -31,13 +39,21 @@ class Report(ABC):
         return ()
 
     def save(self, folder: PathLike) -> None:
-        """Write the result as JSON, any rows or replies behind it, and `report.html` into `folder`."""
-        out = atomic.prepare_folder(folder)
-        for name, pieces in self._other_files():
-            with atomic.writing(out / name) as file:
-                file.writelines(pieces)
-        atomic.write_text(out / self._SUMMARY, jsons.dumps(self.to_dict(), indent=2))
-        atomic.write_text(out / PAGE, self.to_html())
+        """Write the result as JSON, any rows or replies behind it, and `report.html` into `folder`.
+
+        A different study that is there already moves to a numbered folder under `earlier`.
+        """
+        self._save(folder, {})
+
+    def _save(self, folder: PathLike, more: Mapping[str, Iterable[str]]) -> None:
+        files = {
+            **more,
+            **dict(self._other_files()),
+            self._SUMMARY: [jsons.dumps(self.to_dict(), indent=2)],
+            studies.PAGE: [self.to_html()],
+        }
+        if place := studies.save(folder, self._SUMMARY, files):
+            say(f"Moved the earlier results to {place}.")
 
     def __repr__(self) -> str:
         return as_text(self._blocks())

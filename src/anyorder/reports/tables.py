@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TextIO
 
+from anyorder.masking import masked
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -13,8 +15,8 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def printable(text: str) -> str:
-    """Shows control characters as escapes, so that users' text cannot act on a terminal."""
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """Without secrets, and with escapes for control characters, which could act on a terminal."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), masked(text))
 
 
 def with_interval(saved: Mapping[str, Any], key: str, form: Callable[[float], str]) -> str:

@@ -109,6 +109,26 @@ def test_a_model_that_was_left_idle_looks_again(server, monkeypatch):
     assert old != decide(model)[0] == decide(load(server, "openai", cache=False))[0]
 
 
+def test_a_dry_run_counts_the_probes(cli, server):
+    ao.write_decisions(rows(50), "questions.jsonl")
+    line = [
+        "decide",
+        "questions.jsonl",
+        "--method",
+        "raw",
+        "--model",
+        "systemone:m",
+        "--base-url",
+        server.url,
+    ]
+    server.noise = 2  # so that each probe is repeated
+    decide(load(server, "systemone"), 1)
+    server.requests.clear()
+    most = int(cli(*line, "--dry-run").out.split()[3])
+    assert cli(*line).code == 0
+    assert 50 + 1 < len(server.requests) <= most
+
+
 @pytest.mark.parametrize("kind", vendors.VENDORS, ids=lambda kind: kind.__name__)
 def test_a_snapshot_that_changes_in_mid_run_stops_it_and_each_keeps_its_own_verdicts(
     cli, start, empty_cache, kind

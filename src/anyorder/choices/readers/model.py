@@ -18,6 +18,7 @@ from anyorder.choices.readers.wording import Put, Wording
 from anyorder.ensemble import aggregators
 from anyorder.errors import DataError, ModelError, brief, option
 from anyorder.files.inputs import PathLike
+from anyorder.masking import masked
 from anyorder.models.blind_reads import LEAST_LABEL_MASS, LEAST_TEXT_MASS, too_little_mass, unseen_input
 from anyorder.models.cache.model import CachedModel
 from anyorder.models.chat import ChatReply, ChatRequest, NoLogprobs, explain
@@ -82,7 +83,7 @@ class ModelReader(Reader):
 
     @property
     def signature(self) -> Mapping[str, float]:
-        return getattr(self._model, "_signature", {})
+        return getattr(self._model, "signature", {})
 
     @property
     def reads_per_pass(self) -> int:
@@ -197,7 +198,7 @@ class ModelReader(Reader):
         position = parser.by_pattern(reply.text, pattern) if pattern else parser.by_rule(reply.text)
         if position is not None:
             return Vote.of(position, n, tokens)
-        text = reply.text.strip()
+        text = masked(reply.text.strip())
         ending = repr(text) if len(text) <= 80 else f"...{text[-80:]!r}"
         if pattern:
             fix = f"make the group of {option('answer_pattern')} match the label in such a reply."

@@ -16,6 +16,8 @@ from anyorder.equivariance.values.blanks import is_error
 from anyorder.equivariance.values.compare import Raised
 from anyorder.equivariance.values.content import ContentOrder
 from anyorder.errors import DataError, brief, warn
+from anyorder.models.cache.file_reads import FileUse
+from anyorder.models.cache.function_identity import FunctionIdentity
 from anyorder.models.cache.store import Store, digest
 from anyorder.models.concurrency import run_concurrently
 from anyorder.reports.progress import Progress
@@ -38,8 +40,8 @@ def _content_hash(name: str, value: Any) -> str:
 class _CallCache:
     """Keeps what the function returned, so a run with other roles or another score pays nothing again."""
 
-    def __init__(self, name: str, study: Study) -> None:
-        self._name, self._store, self._warned = name, Store(name), False
+    def __init__(self, store: Store, fingerprint: str, study: Study) -> None:
+        self._fingerprint, self._store, self._warned = fingerprint, store, False
         self._case_keys = {}
         seen: Counter[str] = Counter()  # two equal cases still need calls of their own
         for case in study.cases:
@@ -50,7 +52,7 @@ class _CallCache:
 
     def _key(self, case: StudyCase, order: int, repeat: int) -> bytes:
         move = {name: each.tolist() for name, each in sorted(case.moves[order].items())}
-        return digest(_KIND, self._name, self._case_keys[case.index], move, repeat)
+        return digest(_KIND, self._fingerprint, self._case_keys[case.index], move, repeat)
 
     def get(self, case: StudyCase, order: int, repeat: int) -> list[Any]:
         """The result in a list, or an empty list."""
@@ -102,7 +104,20 @@ def make_calls(
     function: Callable[..., Any], study: Study, *, name: str | None, concurrency: int, progress: Progress
 ) -> int:
     """Fills in each case's results. Returns how many came from the cache."""
-    cache = None if name is None else _CallCache(name, study)
+    identity = FunctionIdentity(function, name or "", name, FileUse())
+
+    def watched(**arguments: Any) -> Any:
+        with identity.call():
+            return attempt(function, **arguments)
+
+    with identity.batch(_KIND) as batch:
+        cache = _CallCache(identity.store, batch.fingerprint, study) if identity.store else None
+        return _make_calls(watched, study, cache, concurrency, progress)
+
+
+def _make_calls(
+    watched: Callable[..., Any], study: Study, cache: _CallCache | None, concurrency: int, progress: Progress
+) -> int:
     calls = [(case, order, repeat) for case in study.cases for order, repeat in case.calls]
     missing = []
     for case, order, repeat in calls:
@@ -118,7 +133,7 @@ def make_calls(
     def call(index: int) -> Any:
         case, order, _ = missing[index]
         moved = case.call.moved(case.moves[order], sort_neighbours=study.from_canonical and order > 0)
-        return attempt(function, **own_containers(moved))
+        return watched(**own_containers(moved))
 
     def keep(index: int, returned: Any) -> None:
         case, order, repeat = missing[index]

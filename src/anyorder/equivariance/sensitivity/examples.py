@@ -10,6 +10,7 @@ from anyorder.equivariance.sensitivity.study import StudyCase
 from anyorder.equivariance.values import containers
 from anyorder.errors import AnyOrderError, brief
 from anyorder.formatting import shortened
+from anyorder.masking import masked
 
 _CASES, _ORDERS, _ELEMENTS = 5, 6, 30  # shown at most
 
@@ -85,6 +86,11 @@ def _side_by_side(case: StudyCase, name: str, from_canonical: bool) -> list[dict
     return listings
 
 
+def _arguments(case: StudyCase) -> dict[str, str]:
+    others = {name: value for name, value in case.case.items() if name not in case.call.inputs}
+    return {name: _text(value, 300) for name, value in masked(others).items()}
+
+
 def worst_cases(
     cases: Sequence[StudyCase], outputs: Mapping[str, OutputSensitivity], *, from_canonical: bool
 ) -> list[dict[str, Any]]:
@@ -100,7 +106,7 @@ def worst_cases(
             "case": case.index,
             "output": name,
             "order_effect": effect,
-            "arguments": {key: _text(v, 300) for key, v in case.case.items() if key not in case.call.inputs},
+            "arguments": _arguments(case),
             "orders": _side_by_side(case, name, from_canonical),
         }
         for effect, name, case in sorted(worst, key=lambda each: -each[0])[:_CASES]

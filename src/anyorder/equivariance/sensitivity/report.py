@@ -7,10 +7,10 @@ from typing import Any
 from anyorder.equivariance.sensitivity import wording
 from anyorder.equivariance.sensitivity.outputs import OutputSensitivity
 from anyorder.equivariance.sensitivity.picks import picks_table
-from anyorder.files import jsons, results
+from anyorder.files import results
 from anyorder.formatting import counted
 from anyorder.reports import page
-from anyorder.reports.result import Report
+from anyorder.reports.result import Report, json_lines
 from anyorder.reports.tables import Block, Table
 
 
@@ -84,7 +84,7 @@ class SensitivityReport(Report):
         heading = f"Order sensitivity of {self.function}: {self._spent()}"
         return [heading, *self._tables(), *filter(None, [lines]), closing]
 
-    def to_dict(self) -> dict[str, Any]:
+    def _content(self) -> dict[str, Any]:
         return {
             **results.envelope("sensitivity"),
             "function": self.function,
@@ -103,7 +103,7 @@ class SensitivityReport(Report):
         }
 
     def _other_files(self) -> Iterable[tuple[str, Iterable[str]]]:
-        return [("calls.jsonl", map(jsons.dumps, self._call_records))]
+        return [("calls.jsonl", json_lines(self._call_records))]
 
     def to_html(self) -> str:
         return self._render("sensitivity.html")

@@ -91,8 +91,8 @@ def sensitivity(
       order. With it, the report compares the given order with what `order_proof` would return.
     - `max_calls`: a hard cap, or None. Repeats are cut first, and then a random sample of the cases is taken.
     - `concurrency`: calls at once. A plain function runs in threads, unless this is 1.
-    - `name`: keeps the results on disk under this name, so that a run resumes. Change it when the function
-      changes.
+    - `name`: keeps the results on disk under this name, so that a run resumes. They serve until the
+      function changes.
     - `margin`: an output is "stable" if no order effect shows, and its interval stays under this.
     """
     __tracebackhide__ = True

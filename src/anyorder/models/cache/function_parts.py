@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anyorder.masking import is_secret
 from anyorder.models.cache.file_reads import is_users
 from anyorder.models.cache.store import digest
 
@@ -35,7 +36,6 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
 _WITH_SETTINGS = ("argparse", "functools", "string", "types", "typing")
 _TELLING = ("__wrapped__", "__args__", "__annotations__", "__doc__", "__pydantic_fields__")
 _ADDRESS = ("_base_url", "_uri_reference")  # where httpx and the vendors' clients keep it
-_SECRET = re.compile(r"api.?key|secret|password|authorization|(access|auth|api|hf).?token", re.IGNORECASE)
 _VARIABLE = re.compile(r"[A-Z][A-Z\d_]*")  # a text that may name one in the environment
 _LARGE = 64  # items, past which a collection is one part
 _MOST_PARTS = 5000
@@ -217,7 +217,7 @@ def _size(value: Any) -> int:
 
 
 def _is_key(name: str, value: str) -> bool:
-    return bool(_SECRET.search(name) and re.fullmatch(r"(Bearer )?\S{8,}", value))
+    return is_secret(name, value) and bool(re.fullmatch(r"(Bearer )?\S{8,}", value))
 
 
 def _step(key: object) -> str:

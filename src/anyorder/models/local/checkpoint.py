@@ -23,6 +23,7 @@ from transformers import (
 from transformers.utils import logging
 
 from anyorder.errors import AnyOrderError, ModelError, option
+from anyorder.formatting import shortened
 from anyorder.models.cache.file_reads import file_digest
 from anyorder.models.local import adapters, hub
 from anyorder.models.local.hardware import dtype_name
@@ -87,7 +88,7 @@ def _explain(name: str, error: Exception) -> ModelError:
             f"{name} does not fit in memory.", f"try {option('dtype', 'bfloat16')}, or a smaller model."
         )
     return ModelError(
-        f"Cannot load the model {name}: {text[:240]}",
+        f"Cannot load the model {name}: {shortened(text, 240)}",
         "give a causal or encoder-decoder language model, or an adapter for one. "
         "If a download broke off, run again.",
     )

@@ -69,18 +69,18 @@ class LocalModel:
             checkpoint = load_checkpoint(name, dtype=dtype, device=device, trust=spec.trust_remote_code)
             module, tokenizer = checkpoint.module, checkpoint.tokenizer
             self._token_counter = LocalTokenCounter(module.config, tokenizer)
-            self._encoder = self._token_counter.encoder
+            self.encoder = self._token_counter.encoder
             self.limits = replace(
                 self._token_counter.limits, prompts_per_pass=hardware.prompts_per_pass(device)
             )
-            self._chat = LocalChat(name, tokenizer, self._encoder, self.limits)
+            self._chat = LocalChat(name, tokenizer, self.encoder, self.limits)
             self.takes_tools = self._chat.takes_tools
             self._ends = generation.end_tokens(module, tokenizer)
             if in_int8:
-                quantise(name, module, self._encoder.query(_INT8_PROBE, (), labels=False)[0].prompt)
+                quantise(name, module, self.encoder.query(_INT8_PROBE, (), labels=False)[0].prompt)
             self._runner = ModelRunner(module)
             if not module.config.is_encoder_decoder:
-                probe = self._encoder.ids(_PROBE_TEXT)
+                probe = self.encoder.ids(_PROBE_TEXT)
                 self._routes = list(choose_routes(self._runner, probe, kept_bytes=KEPT_BYTES))
         self._runner.tokens_computed = 0
         keyed = ModelInfo(
@@ -141,7 +141,7 @@ class LocalModel:
             for index, tokens, logprob in generation.generate(self._runner, self._routes, jobs, self._ends):
                 kept = list(itertools.takewhile(lambda token: token not in self._ends, tokens))
                 results[index] = Generated(
-                    self._encoder.text(kept),
+                    self.encoder.text(kept),
                     truncated=len(kept) == len(tokens),
                     tokens=len(jobs[index].query.prompt),
                     logprob=logprob if params[index].expected else None,
@@ -210,9 +210,9 @@ class LocalModel:
         """Each must fit the context window, with a reply of so many tokens."""
         window = self.limits.window
         for index, prompt in enumerate(prompts):
-            if self._encoder.overflows(prefix_key(prompt) + max(texts[index], key=len), window):
+            if self.encoder.overflows(prefix_key(prompt) + max(texts[index], key=len), window):
                 raise too_long(self.info.name, None, window).at(index)
-        asked = list(self._encoder.queries(prompts, texts, labels=labels))
+        asked = list(self.encoder.queries(prompts, texts, labels=labels))
         for index, (query, _) in enumerate(asked):
             length = query.length_with(replies[index]) if self._routes else len(query.prompt)
             if length > window:

@@ -71,7 +71,7 @@ class RemoteModel(ABC):
         self._spec, self._http = spec, Transport(spec, self._headers)
         self.meter, self.concurrency, self.tokens_computed = self._http.meter, spec.concurrency, 0
         self.take_doubt = self._http.take_doubt
-        self._signature: Signature = {}
+        self.signature: Signature = {}
         self.identity = ServerIdentity(self, spec)
 
     def connect(self) -> Signature:
@@ -88,7 +88,7 @@ class RemoteModel(ABC):
         )
         self.fingerprint = fingerprint(self.info, REMOTE_VALUES_VERSION, details, *request_settings(spec))
         self.chat_fingerprint = self.fingerprint
-        return self._signature
+        return self.signature
 
     def probe(self, attempt: int) -> Signature:
         with self._http.parsing():

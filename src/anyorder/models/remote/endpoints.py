@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import SplitResult, urlsplit
 
 from anyorder.errors import DataError, option
+from anyorder.masking import remember
 from anyorder.models.registry import Address
 from anyorder.models.spec import ModelSpec
 
@@ -60,6 +61,7 @@ def _read_key(variable: str) -> str | None:
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise DataError(f"{variable} holds characters that no key has.", "set it again.")
+    remember(key)
     return key or None
 
 

@@ -39,7 +39,7 @@ class LlamaCpp(TokenisedModel):
         self.limits = Limits(props["default_generation_settings"]["n_ctx"])
         self._harmless = self._ids("a")[-1]
         details = (props.get(key) for key in ("model_path", "build_info", "chat_template"))
-        self._signature = self._probe(0)
+        self.signature = self._probe(0)
         return self._name, None, model.get("meta"), *details
 
     def _probe(self, attempt: int) -> Signature:

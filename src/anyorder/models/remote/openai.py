@@ -56,7 +56,7 @@ class OpenAI(TopTokensModel):
         )
         has_logprobs = logprobs and bool(usable_top(probe)) and not self._thinks
         self.capabilities = replace(self.capabilities, logprobs=has_logprobs)
-        self._signature = self._first_signature(probe, has_asked=logprobs)
+        self.signature = self._first_signature(probe, has_asked=logprobs)
         direct = self._direct.dialect
         return (
             str(probe.raw.get("model") or "") or None,

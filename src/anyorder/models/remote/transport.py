@@ -16,6 +16,7 @@ import httpx
 
 from anyorder._version import __version__
 from anyorder.errors import AnyOrderError, ModelError, option
+from anyorder.masking import masked
 from anyorder.models import concurrency, retries
 from anyorder.models.protocol import ModelChanged, RequestFailed, Unavailable
 from anyorder.models.remote import endpoints, faults
@@ -26,7 +27,6 @@ from anyorder.models.usage import Meter, Usage
 
 FIRST_WAIT = 0.5  # seconds before a second attempt; every later wait is a multiple of it
 _CONNECT_TIMEOUT = 10.0
-_SHORTEST_KEY = 8
 _MISREAD = (LookupError, TypeError, ValueError, AttributeError)
 
 logger = logging.getLogger("anyorder.models")
@@ -96,11 +96,6 @@ class Transport:
         finally:
             idle.append(client)
 
-    def _hidden(self, text: str) -> str:
-        """Servers quote a wrong key back. A key of a few letters is a dummy, and would blot out words."""
-        key = self._endpoint.key or ""
-        return text.replace(key, "[key]") if len(key) >= _SHORTEST_KEY else text
-
     def _foreign_reply(self, error: Exception) -> ModelError:
         return ModelError(
             f"{self.url} gave a reply that is not that of {self._spec.kind} ({type(error).__name__}).",
@@ -150,7 +145,7 @@ class Transport:
         except _MISREAD as error:
             if not self._retrier.successes:
                 raise self._transient(self._foreign_reply(error), retries.QUICK) from error
-            start = " ".join(self._hidden(response.text).split())[:80]
+            start = " ".join(masked(response.text, self._endpoint.key).split())[:80]
             failed = RequestFailed(f"{self.url} gave a reply with no answer in it: {start}", "see its log.")
             raise self._transient(failed, retries.USUAL) from error
 
@@ -166,7 +161,7 @@ class Transport:
         return doubt
 
     def _diagnose(self, route: str, status: int, text: str, headers: Mapping[str, str]) -> Exception:
-        reply = faults.ErrorReply(status, self._hidden(faults.without_echo(text)), headers)
+        reply = faults.ErrorReply(status, masked(faults.without_echo(text), self._endpoint.key), headers)
         return faults.diagnose(reply, self.url + route, self._endpoint, self._spec.kind, FIRST_WAIT)
 
     async def _send(self, route: str, content: bytes | None) -> httpx.Response:
@@ -187,7 +182,7 @@ class Transport:
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             self.meter.add(Usage(calls=-paid))  # it never arrived
             self._in_doubt = True
-            why = self._hidden(str(error)).rstrip(".") or type(error).__name__
+            why = masked(str(error), self._endpoint.key).rstrip(".") or type(error).__name__
             fix = f"start the server, or check {option('base_url')} and the network. {self._endpoint.hint}"
             unreachable = Unavailable(f"Cannot reach {self.url}: {why}.", fix.strip())
             raise self._transient(unreachable, retries.QUICK) from None

@@ -26,7 +26,7 @@ class Vllm(TokenisedModel):
             )
         self._name = self._spec.served_name
         self.limits = Limits(model.get("max_model_len") or math.inf)
-        self._signature = self._probe(0)
+        self.signature = self._probe(0)
         return model.get("root"), None, self._http.call("/version"), self._prompt_ids(Prompt("a"))
 
     def _probe(self, attempt: int) -> Signature:

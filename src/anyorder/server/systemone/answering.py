@@ -16,7 +16,7 @@ from anyorder.choices.readers.model import ModelLike, provenance
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import Runner, SaidNotes, run_notes
 from anyorder.choices.scheduler import ReadCounts
-from anyorder.errors import AnyOrderError, DataError
+from anyorder.errors import AnyOrderError, DataError, brief
 from anyorder.models.protocol import Model, Prompt, PromptError, Refused, Unavailable
 from anyorder.reports.progress import Progress
 from anyorder.server.bodies import Rejected
@@ -170,6 +170,6 @@ class Answerer:
                 return self.answer(batch[: len(batch) // 2]) + self.answer(batch[len(batch) // 2 :])
             if isinstance(error, PromptError):
                 return [schema.too_many_tokens(f"The model cannot read this request. {error.cause}")]
-            logger.error("%s", error if isinstance(error, AnyOrderError) else repr(error))
+            logger.error("%s", error if isinstance(error, AnyOrderError) else brief(error, 1000))
             status = 503 if isinstance(error, Unavailable) else 400 if isinstance(error, Refused) else 500
             return [Rejected(status, _MODEL_FAILED)]

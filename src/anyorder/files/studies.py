@@ -1,0 +1,112 @@
+"""A folder of results. It shows one study, and keeps each earlier one in a folder of its own."""
+
+import filecmp
+import itertools
+import json
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from anyorder.files import atomic
+from anyorder.files.inputs import PathLike
+
+PAGE = "report.html"
+EARLIER = "earlier"
+# Each kind's summary, and the files that belong with it.
+_KINDS = {
+    "evaluation.json": ("rows.jsonl",),
+    "judge.json": ("verdicts.jsonl", "preferences.jsonl"),
+    "tools.json": ("calls.jsonl",),
+    "sensitivity.json": ("calls.jsonl",),
+    "audit.json": (),
+    "history.json": (),
+    "positions.json": ("curves.csv", "curves_*.svg"),
+}
+# These change when a study is run again from the cache.
+_SPENT = {"usage", "cached", "tokens_computed", "tokens_computed_per_question", "seconds_per_question"}
+
+
+def _loaded(path: Path) -> dict[str, Any]:
+    """Nothing for a file that is no result, such as a user's own `tools.json`."""
+    try:
+        saved = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return saved if isinstance(saved, dict) and {"format", "kind"} <= saved.keys() else {}
+
+
+def _shown_study(folder: Path, summary: str) -> list[Path]:
+    """The files that would be wrong or lost beside a new `summary`."""
+    kinds = [name for name in _KINDS if name == summary or _loaded(folder / name)]
+    patterns = [PAGE, *kinds, *(pattern for name in kinds for pattern in _KINDS[name])]
+    return sorted({path for pattern in patterns for path in folder.glob(pattern)})
+
+
+def _parts(folder: Path, summary: str, names: Collection[str]) -> Iterator[tuple[str, list[Path]]]:
+    """Each summary to be written, with the files that it displaces. `positions` has one for each model."""
+    yield summary, _shown_study(folder, summary)
+    for name in names:
+        if name.startswith("taxonomy_"):
+            model = Path(name).stem.removeprefix("taxonomy_")
+            yield name, [path for path in (folder / name, folder / f"replies_{model}.jsonl") if path.exists()]
+
+
+def prepare(folder: Path, summary: str, *inputs: PathLike | None, names: Collection[str] = ()) -> None:
+    """Before the work. `names` are the files of each model, which a kind's own names do not cover."""
+    for _, files in _parts(folder, summary, names):
+        for path in files:
+            atomic.refuse_overwrite(path, *inputs)
+            atomic.refuse_folder(path)
+    atomic.prepare_folder(folder)
+
+
+def _holds(new: Any, old: Any) -> bool:
+    if isinstance(new, dict) and isinstance(old, dict):
+        return all(key in new and _holds(new[key], old[key]) for key in old.keys() - _SPENT)
+    return bool(new == old)
+
+
+def _is_same_study(summary: str, files: list[Path], drafts: Path, folder: Path) -> bool:
+    old, new = _loaded(folder / summary), _loaded(drafts / summary)
+    rows = [path for path in files if path.suffix == ".jsonl" and (drafts / path.name).exists()]
+    # The rest of `positions.json` is worked out from its models, and changes as more of them finish.
+    return (
+        bool(old)
+        and _holds(new.get("models", new), old.get("models", old))
+        and all(filecmp.cmp(path, drafts / path.name, shallow=False) for path in rows)
+        and not any(path.name in _KINDS.keys() - {summary} for path in files)
+    )
+
+
+def _move_aside(files: list[Path], folder: Path) -> Path:
+    places = (folder / EARLIER / str(number) for number in itertools.count(1))
+    place = next(place for place in places if not place.exists())
+    place.mkdir(parents=True)
+    for path in files:
+        path.rename(place / path.name)
+    return place
+
+
+def save(path: PathLike, summary: str, files: Mapping[str, Iterable[str]]) -> Path | None:
+    """Write all of `files`, or change nothing. Returns where a different study was moved to."""
+    folder = atomic.prepare_folder(path)
+    with atomic.writable(folder), tempfile.TemporaryDirectory(".part", ".", folder) as hidden:
+        drafts = Path(hidden)
+        for name, pieces in files.items():
+            atomic.refuse_folder(folder / name)
+            with (drafts / name).open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(pieces)
+            if (folder / name).exists():
+                shutil.copymode(folder / name, drafts / name)
+        displaced = [
+            old
+            for name, olds in _parts(folder, summary, files)
+            if not _is_same_study(name, olds, drafts, folder)
+            for old in olds
+        ]
+        place = _move_aside(displaced, folder) if displaced else None
+        for name in files:
+            (drafts / name).replace(folder / name)
+    return place
