@@ -1,6 +1,7 @@
 """How `order_proof` combines grades, objects and rankings of which only the top counts."""
 
 import dataclasses
+import json
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,8 @@ SHAPES = {
     "nested": lambda text, score: {"usage": {"ms": len(text) * 7.5}, "grade": {"why": text, "score": score}},
     "with a client": lambda text, score: {"client": object(), "score": score},
     "a tuple": lambda text, score: (text, score * 10),
+    "JSON": lambda text, score: json.dumps({"reasoning": text, "score": score}),
+    "fenced JSON": lambda text, score: f"```json\n{json.dumps({'why': text, 'score': score})}\n```",
     "a dataclass": Grade,
     "a model": lambda text, score: Verdict(reasoning=text, score=score),
 }
@@ -67,6 +70,14 @@ def test_objects_are_voted_on_by_the_fields_that_can_be_compared(shape):
     explained = ao.order_proof(scripted(results), orders=6).explain(list(MERIT))
     assert explained.value is results[1]
     assert (explained.agreement, explained.tied, explained.calls) == (0.75, (), 4)
+
+
+@pytest.mark.parametrize("shape", ["a dict", "JSON", "a model"])
+@pytest.mark.parametrize(("pick", "verdict"), [(min, "stable"), (lambda items: items[0], "dependent")])
+def test_a_study_of_objects_leaves_their_reasoning_out(shape, pick, verdict):
+    cases = [{"items": [f"{item} {'x' * k}" for item in MERIT]} for k in range(5, 45)]
+    report = ao.sensitivity(lambda items: SHAPES[shape](items[0], len(pick(items))), cases, concurrency=1)
+    assert report.outputs["output"].verdict == verdict
 
 
 def test_reasoning_does_not_keep_two_equal_grades_from_agreeing():

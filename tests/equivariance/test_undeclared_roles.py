@@ -1,15 +1,23 @@
 """A role that cannot be known is refused with a line that works, and what is ordinary is not."""
 
+import asyncio
+import collections
 import dataclasses
 import itertools
+import json
 import re
+import statistics
 import types
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import anyorder as ao
+from tests.support.data import seeded
 
 WORDS = ["oak", "tin", "mahogany", "wool", "flint"]
 
@@ -103,16 +111,74 @@ def longest(items):
     ],
 )
 def test_a_result_that_goes_by_position_is_not_returned_in_our_order(function):
-    by_position, whole = advised(function, WORDS)
+    by_position, *_, whole = advised(function, WORDS)
     np.testing.assert_equal(ao.order_proof(function, **by_position)(WORDS), function(WORDS))
     assert ao.order_proof(function, **whole).explain(WORDS).failed == 0
 
 
+def by_length(items):
+    return sorted(range(len(items)), key=lambda k: (-len(items[k]), items[k]))
+
+
+def letter(items):
+    return "ABCDE"[longest(items)]
+
+
+@pytest.mark.parametrize("orders", [1, 4])
 @pytest.mark.parametrize(
-    "result", ["B", "[[A]]", "2", 5, [(1, 0.9), (0, 0.2)], [{"index": 1, "score": 0.9}]], ids=str
+    ("function", "start"),
+    [
+        (letter, "A"),
+        (lambda items: f"Answer: {letter(items)}", "A"),
+        (lambda items: f"[[{letter(items)}]]", "A"),
+        (lambda items: f"It is long.\nWinner: {letter(items)}", "A"),
+        (lambda items: {"Sieger": letter(items), "why": "It is long."}, "A"),
+        (lambda items: json.dumps({"verdict": letter(items)}), "A"),
+        (lambda items: longest(items) + 1, "1"),
+        (lambda items: [k + 1 for k in by_length(items)], "1"),
+        (lambda items: str([k + 1 for k in by_length(items)]), "1"),
+        (lambda items: " > ".join(str(k + 1) for k in by_length(items)), "1"),
+        (lambda items: json.dumps({"best": longest(items) + 1, "score": 2}), "1"),
+        (lambda items: {"answer": "Wood.", "citations": [longest(items) + 1]}, "1"),
+        (lambda items: [{"index": k, "score": len(items[k]) / 9} for k in by_length(items)[:2]], "0"),
+        (lambda items: [(k, 0.5) for k in by_length(items)[:2]], "0"),
+    ],
 )
-def test_positions_in_other_forms_are_refused_too(result):
-    assert advised(lambda items: result, WORDS)
+def test_positions_in_other_forms_come_back_as_the_callers_own(function, start, orders):
+    [options] = [each for each in advised(function, WORDS) if f"citations='from {start}'" in repr(each)]
+    for items in (WORDS, WORDS[::-1], WORDS[1:] + WORDS[:1]):
+        assert ao.order_proof(function, orders=orders, **options)(items) == function(items)
+
+
+def test_no_line_is_offered_that_would_not_work():
+    assert advised(lambda items: str(longest(items)), WORDS) == [{"outputs": ao.Invariant()}]
+
+
+def pick_one(items):
+    return 0
+
+
+@pytest.mark.parametrize("function", [lambda items: "A", lambda items: list(range(5)), pick_one])
+def test_a_pick_of_the_first_place_in_every_order_is_refused(function):
+    assert len(advised(function, WORDS)) > 1
+
+
+def test_a_position_is_refused_whatever_the_callers_order():
+    for items in itertools.permutations([2, 0, 3, 1]):
+        assert advised(np.argmax, list(items))[0] == {"outputs": ao.Indices()}
+        assert advised(np.argsort, list(items))[0] == {"outputs": ao.Ranking()}
+        assert ao.order_proof(sorted)(items) == [0, 1, 2, 3]
+
+
+def test_only_the_fields_that_cite_are_renumbered():
+    passages = [{"text": word, "source": k + 1} for k, word in enumerate(WORDS)]
+
+    def answer(passages):
+        best = longest([each["text"] for each in passages])
+        return {"answer": "2", "verdict": 1, "citations": [best + 1], "context": passages[best]}
+
+    steady = ao.order_proof(answer, outputs=ao.Invariant(citations="from 1"))
+    assert [steady(passages), steady(passages[::-1])] == [answer(passages), answer(passages[::-1])]
 
 
 def test_a_study_of_undeclared_positions_stops_early():
@@ -146,6 +212,99 @@ def test_results_of_the_whole_set_are_ordinary(function):
 
 
 @pytest.mark.parametrize("orders", [1, 4])
+@pytest.mark.parametrize(
+    "function",
+    [
+        set,
+        statistics.median,
+        collections.Counter,
+        lambda numbers: max(numbers),
+        lambda numbers: sum(each > 2 for each in numbers),
+        lambda numbers: sum(each > 9 for each in numbers),
+        lambda numbers: "ABC"[min(numbers)],
+        lambda numbers: {"n": len(numbers), "top": max(numbers)},
+    ],
+)
+def test_a_small_number_that_no_order_changes_is_ordinary(function, orders):
+    assert ao.order_proof(function, orders=orders)([3, 1, 4, 1, 2]) == function([3, 1, 4, 1, 2])
+
+
+def test_the_calls_that_check_a_small_number_are_counted_and_a_role_saves_them():
+    async def nouns(items):
+        calls.append(1)
+        return 2
+
+    for outputs, count in ((None, 3), (ao.Invariant(), 1)):
+        calls = []
+        explained = asyncio.run(ao.order_proof(nouns, outputs=outputs).explain(WORDS))
+        assert (explained.value, explained.calls, len(calls)) == (2, count, count)
+
+
+@pytest.mark.parametrize("function", [lambda numbers: numbers[0], lambda numbers: numbers[:2]])
+def test_a_pick_among_small_numbers_is_ordinary(function):
+    steady, numbers = ao.order_proof(function), list(range(10))
+    assert steady(numbers) == steady(numbers[::-1]) == function(ao.order_proof(list)(numbers))
+    assert not ao.sensitivity(function, [{"numbers": numbers}] * 20, concurrency=1).passed
+
+
+def test_a_grade_that_some_order_puts_past_the_last_position_is_ordinary():
+    grades = iter([9, 2, 3, 5])
+    assert ao.order_proof(lambda items: next(grades), orders=4)(WORDS) == 3
+
+
+def test_a_letter_of_the_questions_own_options_is_ordinary():
+    def answer(passages, question):
+        return "ABC"[len(passages[0]) % 3]
+
+    explained = ao.order_proof(answer).explain(WORDS, "Which is a tree?\nA. tin\nB. oak\nC. wool")
+    assert (explained.value, explained.calls) == (answer(ao.order_proof(list)(WORDS), ""), 1)
+
+
+def test_a_study_of_grades_that_order_moves_now_and_then_is_not_refused():
+    def assess(items):
+        return 1 + int(items[0][-1]) % 4 + items[0].startswith("tin")
+
+    assert ao.sensitivity(assess, cases(40), concurrency=1).outputs["output"].verdict == "dependent"
+
+
+def test_fitted_models_and_their_predictions():
+    x = seeded("fitted").normal(size=(30, 2))
+    y = (x[:, 0] > 0).astype(int)
+    assert ao.order_proof(LogisticRegression().fit, inputs=["X", "y"])(x, y).score(x, y) > 0.9
+
+    def classes(x, y, new):
+        return SGDClassifier(random_state=0).fit(x, y).predict(new)
+
+    assert ao.order_proof(classes, inputs=["x", "y"]).explain(x, y, x[:9]).calls == 1
+
+    def own_classes(x, y):
+        return DecisionTreeClassifier().fit(x, y).predict(x)
+
+    for_each, _ = advised(own_classes, x, y, inputs=["x", "y"])
+    assert list(ao.order_proof(own_classes, inputs=["x", "y"], **for_each)(x, y)) == list(y)
+    assert advised(lambda x: KMeans(2, n_init=1, random_state=0).fit(x), x) == [{"outputs": ao.Invariant()}]
+
+
+@pytest.mark.parametrize("orders", [1, 4])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda rows: rows.sort_values("day").sales.cumsum().sort_index(),
+        lambda rows: rows.reset_index(drop=True).sort_values("day").sales.cumsum().sort_index(),
+        lambda rows: rows.reset_index(drop=True).sort_values("day").cumsum().sort_index(),
+    ],
+)
+def test_rows_that_are_sorted_back_by_their_index_get_their_own_results(function, orders):
+    table = pd.DataFrame({"day": [3, 1, 5, 2, 6, 4], "sales": [1.0, 2, 4, 8, 16, 32]})
+    assert ao.order_proof(function, outputs=ao.Equivariant(), orders=orders)(table).equals(function(table))
+
+
+def test_the_fix_for_a_query_in_first_place_names_the_list():
+    with pytest.raises(ao.DataError, match='inputs="chunks"'):
+        ao.order_proof(lambda query, chunks: chunks[0])("Why?", WORDS)
+
+
+@pytest.mark.parametrize("orders", [1, 4])
 @pytest.mark.parametrize("kind", [list, np.array])
 def test_a_negative_position_is_dropped_from_a_ranking(kind, orders):
     steady = ao.order_proof(lambda items: kind([-1, longest(items)]), outputs=ao.Ranking(), orders=orders)
@@ -174,6 +333,7 @@ def citing(template, start=1):
         "Paris [^{paris}]",
         "Paris [{paris}, 9]",
         "Paris ({paris}).",
+        "Paris [{paris}, p. 1]",
         "Paris. Sources: {one}, {two}",
         "Paris [Source {paris}]",
         "Paris (passage {paris})",
@@ -216,8 +376,9 @@ def test_a_study_is_refused_only_where_citations_would_count():
     without = ao.Invariant(by=lambda text: text.partition(" [")[0])
     assert ao.sensitivity(citing("Paris [{paris}]"), data, outputs=without).outputs["output"].flip_rate == 0
     for options in ({}, {"outputs": without, "score": lambda text, case: "[2]" in text}):
-        with pytest.raises(ao.DataError, match="citations='from 1'"):
+        with pytest.raises(ao.DataError, match=r"citations='from 1'") as refusal:
             ao.sensitivity(citing("Paris [{paris}]"), data, **options)
+        assert "..." not in refusal.value.fix
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,10 @@ def test_the_same_element_in_every_case_is_an_answer():
         "An error occurred while answering {}".format,
         "RateLimitError('{}')".format,
         "Error code: 429 - {}".format,
+        "The request for {} failed: 429 Too Many Requests".format,
+        "Rate limit reached for {}".format,
+        "503 Server Error: {}".format,
+        "Fehler: {}".format,
         lambda query: {"error": {"message": query}},
         lambda query: {"answer": f"Error: {query}", "sources": []},
         TimeoutError,
@@ -82,7 +86,7 @@ def test_an_error_is_not_served_from_the_cache():
     assert (report.failed, report.cached, report.passed) == (0, 28 * 8, True)
 
 
-@pytest.mark.parametrize("status", [None, True])
+@pytest.mark.parametrize("status", [None, True, "done", 4, {"rows": 4}])
 @pytest.mark.parametrize(
     ("step", "is_sound"),
     [

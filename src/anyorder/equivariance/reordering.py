@@ -1,9 +1,11 @@
 """One call's arguments in other orders, and its outputs mapped back to the order that was given."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, MappingView
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MappingView
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from anyorder.ensemble import schedules
 from anyorder.equivariance.calling import Outputs, Values, joined, roles_by_name, split
@@ -71,9 +73,10 @@ class Reorderable:
                 f"pass it, or name another in inputs=, among {[*arguments, *entries]}.",
             )
         if not declared.by_name and len(arguments) > 1 and given and isinstance(arguments[given[0]], str):
+            lists = (name for name, value in arguments.items() if containers.positional_length(value))
             raise DataError(
                 f"The first argument {given[0]!r} is text, whose letters would be reordered.",
-                'name the argument that is a set: inputs="passages".',
+                f'name the argument that is a set: inputs="{next(lists, "passages")}".',
             )
         for name in given:
             text, has_reorder = arguments[name], getattr(declared.inputs[name], "reorder", None)
@@ -122,6 +125,18 @@ class Reorderable:
     @property
     def given(self) -> Move:
         return {name: each.identity for name, each in self.movable.items()}
+
+    def rearranged(self, start: Move, change: Callable[[Ints], Ints]) -> Move:
+        """`start`, with the elements of each group as `change` puts them."""
+        move = {name: order.copy() for name, order in start.items()}
+        for name, each in self.movable.items():
+            for group in each.groups:
+                move[name][group] = change(start[name][group])
+        return move
+
+    def shifted(self, start: Move) -> Move:
+        """Every element that can move gets another place."""
+        return self.rearranged(start, lambda elements: np.roll(elements, 1))
 
     def balanced(self, start: Move, count: int) -> list[Move]:
         """Up to `count` balanced orders, beginning with `start`. Each group follows its own schedule."""

@@ -78,7 +78,8 @@ class Invariant(Role):
     With `by`, outputs are compared, and voted on, by `by(output)`: use it to normalise free text.
     With `ordered=False`, it holds the same rows or items, in any order.
     `citations` says how its text numbers the elements of the set `over`, as in "Paris [2]": "from 1",
-    "from 0" or "from A". Those numbers follow their elements. With "none", they are no positions.
+    "from 0" or "from A". Those numbers follow their elements, as does an output that is only a letter or
+    whole numbers, and a field such as "citations". With "none", they are no positions.
     """
 
     over: SetName = None

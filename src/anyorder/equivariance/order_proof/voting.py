@@ -1,7 +1,8 @@
 """Choosing one of several results whole: labels by a vote, and numbers by their lower median."""
 
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
@@ -13,13 +14,35 @@ from anyorder.ensemble import aggregators
 from anyorder.equivariance.values import records
 from anyorder.errors import DataError
 
+_REASONING = re.compile(
+    r"reason(ing|s)?|explanation|rationale|justification|thoughts?|thinking|why", re.IGNORECASE
+)
 # Fields that say how a result came about. They differ from call to call, and decide nothing.
 _ASIDE = re.compile(
-    r"reason(ing|s)?|explanation|rationale|justification|thoughts?|thinking|analysis|why"
-    r"|comments?|critique|feedback|confidence|(request|run|trace)_id"
+    rf"{_REASONING.pattern}|analysis|comments?|critique|feedback|confidence|(request|run|trace)_id"
     r"|timestamp|created|latency|(.*_)?(ms|tokens)",
     re.IGNORECASE,
 )
+_JSON_OBJECT = re.compile(r"\s*(?:```(?:json)?\s*)?(\{.*\})[\s`]*", re.DOTALL)
+
+
+def _fields(value: Any) -> Mapping[Any, Any]:
+    """Of an object, also where it is written as JSON."""
+    if isinstance(value, str) and (written := _JSON_OBJECT.fullmatch(value)):
+        with suppress(ValueError, RecursionError):
+            return dict(json.loads(written[1]))
+    return records.fields(value)
+
+
+def without_reasoning(value: Any) -> Any:
+    """An object's other fields, where it has any."""
+    fields = _fields(value)
+    kept = {
+        name: each
+        for name, each in fields.items()
+        if not (isinstance(each, str) and _REASONING.fullmatch(str(name)))
+    }
+    return kept if 0 < len(kept) < len(fields) else value
 
 
 def is_number(value: Any) -> bool:
@@ -57,7 +80,7 @@ def fields_of(
 ) -> list[Field]:
     """Objects are taken apart, field by field. A part that cannot be compared is left out."""
     picks = all(map(is_element, values))
-    parts = [records.fields(value) for value in values]
+    parts = list(map(_fields, values))
     fields: list[Field] = []
     if depth and all(parts) and not picks:
         for key in dict.fromkeys(key for each in parts for key in each):

@@ -3,20 +3,22 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast, overload
 
 import anyio
 
-from anyorder.ensemble.scheduler import Batch, Scheduler
+from anyorder.ensemble.scheduler import Batch, Plan, Request, Scheduler
 from anyorder.equivariance import arguments
 from anyorder.equivariance.ambiguity.inputs import check_inputs
-from anyorder.equivariance.ambiguity.outputs import check_citations, undeclared_role
+from anyorder.equivariance.ambiguity.outputs import check_citations, check_role
+from anyorder.equivariance.ambiguity.row_labels import with_clear_labels
 from anyorder.equivariance.calling import Values, own_containers, roles_by_name, settled
 from anyorder.equivariance.order_proof.consensus import CallResult, Explanation, consensus, read_result
 from anyorder.equivariance.order_proof.sorting import canonical_move
 from anyorder.equivariance.reordering import Reorderable, SetDeclaration
 from anyorder.equivariance.roles import Role, Skip, function_name
+from anyorder.equivariance.search.sets import Move
 from anyorder.equivariance.values.compare import Raised
 from anyorder.equivariance.values.encoding import has_changed
 from anyorder.errors import DataError, check_count
@@ -53,16 +55,23 @@ class _Invocation:
         self.call = Reorderable(wrapped.declared, passed, optional=wrapped.optional)
         check_inputs(self.call)
         self._first_passed: Values = {}
+        self._answers: list[tuple[Move, Any]] = []
+        self._calls = 0
         start = canonical_move(self.call)
         self.moves = [start] if wrapped.orders == 1 else self.call.balanced(start, wrapped.orders)
 
-    def run(self, index: int) -> Any:
-        moved = self.call.moved(self.moves[index], sort_neighbours=True)
-        if len(self.moves) > 1:
-            moved = own_containers(moved)
+    def _called(self, moved: Values) -> Any:
+        self._calls += 1
         self._first_passed = self._first_passed or dict(moved)
         args = [moved.pop(name) for name in self._positional]
         return self._function(*args, **moved)
+
+    def run(self, index: int) -> Any:
+        def moved() -> Values:
+            arguments = self.call.moved(self.moves[index], sort_neighbours=True)
+            return own_containers(arguments) if len(self.moves) > 1 else arguments
+
+        return with_clear_labels(self.call, self._called, moved)
 
     def read(self, index: int, returned: Any) -> CallResult:
         if inspect.iscoroutine(returned):
@@ -79,21 +88,30 @@ class _Invocation:
                 'give it one in outputs=, or Skip("a reason").',
             )
         if result.failure is None:
-            if refusal := undeclared_role(self.call, result.result):
-                raise refusal
             check_citations(self.call, result.values)
+            self._answers.append((self.moves[index], result.result))
         return result
 
-    def checked(self, explanation: Explanation) -> Explanation:
+    def _check_in_place(self) -> None:
         """A function that works in place has changed a reordered copy, which the caller never sees."""
+        fresh = self.call.moved(self.moves[0], sort_neighbours=True)
+        if changed := [name for name in fresh if has_changed(fresh[name], self._first_passed[name])]:
+            raise DataError(
+                f"The function returned None, and changed its own copy of {changed[0]!r}.",
+                f"end the function with `return {changed[0]}`, and use its result.",
+            )
+
+    def plan(self) -> Plan[int, CallResult, Explanation]:
+        explanation = yield from consensus(self.call, self.moves)
         if explanation.value is None:
-            fresh = self.call.moved(self.moves[0], sort_neighbours=True)
-            if changed := [name for name in fresh if has_changed(fresh[name], self._first_passed[name])]:
-                raise DataError(
-                    f"The function returned None, and changed its own copy of {changed[0]!r}.",
-                    f"end the function with `return {changed[0]}`, and use its result.",
-                )
-        return explanation
+            self._check_in_place()
+        trials = list(self._answers)
+        while trials and (untried := check_role(self.call, explanation.value, trials)):
+            first = len(self.moves)
+            self.moves += untried
+            arrived = yield [Request(index, [()]) for index in range(first, len(self.moves))]
+            trials += [(move, each.result) for move, [each] in zip(untried, arrived, strict=True)]
+        return replace(explanation, calls=self._calls)
 
 
 def _explain(invocation: _Invocation) -> Explanation:
@@ -104,11 +122,10 @@ def _explain(invocation: _Invocation) -> Explanation:
             returned = Raised(error)
         return invocation.read(index, returned)
 
-    plan = consensus(invocation.call, invocation.moves)
     [explanation] = Scheduler[int, CallResult]().run(
-        [plan], lambda batch: [attempt(index) for index, _ in batch]
+        [invocation.plan()], lambda batch: [attempt(index) for index, _ in batch]
     )
-    return invocation.checked(explanation)
+    return explanation
 
 
 async def _explain_async(invocation: _Invocation) -> Explanation:
@@ -126,9 +143,8 @@ async def _explain_async(invocation: _Invocation) -> Explanation:
                 tasks.start_soon(attempt, index)
         return [invocation.read(index, returned[index]) for index, _ in batch]
 
-    plan = consensus(invocation.call, invocation.moves)
-    [explanation] = await Scheduler[int, CallResult]().arun([plan], execute)
-    return invocation.checked(explanation)
+    [explanation] = await Scheduler[int, CallResult]().arun([invocation.plan()], execute)
+    return explanation
 
 
 def _wrapper(function: Callable[..., Any], declared: SetDeclaration, orders: int) -> OrderProofFunction:
@@ -180,6 +196,7 @@ def order_proof(  # type: ignore[misc]
     - `inputs`: the argument that is a set, several that move together, or roles by argument. "input.context"
       names an entry of a dict. The default is the first argument. `outputs`: as in `audit`. The default is
       `Invariant()`. Where a default could give a wrong result, the call is refused, with what to declare.
+      With no `outputs`, a result that looks like a position, such as 2, is checked by more calls.
     - `orders=1` puts the elements in the canonical order, which comes from a hash of their content, calls
       the function once, and maps its outputs back to the given order. With more, it runs balanced orders and
       combines them: by a vote that stops at a lead of two, by the lower median for whole numbers, by the

@@ -17,6 +17,10 @@ DEFAULT = "elements"
 Move = dict[str, Ints]  # by set. One that is left out stays as it is.
 
 
+def move_key(move: Move) -> bytes:
+    return b"".join(move[name].tobytes() for name in sorted(move))
+
+
 def label_set(name: str) -> str:
     """Relabelling shuffles a set's ids, independently of its order."""
     return f"ids of {name}"

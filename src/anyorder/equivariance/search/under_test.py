@@ -71,6 +71,12 @@ def _whole(result: Any) -> Any:
     return result
 
 
+def _is_status(result: Any) -> bool:
+    """Such as None, True, "done", a count of rows, or a dict of those."""
+    parts = result.values() if isinstance(result, dict) else [result]
+    return all(isinstance(part, int | str | np.integer | None) for part in parts)
+
+
 def _is_one_output(result: Any, roles: Mapping[str, Role | Skip]) -> bool:
     """Under one plain Invariant(), a Pydantic model is compared whole, even if a field has that name."""
     [role, *others] = roles.values()
@@ -153,7 +159,7 @@ class BoundFunction:
 
     def _note_changes(self, result: Any, moved: Values, move: Move) -> None:
         """Where nothing but a status is returned, the inputs that were changed in place are the outputs."""
-        fresh = self._moved_inputs(move) if isinstance(result, bool | None) else {}
+        fresh = self._moved_inputs(move) if _is_status(result) else {}
         self._changed = [name for name in fresh if has_changed(fresh[name], moved[name])]
         roles = dict(self.roles)
         for name in self._changed:

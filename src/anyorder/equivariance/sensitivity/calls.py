@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
-from anyorder.equivariance.ambiguity.outputs import check_citations, undeclared_role
+from anyorder.equivariance.ambiguity.outputs import check_citations, check_study
 from anyorder.equivariance.calling import attempt, own_containers
 from anyorder.equivariance.order_proof.consensus import CallResult, outcomes, read_result
 from anyorder.equivariance.sensitivity.study import Study, StudyCase
@@ -83,21 +83,11 @@ def _check_citations(study: Study, case: StudyCase, result: CallResult) -> None:
 
 
 def _check_role(study: Study) -> None:
-    """Refuses outputs with no role that all may go by position, and that differ within a case."""
-    answers = [
-        (case, result.result)
-        for case in study.cases
-        for result in case.results.values()
-        if not result.failure
-    ]
-    if not answers or not all(undeclared_role(case.call, result) for case, result in answers):
-        return
-    shown = {(case.index, repr(result)) for case, result in answers}
-    has_flips = len(shown) > len({index for index, _ in shown})
-    case, result = answers[0]
-    is_yes_or_no = {text for _, text in shown} <= {"0", "1"} and len(case.call.elements) > 2
-    if has_flips and not is_yes_or_no and (refusal := undeclared_role(case.call, result)):
-        raise refusal
+    cases = []
+    for case in study.cases:
+        if by_order := dict(case.answers):
+            cases.append((case.call, [(case.moves[order], each.result) for order, each in by_order.items()]))
+    check_study(cases)
 
 
 def make_calls(

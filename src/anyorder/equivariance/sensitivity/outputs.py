@@ -9,13 +9,14 @@ import numpy as np
 
 from anyorder.effects import CaseDistances, OrderEffect, measure_effect
 from anyorder.equivariance.order_proof.consensus import is_no_answer, outcomes
+from anyorder.equivariance.order_proof.voting import without_reasoning
 from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Ranking, Role
 from anyorder.equivariance.sensitivity import distances
 from anyorder.equivariance.sensitivity.picks import picks_by_position
 from anyorder.equivariance.sensitivity.study import StudyCase
 from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.blanks import blank_share
-from anyorder.equivariance.values.naming import is_named
+from anyorder.equivariance.values.naming import is_named, is_whole
 from anyorder.errors import brief
 from anyorder.formatting import precise_percent
 
@@ -101,7 +102,10 @@ def _mean_gap(name: str, role: Role, cases: Sequence[StudyCase]) -> dict[str, fl
 
 
 def _compared(case: StudyCase, name: str) -> tuple[list[int], list[Any]]:
-    return [order for order, _ in case.answers], [answer.compared[name] for _, answer in case.answers]
+    role, values = case.call.declared.roles[name], [answer.compared[name] for _, answer in case.answers]
+    if isinstance(role, Invariant) and role.by is None and role.ordered:
+        values = list(map(without_reasoning, values))
+    return [order for order, _ in case.answers], values
 
 
 def _notes(name: str, role: Role, values: Sequence[Any], effect: OrderEffect) -> list[str]:
@@ -138,7 +142,7 @@ def _looks_like_positions(name: str, role: Role, cases: Sequence[StudyCase]) -> 
     if not isinstance(role, Invariant):
         return False
     return all(
-        type(entry) is not bool and isinstance(entry, int | np.integer) and 0 <= entry <= longest
+        is_whole(entry) and 0 <= entry <= longest
         for case in cases
         for longest in [max(each.n for each in case.call.sets.values())]
         for entry in containers.leaves(_compared(case, name)[1])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from anyorder.equivariance.reordering import Reorderable
-from anyorder.equivariance.search.sets import Move
+from anyorder.equivariance.search.sets import Move, move_key
 from anyorder.equivariance.values.containers import Ints
 from anyorder.orders import row_random
 
@@ -22,14 +22,6 @@ def _shuffle(n: int, case: int, seed: int, name: str) -> Ints:
     return np.asarray(elements[(places + offset) % n])
 
 
-def _reversed(call: Reorderable, move: Move) -> Move:
-    made = {name: order.copy() for name, order in move.items()}
-    for name, elements in call.movable.items():
-        for group in elements.groups:
-            made[name][group] = move[name][group[::-1]]
-    return made
-
-
 def shuffles(call: Reorderable, case: int, seed: int) -> Iterator[Move]:
     for draw in itertools.count():
         move = {name: order.copy() for name, order in call.given.items()}
@@ -39,10 +31,6 @@ def shuffles(call: Reorderable, case: int, seed: int) -> Iterator[Move]:
         yield move
 
 
-def move_key(move: Move) -> bytes:
-    return b"".join(move[name].tobytes() for name in sorted(move))
-
-
 def study_moves(call: Reorderable, count: int, case: int, seed: int) -> list[Move]:
     """The given order and shuffles, each with its reverse, so that any two elements meet both ways.
 
@@ -50,10 +38,10 @@ def study_moves(call: Reorderable, count: int, case: int, seed: int) -> list[Mov
     """
     groups = [group for elements in call.movable.values() for group in elements.groups]
     possible = math.prod(math.factorial(min(len(group), _MANY)) for group in groups)
-    drawn, backwards = shuffles(call, case, seed), _reversed(call, call.given)
+    drawn, backwards = shuffles(call, case, seed), call.rearranged(call.given, np.flip)
     moves = {move_key(call.given): call.given, move_key(backwards): backwards}
     while len(moves) < min(max(count, 3), possible):
         move = next(drawn)
-        moves |= {move_key(each): each for each in (move, _reversed(call, move))}
+        moves |= {move_key(each): each for each in (move, call.rearranged(move, np.flip))}
     given, backwards, *others = moves.values()
     return [given, *others[:2], backwards, *others[2:]][:count]

@@ -10,9 +10,9 @@ from anyorder.equivariance.ambiguity.inputs import check_inputs
 from anyorder.equivariance.order_proof.consensus import CallResult
 from anyorder.equivariance.order_proof.sorting import canonical_move
 from anyorder.equivariance.reordering import Reorderable, SetDeclaration
-from anyorder.equivariance.search.sets import Move
+from anyorder.equivariance.search.sets import Move, move_key
 from anyorder.equivariance.sensitivity.budget import fit_calls
-from anyorder.equivariance.sensitivity.shuffles import move_key, shuffles, study_moves
+from anyorder.equivariance.sensitivity.shuffles import shuffles, study_moves
 from anyorder.equivariance.values import containers, frames
 from anyorder.equivariance.values.encoding import encoded
 from anyorder.errors import DataError, brief
@@ -38,7 +38,8 @@ class StudyCase:
     @property
     def answers(self) -> list[tuple[int, CallResult]]:
         """The calls that did not fail, each with the index of its order."""
-        return [(key[0], self.results[key]) for key in self.calls if self.results[key].failure is None]
+        made = [(key[0], self.results[key]) for key in self.calls if key in self.results]
+        return [(order, result) for order, result in made if result.failure is None]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,10 @@ from anyorder.equivariance.values.compare import is_nan
 # "Error" alone may be a label.
 _ERROR = re.compile(
     r"\W*(?:(?:an? )?(?:(?:api|http|server|unexpected) )?(?:(?-i:\w+(?:Error|Exception))|error|exception)"
-    r"(?: code| \d{3})?(?:\s*[:(\]]| - | occurred| while| calling)|traceback \(most recent)\W*\w|\$error\$",
+    r"(?: code| \d{3})?(?:\s*[:(\]]| - | occurred| while| calling)|traceback \(most recent"
+    r"|(?:fehler|erreur|errore|erro|ошибка|错误) ?[:\uff1a]|[45]\d\d (?:client|server) error:"
+    r"|(?:\w+ )?(?:request|call)\b.{0,80}? failed:)\W*\w"
+    r"|\$error\$|rate limit (?:exceeded|reached)|request timed out",
     re.IGNORECASE,
 )
 

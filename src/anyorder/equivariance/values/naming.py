@@ -8,6 +8,10 @@ import numpy as np
 from anyorder.equivariance.values import records
 
 
+def is_whole(value: Any) -> bool:
+    return type(value) is int or isinstance(value, np.integer)
+
+
 def names_of(element: Any) -> list[Any]:
     """The texts and whole numbers that can stand for it: itself, its texts and its id."""
     fields = records.fields(element) or getattr(element, "__dict__", {})
