@@ -40,6 +40,14 @@ def test_whole_numbers_that_are_labels_are_voted_on_with_by():
     assert steady(list(MERIT)) == 9
 
 
+@pytest.mark.parametrize("shape", [int, lambda place: {"best": place}, lambda place: [(place, 0.5)]])
+def test_cited_positions_are_voted_on_and_have_no_median(shape):
+    picks = iter(["oak", "tin", "wool", "salt", "oak"])
+    role = ao.Invariant(citations="from 1")
+    steady = ao.order_proof(lambda items: shape(items.index(next(picks)) + 1), outputs=role, orders=5)
+    assert steady(list(MERIT)) == shape(1)
+
+
 @dataclasses.dataclass(frozen=True)
 class Grade:
     reasoning: str

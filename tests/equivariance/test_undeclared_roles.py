@@ -139,6 +139,8 @@ def letter(items):
         (lambda items: str([k + 1 for k in by_length(items)]), "1"),
         (lambda items: " > ".join(str(k + 1) for k in by_length(items)), "1"),
         (lambda items: json.dumps({"best": longest(items) + 1, "score": 2}), "1"),
+        (lambda items: f"```json\n{json.dumps({'ranking': by_length(items)})}\n```", "0"),
+        (lambda items: np.array(by_length(items)) + 1, "1"),
         (lambda items: {"answer": "Wood.", "citations": [longest(items) + 1]}, "1"),
         (lambda items: [{"index": k, "score": len(items[k]) / 9} for k in by_length(items)[:2]], "0"),
         (lambda items: [(k, 0.5) for k in by_length(items)[:2]], "0"),
@@ -147,7 +149,7 @@ def letter(items):
 def test_positions_in_other_forms_come_back_as_the_callers_own(function, start, orders):
     [options] = [each for each in advised(function, WORDS) if f"citations='from {start}'" in repr(each)]
     for items in (WORDS, WORDS[::-1], WORDS[1:] + WORDS[:1]):
-        assert ao.order_proof(function, orders=orders, **options)(items) == function(items)
+        np.testing.assert_equal(ao.order_proof(function, orders=orders, **options)(items), function(items))
 
 
 def test_no_line_is_offered_that_would_not_work():
@@ -175,7 +177,7 @@ def test_only_the_fields_that_cite_are_renumbered():
 
     def answer(passages):
         best = longest([each["text"] for each in passages])
-        return {"answer": "2", "verdict": 1, "citations": [best + 1], "context": passages[best]}
+        return {"answer": "2", "num_sources": 1, "citations": [best + 1], "context": passages[best]}
 
     steady = ao.order_proof(answer, outputs=ao.Invariant(citations="from 1"))
     assert [steady(passages), steady(passages[::-1])] == [answer(passages), answer(passages[::-1])]

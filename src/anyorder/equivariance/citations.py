@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.containers import Ints
 from anyorder.equivariance.values.naming import is_whole
@@ -17,7 +19,7 @@ _NOUN = (
 )
 # Names of a field that holds positions.
 POINTING = "citations?|cited|sources?|references?|index|indices|idx|position|best|winner|ranking"
-_FIELD = rf"(?:\w*_)?(?:{POINTING})(?:_ids?|_numbers?)?"
+_FIELD = rf"(?:(?:{_PASSAGE}|doc|source|best|top|selected|relevant)_)?(?:{POINTING})(?:_ids?|_numbers?)?"
 _RANGE = re.compile(r"(\d+)\s*[-\u2013]\s*(\d+)")
 _NUMBER = r"\d{1,4}(?![.,]?\d|[A-Za-z%])"
 _NUMBERS = rf"{_NUMBER}(?:\s*(?:, and|and|[-\u2013,;&\u3001\uff0c])\s*{_NUMBER})*"
@@ -25,7 +27,7 @@ _NUMBERS = rf"{_NUMBER}(?:\s*(?:, and|and|[-\u2013,;&\u3001\uff0c])\s*{_NUMBER})
 _CITATION = re.compile(
     "|".join(
         [
-            r"```.*?```|`[^`\n]*`",  # code, whose brackets are no citations
+            r"```(?!(?:json)?\s*[\[{]).*?```|`[^`\n]*`",  # code, whose brackets are no citations
             rf"[\[\u3010\uff3b][\^#]?(?:[^\W\d]+[ #:.]*)?({_NUMBERS})(?=[\]\u3011\uff3d\u2020]|, pp?\.).",
             rf'"(?i:{_FIELD})": *[\["]*({_NUMBERS}|[A-Z](?="))|"verdict": *"([A-Z])"',
             r"\b(?i:winner|best): \**(\d{1,2}|[A-Z])(?=[*.]*$)|\b(?i:verdict): \**([A-Z])(?=[*.]*$)",
@@ -46,6 +48,10 @@ _RANKED = re.compile(r"^\W*\d[\d\W]*$|>|rank|order", re.IGNORECASE)
 _POSITION = re.compile(r"\d+|[A-Z]")
 _NUMBERED = re.compile(r"\W*(?:\w+ )?(?:\d{1,3}|[A-Z])[\]):.]\s")
 _CONTEXT = 12  # characters before a citation, which show that it was quoted
+
+
+def is_pointing(field: str) -> bool:
+    return bool(re.fullmatch(_FIELD, field, re.IGNORECASE))
 
 
 def _with_leaves(
@@ -162,11 +168,12 @@ class Citations:
             cited = self._moved(text[begin:end], moved, now, is_ranking=bool(_RANKED.search(text)))
             return text[found.start() : begin] + cited + text[end : found.end()]
 
+        if isinstance(value, np.ndarray) and value.dtype.kind == "i":
+            return np.array(self.renumbered(value.tolist(), style, now), dtype=value.dtype)
         is_bare = all(not name and is_whole(leaf) for name, leaf in _leaves(value))
 
         def changed(name: str, leaf: Any) -> Any:
-            is_pointing = re.fullmatch(_FIELD, name, re.IGNORECASE) and name not in dict(self._own)
-            if str(leaf) in moved and (is_pointing or is_bare):
+            if str(leaf) in moved and (is_bare or (is_pointing(name) and name not in dict(self._own))):
                 return type(leaf)(moved[str(leaf)])
             forms = _DECLARED if name in ("", "verdict") else _CITATION
             return forms.sub(in_text, leaf) if isinstance(leaf, str) else leaf

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any
+from typing import Any, TypeGuard
 
 from anyorder.errors import DataError, brief, check_count, check_one_of
 
@@ -93,6 +93,11 @@ class Invariant(Role):
             check_one_of("citations", self.citations, CITATIONS)
         if self.by is not None and not callable(self.by):
             raise DataError(f"by is {brief(self.by)}.", "give a function of the output, such as str.lower.")
+
+
+def is_plain(role: object) -> TypeGuard[Invariant]:
+    """An `Invariant` whose value is compared as it is."""
+    return isinstance(role, Invariant) and role.by is None and role.ordered
 
 
 @dataclass(frozen=True, repr=False)

@@ -113,7 +113,8 @@ def check_citations(call: Reorderable, values: Values) -> None:
         role = Invariant() if isinstance(roles.get(name), Skip) else roles.get(name)
         if not isinstance(role, Invariant) or role.citations or not (cited := citations.first_in(value)):
             continue
-        style = "from A" if re.search(r"\b[A-Z]\b", cited) else "from 1"
+        first = "A" if re.search(r"\b[A-Z]\b", cited) else "0" if re.search(r"\b0\b", cited) else "1"
+        style = f"from {first}"
         code = roles_code(replace(role, citations=style))
         line = f"`outputs={code}`" if name == SINGLE else f"`{name!r}: {code}` in outputs"
         if "..." in code:  # a lambda, which has no name to print

@@ -13,12 +13,13 @@ from anyorder.equivariance.calling import Values, joined
 from anyorder.equivariance.order_proof import voting
 from anyorder.equivariance.order_proof.merging import Merger
 from anyorder.equivariance.reordering import Reorderable
-from anyorder.equivariance.roles import Equivariant, Invariant, Ranking, Role
+from anyorder.equivariance.roles import Equivariant, Invariant, Ranking, Role, is_plain
 from anyorder.equivariance.search import expectations
 from anyorder.equivariance.search.sets import Move, Sets
 from anyorder.equivariance.values import containers, frames
 from anyorder.equivariance.values.blanks import is_blank, is_error
 from anyorder.equivariance.values.compare import Level, Raised
+from anyorder.equivariance.values.naming import is_whole
 from anyorder.equivariance.values.tolerance import Tolerance
 from anyorder.errors import DataError, brief
 
@@ -120,7 +121,7 @@ def outcomes(values: Sequence[Any], role: Role, sets: Sets) -> list[int]:
 
 def _is_voted(name: str, role: Role, answers: Sequence[CallResult]) -> bool:
     """Otherwise it is a ranking, or it is merged entry by entry."""
-    if isinstance(role, Invariant) and role.by is None and role.ordered:
+    if is_plain(role) and role.citations in (None, "none"):
         values = [answer.values[name] for answer in answers]
         is_table = any(frames.is_frame(v) or (containers.is_pandas(v) and v.ndim == 2) for v in values)
         layouts = {frozenset(v) if isinstance(v, Mapping) else containers.shape(v, 0) for v in values}
@@ -134,7 +135,8 @@ def _fields(call: Reorderable, names: Sequence[str], answers: Sequence[CallResul
     for name in names:
         role, values = call.declared.roles[name], [each.compared[name] for each in answers]
         outcomes_of = functools.partial(outcomes, role=role, sets=call.sets)
-        if isinstance(role, Invariant) and role.by is None and role.ordered:
+        are_positions = is_plain(role) and role.citations not in (None, "none") and is_whole(values[0])
+        if is_plain(role) and not are_positions:
             fields += voting.fields_of(name, values, outcomes_of, call.names_an_element)
         else:
             fields.append(voting.Field(name, outcomes_of(values), picks=True))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from anyorder.ensemble import aggregators
+from anyorder.equivariance.citations import is_pointing
 from anyorder.equivariance.values import records
 from anyorder.errors import DataError
 
@@ -88,7 +89,9 @@ def fields_of(
                 fields += fields_of(
                     str(key), [each.get(key) for each in parts], outcomes, is_element, depth - 1
                 )
-    is_quantity = not picks and all(is_number(value) and value == value for value in values)
+    is_quantity = not (picks or is_pointing(name)) and all(
+        is_number(value) and value == value for value in values
+    )
     return fields or [Field(name, outcomes(values), values if is_quantity else (), picks)]
 
 

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from anyorder.equivariance.calling import settled
 from anyorder.equivariance.citations import Citations
 from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Partition, Ranking, Role
@@ -13,6 +11,7 @@ from anyorder.equivariance.search import scope
 from anyorder.equivariance.search.sets import Move, Sets, inverse, is_groups
 from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.compare import Difference, Level, Raised, compare, is_nan
+from anyorder.equivariance.values.naming import is_whole
 from anyorder.equivariance.values.tolerance import Tolerance
 from anyorder.equivariance.values.unordered import in_standard_order
 from anyorder.errors import DataError, brief
@@ -117,7 +116,7 @@ def _counted(ranking: Any, role: Ranking) -> Any:
     entries = containers.as_list(ranking)
     if not isinstance(entries, list | tuple | range):
         return ranking
-    if all(isinstance(entry, int | np.integer) for entry in entries):
+    if all(map(is_whole, entries)):
         return role._counted(list(entries))
     return [_counted(entry, role) for entry in entries]
 
@@ -173,7 +172,7 @@ def positions_ranked(value: Any, n: int) -> list[int]:
     """Without repeats, and without the negative entries that pad a ranking."""
     entries = containers.as_list(value)
     if not isinstance(entries, list | tuple | range) or not all(
-        isinstance(entry, int | np.integer) and not isinstance(entry, bool) and entry < n for entry in entries
+        is_whole(entry) and entry < n for entry in entries
     ):
         raise DataError(
             f"is {brief(value)}, which is not a ranking of {n} elements.",

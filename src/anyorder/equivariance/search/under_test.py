@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from anyorder.equivariance.calling import Outputs, Values, attempt, roles_by_name, settled, split
-from anyorder.equivariance.roles import Downstream, Invariant, Role, Skip
+from anyorder.equivariance.roles import Downstream, Invariant, Role, Skip, is_plain
 from anyorder.equivariance.search import expectations, scope
 from anyorder.equivariance.search.sets import Move, Sets, displaced, is_label_set
 from anyorder.equivariance.values import containers, content, geometric, nudging, tolerance
@@ -80,8 +80,7 @@ def _is_status(result: Any) -> bool:
 def _is_one_output(result: Any, roles: Mapping[str, Role | Skip]) -> bool:
     """Under one plain Invariant(), a Pydantic model is compared whole, even if a field has that name."""
     [role, *others] = roles.values()
-    plain = isinstance(role, Invariant) and role.ordered and role.by is None
-    return plain and not others and containers.is_pydantic(result)
+    return is_plain(role) and not others and containers.is_pydantic(result)
 
 
 def _spare(value: Any, copy: Callable[[Any], Any] = containers.copied) -> Any:

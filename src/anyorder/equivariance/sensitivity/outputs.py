@@ -10,7 +10,7 @@ import numpy as np
 from anyorder.effects import CaseDistances, OrderEffect, measure_effect
 from anyorder.equivariance.order_proof.consensus import is_no_answer, outcomes
 from anyorder.equivariance.order_proof.voting import without_reasoning
-from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Ranking, Role
+from anyorder.equivariance.roles import Equivariant, Ids, Indices, Invariant, Ranking, Role, is_plain
 from anyorder.equivariance.sensitivity import distances
 from anyorder.equivariance.sensitivity.picks import picks_by_position
 from anyorder.equivariance.sensitivity.study import StudyCase
@@ -103,7 +103,7 @@ def _mean_gap(name: str, role: Role, cases: Sequence[StudyCase]) -> dict[str, fl
 
 def _compared(case: StudyCase, name: str) -> tuple[list[int], list[Any]]:
     role, values = case.call.declared.roles[name], [answer.compared[name] for _, answer in case.answers]
-    if isinstance(role, Invariant) and role.by is None and role.ordered:
+    if is_plain(role):
         values = list(map(without_reasoning, values))
     return [order for order, _ in case.answers], values
 
