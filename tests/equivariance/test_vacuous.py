@@ -106,8 +106,13 @@ def test_lists_and_arrays_that_are_changed_in_place():
 
     assert not ao.audit(number, [{"id": "a"}, {"id": "b"}], outputs=ao.Equivariant()).passed
     assert ao.audit(lambda x: x.sort(), np.array([2.0, 1, 3]), outputs=ao.Invariant()).passed
+
+
+@pytest.mark.parametrize("status", [None, True, "done", 1000])
+def test_order_proof_does_not_lose_a_change_that_was_made_in_place(status):
     with pytest.raises(ao.DataError, match="return table"):
-        ao.order_proof(lambda table: table.insert(0, "new", 1))(TABLE)
+        ao.order_proof(lambda table: table.insert(0, "new", 1) or status)(TABLE)
+    assert ao.order_proof(lambda numbers: numbers.sort() or numbers[1])([30, 10, 20]) == 20
 
 
 @pytest.mark.parametrize(

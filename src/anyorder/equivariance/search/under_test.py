@@ -12,6 +12,7 @@ from anyorder.equivariance.roles import Downstream, Invariant, Role, Skip, is_pl
 from anyorder.equivariance.search import expectations, scope
 from anyorder.equivariance.search.sets import Move, Sets, displaced, is_label_set
 from anyorder.equivariance.values import containers, content, geometric, nudging, tolerance
+from anyorder.equivariance.values.blanks import is_status
 from anyorder.equivariance.values.compare import Difference, Level, Raised
 from anyorder.equivariance.values.containers import Ints
 from anyorder.equivariance.values.encoding import has_changed
@@ -69,12 +70,6 @@ def _whole(result: Any) -> Any:
     if isinstance(result, dict) or type(result) is tuple or hasattr(result, "_make"):
         return containers.each_value(result, settled)
     return result
-
-
-def _is_status(result: Any) -> bool:
-    """Such as None, True, "done", a count of rows, or a dict of those."""
-    parts = result.values() if isinstance(result, dict) else [result]
-    return all(isinstance(part, int | str | np.integer | None) for part in parts)
 
 
 def _is_one_output(result: Any, roles: Mapping[str, Role | Skip]) -> bool:
@@ -158,7 +153,7 @@ class BoundFunction:
 
     def _note_changes(self, result: Any, moved: Values, move: Move) -> None:
         """Where nothing but a status is returned, the inputs that were changed in place are the outputs."""
-        fresh = self._moved_inputs(move) if _is_status(result) else {}
+        fresh = self._moved_inputs(move) if is_status(result) else {}
         self._changed = [name for name in fresh if has_changed(fresh[name], moved[name])]
         roles = dict(self.roles)
         for name in self._changed:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.compare import is_nan
 
@@ -66,3 +68,9 @@ def blank_share(value: Any) -> float:
     """Of an output's entries, where it has one for each element."""
     entries = _entries(value)
     return sum(map(is_blank, entries)) / len(entries) if len(entries) else float(is_blank(value))
+
+
+def is_status(result: Any) -> bool:
+    """Such as None, True, "done", a count of rows, or a dict of those."""
+    parts = result.values() if isinstance(result, dict) else [result]
+    return all(isinstance(part, int | str | np.integer | None) for part in parts)
