@@ -19,10 +19,11 @@ from anyorder.equivariance.order_proof.sorting import canonical_move
 from anyorder.equivariance.reordering import Reorderable, SetDeclaration
 from anyorder.equivariance.roles import Role, Skip, function_name
 from anyorder.equivariance.search.sets import Move
-from anyorder.equivariance.values import frames
 from anyorder.equivariance.values.blanks import is_status
 from anyorder.equivariance.values.compare import Raised
+from anyorder.equivariance.values.containers import is_pandas
 from anyorder.equivariance.values.encoding import has_changed
+from anyorder.equivariance.values.frames import is_frame
 from anyorder.errors import DataError, brief, check_count
 
 
@@ -97,14 +98,14 @@ class _Invocation:
     def _check_in_place(self, result: Any) -> None:
         """A function that works in place has changed a reordered copy, which the caller never sees."""
         # Beside a result, a list may be scratch space, as in a median that sorts it.
-        is_table = any(map(frames.is_frame, self._first_passed.values()))
+        is_table = any(is_pandas(each) or is_frame(each) for each in self._first_passed.values())
         if result is not None and not (is_table and is_status(result)):
             return
         fresh = self.call.moved(self.moves[0], sort_neighbours=True)
         if changed := [name for name in fresh if has_changed(fresh[name], self._first_passed[name])]:
             raise DataError(
                 f"The function returned {brief(result)}, and changed its own copy of {changed[0]!r}.",
-                f"end the function with `return {changed[0]}`, and use its result; or have it work on a copy.",
+                f"end the function with `return {changed[0]}`, and use that; or have it work on a copy.",
             )
 
     def plan(self) -> Plan[int, CallResult, Explanation]:
