@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
+from tests.support.chats import PlantedModel, needs_history
 from tests.support.data import texts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* is read as ")
@@ -49,11 +50,11 @@ def test_a_stated_encoding_wins(tmp_path):
     assert ao.load_decisions(path, encoding="mac-roman")[0].state == "Größe"
 
 
-def test_pounds_are_not_read_as_a_polish_letter(tmp_path):
-    path = saved(tmp_path, "text,label\nHi,a\nI paid £20 twice,b\n".encode("cp1252"))
-    with pytest.raises(ao.DataError, match=r'line 3: not .*\n.*encoding="cp1252"'):
-        ao.load_decisions(path)
-    assert ao.load_decisions(path, encoding="cp1252")[1].state == "I paid £20 twice"
+@pytest.mark.parametrize("text", ["I paid £20 twice", "It was 20£", "Pay in £", "It costs ¥500"])
+def test_a_currency_sign_is_not_read_as_a_polish_letter(tmp_path, text):
+    assert (
+        ao.load_decisions(saved(tmp_path, f"text,label\nHi,a\n{text},b\n".encode("cp1252")))[1].state == text
+    )
 
 
 @pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
@@ -150,6 +151,31 @@ def test_every_command_reads_the_same_rows(cli, command):
     assert "płatności" in "".join(lines)
 
 
+def test_history_scores_the_same_conversations(cli, plant):
+    found = set()
+    for content in ways_to_save({"messages": CHAT["messages"] * 2}):
+        Path("in").write_bytes(content)
+        plant(PlantedModel(lambda *asked: found.add(str(asked)) or needs_history(*asked)))
+        known = len(found)
+        assert cli("history", "in", "--model", "m", "--mutators", "last_turn").code == 0
+        assert known in (0, len(found))
+    assert "płatności" in "".join(found)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252", "mac-roman"])
+def test_an_audited_program_gets_the_rows_as_they_were_saved(cli, encoding):
+    Path("in").write_bytes('who,paid\r\nAnn,£20\r\n"Bo\r\nBell",£5\r\n'.encode(encoding))
+    Path("keep.py").write_text(
+        "import sys\nprint(sys.stdin.buffer.read().hex(), file=open('seen', 'a'))\nprint(2)"
+    )
+    named = ["--encoding", encoding] if encoding == "mac-roman" else []
+    assert cli("audit", "in", "--command", f"{sys.executable} -S keep.py", *named).code == 0
+    assert {bytes.fromhex(line).decode(encoding) for line in Path("seen").read_text().split()} >= {
+        'who,paid\r\nAnn,£20\r\n"Bo\r\nBell",£5\r\n',
+        'who,paid\r\n"Bo\r\nBell",£5\r\nAnn,£20\r\n',
+    }
+
+
 @pytest.mark.parametrize(
     "table",
     [
@@ -160,6 +186,7 @@ def test_every_command_reads_the_same_rows(cli, command):
         'text\tlabel\nfirst\tgood\n"Great\tgood\nok\tbad\nsize 5"\tbad\nlast\tbad\n',
         'id,text,label\n1,first,good\n2,"Great,good\n3,ok,bad\n4,size 5",bad\n5,last,bad\n',
         'label,text\ngood,first\ngood,"Great\nbad,ok\nbad,size 5"\nbad,last\n',
+        'text,label\nfirst,good\n"Great, I say,good\nok,bad\nwell, size 5",bad\nlast,bad\n',
     ],
 )
 def test_rows_that_a_stray_quote_joins_are_refused_with_their_lines(tmp_path, table):
@@ -175,3 +202,19 @@ def test_rows_that_a_stray_quote_joins_are_refused_with_their_lines(tmp_path, ta
 )
 def test_a_quoted_cell_of_several_lines_is_one_row(tmp_path, text):
     assert ao.load_decisions(saved(tmp_path, f'text,label\n"{text}",a\nHi,b\n'.encode()))[0].state == text
+
+
+@pytest.mark.parametrize(
+    "text", ["Hi,Ann\nI paid twice", "你好,我被扣款\n请退款,谢谢\n张三", "Preis 3,50\nDanke"]
+)
+@pytest.mark.parametrize("line", ['"{text}",{label}\n', '{label},"{text}"\n'])
+def test_lines_that_hold_none_of_the_files_labels_are_no_rows(tmp_path, text, line):
+    text = text if line.startswith('"') else "\n".join(reversed(text.split("\n")))
+    rows = [("text", "label"), *((f"Ticket {k}", "ab"[k % 2]) for k in range(20)), (text, "a")]
+    table = "".join(line.format(text=text, label=label) for text, label in rows)
+    assert ao.load_decisions(saved(tmp_path, table.encode()))[-1].state == text
+
+
+def test_a_broken_row_is_named_by_its_own_line_alone(tmp_path):
+    with pytest.raises(ao.DataError, match=r"^\S+, line 3: not a valid table row"):
+        ao.load_decisions(saved(tmp_path, b'text,label\nOne,a\n"Two,b\nThree,a\n'))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from anyorder.cli.flags import InputFile
+from anyorder.cli.flags import Encoding, InputFile
 from anyorder.cli.output import prepare_out, show_report
 from anyorder.errors import DataError, brief
 from anyorder.files import scripts
@@ -59,6 +59,7 @@ def audit(
     command: Annotated[str | None, Parameter(group="A program")] = None,
     role: Annotated[Literal["auto", "invariant", "equivariant"], Parameter(group="A program")] = "auto",
     no_header: Annotated[bool, Parameter(group="A program")] = False,
+    encoding: Annotated[Encoding, Parameter(group="A program")] = None,
     atol: Annotated[float | None, Parameter(group="A program")] = None,
     rtol: Annotated[float | None, Parameter(group="A program")] = None,
     timeout: Annotated[float, Parameter(group="A program")] = 600,
@@ -95,7 +96,7 @@ def audit(
         with contextlib.redirect_stdout(sys.stderr):  # what the function prints is no part of the result
             report = _run_declared(target, options)
     else:
-        program = Program(command, RowFile(target, header=not no_header), timeout)
+        program = Program(command, RowFile(target, header=not no_header, encoding=encoding), timeout)
         report = audit_program(program, role, {"atol": atol, "rtol": rtol}, progress=True, **options)
     show_report(report, out, json=json)
     return 0 if report.passed else 1

@@ -18,6 +18,7 @@ Cells = tuple[str, list[str] | DataError]  # where a row stands, and its cells
 
 _FORMULA = re.compile(r"('*)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
 _NUMBER = re.compile(r"-\d+(\.\d+)?")
+_MOST_LABELS, _LONGEST_LABEL, _ROWS_FOR_A_LABEL = 1000, 100, 5
 _QUOTE_FIX = 'put a cell that holds a quote mark in quotes, and double the mark: "a ""b"" c".'
 
 
@@ -51,13 +52,40 @@ def guess_splits(lines: Callable[[], Iterable[str]], delimiters: str = DELIMITER
     return {mark: cells for mark, cells in ranked if len(cells) > 1} or whole
 
 
-def _are_rows(lines: list[str], cells: list[str], delimiter: str, width: int, *, spaced: bool) -> bool:
-    """Whether lines that quote marks join into `cells` would each be a row of the table without them."""
-    fit = [line.count(delimiter) == width - 1 for line in lines if line.strip()]
-    # In prose a comma has a space after it, or is inside a number.
-    between_cells = re.escape(delimiter) + ("" if spaced or delimiter == "\t" else r"(?!\s|\d{3}\b)")
-    has_cells = any(re.search(between_cells, cell) for cell in cells if "\n" in cell or "\r" in cell)
-    return has_cells and fit[0] and fit[-1] and 2 * sum(fit) > len(fit)
+class _Shape:
+    """What the rows so far look like, to tell one cell's lines from rows that a stray quote joins."""
+
+    def __init__(self, delimiter: str, *, spaced: bool) -> None:
+        self._delimiter, self._width, self._count = delimiter, 0, 0
+        # In prose a comma has a space after it, or is inside a number.
+        in_prose = "" if spaced or delimiter == "\t" else r"(?!\s|\d{3}\b)"
+        self._between_cells = re.compile(re.escape(delimiter) + in_prose)
+        self._edges: dict[int, set[str]] = {0: set(), -1: set()}  # the first and last columns, if of labels
+
+    def add(self, cells: list[str]) -> None:
+        self._width, self._count = self._width or len(cells), self._count + 1
+        for edge, seen in list(self._edges.items()) if cells else ():
+            seen.add(cells[edge])
+            if len(seen) > _MOST_LABELS or len(cells[edge]) > _LONGEST_LABEL:
+                del self._edges[edge]
+
+    def _lack_labels(self, lines: list[str]) -> bool:
+        """Where a column keeps to a few values, two rows would have two of those."""
+        for edge, seen in self._edges.items():
+            cells = (line.split(self._delimiter)[edge].strip(' "\r\n') for line in lines)
+            if self._count >= _ROWS_FOR_A_LABEL * len(seen) and sum(cell in seen for cell in cells) < 2:
+                return True
+        return False
+
+    def are_rows(self, lines: list[str], cells: list[str]) -> bool:
+        """Whether lines that quote marks join into `cells` would each be a row of the table without them."""
+        fit = [
+            self._width - 1 in (line.count(self._delimiter), len(self._between_cells.findall(line)))
+            for line in lines
+            if line.strip()
+        ]
+        has_cells = any(self._between_cells.search(cell) for cell in cells if "\n" in cell or "\r" in cell)
+        return has_cells and fit[0] and fit[-1] and 2 * sum(fit) > len(fit) and not self._lack_labels(lines)
 
 
 def delimited(
@@ -66,7 +94,7 @@ def delimited(
     """`start` numbers the first line. In a `spaced` file a space follows every delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     held: list[str] = []  # the lines of the row at hand
-    width = 0
+    shape = _Shape(delimiter, spaced=spaced)
 
     def remembered() -> Iterator[str]:
         for line in lines:
@@ -92,8 +120,8 @@ def delimited(
             # Tab-separated text often has no quoting at all.
             yield where, held[0].rstrip("\r\n").split("\t") if delimiter == "\t" else bad
             continue
-        width = width or len(cells)
-        if len(held) > 1 and _are_rows(held, cells, delimiter, width, spaced=spaced):
+        shape.add(cells)
+        if len(held) > 1 and shape.are_rows(held, cells):
             cause = (
                 f"a quote mark joins lines {first} to {first + len(held) - 1}, which each look like a row."
             )

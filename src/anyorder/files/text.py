@@ -21,7 +21,8 @@ MAX_SMALL = 10_000_000  # of a menu or a prompt
 _PIECE = 1 << 20
 # The detector uses the Web's names, which for these mean Windows' larger code pages.
 _CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950", "GBK": "gb18030"}
-_POUNDS = re.compile(rb"(?<![\w\x80-\xff])\xa3\d")  # in Windows-1252; the detector takes it for a letter
+# In English text, the detector takes a lone pound or yen sign for a Polish letter. It does know the euro's.
+_CURRENCY = re.compile(rb"(?<![@-\xff])[\xa3\xa5](?![@-\xff])")
 
 
 class NotText(DataError):
@@ -114,7 +115,9 @@ class Text:
             while size < _PIECE and (piece := file.readline(_PIECE)):
                 if not piece.isascii():
                     is_last = len(piece) < _PIECE and piece[-1] not in "\r\n"
-                    detector.feed(piece.encode(errors="surrogateescape"), last=is_last)
+                    detector.feed(
+                        _CURRENCY.sub(b"\x80", piece.encode(errors="surrogateescape")), last=is_last
+                    )
                     name, size = detector.guess(tld=None, allow_utf8=True), size + len(piece)
                     if name == "UTF-8":
                         break
@@ -130,7 +133,7 @@ class Text:
             data = line.encode(errors="surrogateescape")
             text = data.decode(encoding, "replace")
             is_joined = is_text(line) and len(text) == len(data)  # UTF-8, after lines that were not
-            if not ("\ufffd" in text or is_joined or (_POUNDS.search(data) and "\xa3" not in text)):
+            if not ("\ufffd" in text or is_joined):
                 self._announce(encoding, text)
                 return text
         cause = f"{self.name}, line {number}: not {encoding} text"

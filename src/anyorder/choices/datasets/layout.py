@@ -149,13 +149,15 @@ class PartLayout:
                 if isinstance(record, DataError):
                     raise record
                 mapped = self.mapped(record := self.flattened(record))
-                if mapped.is_menu and self._writes_options_inline():
-                    mapped = self.mapped(record)
-                if not mapped.by_role.keys() & {"state", "question"}:
-                    raise field_map.unknown_fields(list(paths_in(record)))
-                return mapped
             except DataError as error:
                 failure = failure or error._within(where)
+            else:
+                # This reads on, and a later line's error says where it stands itself.
+                if mapped.is_menu and self._writes_options_inline():
+                    mapped = self.mapped(record)
+                if mapped.by_role.keys() & {"state", "question"}:
+                    return mapped
+                failure = failure or field_map.unknown_fields(list(paths_in(record)))._within(where)
             if not lenient or count > _SAMPLE:
                 break
         if failure:

@@ -43,8 +43,8 @@ def _records(lines: list[str], name: str) -> list[str]:
 class RowFile:
     """A text file's rows. The header, blank lines and line endings stay where they are."""
 
-    def __init__(self, path: PathLike, *, header: bool) -> None:
-        text = Text(Input(path))
+    def __init__(self, path: PathLike, *, header: bool, encoding: str | None = None) -> None:
+        text = Text(Input(path), encoding)
         text.check_size("audit a sample of its rows.")
         lines = list(text)
         self.name = "input" if path == "-" else Path(path).name.removesuffix(".gz")
