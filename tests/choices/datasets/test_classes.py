@@ -33,7 +33,9 @@ def test_names_that_only_look_alike_stay_apart(load):
     assert list(map(right, load(labelled("us", "US"), labels=["US", "us"]))) == ["us", "US"]
 
 
-@pytest.mark.parametrize("word", ["NA", "n/a", "#N/A", "<NA>", "None", "NaN", "NULL", "\\N", "-", "#VALUE!"])
+@pytest.mark.parametrize(
+    "word", ["NA", "n/a", "#N/A", "<NA>", "None", "NaN", "NULL", "\\N", "-", "#VALUE!", "TBD"]
+)
 def test_a_placeholder_is_no_label_unless_the_menu_lists_it(load, word):
     records = labelled("pay", "post", word)
     for rows in (load(records), load(records, labels=["pay", "post"])):
@@ -57,10 +59,24 @@ def test_several_labels_are_no_class(load, cell):
     assert right(load(records, labels=["billing", "post", cell])[2]) == cell
 
 
-def test_numbers_need_a_meaning(load):
-    with pytest.raises(ao.DataError, match="nothing tells a model what they mean"):
-        load(labelled(0, 1))
-    assert texts(load(labelled(1, 2), question="How many stars?")[0]) == ("1", "2")
+def test_numbers_with_no_names_are_classes(load):
+    with pytest.warns(ao.AnyOrderWarning, match="are numbers"):
+        assert texts(load(labelled(5, 1))[0]) == ("5", "1")
+    rows = load(labelled(1, -1), labels={"0": "bad", "1": "good"})
+    assert [row.answer_id for row in rows] == ["1", None]
+
+
+def test_numbers_take_their_names_from_the_column_beside_them(load):
+    rows = load([each | {"label_text": ["bad", "good"][each["label"]]} for each in labelled(1, 0)])
+    assert (texts(rows[0]), rows[0].answer_id, rows[0].state) == (("good", "bad"), "1", "text 0")
+
+
+def test_a_data_sets_classes_keep_their_names_in_parquet(tmp_path):
+    datasets = pytest.importorskip("datasets")
+    named = datasets.ClassLabel(names=["bad", "good", "mixed"])
+    datasets.Dataset.from_list(labelled(1, 0, -1)).cast_column("label", named).to_parquet(tmp_path / "rows")
+    rows = ao.load_decisions(tmp_path / "rows")
+    assert (texts(rows[0]), [row.answer_id for row in rows]) == (("bad", "good", "mixed"), ["1", "0", None])
 
 
 def test_an_answer_names_its_option_in_any_form_and_a_placeholder_none(load):

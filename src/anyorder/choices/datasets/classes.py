@@ -10,6 +10,7 @@ from anyorder.errors import DataError, brief, option
 from anyorder.files import cell_lists
 from anyorder.files.names import is_placeholder, name_key
 
+NO_CLASS = "-1"  # as in the test splits on Hugging Face
 _SURE_SEPARATOR = re.compile(r"[|;\n]")
 _JOINER = re.compile(r"[/+&\u3001]| and ")
 # A placeholder that is a class as often as not, where the other labels are written like it.
@@ -58,6 +59,8 @@ def class_in(cell: str, menu: Sequence[str]) -> str | None:
     """The one of the `menu` that a cell names. None where it names nothing."""
     if cell in menu:
         return cell
+    if cell == NO_CLASS:
+        return None
     keys = list(map(_key, menu))
     labels = (
         [cell] if _key(cell) in keys else list({_key(each): each for each in _named(cell, keys)}.values())

@@ -1,10 +1,12 @@
 """Decisions from files, folders, pipes and Python objects."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from anyorder.choices.datasets import field_map, menus
 from anyorder.choices.datasets.answers import READINGS
+from anyorder.choices.datasets.class_names import names_of_numbers
 from anyorder.choices.datasets.parser import PartParser
 from anyorder.choices.datasets.parts import open_parts
 from anyorder.choices.decisions import Decision, SharedMenu
@@ -65,8 +67,9 @@ class Source:
         if sharing:
             # The menu is that of the whole source, however few rows are used.
             cells = (cell for parser in sharing for cell in parser.labels(self.bad))
-            asked = question is not None or all("question" in self.layouts[r].by_role for r in sharing)
-            menu = options or menus.menu_from(cells, self._name, has_question=asked)
+            first = self.layouts[sharing[0]].answers
+            named = partial(names_of_numbers, sharing[0], first[0][0]) if first else dict
+            menu = options or menus.menu_from(cells, self._name, named)
             for parser in sharing:
                 parser.menu = SharedMenu(menu)
 

@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 
 from anyorder.choices.datasets import classes
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Option, as_options
-from anyorder.errors import DataError, brief, option
+from anyorder.errors import DataError, brief, option, warn
 from anyorder.files import jsons
 from anyorder.files.fields import field_option
 from anyorder.files.inputs import PathLike, source_name
@@ -61,22 +61,24 @@ def load_labels(labels: Labels) -> tuple[Option, ...]:
         raise error._within(name) from None
 
 
-def menu_from(labels: Iterable[str], name: str, *, has_question: bool) -> tuple[Option, ...]:
+def menu_from(
+    labels: Iterable[str], name: str, names_of_numbers: Callable[[], Mapping[str, str]]
+) -> tuple[Option, ...]:
     """The classes that the cells of a label column name."""
     cells: Counter[str] = Counter()
     for label in labels:
         cells[label] += 1
         _check_count(len(cells), name)
     distinct = classes.classes_of(cells, name)
+    are_numbers = all(label.removeprefix("-").isdigit() for label in distinct)
+    if are_numbers and len(named := names_of_numbers()) > 1 and set(distinct) <= {*named, classes.NO_CLASS}:
+        _check_count(len(named), name)
+        return as_options(named)
     if len(distinct) < 2:
         raise DataError(
             f"{name} has {counted(len(distinct), 'distinct label')}, and a menu needs two.",
             _name_the_labels(),
         )
-    if not has_question and all(label.lstrip("-").replace(".", "", 1).isdigit() for label in distinct):
-        asking = option("question", "How many stars?", flag='--question "How many stars?"')
-        raise DataError(
-            f"The labels of {name} are numbers, and nothing tells a model what they mean.",
-            f"ask for the number, as in {asking}. {name_the_numbers()}",
-        )
+    if all(map(str.isdigit, distinct)):
+        warn(f"The labels of {name} are numbers. {name_the_numbers()}")
     return as_options(distinct)

@@ -18,8 +18,6 @@ from anyorder.files.fields import Fields, field_option, snake_case
 from anyorder.files.names import is_placeholder
 from anyorder.files.records import Record, ShortRecord
 
-_NO_LABEL = (-1, "-1")  # as in the test splits on Hugging Face
-
 
 def _text(record: Record, key: str | None) -> str:
     value = record.get(key) if key else None
@@ -34,7 +32,8 @@ def _state(record: Record, mapped: FieldMap) -> str:
 
 def _is_no_answer(value: Any) -> bool:
     """For a value that names no option. "None" may stand for "None of the above"."""
-    return value in _NO_LABEL or (isinstance(value, str) and is_placeholder(value) and value != "None")
+    text = answers.whole_text(value) if isinstance(value, str | int | float) else "None"
+    return text == classes.NO_CLASS or (is_placeholder(text) and text != "None")
 
 
 def name_in(record: Record, key: str | None) -> str | None:
