@@ -24,6 +24,9 @@ from anyorder.choices.constraints.languages import (
 # \b would miss the letters in "A和B", and would find one in "Bé".
 _IN_WORD = "0-9A-Za-z_\u00c0-\u024f\u0300-\u036f\u1e00-\u1eff"
 ALONE = f"(?<![{_IN_WORD}])(?:{{}})(?![{_IN_WORD}])"
+BEFORE_A_THINGS_LETTER = re.compile(  # which is no option's label
+    r"(?i)(?:vitamin|type|group|class|grade|hepatitis|plan|figure|part|section) $"
+)
 _LABEL = re.compile(ALONE.format(r"(?<!\w['\u2019])(?<!\d\.)(?:[A-Za-z]|\d\d?)(?!['\u2019]|\.\d|-[a-z]{2})"))
 _BRACKETED = re.compile(rf"(?<![{_IN_WORD})])\(([A-Za-z])\)")
 _RUN = re.compile(ALONE.format("(?=[A-Z]{2})A?B?C?D?E?F?G?H?") + r"(?=\s*[\u3040-\ud7af])")  # "AB都对"

@@ -19,7 +19,10 @@ _ENCLOSED = re.compile(
     r"(?:\s*[\]\uff3d\u3011\\]+)?",  # double brackets, also escaped, full-width or left open
     re.IGNORECASE,
 )
-_CODE = re.compile(r"""(?<=[A-Za-z0-9_)\]])\[\[["'0-9]|\[\[[^\[\]]{0,200}\],\s*\[""")  # df[["a"]], a matrix
+_CODE = re.compile(  # df[["a"]], a matrix, a shell's test
+    r"""(?<=[A-Za-z0-9_)\]])\[\[["'0-9]|\[\[[^\[\]]{0,200}\],\s*\[|\[\[\d+, \d"""
+    r"""|\[\[ (?:-[a-z] |"?\$\w)"""
+)
 # "ANSWER:", "**Final verdict:**" and JSON's "answer": are followed by the answer.
 _MARKER = re.compile(
     r"(?P<line>^[^\w\n]*(?:(?:my|the)[ \t]+)?(?:(?:final|correct|corrected|revised)[ _])?)?"
@@ -47,9 +50,10 @@ _REJECTED = re.compile(
     re.IGNORECASE,
 )
 _CONDITION = re.compile(r"""[*_`"') \t]*(?:only )?if\b""")
+_SUPPOSING = re.compile(r"\b(?:If|Had|Were) (?!I\b)[^.!?\n]*\Z")
 _UNDECIDED = re.compile(r"[\W_]*(?:none|neither|either)\b", re.IGNORECASE)
 # A label with more words straight after it may be an article, or the start of "C is incorrect".
-_REASON = "because|since|as|which|given|based|according|in|for|here|overall|it|they|there"
+_REASON = "because|since|as|which|given|based|according|in|for|here|overall|it|they|there|over|rather|instead"
 _GOES_ON = re.compile(rf"[*_`\"']*[ \t]+(?!(?:{_REASON})\b|{PRAISE})\w", re.IGNORECASE)
 _OPENS_WITH_A_WORD = re.compile(r"\W*(?:[aAI]|[Nn]o) ")
 _FINAL = re.compile("final|verdict", re.IGNORECASE)
@@ -73,7 +77,7 @@ class _Statement:
         return bool(_REJECTED.search(self.before) or _CONDITION.match(self.after))
 
     def overrules(self, earlier: "_Statement") -> bool:
-        if disowns(self.before):
+        if disowns(self.before) or (_SUPPOSING.search(self.before) and "would be" in self.form[0]):
             return False
         if self.form.re is _ENCLOSED:
             return concludes(self.before, self.after)
