@@ -43,6 +43,12 @@ def turn(cli):
             {"chat": [{"role": "x", "content": "Answer: A"}]},
             {"chat": [{"role": "x", "content": "Answer: C"}]},
         ),
+        ({"exp": "Ans. is 'a', i.e. tin"}, {"exp": "Ans. is 'c', i.e. tin"}),
+        (
+            {"output": "A. tin", "reply": "<answer>A</answer>"},
+            {"output": "C. tin", "reply": "<answer>C</answer>"},
+        ),
+        ({"wrong": ["B", "C"]}, {"wrong": ["A", "B"]}),
         ({"scores": [1, 0, 0]}, {"scores": [0, 0, 1]}),
         ({"votes": {"A": 7, "B": 2, "C": 1}}, {"votes": {"A": 2, "B": 1, "C": 7}}),
         ({"say_a": "Yes", "say_b": "No", "say_c": "Nor"}, {"say_a": "No", "say_b": "Nor", "say_c": "Yes"}),
@@ -83,6 +89,9 @@ def test_fields_that_name_no_position_stay(turn):
         {"rendered": "Which?\n(A) tin\n(B) oak\n(C) elm"},
         {"L\xf6sung": "A"},
         {"prediction": 1},
+        {"scores": "[1, 0, 0]"},
+        {"explanation": "The first one is right."},
+        {"explanation": "For two reasons: (a) it shines, (b) it melts."},
         {"steps": ["look", "weigh", "decide"]},
     ],
 )
@@ -96,7 +105,16 @@ def test_a_field_that_cannot_be_rewritten_is_refused_with_a_fix_that_works(turn,
 @pytest.mark.parametrize(
     "options", [["tin", "oak", "elm"], ["oak", "tin"], ["Tin metal", "Oak wood"], ["tinn", "oaks", "elm"]]
 )
-@pytest.mark.parametrize("question", ["Which? (A) tin (B) oak", "Which?\nA. tin\nB. oak\nBe brief."])
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Which? (A) tin (B) oak",
+        "Which?\nA. tin\nB. oak\nBe brief.",
+        "Which?\nA - tin\nB - oak",
+        "Which? **A.** tin **B.** oak",
+        "Which?\n1. tin\n2. oak",
+    ],
+)
 def test_two_lists_that_disagree_are_a_bad_row(cli, question, options):
     Path("in").write_text(jsonl.dumps([QUESTION | {"question": question, "options": options}, QUESTION]))
     done = cli("augment", "in", "--format", "messages")
@@ -123,7 +141,13 @@ def test_a_list_that_the_question_is_about_stays(passage, options):
 @pytest.mark.filterwarnings("ignore:.*in the middle of its options")
 @pytest.mark.parametrize(
     "text",
-    ["All of the above", "All three of the metals above", "Geen van bovenstaande", "Всё вышеперечисленное"],
+    [
+        "All of the above",
+        "All three of the metals above",
+        "Geen van bovenstaande",
+        "Всё вышеперечисленное",
+        "Всё перечисленное",
+    ],
 )
 @pytest.mark.parametrize(
     ("above", "below"), [(["tin", "iron"], ["oak"]), (["tin", "iron"], ["oak", "elm", "ash"])]

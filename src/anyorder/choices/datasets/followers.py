@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, Literal
 
 from anyorder import orders
 from anyorder.choices.constraints.languages import narrow
-from anyorder.choices.constraints.phrases import ALONE, as_letter
+from anyorder.choices.constraints.phrases import ALONE, BEFORE_A_THINGS_LETTER, as_letter
 from anyorder.choices.datasets import answers, inline
 from anyorder.choices.datasets.listed import Listed, are_positions
 from anyorder.choices.datasets.unshown import is_metadata
@@ -19,29 +20,60 @@ from anyorder.orders import Order
 # Names of fields, in snake case.
 _OF_AN_OPTION = re.compile(
     r"(?!is_|has_|num_|n_)(?:.*_)?(?:answer|ans|correct|gold|truth|gt|label|target|key|solution|reference"
-    r"|expected|completion|output|response|pred|prediction|predicted|guess|choice|option|chosen|rejected)s?"
+    r"|expected|completion|output|response|pred|prediction|predicted|guess|choice|option|chosen|rejected"
+    r"|wrong|incorrect|distractor|picked|selected)s?"
     r"(?:_(?:id|idx|index|num|number|letter|pos|position|text))?"
 )
 _OF_A_GUESS = re.compile("pred|model|guess|response|output|rejected|student|user")
 _OF_THE_ROW = re.compile(
     r"(?:.*_)?(?:id|n|no|nr|number|index|grade|level|difficulty|points|marks|weight|year|section|part|chapter"
-    r"|unit|version|form|set|split|group|class|category|type|subject|topic|tag|keyword|source|url|title)s?"
+    r"|unit|version|form|set|split|group|class|category|type|subject|topic|tag|keyword|source|url|title|language)s?"
 )
 _FOR_EACH_OPTION = re.compile(
     "option|choice|answer|score|prob|logit|likelihood|vote|count|label|target|correct|feedback|explanation"
-    "|rationale|reason"
+    "|rationale|reason|one.?hot"
 )
 _COLUMN_MARK = re.compile(r"(?<![^\W_])[A-Za-z](?![^\W_])|(?<=[a-z])[A-Z]$|\d+")
 
-_LETTER = re.compile(ALONE.format(r"(?<!['\u2019\u00b0-])(?<!\w\.)[A-Za-z](?!['\u2019]|[.-]\w)"))
-_BEFORE_A_LABEL = re.compile(r"(?i)(?:(?:answer|option|choice)s?(?: is| was| are)?[\s:*\"'(\[]*|\\boxed\{)$")
+_LETTER = re.compile(ALONE.format(r"(?<![\u00b0-])(?<!\w[.'\u2019])[A-Za-z](?![.'\u2019-]\w)"))
+_BEFORE_A_LABEL = re.compile(
+    r"(?i)(?:(?:answer|\bans\b\.?|option|choice)s?(?: is| was| are)?[\s:*\"'\u2018\u201c(\[>]*|\\boxed\{)$"
+)
 _AFTER_A_LABEL = re.compile(r" (?:is|are) (?:the |not )?(?:correct|incorrect|right|wrong|best|true|false)\b")
 _NEXT_IN_A_LIST = re.compile(r"\)?(?:,|,? and|,? or) \(?")
-_OF_A_THING = re.compile(r"(?i)(?:vitamin|type|group|class|grade|hepatitis|plan|figure|part|section) $")
 _ARTICLE = re.compile(r"A (?!(?:is|and|or|was)\b)\w")
 _BY_PLACE = re.compile(
-    r"(?i)\b(?:(?:first|second|third|fourth|fifth|last) (?:option|choice|answer)|(?:option|choice) [(#]?\d)"
+    r"(?i)\b(?:(?:first|second|third|fourth|fifth|last) (?:option|choice|answer|one is)"
+    r"|(?:option|choice) [(#]?\d)"
 )
+# Of reasons, or of the options?
+_ENUMERATION = re.compile(r"\(a\) (?!is |and |or )\w.{0,500}\(b\) (?!is )\w", re.DOTALL)
+_DECORATION = 20  # characters round an option, such as "Option (A)"
+_NUMBERS = re.compile(r"-?\d[\d.e-]*")
+
+
+@lru_cache(maxsize=1024)
+def _named_for(path: str) -> Literal["option", "row"] | None:
+    """Whether the name is that of a field which holds an option, or of one which describes the row."""
+    name = snake_case(path.rpartition(".")[2])
+    if is_metadata(path):
+        return "row"
+    return "option" if _OF_AN_OPTION.fullmatch(name) else "row" if _OF_THE_ROW.fullmatch(name) else None
+
+
+@lru_cache(maxsize=64)
+def _column_families(keys: tuple[str, ...]) -> list[list[str]]:
+    """Those with a column for each option, such as `feedback_a` to `feedback_d`."""
+    families: dict[tuple[str, str], dict[str, str]] = {}
+    for key in keys:
+        for mark in () if is_metadata(key) else _COLUMN_MARK.finditer(key):
+            families.setdefault((key[: mark.start()], key[mark.end() :]), {})[mark[0]] = key
+    found = []
+    for family in families.values():
+        marks = sorted(family, key=lambda mark: (len(mark), mark))
+        if (marks[0].isalpha() or _FOR_EACH_OPTION.search(family[marks[0]].lower())) and are_positions(marks):
+            found.append([family[mark] for mark in marks])
+    return found
 
 
 @dataclass(frozen=True)
@@ -55,31 +87,16 @@ class Followers:
     asked: str
 
     def changes(self, record: Record, keys: list[str]) -> Record:
-        keys = [key for key in keys if not is_metadata(key)]
-        by_option = self._columns(record, keys)
-        return {key: self._value(key, record[key]) for key in keys if key not in by_option} | {
-            key: self._value(key, value) for key, value in by_option.items()
+        moved = {
+            names[new]: names[old]
+            for names in _column_families(tuple(keys))
+            if len(names) >= len(self.order)
+            for new, old in enumerate(self.order)
         }
-
-    def _columns(self, record: Record, keys: list[str]) -> Record:
-        """A column for each option, such as `feedback_a` to `feedback_d`, moves with its option."""
-        families: dict[tuple[str, str], dict[str, str]] = {}
-        for key in keys:
-            for mark in _COLUMN_MARK.finditer(key):
-                families.setdefault((key[: mark.start()], key[mark.end() :]), {})[mark[0]] = key
-        moved: Record = {}
-        for family in families.values():
-            marks = sorted(family, key=lambda mark: (len(mark), mark))
-            is_meant = marks[0].isalpha() or _FOR_EACH_OPTION.search(family[marks[0]].lower())
-            if is_meant and len(marks) >= len(self.order) and are_positions(marks):
-                names = [family[mark] for mark in marks]
-                moved |= {names[new]: record[names[old]] for new, old in enumerate(self.order)}
-        return moved
+        return {key: self._value(key, record[moved.get(key, key)]) for key in keys}
 
     def _value(self, path: str, value: Any) -> Any:
-        name = snake_case(path.rpartition(".")[2])
-        is_an_option = bool(_OF_AN_OPTION.fullmatch(name))
-        if is_metadata(path) or (_OF_THE_ROW.fullmatch(name) and not is_an_option):
+        if (named := _named_for(path)) == "row":
             return value
         if isinstance(value, dict):
             inner = {f"{path}.{key}": each for key, each in value.items()}
@@ -89,14 +106,23 @@ class Followers:
             return self._list(path, value)
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             return value
-        fits = answers.fits(value, self.held, None)
-        if is_an_option and fits:
+        # A text that is longer than every option is none of them.
+        is_prose = isinstance(value, str) and len(value) > _DECORATION + max(map(len, self.held.texts))
+        fits = {} if is_prose else answers.fits(value, self.held, None)
+        if named == "option" and fits:
             return self._option(path, value, fits)
+        if _FOR_EACH_OPTION.search(path.lower()) and self._is_list_in_a_cell(value):
+            raise _stale(path, value)
         # A field of another name that could be the answer, or a second copy of it.
         could_be = fits.values() if self.right is None else [fits.get("letter")]
         if "text" not in fits and any(at is not None and self.right in (None, at) for at in could_be):
             raise _stale(path, value)
         return self._prose(path, value) if isinstance(value, str) and not fits else value
+
+    def _is_list_in_a_cell(self, value: Any) -> bool:
+        """Of a number for each option, such as "[1, 0, 0]"."""
+        rest, count = _NUMBERS.subn("", str(value)[:1000])
+        return count == len(self.order) and not rest.strip("[](),;| ")
 
     def _list(self, path: str, items: list[Any]) -> list[Any]:
         """One with an item for each option moves with them. A chat's turns are no such items."""
@@ -123,17 +149,22 @@ class Followers:
     def _prose(self, path: str, text: str) -> str:
         """With each label rewritten. One letter that may or may not be a label makes all of it unsafe."""
         plain, pieces, end = narrow(text), list(text), -1
-        if _BY_PLACE.search(plain) or inline.repeat_of(self.held.texts, text):
+        if _BY_PLACE.search(plain) or _ENUMERATION.search(plain) or inline.repeat_of(self.held.texts, text):
             raise _stale(path, text)
         for letter in _LETTER.finditer(plain):
             old = ascii_uppercase.index(letter[0].upper())
+            if old >= len(self.order):
+                continue
             goes_on = end >= 0 and _NEXT_IN_A_LIST.fullmatch(plain, end, letter.start())
-            is_label = old < len(self.order) and (bool(goes_on) or _is_label(letter))
+            heads_its_text = plain.startswith(
+                (f". {self.held.texts[old]}", f") {self.held.texts[old]}"), letter.end()
+            )
+            is_label = goes_on or heads_its_text or _is_label(letter)
             is_in_the_row = re.search(ALONE.format(letter[0]), self.asked)
             if is_label and not (is_in_the_row and letter[0] not in "Aa"):
                 shift = self.order.index(old) - old
                 pieces[letter.start()], end = chr(ord(text[letter.start()]) + shift), letter.end()
-            elif is_label or (old < len(self.order) and not is_in_the_row and _may_be_label(letter)):
+            elif is_label or (not is_in_the_row and _may_be_label(letter)):
                 raise _stale(path, text)
         return "".join(pieces)
 
@@ -152,7 +183,9 @@ def _may_be_label(letter: re.Match[str]) -> bool:
     """A capital that is neither the word that opens a sentence, nor a vitamin's."""
     before = letter.string[max(0, letter.start() - 30) : letter.start()]
     is_article = _ARTICLE.match(letter.string, letter.start()) and not re.search(r"[\w,] $", before)
-    return letter[0].isupper() and letter[0] != "I" and not (is_article or _OF_A_THING.search(before))
+    return (
+        letter[0].isupper() and letter[0] != "I" and not (is_article or BEFORE_A_THINGS_LETTER.search(before))
+    )
 
 
 def _stale(path: str, value: Any) -> DataError:

@@ -18,9 +18,11 @@ from anyorder.orders import Order
 
 _MARKER = re.compile(
     r"(?P<line>^[ \t]*)?(?<![\x21-\x3e@-~])"  # not inside a word, but "?" may come just before
-    r"(?P<open>[(\[]?)(?P<label>[A-Za-z]|\d\d?)(?P<close> ?[)\]\u3001]|[.:](?![0-9a-z]))",
+    r"(?P<open>(?:\*\*)?[(\[]?)(?P<label>[A-Za-z]|\d\d?)"
+    r"(?P<close>(?: ?[)\]\u3001]|[.:](?![0-9a-z]))(?:\*\*)?|(?(line) [-\u2013] |(?!)))",
     re.MULTILINE,
 )
+_MAY_LIST = re.compile(r"[\n\x80-\U0010ffff]|[Bb2] ?[)\].:]")  # a quick look for a second item
 _BULLETS = re.compile(r"(?:\n[ \t]*[-*\u2022] .*\S.*){2,}")
 _HEADING = re.compile(r"\b(?:(?:answer )?(?:options|choices)|candidates)\s*:\s*\Z", re.IGNORECASE)
 _CUE = re.compile(r"\s*(?:answer|A)\s*:\s*", re.IGNORECASE)
@@ -61,7 +63,8 @@ class InlineList:
     @property
     def may_be_data(self) -> bool:
         """As a ranking or the steps of a recipe are, whose items a question may also offer as its options."""
-        return not (self.is_lettered or self._heading)
+        answers_it = not self.tail and narrow(self.text[: self.start]).rstrip().endswith("?")
+        return not (self.is_lettered or self._heading or answers_it)
 
     @property
     def looks_like_options(self) -> bool:
@@ -184,7 +187,7 @@ def _restates(option: str, items: Sequence[str]) -> bool:
 
 def repeat_of(options: Sequence[str], text: object) -> InlineList | None:
     """A list in `text`, of which `options` restate at least half."""
-    for each in lists_in(text) if isinstance(text, str) else ():
+    for each in lists_in(text) if isinstance(text, str) and _MAY_LIST.search(text) else ():
         items = _folded(each.texts)
         alike = sum(_restates(option, items) for option in _folded(options))
         if alike >= max(2, min(len(options), len(items)) / 2):

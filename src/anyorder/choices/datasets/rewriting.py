@@ -48,7 +48,8 @@ def _moved(parser: PartParser, record: Record, variant: Decision, order: Order) 
     read = parser.answers(flat, mapped, held, exact=True)
     for key, (reading, position) in read.items():
         new[key] = answers.rewritten(flat[key], reading, position, order.index(position), held, now[position])
-    others = [key for key in mapped.others if key not in unshown.beside_state(mapped)]
+    shown = unshown.beside_state(mapped)
+    others = [key for key in mapped.others if key not in shown]
     others += [key for key, _ in mapped.answers if key not in read]
     others += filter(None, [mapped.by_role.get("key")])
     right = (
