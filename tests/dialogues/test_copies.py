@@ -42,6 +42,16 @@ def test_a_rendered_copy_follows_the_conversation(mutate, name, mutator):
     assert [row["text"] for row in rows] == [render(row["messages"]) for row in rows]
 
 
+@pytest.mark.parametrize("format", ["messages", "sharegpt", "input"])
+def test_a_prompt_beside_the_messages_follows_them_and_a_tool_does_not(mutate, format):
+    asked, tools = "When does it sail", [{"name": "ferry", "description": "When does it sail"}]
+    messages = [{"role": "user", "content": asked}, {"role": "assistant", "content": "At nine"}]
+    [row] = mutate(
+        {"prompt": asked, "messages": messages, "tools": tools}, "word_reverse", "--format", format
+    )
+    assert (row["prompt"], row["tools"]) == ("sail it does When", tools)
+
+
 @pytest.mark.parametrize("asked", ["a b", "你 好"])
 def test_a_copy_of_a_short_chat_follows_it_in_python_too(asked):
     listed = [{"role": "user", "content": asked}, {"role": "assistant", "content": "n"}]

@@ -163,7 +163,7 @@ def with_copies_following(
 ) -> Iterator[Episode]:
     """`made` came from `source`. `dropped` is told of each copy that could not be rewritten."""
     layout, before = layout_of(source), _spoken(source)
-    own = {"id", *layout.holders, *layout.verdict}
+    own = {"id", "tools", "functions", *layout.holders, *layout.verdict}
     others = {name: value for name, value in source.fields.items() if name not in own}
     tokens = [name for name in others if _TOKENS.fullmatch(name)]
     tokens += [name for name in _BESIDE_TOKENS if tokens and name in others]

@@ -116,11 +116,11 @@ def with_layout(episode: Episode, layout: Layout, fields: Mapping[str, Any] | No
 
 
 def in_layout_of(source: Episode, made: Episode) -> Episode:
-    """`made` came from `source`. In preference data, its fields get the history that it now has."""
+    """`made` came from `source`. Its fields that hold some of the conversation get what it now has."""
     if not isinstance(source.fields, RecordFields):
         return made
     layout, fields = source.fields.layout, dict(made.fields)
-    if layout.verdict and (values := layout.values(made)) is not None:
+    if (layout.verdict or layout.holders.keys() & fields) and (values := layout.values(made)) is not None:
         fields |= {path: value for path, value in values.items() if path in fields}
     elif layout.verdict:
         fields = {k: v for k, v in fields.items() if k not in layout.holders and k not in layout.verdict}
