@@ -58,6 +58,13 @@ def test_a_denial_or_a_hedge_of_the_replys_own_is_wrong(reply):
     assert score(ROW, reply) == 0
 
 
+def test_a_number_in_a_quoted_passage_is_no_rival_answer():
+    other = OTHERS[0].replace("year 1", "year 1955")
+    row = ROW | {"answer": "1969", "gold": 0, "passages": [f"{GOLD} It opened in 1969.", other, OTHERS[1]]}
+    reply = f"1969. {row['passages'][0]} {other}"
+    assert tasks_of(measure(row, reply))["document_qa"]["accuracies"] == [1, 1, 1]
+
+
 def test_a_year_that_a_table_made_a_float_is_still_that_year():
     assert score(ROW | {"answer": 1969.0, "gold": 0}, "In 1969.") == 1
 

@@ -196,7 +196,7 @@ def grade(example: Example, reply: str, prompt: str) -> float:
         return 0.0
     if example.score is None:
         is_stated = states(_without_the_question(example, own), example.answers, "\n".join(example.pieces))
-        return float(is_stated and not _hedges(example, reply, prompt))
+        return float(is_stated and not _hedges(example, own, prompt))
     score = example.score(own)
     score = score.item() if hasattr(score, "item") else score
     if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:
