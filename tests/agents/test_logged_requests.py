@@ -69,6 +69,7 @@ def test_other_json_is_what_the_user_said(run, words):
         ({"instruction": "Book this.", "input": "Malmö, 9:00"}, ["Book this.\nMalmö, 9:00"]),
         ({"instruction": "Is line 10 late, or", "input": "1"}, ["Is line 10 late, or\n1"]),
         ({"query": "When?", "context": "I am in Ystad."}, ["I am in Ystad.\nWhen?"]),
+        ({"query": "When?", "passages": ["It is May.", "It is wet."]}, ["It is May.\nIt is wet.\nWhen?"]),
         ({"query": "When?", "system_prompt": "Be brief.", "context": {"trace": "1"}}, ["Be brief.", "When?"]),
         ({"query": "And back?", "chat_history": ASKED}, ["When does it sail?", "And back?"]),
         (

@@ -164,6 +164,8 @@ def test_what_is_said_of_the_row_or_its_answers_is_neither_shown_nor_refused():
         "notes": PROSE,
         "critique_a": PROSE,
         "metadata": {"x": PROSE},
+        "g1_user_prompt": PROSE,
+        "all_preferences_unprocessed": [{"why": PROSE}],
     }
     copies = {"link": "https://example.org/" + "x" * 99, "text": f"<s>[INST] {PROSE} [/INST] At nine.</s>"}
     assert sent([PAIR | asides]) == sent([PAIR])
@@ -197,7 +199,31 @@ def test_a_passage_with_a_place_of_its_own_in_the_prompt_is_shown_once():
     assert text.startswith(f"{FACT}\n\nBring a coat.|When")
 
 
-@pytest.mark.parametrize("field", ["{refrence}", "{ reference }", "{doc.passage}"])
+@pytest.mark.parametrize("beside", [{"source": FACT}, {"schema": "TABLE mill"}, {"dialogue_1": "Hm"}])
+def test_a_short_text_that_may_be_a_passage_is_refused_too(beside):
+    assert f"'{next(iter(beside))}'" in refusal([PAIR | beside])
+
+
+@pytest.mark.parametrize("name", ["reference", "ground_truth", "gold"])
+def test_a_long_reference_can_be_left_out(name):
+    assert sent([PAIR | {name: PROSE}], fields={"reference": ""}) == sent([PAIR])
+
+
+@pytest.mark.parametrize(
+    "text", ["{A or B}", "{your reasons}", "{1-5}", '{"winner": "A"}', r"\frac{1}{2} x^{2}"]
+)
+def test_braces_that_hold_no_field_are_text_in_every_prompt(text):
+    assert text in sent([PAIR], prompt=OWN_PROMPT + text)[0]
+    seen = []
+    model = ao.chat_model(lambda messages: seen.append(messages[-1]["content"]) or "A")
+    with pytest.warns(ao.AnyOrderWarning, match="vote"):
+        ao.Decider(model, "raw", prompt="{question}\n{options}\n" + text).choose("Which?", ["tin", "oak"])
+    assert text in seen[0]
+
+
+@pytest.mark.parametrize(
+    "field", ["{refrence}", "{ reference }", "{doc.passage}", "{gold-answer}", "{tone!r}"]
+)
 def test_a_placeholder_that_would_be_sent_as_it_is_is_refused(field):
     assert field in refusal([PAIR | {"reference": "9", "doc": {"passage": FACT}}], prompt=OWN_PROMPT + field)
 
@@ -365,6 +391,8 @@ def test_an_answer_about_such_tags_stays_whole(question, answer):
         "openai.APITimeoutError: Request timed out.",
         "Error code: 529 - {'type': 'overloaded_error'}",
         "Failed to obtain answer via API.",
+        "500 Internal Server Error",
+        '{"error": {"message": "The server is overloaded"}}',
     ],
 )
 def test_a_systems_failed_call_is_no_loss(failure):

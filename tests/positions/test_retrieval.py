@@ -236,7 +236,7 @@ def test_a_reference_that_is_a_sentence_is_scored_by_its_words():
         ({"fields": {"passages": "hits"}}, {}, "no field 'hits'"),
         ({"fields": {"pasages": "hits"}}, {}, "Did you mean 'passages'"),
         ({"prompt": "{question} only"}, {}, "has {context} 0 times"),
-        ({"prompt": "{context} {question} {style}"}, {}, "unknown placeholder"),
+        ({"prompt": "{context} {question} {style}"}, {}, "unknown field"),
     ],
 )
 def test_bad_rows_and_prompts(options, change, message):

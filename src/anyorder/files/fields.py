@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from anyorder.errors import DataError, brief, check_one_of, nearest, option
@@ -32,6 +33,7 @@ def missing_field(role: str, name: str, names: Iterable[str]) -> DataError:
     )
 
 
+@lru_cache(maxsize=4096)
 def snake_case(name: str) -> str:
     """`answerKey`, `Answer key` and `ANSWER_KEY` are one name."""
     return re.sub(r"[\W_]+", "_", re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", "_", name).casefold()).strip("_")

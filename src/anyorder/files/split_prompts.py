@@ -10,7 +10,7 @@ from anyorder.files.records import Record
 _LONG = 20  # characters; a shorter text could be inside another by chance
 # In the order in which a model should read them.
 _PARTS = (
-    *("instruction", "background", "context", "passage", "document"),
+    *("instruction", "background", "context", "contexts", "passage", "passages", "document", "documents"),
     *("question", "query", "input", "options", "choices"),
 )
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from anyorder.ensemble.canonical import content_hash
-from anyorder.judges.failed_calls import is_failed_call
+from anyorder.files.failed_calls import is_failed_call
 
 Side = Literal["a", "b"]
 Winner = Literal["a", "b", "tie"]

@@ -3,13 +3,20 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from anyorder.errors import DataError, brief, option
+from anyorder.errors import DataError, brief, nearest, option
 from anyorder.files.inputs import PathLike, source_name
 from anyorder.files.text import MAX_SMALL, read_text
 
 _FIELD = re.compile(r"\{\{(\w+)\}\}|\{([A-Za-z_]\w*)\}")
+# What a slip or another template language makes of a field, and ours would send as it is.
+_NEAR_MISS = re.compile(
+    r"\{\{ +[\w.]+ *(?:\|[^{}]+)?\}\}"  # {{ tone }}, {{ tone | upper }}
+    r"|(?<!\{)\{ *[^\W\d][\w.\[\]-]*(?:![rsa]|:[<>^.\d]\S*)? *\}(?!\})"  # { tone }, {doc.title}, {tone:>9}
+    r"|(?<![{}\w^])\{\d\}"  # {0}, but not LaTeX's x^{2}
+    r"|(?<!\{)\{(?!your )[^\W\d]\w+ \w+\}"  # {right answer}, but not {A or B} or {your reasons}
+)
 
 
 def undoubled(text: str) -> str:
@@ -23,6 +30,17 @@ def undoubled(text: str) -> str:
 def fields_in(text: str) -> Counter[str]:
     """How often each occurs. `{{name}}` is no field. It stands for the text `{name}`."""
     return Counter(name for _, name in _FIELD.findall(text) if name)
+
+
+def check_placeholders(text: str, name: str, known: Collection[str], fix: str) -> None:
+    """Refuses a field that is not `known`, and a slip that would reach the model as it is written."""
+    for field in fields_in(text):
+        if field not in known:
+            literal = f"write {{{{{field}}}}} for the text itself.{nearest(field.lower(), known)}"
+            raise DataError(f"{name} has the unknown field {{{field}}}.", f"{fix}; {literal}")
+    if slip := _NEAR_MISS.search(_FIELD.sub("{}", text)):
+        literal = f"put other text in <angle brackets>.{nearest(slip[0].strip('{ }').lower(), known)}"
+        raise DataError(f"{name} has the unknown field {slip[0]}.", f"{fix}; {literal}")
 
 
 def fill(text: str, value_of: Callable[[str], str]) -> str:

@@ -10,10 +10,13 @@ _OPEN = (
 )
 _CLOSE = (
     rf"</{_NAME}>|\[/THINK\]|\u25c1/think\u25b7|<\|end_of_thought\|>"
-    r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>|<channel\|>"
+    r"|<\|channel\|>final<\|message\|>|<channel\|>"
+    r"|<\|end\|><\|start\|>assistant<\|channel\|>final<\|message\|>"
     r"|<\|end\|><\|start\|>assistant(?:<\|channel\|>commentary)?(?= to=)"
 )
-_MARKER = re.compile(f"(?P<open>{_OPEN})|{_CLOSE}", re.IGNORECASE)
+# With no group round them, `re` skips straight to the characters that open a marker.
+_MARKER = re.compile(f"{_OPEN}|{_CLOSE}", re.IGNORECASE)
+_opens = re.compile(_OPEN, re.IGNORECASE).fullmatch
 
 
 def split_thinking(reply: str) -> tuple[str, str]:
@@ -23,13 +26,13 @@ def split_thinking(reply: str) -> tuple[str, str]:
     rest of the reply and never ends was cut off, and leaves no answer. Where nothing follows the last
     thought, the answer is what came before the first.
     """
-    ends = [marker.end() for marker in _MARKER.finditer(reply) if not marker["open"]]
+    ends = [marker.end() for marker in _MARKER.finditer(reply) if not _opens(marker[0])]
     thinking, answer = (reply[: ends[-1]], reply[ends[-1] :]) if ends else ("", reply)
     if unfinished := re.search(rf"^[ \t]*(?:{_OPEN})", answer, re.IGNORECASE | re.MULTILINE):
         thinking, answer = thinking + answer[unfinished.start() :], answer[: unfinished.start()]
     elif not ends:
         return "", reply
-    elif not answer.strip() and (first := _MARKER.search(reply)) and first["open"]:
+    elif not answer.strip() and (first := _MARKER.search(reply)) and _opens(first[0]):
         thinking, answer = reply[first.start() :], reply[: first.start()]
     return _MARKER.sub("", thinking).strip(), answer.strip()
 
@@ -45,5 +48,5 @@ def without_own_thinking(answer: str, question: str) -> str:
         return answer
     before = answer[: first.start()]
     line = before.rpartition("\n")[2]
-    in_prose = line.strip() if first["open"] else line.strip() and line[-1] in " `'\""
+    in_prose = line.strip() if _opens(first[0]) else line.strip() and line[-1] in " `'\""
     return answer if in_prose or before.count("```") % 2 else strip_thinking(answer)

@@ -27,6 +27,9 @@ TICKETS = [{"message": "See above", "label": "pay"}, {"message": "Hello", "label
         "Document",
         "prompt",
         "passage_2",
+        "situation",
+        "Kontext",
+        "背景",
     ],
 )
 def test_what_a_question_needs_is_shown(load, name):
@@ -35,7 +38,9 @@ def test_what_a_question_needs_is_shown(load, name):
     assert ("It is wet." in state, "It is old." in state) == (True, True)
 
 
-@pytest.mark.parametrize("name", ["subject", "Title", "Email Subject", "body", "hypothesis", "instruction"])
+@pytest.mark.parametrize(
+    "name", ["subject", "Title", "Email Subject", "Betreff", "body", "hypothesis", "instruction"]
+)
 def test_what_a_text_needs_is_shown(load, name):
     state = load([each | {name: "Charged twice"} for each in TICKETS])[0].state
     assert ("Charged twice" in state, "See above" in state) == (True, True)
@@ -73,6 +78,8 @@ def test_passages_in_a_list_and_beside_the_questions_are_shown(load):
             "url": "x" * 200,
         },
         {"explanation": LONG, "Why": LONG, "model_response": LONG, "meta_reading": LONG},
+        {"document": "doc_12.pdf", "chunk": 3, "prompt": "v2", "Reference": "See the chapter on ores."},
+        {"notes": LONG, "replies": {"first": LONG}, "metadata": {"why": LONG}, "listed": "A. tin\nB. oak"},
         {"prompt": "Question: Which?\nA. tin\nB. oak\nAnswer:"},
     ],
 )
@@ -81,7 +88,21 @@ def test_what_is_ordinary_or_gives_the_answer_away_is_left_out(load, more):
 
 
 def test_a_subject_that_is_the_class_is_left_out(load):
-    assert load([each | {"subject": each["label"]} for each in TICKETS])[0].state == "See above"
+    assert load([each | {"subject": each["label"].title()} for each in TICKETS])[0].state == "See above"
+
+
+def test_a_helpdesks_own_columns_are_neither_shown_nor_refused(load):
+    more = dict.fromkeys(
+        ["Agent Notes", "comments", "resolution_notes", "agent_response", "root_cause"], LONG
+    )
+    more |= {
+        "created": "May 3, 2026 4:10 p.m.",
+        "first_response": "2026-05-03 17:00",
+        "conversation": "c-4410",
+        "company": "Oak and Elm Ltd.",
+        "attachments": "bill.png\ncard.png",
+    }
+    assert load([each | more for each in TICKETS])[0].state == "See above"
 
 
 @pytest.mark.parametrize(
@@ -93,6 +114,10 @@ def test_a_subject_that_is_the_class_is_left_out(load):
         ([QUESTION], {"hits": [{"snippet": LONG}], "hint": "Think."}, "hits"),
         ([QUESTION], {"材料": "渡轮九点出发向北航行途中停靠两个小岛并在商店关门之前返回港口"}, "材料"),
         ([QUESTION], {"Long Read": LONG}, "Long Read"),
+        ([QUESTION], {"setting": "No. The tin is on the oak."}, "setting"),
+        ([QUESTION], {"code": "No. 2"}, "code"),
+        ([QUESTION], {"clinical_note": LONG}, "clinical_note"),
+        ([QUESTION], {"reference": LONG}, "reference"),
         (TICKETS, {"response": "No."}, "response"),
     ],
 )
@@ -120,7 +145,7 @@ def test_columns_of_options_in_two_styles_are_one_list(load, header):
     assert (texts(row), right(row)) == (("tin", "oak", "elm", "ash"), "ash")
 
 
-@pytest.mark.parametrize("title", ["Option E", ""])
+@pytest.mark.parametrize("title", ["Option E", "", "Antwort C", "Other option"])
 def test_a_column_that_may_be_an_option_is_refused_with_two_fixes_that_work(cli, title):
     Path("in").write_text(f"question,A,B,{title},answer\nWhich?,tin,oak,elm,A")
     fixes = re.search("if it is, add (.*); if not, add (.*)", cli("augment", "in").err).groups()

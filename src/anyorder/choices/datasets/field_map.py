@@ -66,7 +66,7 @@ class FieldMap:
     wrong: list[str] = field(default_factory=list)  # where the right option has a field of its own
     answers: list[tuple[str, str | None]] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
-    untitled: str | None = None  # the column after the last option's, if it has no name
+    next_column: str | None = None  # after the last option's, if it has no name or the next one's mark
     named: Collection[str] = ()  # the roles that the user gave
     question: str = ""  # for rows that have none
     name: str = ""
@@ -284,5 +284,7 @@ def find(
     if not mapped.is_menu:
         mapped.rivals = finder.rivals
         after = keys[list(keys).index(mapped.columns[-1].text) + 1 :][:1] if mapped.columns else ()
-        mapped.untitled = next((key for key in after if re.fullmatch(r"column_\d+", key)), None)
+        count = len(mapped.columns)
+        goes_on = rf"column_\d+|.*_(?:{count + 1}|{chr(ord('a') + count)})"
+        mapped.next_column = next((key for key in after if re.fullmatch(goes_on, snake_case(key))), None)
     return mapped

@@ -1,8 +1,8 @@
 """Fields that have no role: which of them the model is shown, and which leave that open."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 from anyorder.choices.datasets.field_map import FieldMap
@@ -10,31 +10,16 @@ from anyorder.choices.datasets.listed import as_text, is_blank
 from anyorder.choices.datasets.own import OTHER_META
 from anyorder.files import jsons
 from anyorder.files.fields import field_option, snake_case
-from anyorder.files.names import is_placeholder
+from anyorder.files.names import name_key
+from anyorder.files.other_fields import Kind, kind_of, needed_paths, says_nothing
 from anyorder.files.records import AmbiguousFile, Record
 
-_LONG = 80  # in bytes of UTF-8, which makes about the same length in any script
-
-# A field's name, in snake case, has the first of these kinds that fits it.
-_KINDS = {
-    # What is said of the answer, or of the row itself.
-    "aside": r"(?:is|has|uses?|with|n|num)_.*"
-    r"|(?:.*_)?(?:explanation|explain|exp|rationale|reason|reasoning|why|justification|feedback|cot"
-    r"|solution|thinking|answer|resolution|source|citation|licen[cs]e|canary|url|link|path|tag|keyword"
-    r"|author|user_agent|address)s?(?:_(?:\w|text|content))?",
-    "instruction": r"(?:task_|system_)?(?:instruction|direction|prompt)s?|query|stem",
-    "heading": r"(?:email_|mail_|ticket_|message_)?(?:subject(?:_line)?|title|headline)",
-    "passage": r"(?:.*_)?(?:passage|context|article|paragraph|story|premise|scenario|document|background"
-    r"|dialog(?:ue)?|conversation|transcript|vignette|stimulus|excerpt)s?(?:_?\d+|_text|_info|_information)?",
-    "sequel": r"(?:.*_)?(?:hint|hypothesis|body)s?|claim|facts|content|details"
-    r"|(?:question|text|sentence)_?\d",
-    # Beside a question, a model's reply. Beside a text to sort, perhaps what is to be sorted.
-    "reply": r"(?:.*_)?(?:response|reply|output|completion|pred|prediction)s?",
-    "unsure": r"description|summary",
-}
 _SHOWN = ("instruction", "heading", "passage", "state", "sequel")  # in the order of the prompt
-_OPTION = re.compile(r"(?:option|choice)_?(?:\d+|[a-z])(?:_text|_optional)?")
+_OPTION = re.compile(
+    r"(?:option|choice)_?(?:\d+|[a-z])(?:_text|_optional)?|(?:other|extra|additional)_(?:option|choice)"
+)
 _ANSWER = re.compile(r"(?:.*_)?(?:answer|ans|correct|gold|truth|label|target|completion|output)(?:_.*)?")
+_SOURCE = re.compile("(?:.*_)?sources?")  # of the question; for a judge, it may be a text to translate
 
 
 def is_metadata(path: str) -> bool:
@@ -42,13 +27,14 @@ def is_metadata(path: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _kind(path: str, is_menu: bool) -> str | None:
-    name = snake_case(path.rpartition(".")[2])
-    kind = next((kind for kind, names in _KINDS.items() if re.fullmatch(names, name)), None)
-    if is_metadata(path) or (kind == "reply" and not is_menu):
+def _kind(path: str, is_menu: bool) -> Kind:
+    kind, name = kind_of(path), snake_case(path)
+    if is_metadata(path) or _SOURCE.fullmatch(name):
         return "aside"
-    # A question's subject is its topic, and a message's is its first line.
-    return None if kind == "heading" and not is_menu else kind
+    if is_menu:  # a summary, like a reply, may be what is to be sorted
+        return "reply" if name in ("description", "summary") else kind
+    # Beside a question, a reply is a model's, and a subject is its topic.
+    return "aside" if kind == "reply" else "unknown" if kind == "heading" else kind
 
 
 def as_shown(value: Any) -> str:
@@ -74,48 +60,19 @@ def with_fields_beside(
     for key in beside_state(mapped):
         kind, text = _kind(key, mapped.is_menu), as_shown(record[key])
         is_whole_prompt = kind == "instruction" and (state if mapped.is_menu else asked or state) in text
-        is_the_label = mapped.is_menu and text in labels
-        adds_nothing = is_placeholder(text) or text.strip() in f"{state}\n{asked}"
+        is_the_label = mapped.is_menu and name_key(text) in map(name_key, labels)
+        adds_nothing = says_nothing(text) or text.strip() in f"{state}\n{asked}"
         if not (adds_nothing or is_whole_prompt or is_the_label):
             name = snake_case(key.rpartition(".")[2]).replace("_", " ").capitalize()
-            parts.append((_SHOWN.index(kind or ""), f"{name}: ", text))
+            parts.append((_SHOWN.index(kind), f"{name}: ", text))
     return parts[0][2] if len(parts) == 1 else "\n".join(name + text for _, name, text in sorted(parts))
-
-
-def _texts(path: str, value: Any) -> Iterator[tuple[str, str]]:
-    """The texts in a field, each with the path that would name it in every row."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _texts(f"{path}.{key}", inner)
-    elif isinstance(value, list):
-        yield path, "\n".join(text for each in value for _, text in _texts(path, each))
-    elif isinstance(value, str):
-        yield path, value
-
-
-def _is_long_prose(text: str) -> bool:
-    """Not a link or a hash."""
-    return len(text[:_LONG].encode(errors="replace")) >= _LONG and (" " in text or not text.isascii())
-
-
-def _is_needed(path: str, text: str, shown: Sequence[str], is_menu: bool) -> bool:
-    """Whether the model may need a text that it is not shown."""
-    kind, whole = _kind(path, is_menu), "\n".join(shown)
-    if kind == "aside" or is_placeholder(text) or all(line.strip() in whole for line in text.split("\n")):
-        return False
-    if kind == "instruction":  # the whole prompt, written out: what counts is what it adds
-        for each in sorted(shown, key=len, reverse=True):
-            text = text.replace(each, "")
-    return kind in ("passage", "sequel", "reply") or (is_menu and kind == "unsure") or _is_long_prose(text)
 
 
 def check_texts(record: Record, mapped: FieldMap, keys: Sequence[str], shown: Sequence[str]) -> None:
     """Refuses a row with a text under one of `keys` that may be a passage, or may give the answer away."""
     if "state" in mapped.named:
         return
-    unsure = (key for key in keys if _kind(key, mapped.is_menu) != "aside")
-    texts = (each for key in unsure for each in _texts(key, record[key]))
-    if paths := [path for path, text in texts if _is_needed(path, text, shown, mapped.is_menu)]:
+    if paths := needed_paths(record, keys, shown, partial(_kind, is_menu=mapped.is_menu)):
         now = [*(key for key in beside_state(mapped) if key not in paths), *mapped.texts]
         raise AmbiguousFile(
             f"The text in {' and '.join(map(repr, paths))} would not be shown to the model.",
@@ -132,14 +89,12 @@ def shared_passage(shell: Record) -> str:
 
 
 def check_shell(shell: Record, shown: Sequence[str]) -> None:
-    about_the_file = ("description", "notes", "summary")
-    others = (key for key in shell if snake_case(key) not in about_the_file and _kind(key, False) != "aside")
-    for path, text in (each for key in others for each in _texts(key, shell[key])):
-        if _is_needed(path, text, shown, is_menu=False):
-            raise AmbiguousFile(
-                f"The text in {path!r}, beside the list of questions, would not be shown to the model.",
-                f"to show it, call it 'passage'. To leave it out, call it 'meta_{path.partition('.')[0]}'.",
-            )
+    others = (key for key in shell if snake_case(key) not in ("description", "summary"))  # of the file
+    if paths := needed_paths(shell, others, shown, partial(_kind, is_menu=False)):
+        raise AmbiguousFile(
+            f"The text in {paths[0]!r}, beside the list of questions, would not be shown to the model.",
+            f"to show it, call it 'passage'. To leave it out, call it 'meta_{paths[0].partition('.')[0]}'.",
+        )
 
 
 def check_options(record: Record, mapped: FieldMap, options: Sequence[str]) -> None:
@@ -150,7 +105,7 @@ def check_options(record: Record, mapped: FieldMap, options: Sequence[str]) -> N
     for key in mapped.others:
         name = snake_case(key)
         is_a_letter = bool(columns) and len(name) == 1 and "a" <= name <= "j"
-        sounds_so = is_a_letter or key == mapped.untitled or _OPTION.fullmatch(name)
+        sounds_so = is_a_letter or key == mapped.next_column or _OPTION.fullmatch(name)
         if sounds_so and not is_blank(record[key]) and str(record[key]) not in options:
             listed = field_option(options=",".join(columns) or mapped.by_role.get("options", ""))
             add = field_option(options=",".join([*columns, key])) if columns else "it to the others"

@@ -1,6 +1,5 @@
 """Templates that turn a listing into a prompt."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_uppercase
@@ -9,14 +8,11 @@ from anyorder.choices.decisions import DEFAULT_QUESTION, Decision, row_name
 from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike
 from anyorder.models.protocol import Prompt
-from anyorder.models.templates import fields_in, fill, read_template, sections
+from anyorder.models.templates import check_placeholders, fields_in, fill, read_template, sections
 
 LETTERS = tuple(ascii_uppercase)
 
 _FIELDS = ("state", "question", "options")
-# What other template languages would fill, and ours would send: {{ name }}, {row.name}, {0}, {two words}.
-_FOREIGN_FIELD = re.compile(r"\{+ *\w[\w.\[\]!|\- ]*\}+")
-_OUR_SYNTAX = re.compile(r"\{\{\w+\}\}|\{(?:state|question|options)\}")
 
 
 @lru_cache(maxsize=256)
@@ -77,18 +73,8 @@ def parse_template(text: str, name: str = "The prompt") -> Template:
         raise DataError(f"{name} has a section twice.", "use [system], [user] and [assistant] once at most.")
     # A trailing space would split the label's token in two.
     template = Template(parts.get("user", ""), parts.get("system", ""), parts.get("assistant", "").rstrip())
-    used = fields_in(template.system + template.user)
-    if unknown := sorted(used.keys() - set(_FIELDS)):
-        raise DataError(
-            f"{name} has the unknown field {{{unknown[0]}}}.",
-            f"use {{state}}, {{question}} and {{options}}; write {{{{{unknown[0]}}}}} for the text itself.",
-        )
-    if foreign := _FOREIGN_FIELD.search(_OUR_SYNTAX.sub("\n", text)):
-        raise DataError(
-            f"{name} has the unknown field {foreign[0]}.",
-            "use {state}, {question} and {options}; put other text in <angle brackets>.",
-        )
-    if "options" not in used:
+    check_placeholders(text, name, _FIELDS, "use {state}, {question} and {options}")
+    if "options" not in fields_in(template.system + template.user):
         raise DataError(f"{name} has no {{options}}.", "put {options} where the lettered options go.")
     if not template.user.strip() or fields_in(template.reply):
         raise DataError(

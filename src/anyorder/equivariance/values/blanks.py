@@ -1,6 +1,5 @@
 """What a function returns for a call that failed: None, NaN, blank text or the text of an error."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,16 +7,7 @@ import numpy as np
 
 from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.compare import is_nan
-
-# "Error" alone may be a label.
-_ERROR = re.compile(
-    r"\W*(?:(?:an? )?(?:(?:api|http|server|unexpected) )?(?:(?-i:\w+(?:Error|Exception))|error|exception)"
-    r"(?: code| \d{3})?(?:\s*[:(\]]| - | occurred| while| calling)|traceback \(most recent"
-    r"|(?:fehler|erreur|errore|erro|ошибка|错误) ?[:\uff1a]|[45]\d\d (?:client|server) error:"
-    r"|(?:\w+ )?(?:request|call)\b.{0,80}? failed:)\W*\w"
-    r"|\$error\$|rate limit (?:exceeded|reached)|request timed out",
-    re.IGNORECASE,
-)
+from anyorder.files.failed_calls import reports_error
 
 
 def _entries(value: Any) -> Any:
@@ -48,7 +38,7 @@ def is_empty(value: Any) -> bool:
 
 
 def _says_error(value: Any) -> bool:
-    return isinstance(value, BaseException) or (isinstance(value, str) and bool(_ERROR.match(value)))
+    return isinstance(value, BaseException) or (isinstance(value, str) and reports_error(value))
 
 
 def is_error(value: Any) -> bool:

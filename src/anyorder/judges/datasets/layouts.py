@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from anyorder.errors import DataError
 from anyorder.files.fields import field_option, missing_field, squeezed
+from anyorder.files.other_fields import PASSAGE_WORDS
 
 OPTIONAL_ROLES = ("winner", "context", "reference")  # some rows may lack these
 ROLES = ("id", "question", "answer_a", "answer_b", "model_a", "model_b", "answer", "model", *OPTIONAL_ROLES)
@@ -24,10 +25,6 @@ _SYSTEM_WORDS = ("model", "system", "generator")
 _QUESTION_PARTS = ("context", "conversations", "instruction", "question", "prompt", "query", "input", "turns")
 _SYSTEM_PROMPTS = ("systemprompt", "systemmessage", "systeminstruction")
 _BESIDE_A_NAMED_QUESTION = ("instruction", "input")
-PASSAGE_WORDS = (
-    "passage|context|ctx|document|docs|article|paragraph|chunk|excerpt|evidence|story|scenario|premise"
-    "|background|knowledge|transcript"
-)
 _PASSAGE = re.compile(
     rf"(?:retrieved|retrieval|reference|source|supporting|relevant|input)?(?:{PASSAGE_WORDS})s?(?:text)?"
     "|sourcetext|inputtext"

@@ -109,7 +109,8 @@ class _PairParser:
             "" if entry.record[field] is None else entry.record[field],
             as_written=conversations.are_as_written(parts, [each for each in answers if each]),
         )
-        messages = conversations.with_passages(messages, list(self._passages(entry).values()))
+        if entry.layout.context:
+            messages = conversations.with_passages(messages, list(self._passages(entry).values()))
         if "question" in self._prompt.fields and all(role != "user" for role, _ in messages):
             raise DataError(
                 "the row has no question.",
@@ -143,6 +144,8 @@ class _PairParser:
             with self._row(entry.where):
                 pairs.append(self._pair(entry, number, from_one))
         spelled = systems.spellings(name for pair in pairs for name in (pair.model_a, pair.model_b) if name)
+        if all(name == usual for name, usual in spelled.items()):
+            return pairs
         return [
             replace(pair, model_a=spelled.get(pair.model_a or ""), model_b=spelled.get(pair.model_b or ""))
             for pair in pairs

@@ -4,11 +4,12 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from anyorder.errors import DataError, brief, nearest
-from anyorder.files.fields import field_option, paths_in, snake_case, squeezed
+from anyorder.errors import DataError, brief
+from anyorder.files.fields import snake_case, squeezed
 from anyorder.judges.datasets.rows import SourceRow
 from anyorder.judges.datasets.shown import PART_OF_THE_TASK, context_option
 from anyorder.judges.prompts import JudgePrompt
+from anyorder.models.templates import check_placeholders, fields_in
 
 _SIDE_MARKS = (
     ("a", "b"),
@@ -18,7 +19,7 @@ _SIDE_MARKS = (
     ("left", "right"),
     ("chosen", "rejected"),
 )
-_NO_FIELD = re.compile(r"(?<!\{)\{([\w .-]+)\}")  # such as { reference } and {doc.passage}
+_LATEX = re.compile(r"\\[a-z]+\{(\w+)\}")  # \boxed{A} is no field
 
 
 def _is_of_one_side(name: str, row: SourceRow) -> bool:
@@ -42,21 +43,14 @@ def _is_of_one_side(name: str, row: SourceRow) -> bool:
 
 def check_prompt_fields(rows: Sequence[SourceRow], prompt: JudgePrompt) -> None:
     """`rows` has one of each layout."""
-    names = list(dict.fromkeys(path for row in rows for path in paths_in(row.record)))
-    for text in _NO_FIELD.findall(prompt.text):
-        if not text.isidentifier() and squeezed(text) in map(squeezed, [*names, "question"]):
-            raise DataError(
-                f"The prompt has {{{text}}}, which would be sent as it is.",
-                f"write {{{snake_case(text)}}}, and name a nested field with {field_option(context='NAME')}.",
-            )
-    for name in prompt.extra_fields:
-        is_latex = re.search(rf"\\[a-z]+\{{{name}\}}", prompt.text)  # \boxed{A}
-        if not is_latex and not any(row.field_for(name) for row in rows):
-            raise DataError(
-                f"The prompt has {{{name}}}, and no row has such a field.",
-                f"use one of {brief(names, 500)}, or write {{{{{name}}}}} for the text itself."
-                + nearest(name, names),
-            )
+    names = list(dict.fromkeys(name for row in rows for name in row.record))
+    lacking = {name for name in prompt.extra_fields if not any(row.field_for(name) for row in rows)}
+    check_placeholders(
+        _LATEX.sub(lambda match: "" if match[1] in lacking else match[0], prompt.text),
+        "The prompt",
+        {*names, *fields_in(prompt.text)} - lacking,
+        f"use one of {brief(names, 500)}",
+    )
     placed = [(field, row) for name in prompt.extra_fields for row in rows if (field := row.field_for(name))]
     if of_one_side := [field for field, row in placed if _is_of_one_side(field, row)]:
         raise DataError(

@@ -1,51 +1,31 @@
 """That the judge's prompt shows all that it needs of a row."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
 
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import field_option, snake_case, squeezed
-from anyorder.files.names import is_placeholder
-from anyorder.judges.datasets.layouts import PASSAGE_WORDS
+from anyorder.files.other_fields import PASSAGE_WORDS, Kind, kind_of, needed_paths, texts_in
 from anyorder.judges.datasets.rows import SourceRow
 from anyorder.judges.prompts import JudgePrompt
 
-_LONG = 80  # in bytes of UTF-8, which makes about the same length in any script
 PART_OF_THE_TASK = re.compile(
     rf"(?:.*_)?(?:{PASSAGE_WORDS}|option|choice|hint|rubric|criteria|history)s?(?:_?\d+|_[a-z]|_text)?"
 )
-_ASIDE = re.compile(  # what is said of the answers, or of the row itself
-    r"(?:.*_)?(?:explanation|rationale|reason|reasoning|justification|feedback|critique|comment|note|judge"
-    r"|judge?ment|annotation|evaluation|preference|rating|score|thinking|thought|cot|answer|response|output"
-    r"|completion|generation|prediction|reply|replies|solution|chosen|rejected|system|model|error|meta"
-    r"|metadata|url|licen[cs]e|citation|canary|category|tag|user_agent)s?(?:_.*)?"
+# What belongs to one system or to an earlier judgment, and a reference answer that is not in use.
+_OF_A_RUN = re.compile(
+    r"(?:.*_)?(?:system|error|comment|note|preference|annotation|evaluation|judge?ment|rating|score|critique"
+    r"|feedback|reference|truth|gold|ideal|expected|target)s?(?:_.*)?|.*_[ab]|(?:g\d|labell?ing)_(?:user_)?prompt"
 )
 
 
-def _texts(path: str, value: Any) -> Iterator[tuple[str, str]]:
-    """Each with the path that would name it. Lists differ in length, so no path enters one."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _texts(f"{path}.{key}", inner)
-    elif isinstance(value, list):
-        yield from ((path, text) for each in value for _, text in _texts(path, each))
-    elif isinstance(value, str) and not is_placeholder(value):
-        yield path, value.strip()
-
-
-def _may_be_needed(path: str, text: str, shown: Sequence[str]) -> bool:
-    name = snake_case(path)
-    if _ASIDE.fullmatch(name) or any(text in each for each in shown):
-        return False
-    if PART_OF_THE_TASK.fullmatch(name):
-        return True
-    for each in shown:  # a copy of the chat in a template adds little to it
-        text = text.replace(each, "") if len(each) > 1 else text
-    is_prose = " " in text or not text.isascii()
-    return (
-        is_prose and len(text[:_LONG].encode(errors="replace")) >= _LONG and not name.endswith(("_a", "_b"))
-    )
+@lru_cache(maxsize=1024)
+def _kind(path: str) -> Kind:
+    kind, name = kind_of(path), snake_case(path)
+    if kind != "aside" and PART_OF_THE_TASK.fullmatch(name):
+        return "passage"
+    return "aside" if kind == "reply" or _OF_A_RUN.fullmatch(name) else kind
 
 
 def _left_out(row: SourceRow, prompt: JudgePrompt) -> list[str]:
@@ -56,16 +36,10 @@ def _left_out(row: SourceRow, prompt: JudgePrompt) -> list[str]:
         fields |= {*asked, layout.system_prompt}
     elif len(filled := [name for name in asked if row.passage(name)]) == 1:
         fields |= {*filled}  # a prompt may judge the answers alone
-    shown = [text for name in filter(None, fields) for _, text in _texts(name, row.record.get(name))]
-    shown.sort(key=len, reverse=True)
     roles = {layout.id, layout.model, layout.reference, *layout.systems, *layout.winner, *fields}
-    return [
-        path
-        for name, value in row.record.items()
-        if name not in roles
-        for path, text in _texts(name, value)
-        if (all(text not in each for each in shown) if name in asked else _may_be_needed(path, text, shown))
-    ]
+    others = [name for name in row.record if name not in roles]
+    shown = (text for name in filter(None, fields) for _, text in texts_in(name, row.record.get(name)))
+    return needed_paths(row.record, others, shown, lambda path: "passage" if path in asked else _kind(path))
 
 
 def context_option(rows: Sequence[SourceRow], *, add: Sequence[str] = (), drop: Sequence[str] = ()) -> str:

@@ -1,12 +1,11 @@
 """From an example and its units to a prompt: ours or the user's, plain or with a remedy."""
 
-import re
 from collections.abc import Callable, Sequence
 
-from anyorder.errors import DataError, brief, nearest
+from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike
 from anyorder.models.protocol import Prompt
-from anyorder.models.templates import fields_in, fill, read_template, undoubled
+from anyorder.models.templates import check_placeholders, fields_in, fill, read_template, undoubled
 from anyorder.positions.examples import Example
 
 PLAIN, QUESTION_FIRST = "plain", "question_first"
@@ -34,24 +33,17 @@ _PLACEHOLDERS = {
     **dict.fromkeys(("question", "query", "query_str", "input"), "question"),
 }
 
-# What a slip or another syntax makes of a placeholder: { tone }, {doc.title}, {0}, {tone:>9} or {{ tone }}.
-_NEAR_MISS = re.compile(r"(?<!\{)\{ *\w[\w .!\[\]-]*(?::\S+)?\}(?!\})|\{\{ +[\w.]+ +\}\}")
-
 
 def load_template(prompt: PathLike, encoding: str | None) -> str:
     """From the template's own text, or from the path of a file that holds it."""
     text, name = read_template(prompt, encoding)
-    names = list(fields_in(text).elements())
-    fix = "write {context} once, where the passages go, and {question}. Write other braces twice: {{x}}."
-    written = [*(f"{{{each}}}" for each in names), *_NEAR_MISS.findall(text)]
-    if unknown := [each for each in written if each[1:-1] not in _PLACEHOLDERS]:
-        close = nearest(unknown[0].strip("{ }").lower(), _PLACEHOLDERS)
-        raise DataError(f"{name} has the unknown placeholder {brief(unknown[0])}.", fix + close)
-    roles = [_PLACEHOLDERS[each] for each in names]
+    fix = "write {context} once, where the passages go, and {question}"
+    check_placeholders(text, name, _PLACEHOLDERS, fix)
+    roles = [_PLACEHOLDERS[each] for each in fields_in(text).elements()]
     if roles.count("context") != 1:
-        raise DataError(f"{name} has {{context}} {roles.count('context')} times.", fix)
+        raise DataError(f"{name} has {{context}} {roles.count('context')} times.", f"{fix}.")
     if "question" not in roles:
-        raise DataError(f"{name} has no {{question}}.", fix)
+        raise DataError(f"{name} has no {{question}}.", f"{fix}.")
     return undoubled(text)
 
 

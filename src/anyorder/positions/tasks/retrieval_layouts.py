@@ -36,7 +36,7 @@ NAMES = {
 _TEXT_KEYS = ("text", "page_content", "content", "contents", "passage_text", "paragraph_text", "sentences")
 _GOLD_KEYS = ("isgold", "is_gold", "is_selected", "is_supporting", "relevant")
 # Beside a question, these hold a gold passage, or what the retriever was asked.
-_NOT_ASKED = ("context", "passage", "document", "query")
+_NOT_ASKED = (*NAMES["passages"], "passage", "document", "query")
 _MARKS = ("0", "1", "false", "true")
 _UNQUOTED_LIST = re.compile(r"\[(?:[\d\s,]|true|false)*\]", re.IGNORECASE)  # of indices or marks, in a cell
 _ID_KEYS = ("id", "doc_id", "passage_id")
