@@ -120,7 +120,12 @@ def conversations(path):
     for mutator in BUILT_IN:
         ao.write_episodes(ao.mutate(episodes, mutator.__name__), out, format="input")
     for kind in ("messages", "sharegpt", "parlai"):
-        ao.write_episodes(episodes, out, format=kind)
+        try:
+            ao.write_episodes(episodes, out, format=kind)
+        except ao.DataError as error:
+            if "ParlAI text cannot hold" in error.cause:
+                continue
+            raise
         again = read_back(ao.load_episodes, out)
         assert len(again) == len(episodes)
         if kind != "parlai":
@@ -185,8 +190,11 @@ def program_rows(path):
 
 @target((STORED / "prior.json").read_text())
 def saved_priors(path):
+    def Planted(rows):  # the name that it was saved under
+        return [[1, 2]] * len(rows)
+
     priors.load(path)
-    answer = ao.Decider(lambda rows: [[1, 2]] * len(rows), "cyclic", prior=path).choose("Q", ["pay", "post"])
+    answer = ao.Decider(Planted, "cyclic", prior=path).choose("Q", ["pay", "post"])
     assert abs(sum(answer.probabilities.values()) - 1) < 1e-9
 
 
