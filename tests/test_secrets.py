@@ -5,6 +5,7 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,6 +21,15 @@ QUOTED = [
     f"Incorrect API key provided: {SECRET}.",
     f'bad body {{"api_key": "{SECRET}"}}',
     f"no access for sk-proj-{SECRET}",
+    f"cannot clone https://{SECRET}@git.test/repo",
+    f"cannot connect to postgres://app:p@ss/{SECRET}@db.test/main",
+    f"sent [(b'x-api-key', b'{SECRET}')]",
+    f"Invalid token: {SECRET}",
+    f"sent Cookie: session={SECRET}",
+    f"redirected to login?next=%2Fv1%3Fkey%3D{SECRET}",
+    f"https://functions.test/run?code={SECRET}",
+    f"no access for xai-{SECRET}",
+    f"cannot parse -----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----",
     f"{'long ' * 56}?key={SECRET}",  # where a message is cut short
 ]
 CASES = [{"items": ["a", "b", f"c{k}"]} for k in range(4)]
@@ -54,6 +64,9 @@ def test_a_key_in_a_functions_exception(tmp_path, message):
         (lambda secret: {"token": secret}, "u8Hy2Ws6Ed4Rf1Tg9Jk3"),
         (lambda secret: {"config": {"user": "ann", "db_password": secret}}, "tr0ub4dor"),
         (lambda secret: {"headers": {"Authorization": f"Bearer {secret}"}}, "p3Oi7Uy1Tr5Ew9Qa2Sd6"),
+        (lambda secret: {"auth": ("ann", secret)}, "m4Nb8Vc2Xz6Lk1Jh5Gf9"),
+        (lambda secret: {"api_keys": [secret.encode()]}, "w2Qe6Rt1Yu5Io9Pa3Sd7"),
+        (lambda secret: {"client": SimpleNamespace(api_key=secret)}, "z9Xc5Vb1Nm7As3Df8Gh4"),
     ],
 )
 def test_a_key_among_a_cases_arguments(tmp_path, argument, secret):
@@ -77,6 +90,30 @@ def test_a_key_that_a_function_returns_or_was_bound_to(tmp_path):
     text = shown(ao.sensitivity(bound, CASES), tmp_path / "sensitivity")
     text += shown(ao.audit(bound, ["a", "b"], outputs=ao.Invariant()), tmp_path / "audit")
     assert ("Error at" in text, leaks(text)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("code", "secret"),
+    [
+        ("KEY = '@'\ndef ask(items):\n    raise ValueError(KEY + ' has expired')", "b7Hn3Mj9Ku5Yt1Gr6Fe2"),
+        ("def ask(items, password='@'):\n    raise ValueError(password + ' has expired')", "c0rrect-h0rse"),
+        ("API_KEY = '@'\nraise ValueError(API_KEY + ' has expired')", "v5Tg1Bh7Yn3Uj9Mk4Il8"),
+    ],
+)
+def test_a_key_that_a_model_file_holds_and_quotes_bare(cli, code, secret):
+    Path("mine.py").write_text(code.replace("@", secret))
+    said = cli("decide", "--options", "a", "b", "--question", "Which?", "--model", "mine.py:ask").err
+    assert ("has expired" in said, leaks(said, secret)) == (True, False)
+
+
+def test_a_key_that_a_measured_function_holds_and_quotes_bare(tmp_path):
+    def first(items, api_key="n6Ed2Rf8Tg4Yh1Uj7Ik3"):
+        if items[0] == "b":
+            raise ValueError(f"Illegal header value {api_key.encode()}")
+        return items[0]
+
+    text = shown(ao.sensitivity(first, CASES), tmp_path)
+    assert ("Illegal header" in text, leaks(text, *first.__defaults__)) == (True, False)
 
 
 def test_a_key_from_the_environment_in_errors_warnings_and_logs(monkeypatch, caplog):
@@ -129,11 +166,19 @@ def test_a_key_in_a_models_exception_reaches_no_commands_output(cli, line, alway
         'Key: "2a8d601d-1d69-4e64-9f90-8ad825a74195"',
         "The secret number is 48213977, and the field is EMPTY",
         "http://localhost:8000/v1?page=2",
+        "https://shop.test/list?sort_key=date&page_token=2",
+        "give sort_key='chunk_id2', or primary_key=customer_id1",
+        "the secret 1990s-era plan, and cookie recipes-2024.pdf",
+        "connect(password=None)",
+        "risk-sk-2024-Assessment-final and sk-learn-tutorial-2024",
+        "/srv/app/google.json was not found",
+        {"authorization": "denied", "cookie": "chocolate", "key": "high_school_math_2019_q12"},
     ],
 )
 def test_ordinary_text_stays(tmp_path, monkeypatch, text):
     monkeypatch.setenv("OPENAI_API_KEY", "EMPTY")
-    ao.sensitivity(lambda items: items[0], [{"items": [text, "b"]}]).save(tmp_path)
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "/srv/app/google.json")
+    ao.sensitivity(lambda items: text if items[0] == "a" else "b", [{"items": ["a", "b"]}]).save(tmp_path)
     assert text in [call["outputs"]["output"] for call in jsonl.read(tmp_path / "calls.jsonl")]
 
 

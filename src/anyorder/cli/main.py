@@ -30,6 +30,7 @@ from anyorder.cli import (
 )
 from anyorder.cli.flags import reporting_usage
 from anyorder.errors import AnyOrderError, AnyOrderWarning, naming_flags
+from anyorder.masking import remember_quoted
 from anyorder.reports.progress import say
 from anyorder.reports.tables import console_for
 
@@ -118,6 +119,7 @@ def run(argv: Sequence[str]) -> int:
         if isinstance(error, BrokenPipeError):
             say("Stopped: standard output was closed.")
             return 141  # as a shell reports a closed pipe
+        remember_quoted(error.__cause__ or error)
         if "--debug" in argv:
             say(traceback.format_exc().rstrip())
         say(f"Error: {_explain(error, arguments)}")

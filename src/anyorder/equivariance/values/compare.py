@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from anyorder.equivariance.values import containers, frames, geometric, graphs
 from anyorder.equivariance.values.tolerance import Tolerance, largest, precision_of
 from anyorder.errors import DataError, brief
+from anyorder.masking import remember_quoted
 
 _EXACT_INTS = 2**53
 _DENSE = 1_000_000
@@ -53,6 +54,9 @@ class Raised:
     """An exception, in place of a value."""
 
     error: BaseException
+
+    def __post_init__(self) -> None:
+        remember_quoted(self.error)
 
     def __repr__(self) -> str:
         return f"{type(self.error).__name__}: {self.error}"
