@@ -30,6 +30,39 @@ def test_it_finishes_its_requests_and_stops_cleanly(stand_in, stop):
             server.kill()
 
 
+ECHOING = """
+import logging
+logging.basicConfig(level=logging.DEBUG, format="%(message)s")
+
+def ask(messages):
+    text = messages[-1]["content"]
+    if "says" in text:
+        return "No idea about " + text[:60]
+    error = ValueError(text)
+    error.status_code = int(text[:3])
+    raise error
+"""
+
+
+def test_no_callers_text_is_logged_when_a_read_fails(tmp_path):
+    (tmp_path / "mine.py").write_text(ECHOING)
+    command = [sys.executable, "-m", "anyorder", "serve", "--model", f"{tmp_path}/mine.py:ask", "--port", "0"]
+    question = {"type": "choice", "instructions": "Is it private?", "criteria": {"private": None, "b": None}}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
+            statuses = []
+            for failure in ("says", "400", "402", "500"):
+                body = {"model": "m", "state": f"{failure} private", "questions": {"private": question}}
+                reply = httpx.post(f"{url}/v1/systemone", json=body, timeout=60, trust_env=False)
+                statuses.append(reply.status_code)
+        finally:
+            server.terminate()
+        log = server.stderr.read()
+    assert (statuses, "private" in log) == ([500, 400, 503, 500], False), log
+    assert all(words in log for words in ("names no option", "raised ValueError", "Trying again in"))
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

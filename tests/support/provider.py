@@ -167,7 +167,8 @@ async def _one_by_one(events):
 
 
 def proxy_for(base_url, *, orders=1, queue=256, key=None, provider_key=None):
-    return listening(Proxy(Upstream(base_url), Keys(key, provider_key), orders=orders, queue=queue))
+    upstream = Upstream(base_url, provider_key)
+    return listening(Proxy(upstream, Keys(key, provider_key), orders=orders, queue=queue))
 
 
 def request_for(route, names, **fields):

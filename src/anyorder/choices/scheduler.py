@@ -26,10 +26,13 @@ logger = logging.getLogger("anyorder.choices")
 
 
 class ReadCounts:
-    """Of one job, which may span many batches. By default it stops a job in which every read fails."""
+    """Of one job, which may span many batches. It stops a job in which every read fails.
 
-    def __init__(self, *, stops_early: bool = True) -> None:
-        self._stops_early = stops_early
+    A server's batch is no one job: it never stops, and its notes quote no row.
+    """
+
+    def __init__(self, *, is_one_job: bool = True) -> None:
+        self._is_one_job = is_one_job
         self.reads = 0
         self.votes = 0
         self.missing = 0  # reads that lacked the probability of a label
@@ -61,7 +64,7 @@ class ReadCounts:
         self.failures[read.kind] += 1
         self._last_failure = ModelError(f"{row_name(row.decision)}: {read.cause}", read.fix)
         self._first_failure = self._first_failure or self._last_failure.cause
-        if self._stops_early and self.failed == self.reads:
+        if self._is_one_job and self.failed == self.reads:
             self._failed_rows.add(row.key)
         # Prompts that are too long are all found before any other is read, so they wait for the batch's end.
         if read.kind != "too_long":
@@ -81,9 +84,9 @@ class ReadCounts:
             kinds = ", ".join(
                 f"{count:,} {kind.replace('_', ' ')}" for kind, count in self.failures.most_common()
             )
+            first = f" The first was of {self._first_failure}" if self._is_one_job else ""
             notes.append(
-                f"{self.failed:,} of {self.reads:,} reads failed, and cast no vote ({kinds}). "
-                f"The first was of {self._first_failure}"
+                f"{self.failed:,} of {self.reads:,} reads failed, and cast no vote ({kinds}).{first}"
             )
         if self.label_mass is not None and self.label_mass < LOW_MASS:
             notes.append(

@@ -46,13 +46,13 @@ def proxy(
 
     check_count("orders", orders, least=1)
     check_count("queue", queue, least=1)
-    upstream = Upstream(base_url)
+    keys = Keys(auth.api_key(), _provider_key(api_key_env, auth.api_key()))
+    upstream = Upstream(base_url, keys.provider)
     if summariser_for(upstream.url.path):
         raise DataError(
             "--base-url ends with a route, which the client adds itself.",
             "leave the route out, as in https://api.openai.com/v1.",
         )
-    keys = Keys(auth.api_key(), _provider_key(api_key_env, auth.api_key()))
     with running.bind(host, port) as listener:
         address = running.url(listener)
         if listener.getsockname()[1] == upstream.url.port and upstream.url.host in (host, "localhost"):

@@ -25,7 +25,7 @@ def serve(
     """
     require("The server", "serve", "fastapi", "uvicorn", "zstandard")
     from anyorder.choices.methods.registry import find_method
-    from anyorder.server import auth, running
+    from anyorder.server import auth, logs, running
     from anyorder.server.app import make_app
     from anyorder.server.systemone.answering import Answerer, check_servable
 
@@ -39,5 +39,6 @@ def serve(
         app = make_app(answerer, api_key=auth.api_key(), queue=queue)
         listener.listen()
         say(f"Serving {answerer.name} with `{chosen.name}` at {running.url(listener)}")
-        running.run(app, listener)
+        with logs.without_quotations():
+            running.run(app, listener)
     say("Stopped.")

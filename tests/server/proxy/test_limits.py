@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from anyorder.server.bodies import MAX_BODY
 from tests.support.provider import CHAT, MESSAGES, Say, proxy_for, request_for
@@ -39,6 +39,25 @@ def test_without_the_proxys_key_nothing_goes_on(proxy, provider, route, headers)
 def test_the_proxys_key_never_reaches_the_provider(proxy, provider, provider_key, sent, received):
     assert proxy(key=OWN, provider_key=provider_key).post(CHAT, json=BODY, headers=sent).is_success
     assert {name: value for name, value in provider.seen[0].headers.items() if "secret" in value} == received
+
+
+QUOTING = json.dumps({"error": {"message": f"Incorrect API key: {THEIRS}."}}).encode()
+ECHOES = {
+    "an error": lambda: Response(QUOTING, 401, {"www-authenticate": f"Bearer error={THEIRS}"}),
+    "a packed error": lambda: Response(gzip.compress(QUOTING), 403, {"content-encoding": "gzip"}),
+    "a stream, byte by byte": lambda: StreamingResponse(bytes([each]) for each in QUOTING),
+}
+
+
+@pytest.mark.parametrize("echo", ECHOES)
+@pytest.mark.parametrize(("route", "orders"), [(CHAT, 1), (CHAT, 4), ("/v1/embeddings", 1)])
+def test_the_providers_key_never_comes_back(proxy, provider, echo, route, orders):
+    provider.answer = lambda seen: ECHOES[echo]()
+    client = proxy(key=OWN, provider_key=THEIRS, orders=orders)
+    reply = client.post(route, json=BODY, headers={"authorization": f"Bearer {OWN}"})
+    assert reply.status_code == ECHOES[echo]().status_code
+    assert reply.json()["error"]["message"] == f"Incorrect API key: {'*' * len(THEIRS)}."
+    assert THEIRS not in str(reply.headers.raw)
 
 
 def test_a_key_reaches_no_log_no_error_and_no_http_proxy(provider, monkeypatch, caplog, capfd):

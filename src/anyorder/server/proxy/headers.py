@@ -20,6 +20,11 @@ def without(headers: RawHeaders, *names: bytes) -> RawHeaders:
     return [(name, value) for name, value in headers if name not in names]
 
 
+def unpacked(headers: RawHeaders) -> RawHeaders:
+    """Of a request, so that its reply comes with no compression."""
+    return [*without(headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
+
+
 def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> RawHeaders:
     """The headers that pass through a proxy, with their names in lower case."""
     lowered = [(name.lower(), value) for name, value in headers]

@@ -10,8 +10,10 @@ import httpx
 from starlette.types import Scope
 
 from anyorder.errors import DataError
+from anyorder.masking import is_dummy
 from anyorder.server.bodies import Rejected
-from anyorder.server.proxy.headers import RawHeaders
+from anyorder.server.proxy.echoes import EchoMask
+from anyorder.server.proxy.headers import RawHeaders, unpacked
 
 # Only connecting is timed. The client's own timeout bounds the rest: when it leaves, its calls stop.
 _TIMEOUT = httpx.Timeout(None, connect=10.0).as_dict()
@@ -44,7 +46,10 @@ def _tunnel(url: httpx.URL) -> str | None:
 
 
 class Upstream:
-    def __init__(self, base_url: str) -> None:
+    """`key` is one that the proxy sends in its clients' place, and which they must not learn."""
+
+    def __init__(self, base_url: str, key: str | None = None) -> None:
+        self._mask = EchoMask(key) if key and not is_dummy(key) else None
         self.url = _checked_url(base_url)
         self._path = self.url.raw_path.decode().rstrip("/")
         self._tunnel, self._tls = _tunnel(self.url), httpx.create_ssl_context()
@@ -91,12 +96,14 @@ class Upstream:
         self, method: str, url: httpx.URL, headers: RawHeaders, body: bytes | AsyncIterator[bytes]
     ) -> AsyncIterator[httpx.Response]:
         """Starts when the reply's headers have come. Leaving it before the reply's end stops the call."""
+        if self._mask:  # it must be able to read the reply
+            headers = unpacked(headers)
         request = httpx.Request(method, url, headers=headers, content=body, extensions={"timeout": _TIMEOUT})
         try:
             async with self._connection() as transport:
                 response = await transport.handle_async_request(request)
                 try:
-                    yield response
+                    yield self._mask.applied_to(response) if self._mask else response
                 finally:
                     with anyio.CancelScope(shield=True):
                         await response.aclose()

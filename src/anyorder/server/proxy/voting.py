@@ -17,7 +17,7 @@ from anyorder.models.chat import text_of
 from anyorder.orders import Order
 from anyorder.server.bodies import MAX_BODY, Rejected
 from anyorder.server.proxy.errors import error_body, error_headers
-from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, without
+from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, unpacked, without
 from anyorder.server.proxy.replies import ReplySummary, Summariser, summarise
 from anyorder.server.proxy.rewriting import ToolRequest
 from anyorder.server.proxy.upstream import Upstream
@@ -53,8 +53,7 @@ class VotedRequest:
             return WholeReply(error.status, error_headers(error), error_body(error), ReplySummary(None))
 
     async def _fetch(self, order: Order) -> WholeReply:
-        headers = [*without(self.headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
-        body = bytearray()
+        headers, body = unpacked(self.headers), bytearray()
         async with self.upstream.exchange("POST", self.url, headers, self.request.body(order)) as response:
             self.upstream.refuse_redirect(response)
             async for chunk in response.aiter_bytes():

@@ -16,10 +16,11 @@ from anyorder.choices.readers.model import ModelLike, provenance
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import Runner, SaidNotes, run_notes
 from anyorder.choices.scheduler import ReadCounts
-from anyorder.errors import AnyOrderError, DataError, brief
+from anyorder.errors import AnyOrderError, DataError
 from anyorder.models.protocol import Model, Prompt, PromptError, Refused, Unavailable
 from anyorder.reports.progress import Progress
 from anyorder.server.bodies import Rejected
+from anyorder.server.logs import own_words
 from anyorder.server.systemone import questions, schema
 from anyorder.server.systemone.schema import Reply, Request
 
@@ -39,9 +40,12 @@ class CheckedRequest:
     rows: dict[str, CanonicalRow]
 
 
+def _log_failure(cause: str, fix: str = "report it.") -> None:
+    logger.error("%s\nFix: %s `anyorder decide` shows the whole cause.", own_words(cause), fix)
+
+
 def _rejection(name: str, failure: FailedRead) -> Rejected:
-    """The cause may quote the provider or the model, so only the log gets it."""
-    logger.error("A question got no answer: %s\nFix: %s", failure.cause, failure.fix)
+    _log_failure(f"A question got no answer, since {failure.cause}", failure.fix)
     if failure.kind == "too_long":
         return schema.too_many_tokens(f"The model cannot read question {name[:80]!r}: it is too long.")
     if failure.kind == "unseen_text":
@@ -133,7 +137,7 @@ class Answerer:
         plans = [
             self._methods[kind].plan(rows, self._runner.settings) for kind, rows in by_kind.items() if rows
         ]
-        counts = ReadCounts(stops_early=False)  # each request gets the status of its own failure
+        counts = ReadCounts(is_one_job=False)  # each request gets the status of its own failure
         runs = self._runner.scheduler(Progress(), counts).run(plans)
         self._warn(run_notes(runs, counts))
         outcomes = {id(outcome.row.decision): outcome for run in runs for outcome in run.outcomes}
@@ -170,6 +174,9 @@ class Answerer:
                 return self.answer(batch[: len(batch) // 2]) + self.answer(batch[len(batch) // 2 :])
             if isinstance(error, PromptError):
                 return [schema.too_many_tokens(f"The model cannot read this request. {error.cause}")]
-            logger.error("%s", error if isinstance(error, AnyOrderError) else brief(error, 1000))
+            if isinstance(error, AnyOrderError):
+                _log_failure(error.cause, error.fix)
+            else:
+                _log_failure(f"Answering raised {type(error).__name__}.")
             status = 503 if isinstance(error, Unavailable) else 400 if isinstance(error, Refused) else 500
             return [Rejected(status, _MODEL_FAILED)]
