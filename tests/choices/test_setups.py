@@ -1,6 +1,7 @@
 """Every route shows the model the same prompt by default, and a saved prior holds to its model and prompt."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 import anyorder as ao
 from tests.support import lettered
-from tests.support.data import rows
+from tests.support.data import rows, seeded
 from tests.support.serving import served
 
 TEAMS = ["billing", "delivery", "none of these"]
@@ -77,10 +78,75 @@ def test_a_prior_is_refused_once_its_server_has_other_weights_under_the_same_nam
     assert (done.code, "also served as openai:m" in done.err) == (2, True)
 
 
-def test_a_prior_of_another_layout_is_refused_and_the_fix_works(cli, model):
+def save_prior(model, path):
+    decider = ao.Decider(model, "cyclic", prior="batch")
+    decider.decide(rows(8, menu=["x", "y"]))
+    decider.save_prior(path)
+
+
+def test_a_prior_holds_on_a_noisy_server(stand_in, tmp_path):
+    chance = random.Random(0)
+
+    def rounded(body, reply):
+        for entry in reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]:
+            entry["logprob"] = min(0, entry["logprob"] + chance.gauss(0, 0.4))
+        return reply
+
+    def load():
+        return ao.load_model("openai:m", base_url=stand_in.url, cache=False)
+
+    stand_in.edit = rounded
+    save_prior(load(), tmp_path / "p.json")
+    assert all(ao.Decider(load(), "cyclic", prior=tmp_path / "p.json") for _ in range(4))
+
+
+def test_a_prior_is_refused_by_other_weights_behind_system_one(stand_in, tmp_path, monkeypatch):
+    def load():
+        return ao.load_model("systemone:m", base_url=stand_in.url, cache=False)
+
+    save_prior(load(), tmp_path / "p.json")
+    ao.Decider(load(), "cyclic", prior=tmp_path / "p.json")
+    monkeypatch.setattr("tests.support.stand_in.seeded", lambda *parts: seeded("new weights", *parts))
+    with pytest.raises(ao.DataError, match="also served as"):
+        ao.Decider(load(), "cyclic", prior=tmp_path / "p.json")
+
+
+def liking(weight, calls=0):
+    def reader(listings):
+        nonlocal calls
+        calls += 1
+        return [[weight, 1]] * len(listings)
+
+    return reader
+
+
+@pytest.mark.parametrize(
+    ("first", "same", "other"),
+    [
+        (liking(9), liking(9, calls=70), liking(0.1)),
+        (
+            lambda rows: [[9, 1]] * len(rows),
+            lambda rows: [[9, 1]] * len(rows),
+            lambda rows: [[1, 9]] * len(rows),
+        ),
+    ],
+)
+def test_a_prior_does_not_pass_between_two_readers_of_one_name(tmp_path, first, same, other):
+    save_prior(first, path := tmp_path / "p.json")
+    assert ao.Decider(same, "cyclic", prior=path).choose("Which?", ["x", "y"]).choice
+    with pytest.raises(ao.DataError, match=r'differed in (weight|its code)(.|\n)*delete "parts"'):
+        ao.Decider(other, "cyclic", prior=path)
+    saved = json.loads(path.read_text())
+    del saved["parts"]
+    path.write_text(json.dumps(saved))
+    assert ao.Decider(other, "cyclic", prior=path).choose("Which?", ["x", "y"]).choice
+
+
+def test_a_prior_brings_its_layout_and_is_refused_in_another(cli, model):
     line = ["decide", "tickets.csv", *model, "--method", "fast"]
     saved = cli(*line, "--layout", "menu_first", "--prior", "batch", "--save-prior", "p.json")
-    refused = cli(*line, "--prior", "p.json")
+    assert cli(*line, "--prior", "p.json").out == saved.out
+    refused = cli(*line, "--prior", "p.json", "--layout", "text_first")
     assert (refused.code, "use --layout menu_first" in refused.err) == (2, True)
     assert cli(*line, "--prior", "p.json", "--layout", "menu_first").out == saved.out
 
@@ -89,9 +155,7 @@ def test_a_prior_of_another_layout_is_refused_and_the_fix_works(cli, model):
 def test_a_prior_follows_a_local_models_weights_and_not_its_folder(tmp_path):
     first, copied, path = tmp_path / "first", tmp_path / "copied", tmp_path / "prior.json"
     lettered.save(first)
-    decider = ao.Decider(first, "cyclic", prior="batch")
-    decider.decide(rows(8, menu=["x", "y"]))
-    decider.save_prior(path)
+    save_prior(first, path)
     shutil.copytree(first, copied)
     assert ao.Decider(copied, "cyclic", prior=path).choose("Which?", ["x", "y"]).choice
     lettered.save(first, num_hidden_layers=1)

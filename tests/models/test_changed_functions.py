@@ -1,6 +1,7 @@
 """A function's cached replies serve for as long as it is the same function, and no longer."""
 
 import dataclasses
+import decimal
 import functools
 import json
 import shutil
@@ -18,7 +19,7 @@ import pytest
 
 import anyorder as ao
 from tests.support import jsonl
-from tests.support.data import row
+from tests.support.data import row, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*read by the answers that it writes")
 
@@ -54,6 +55,11 @@ PROJECTS = {
     "a file read in the call": {
         "mine.py": f"{HERE}ask = lambda m: (HERE / 'prompts' / 'reply.txt').read_text()",
         "prompts/reply.txt": "@",
+    },
+    "a program that it runs": {
+        "mine.py": "import subprocess, sys\n"
+        "ask = lambda m: subprocess.check_output([sys.executable, '-SI', 'tool.py'], text=True)",
+        "tool.py": "print('@')",
     },
     "a named model": {
         "mine.py": "import anyorder, helper\nask = anyorder.chat_model(helper.ask, name='mine')",
@@ -125,6 +131,74 @@ def ask(messages):
     assert decided(cli) == ("B", True)
 
 
+def test_a_new_file_in_a_folder_that_it_lists_is_a_new_model(cli):
+    code = "ask = lambda m: max((HERE / 'shots').glob('*.txt')).read_text()"
+    write({"mine.py": HERE + code, "shots/1.txt": "A"})
+    assert [decided(cli), decided(cli)] == [("A", True), ("A", False)]
+    write({"shots/2.txt": "B"})
+    assert decided(cli) == ("B", True)
+
+
+# Each is what a function does at load and in a call, and none of it is a change of model.
+HABITS = {
+    "times itself": ("START = time.time(), time.monotonic()", "str(START)"),
+    "notes when it began": ("START = datetime.datetime.now()", "str(START)"),
+    "names its log after the run": ("LOG = HERE / f'{time.time_ns()}.log'", "LOG.write_text('x')"),
+    "counts its logs": ("", "(HERE / f'{len(os.listdir(HERE))}.log').write_text('x')"),
+    "reads a token that expires": (
+        "os.system(f'echo {time.time_ns()} > {HERE}/token.txt')",
+        "(HERE / 'token.txt').read_text()",
+    ),
+    "reads what a program wrote": (
+        "",
+        "os.system(f'echo {time.time_ns()} > {HERE}/reply'); (HERE / 'reply').read_text()",
+    ),
+    "does so in a temporary folder": (
+        "",
+        "with tempfile.TemporaryDirectory() as at: os.system(f'echo x > {at}/x'); Path(at, 'x').read_text()",
+    ),
+}
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_an_ordinary_habit_neither_stops_a_run_nor_costs_a_second(cli, habit):
+    at_load, in_call = HABITS[habit]
+    code = (
+        f"import datetime, os, tempfile, time\n{at_load}\ndef ask(messages):\n    {in_call}\n    return 'A'"
+    )
+    write({"mine.py": HERE + code})
+    runs = [cli("decide", "question.jsonl", "--model", "mine.py:ask", "--concurrency", 1) for _ in range(2)]
+    assert [(done.code, ": 0 calls" in done.err) for done in runs] == [(0, False), (0, True)]
+
+
+def test_a_run_from_another_folder_costs_nothing(cli, monkeypatch):
+    write(PROJECTS["a file read in the call"], "A")
+    assert [decided(cli), decided(cli, "./mine.py:ask")] == [("A", True), ("A", False)]
+    shutil.copy("question.jsonl", "prompts")
+    monkeypatch.chdir("prompts")
+    assert decided(cli, "../mine.py:ask") == ("A", False)
+
+
+def test_a_killed_run_resumes_though_its_function_keeps_a_tally_on_disk():
+    code = """import os
+TALLY = [int((HERE / "tally").read_text())]
+def ask(messages):
+    TALLY[0] += 1
+    (HERE / "tally").write_text(str(TALLY[0]))
+    if TALLY == [4]:
+        os._exit(9)
+    return "A"
+"""
+    write({"mine.py": HERE + code, "tally": "0"})
+    ao.write_decisions(rows(6), "questions.jsonl")
+    line = "-m anyorder decide questions.jsonl --method raw --concurrency 1 --model mine.py:ask"
+    runs = [
+        subprocess.run([sys.executable, *line.split()], capture_output=True, check=False) for _ in range(2)
+    ]
+    assert [done.returncode for done in runs] == [9, 0]
+    assert int(Path("tally").read_text()) < 4 + 6
+
+
 def test_two_folders_may_each_have_a_module_of_one_name(cli):
     for folder, letter in (("one", "A"), ("two", "B")):
         write({f"{folder}/{name}": text for name, text in PROJECTS["a module"].items()}, letter)
@@ -136,6 +210,13 @@ def test_the_command_says_what_changed(cli):
         write(PROJECTS["a file read in the call"], letter)
         done = cli("decide", "question.jsonl", "--model", "mine.py:ask")
     assert "reply.txt, so earlier replies are not reused" in done.err
+
+
+def test_it_says_so_once(cli):
+    for letter in "AB":
+        write(PROJECTS["a module"], letter)
+        done = cli("evaluate", "question.jsonl", "--model", "mine.py:ask")
+    assert done.err.count("earlier replies are not reused") == 1
 
 
 class Client:
@@ -198,6 +279,7 @@ FUNCTIONS = {
         lambda held: held.base_url.path[1],
     ),
     "a corpus": lambda letter: closing_over([{"text": "x"}] * 999 + [letter], lambda held: held[-1]),
+    "a decimal": lambda letter: closing_over(decimal.Decimal(ord(letter)), lambda held: chr(int(held))),
     "an array": lambda letter: closing_over(np.full(99, ord(letter)), lambda held: chr(held[0])),
 }
 

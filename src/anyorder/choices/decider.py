@@ -8,7 +8,7 @@ from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option,
 from anyorder.choices.methods.priors import MIN_ROWS
 from anyorder.choices.methods.registry import find_method
 from anyorder.choices.methods.settings import Settings
-from anyorder.choices.readers.model import ModelLike, prior_origin
+from anyorder.choices.readers.model import ModelLike, provenance
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import Runner, SaidNotes, check_answered, run_notes
 from anyorder.choices.scheduler import ReadCounts
@@ -117,7 +117,8 @@ class Decider:
                 "averages, such as ijev, and a model that gives probabilities.",
             )
         seed = int(self._runner.settings.seed)
-        saved = {**results.envelope("prior"), "seed": seed, **prior_origin(self._runner.reader)}
+        reader = self._runner.reader
+        saved = {**results.envelope("prior"), "seed": seed, **provenance(reader), **reader.marks()}
         atomic.write_text(path, jsons.dumps(saved | self._prior.to_dict(), indent=2))
 
 

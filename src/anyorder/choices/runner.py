@@ -13,7 +13,7 @@ from anyorder.choices.methods.registry import Method
 from anyorder.choices.methods.run import Run
 from anyorder.choices.methods.settings import LARGE_MENU, Settings
 from anyorder.choices.readers.base import Reader
-from anyorder.choices.readers.model import ModelLike, make_reader, prior_origin
+from anyorder.choices.readers.model import ModelLike, make_reader, provenance
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.scheduler import ReadCounts, ReadScheduler
 from anyorder.errors import ModelError, option
@@ -66,7 +66,10 @@ class Runner:
     ) -> None:
         self.methods, self._settings, self._wording = methods, settings, wording
         self.reader = make_reader(model, wording)
-        priors.check_origin(settings.prior_origin, prior_origin(self.reader))
+        if settings.frozen_prior:
+            priors.check_origin(settings.prior_origin, provenance(self.reader), self.reader.difference)
+        elif settings.prior == "batch":
+            self.reader.marks()
 
     @property
     def settings(self) -> Settings:

@@ -179,7 +179,7 @@ class MethodFlags:
     prior: str = "none"
     """none, batch (couples the rows), or a saved prior's file."""
     layout: Literal["text_first", "menu_first"] | None = None
-    """Default: text_first. menu_first is cheaper for a fixed menu, and can be far less accurate."""
+    """Default: text_first, or a saved prior's. menu_first is cheaper, and can be far less accurate."""
     prompt: Path | None = None
     """A file with a template to use in place of ours."""
     answer_pattern: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -198,9 +198,13 @@ class MethodFlags:
         from anyorder.choices.methods.settings import Settings
         from anyorder.choices.readers.wording import Wording
 
-        return Settings(**self._settings()), Wording(
-            self.layout or "text_first", self.prompt, self.answer_pattern
-        )
+        settings = Settings(**self._settings())
+        return settings, Wording(self._layout(settings), self.prompt, self.answer_pattern)
+
+    def _layout(self, settings: "Settings") -> str:
+        """A saved prior holds only in its own."""
+        is_menu_first = settings.prior_origin.get("layout") == "menu_first"
+        return self.layout or ("menu_first" if is_menu_first else "text_first")
 
     def _settings(self) -> dict[str, Any]:
         given = asdict(self)
@@ -210,7 +214,7 @@ class MethodFlags:
     def keywords(self) -> dict[str, Any]:
         """As `Decider` and `evaluate` take them. The prompt is not read again: it may be a pipe."""
         return self._settings() | {
-            "layout": self.layout or "text_first",
+            "layout": self._layout(self.checked[0]),
             "prompt": self.checked[1].custom,
             "answer_pattern": self.answer_pattern,
         }

@@ -15,12 +15,13 @@ import anyio
 from anyorder.errors import AnyOrderError, DataError, ModelError, brief, check_count
 from anyorder.files.scripts import named_in_file
 from anyorder.formatting import shortened
-from anyorder.masking import masked
+from anyorder.masking import masked, remember_quoted
 from anyorder.models import concurrency, retries
 from anyorder.models.cache.file_reads import FileUse, forget_imports, watching
 from anyorder.models.cache.function_identity import FunctionIdentity
 from anyorder.models.cache.keys import fingerprint
 from anyorder.models.cache.model import CachedModel
+from anyorder.models.cache.store import SIGNATURES, Store, digest
 from anyorder.models.chat import (
     ChatReply,
     ChatRequest,
@@ -101,6 +102,9 @@ def from_file(spec: ModelSpec) -> "FunctionModel":
         file = Path(spec.name.rpartition(":")[0]).resolve()
         revision = hashlib.sha256(bytes(file) + file.read_bytes()).hexdigest()[:16]
         function, settings = named, _Settings(spec.name, True, revision, spec.concurrency, None)
+        if spec.cache:  # one file has many spellings, and its entries go by the first
+            key = digest(revision, spec.name.rpartition(":")[2])
+            settings = replace(settings, stored_as=Store(spec.name).setdefault(key, SIGNATURES, spec.name))
     else:
         raise DataError(f"{spec.name} is {brief(named)}.", "name a function, or the result of chat_model.")
     if spec.concurrency != ModelSpec.concurrency:
@@ -119,6 +123,7 @@ class _Settings:
     concurrency: int
     max_calls: int | None
     timeout: float | None = None
+    stored_as: str | None = None  # in the cache, if not under `name`
 
 
 def _takes_tools(function: Callable[..., Any]) -> bool:
@@ -153,8 +158,9 @@ class FunctionModel:
     def __init__(self, function: Callable[..., Any], settings: _Settings, loaded: FileUse) -> None:
         self.function, self.settings = function, settings
         self.info = ModelInfo(settings.name, revision=settings.revision, engine="function")
-        self.fingerprint = fingerprint(self.info) if settings.cached else None
-        self.identity = FunctionIdentity(function, settings.name, self.fingerprint, loaded)
+        stored = replace(self.info, name=settings.stored_as or settings.name)
+        self.fingerprint = fingerprint(stored) if settings.cached else None
+        self.identity = FunctionIdentity(function, stored.name, self.fingerprint, loaded)
         self.capabilities = Capabilities(tools=_takes_tools(function))
         self.meter = Meter(settings.name, settings.max_calls, resumable=settings.cached)
         self.concurrency = settings.concurrency
@@ -212,6 +218,7 @@ class FunctionModel:
         except AnyOrderError:  # of a model that the function calls in turn
             raise
         except Exception as error:
+            remember_quoted(error)
             retries.logger.debug(
                 "%s raised an exception.\n%s", self.info.name, masked(traceback.format_exc())
             )

@@ -126,7 +126,7 @@ class ModelChanged(ModelError):
     def of(cls, name: str, how: str) -> "ModelChanged":
         return cls(
             f"{name} changed while it was in use ({how}), and one result must not mix two models.",
-            "run it again, and the new model will answer it all. If it keeps changing, name one snapshot.",
+            "run it again, and the new model will answer it all. If several share the name, name one.",
         )
 
 

@@ -2,8 +2,8 @@
 
 import itertools
 import json
+import os
 import random
-import time
 from pathlib import Path
 
 import pytest
@@ -102,8 +102,9 @@ def test_weights_that_change_in_mid_run_stop_it_and_spoil_no_later_run(server, k
 
 def test_a_model_that_was_left_idle_looks_again(server, monkeypatch):
     old, _ = decide(model := load(server, "openai"))
-    server.weights, clock = 1, time.monotonic
-    monkeypatch.setattr(time, "monotonic", lambda: clock() + 600)
+    server.weights = 1
+    # Moving the clock itself would put every server in this process to sleep.
+    monkeypatch.setattr("anyorder.models.cache.server_identity.IDLE", 0)
     with pytest.raises(ao.ModelError, match=CHANGED):
         decide(model)
     assert old != decide(model)[0] == decide(load(server, "openai", cache=False))[0]
@@ -162,6 +163,15 @@ def test_a_loaded_model_fails_once_and_goes_on_with_the_new_snapshot(server, kin
     assert (model.info.revision, decide(model, 4)) == ("m-2", decide(load(server, kind, cache=False), 4))
 
 
+@pytest.mark.parametrize("name", ["openrouter/auto", "model-router", "auto"])
+def test_a_name_that_asks_for_a_router_is_one_model(server, name):
+    routed = itertools.cycle(["small", "large", "other"])
+    server.edit = lambda body, reply: reply | {"model": next(routed)}
+    for is_rerun in (False, True):
+        model = ao.load_model(f"openai:{name}", base_url=server.url)
+        assert (decide(model)[1], model.info.revision) == (is_rerun, None)
+
+
 def test_a_route_may_have_its_own_name_for_the_model(cli, start, empty_cache):
     vendor = start(vendors.OpenAI())
     vendor.edit = lambda body, reply: reply | {"model": "deployment"} if "input" in body else reply
@@ -192,3 +202,9 @@ def test_a_later_change_to_the_callers_extra_body_reaches_no_request(server):
     body["seed"] = 2
     decide(model)
     assert {each["seed"] for each in server.bodies("completions")} == {1}
+
+
+def test_a_key_in_the_extra_body_is_not_stored(server):
+    decide(load(server, "openai", extra_body={"api_key": "made-up-4Fq9"}))
+    stored = b"".join(path.read_bytes() for path in Path(os.environ["ANYORDER_CACHE_DIR"]).iterdir())
+    assert (b"openai:m" in stored, b"made-up-4Fq9" in stored) == (True, False)

@@ -1,7 +1,8 @@
 """Label-free priors, estimated on a batch and divided out of each read."""
 
+import platform
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,13 +15,11 @@ from anyorder.ensemble.canonical import canonical_order
 from anyorder.errors import DataError, option
 from anyorder.files import results
 from anyorder.files.inputs import PathLike, source_name
-from anyorder.models.cache.server_identity import distance
 from anyorder.orders import Order, apply
 from anyorder.stats import Floats
 
 POWER = 0.75
 MIN_ROWS = 8  # from fewer, the mean prediction is the rows' own answers and not a bias
-_SAME_WEIGHTS = 0.3  # the distance between two signatures that a server's rounding can explain
 
 COUPLED = "With a prior from the batch, each row's answer depends on the other rows of the batch."
 
@@ -111,8 +110,11 @@ def load(path: PathLike) -> tuple[Prior, dict[str, Any]]:
     fix = "make one with `anyorder decide --prior batch --save-prior FILE`, or Decider.save_prior."
     saved = results.load(path, "prior", fix)
     try:
-        if "signature" in saved:
-            saved["signature"] = {token: float(p) for token, p in saved["signature"].items()}
+        saved["signature"] = {token: float(p) for token, p in saved.get("signature", {}).items()}
+        # Each minor version of Python compiles a function in its own way.
+        python = str(saved.get("versions", {}).get("python")).split(".")
+        is_comparable = python[:2] == platform.python_version().split(".")[:2]
+        saved["parts"] = dict(saved.get("parts", {})) if is_comparable else {}
         menus = dict(_saved_menu(menu) for menu in saved["menus"])
         return Prior(menus, {len(p): _distribution(p, len(p)) for p in saved["places"]}), saved
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
@@ -123,7 +125,9 @@ def _model_name(origin: dict[str, Any]) -> str:
     return f"{origin['model']} (revision {origin['revision']})" if origin["revision"] else origin["model"]
 
 
-def check_origin(saved: dict[str, Any], now: dict[str, Any]) -> None:
+def check_origin(
+    saved: dict[str, Any], now: dict[str, Any], difference: Callable[[dict[str, Any]], str | None]
+) -> None:
     """A prior is the bias of one model under one prompt. Divided out of another's reads, it adds a bias."""
     saved = now | saved
     # A local model's revision is a checksum, which holds wherever its folder is moved.
@@ -134,12 +138,9 @@ def check_origin(saved: dict[str, Any], now: dict[str, Any]) -> None:
         raise DataError(
             f"The saved prior is of another model: {_model_name(saved)}, and not {_model_name(now)}.", fix
         )
-    if (
-        saved["signature"]
-        and now["signature"]
-        and distance(saved["signature"], now["signature"]) > _SAME_WEIGHTS
-    ):
-        raise DataError(f"The saved prior is of another model, which was also served as {now['model']}.", fix)
+    if how := difference(saved):
+        same = ' If the change cannot alter its answers, delete "parts" from the file.' * bool(saved["parts"])
+        raise DataError(f"The saved prior is of another model, {how}.", fix + same)
     if saved["prompt"] != now["prompt"]:
         is_ours = saved["layout"] not in (now["layout"], "custom") and now["layout"] != "custom"
         same = option("layout", saved["layout"]) if is_ours else "the prompt that its file holds"

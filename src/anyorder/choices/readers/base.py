@@ -13,6 +13,8 @@ from anyorder.choices.decisions import Decision, row_name
 from anyorder.errors import ModelError, brief
 from anyorder.models import concurrency
 from anyorder.models.blind_reads import too_little_mass
+from anyorder.models.cache.function_parts import FunctionParts, describe_parts
+from anyorder.models.cache.identity import Identity
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.usage import Usage
 
@@ -113,6 +115,7 @@ class Reader:
     def __init__(self, function: ReaderFunction) -> None:
         self._function = function
         self.info = ModelInfo(getattr(function, "__name__", type(function).__name__))
+        self._parts: dict[str, str] = {}
 
     @property
     def prompt(self) -> dict[str, str] | None:
@@ -137,11 +140,6 @@ class Reader:
         return None
 
     @property
-    def signature(self) -> Mapping[str, float]:
-        """A server's probabilities on a fixed probe, which tell new weights under an old name."""
-        return {}
-
-    @property
     def reads_per_pass(self) -> int:
         """Up to so many reads take about as long as one."""
         return 1
@@ -155,6 +153,18 @@ class Reader:
     def reads_replies(self) -> bool:
         """Whether it is known to go by what a model writes."""
         return False
+
+    def marks(self) -> dict[str, Any]:
+        """What tells it from another of its name. What changes between calls of this is left out."""
+        parts = FunctionParts(self._function, with_versions=False).digests()
+        self._parts = dict(sorted(parts.items() & (self._parts or parts).items()))
+        return {"parts": {path: each[:8] for path, each in self._parts.items()}}
+
+    def difference(self, saved: Mapping[str, Any]) -> str | None:
+        """How the reader that had these marks was another, as a clause."""
+        parts = self.marks()["parts"]
+        changed = [path for path, was in saved.get("parts", {}).items() if parts.get(path, was) != was]
+        return f"which differed in {describe_parts(changed)}" if changed else None
 
     def in_layout(self, layout: str) -> "Reader":
         """This reader in another layout, where it has one."""
@@ -191,3 +201,16 @@ class Reader:
             )
         for index, (row, listing) in enumerate(zip(rows, listings, strict=True)):
             on_read(index, _to_read(row, listing))
+
+
+class ReaderOfModel(Reader):
+    """A model is known by its revision, and a server also by its probabilities on a fixed probe."""
+
+    _identity: Identity
+
+    def marks(self) -> dict[str, Any]:
+        return {"signature": dict(self._identity.signature)}
+
+    def difference(self, saved: Mapping[str, Any]) -> str | None:
+        is_same = self._identity.may_have(saved.get("signature", {}))
+        return None if is_same else f"which was also served as {self.info.name}"

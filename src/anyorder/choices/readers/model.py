@@ -3,14 +3,22 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from anyorder.choices.decisions import Decision
 from anyorder.choices.methods.settings import LARGE_MENU
-from anyorder.choices.readers.base import FailedRead, OnRead, Read, Reader, ReaderFunction, Vote
+from anyorder.choices.readers.base import (
+    FailedRead,
+    OnRead,
+    Read,
+    Reader,
+    ReaderFunction,
+    ReaderOfModel,
+    Vote,
+)
 from anyorder.choices.readers.replies import ReplyParser
 from anyorder.choices.readers.systemone import SystemOneReader
 from anyorder.choices.readers.templates import Template
@@ -49,7 +57,7 @@ def _read_scores(scores: Scores, put: Put) -> Read:
     return Read(tuple(aggregators.normalise(weights).tolist()), mass, scores.missing, scores.tokens)
 
 
-class ModelReader(Reader):
+class ModelReader(ReaderOfModel):
     def __init__(
         self, model: CachedModel, wording: Wording, used: Counter[Template] | None = None, sample: int = 0
     ) -> None:
@@ -59,7 +67,7 @@ class ModelReader(Reader):
         self._sample = sample
         self._others: dict[str, Reader] = {}
         self._probed = False
-        self.info = model.info
+        self.info, self._identity = model.info, model.identity
 
     @property
     def prompt(self) -> dict[str, str]:
@@ -80,10 +88,6 @@ class ModelReader(Reader):
     @property
     def usage(self) -> Usage:
         return self._model.usage
-
-    @property
-    def signature(self) -> Mapping[str, float]:
-        return getattr(self._model, "signature", {})
 
     @property
     def reads_per_pass(self) -> int:
@@ -240,8 +244,3 @@ def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision
 def provenance(reader: Reader) -> dict[str, object]:
     """What produced a result, as saved with it."""
     return {**reader.info.saved(), "layout": reader.layout, "prompt": reader.prompt}
-
-
-def prior_origin(reader: Reader) -> dict[str, object]:
-    """What a prior is the bias of, as saved with it."""
-    return provenance(reader) | {"signature": dict(reader.signature)}

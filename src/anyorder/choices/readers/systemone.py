@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from anyorder.choices.decisions import Decision
 from anyorder.choices.methods.canonical import POINTWISE
-from anyorder.choices.readers.base import FailedRead, OnRead, Read, Reader
+from anyorder.choices.readers.base import FailedRead, OnRead, Read, Reader, ReaderOfModel
 from anyorder.models.protocol import RequestFailed
 from anyorder.models.remote.systemone import Question, SystemOne
 from anyorder.models.usage import Usage
@@ -51,9 +51,10 @@ def _to_read(values: list[float], tokens: int) -> Read:
     return Read(tuple(value / sum(bounded) for value in bounded), missing=missing, tokens=tokens)
 
 
-class SystemOneReader(Reader):
+class SystemOneReader(ReaderOfModel):
     def __init__(self, server: SystemOne, sample: int = 0) -> None:
         self._server, self._sample, self.info = server, sample, server.info
+        self._identity = server.identity
 
     @property
     def tokens_computed(self) -> int:

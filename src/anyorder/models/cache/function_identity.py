@@ -6,15 +6,14 @@ its replies named. What the function itself changes, such as a counter or a log,
 
 import contextlib
 import logging
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-from anyorder.formatting import shortened
-from anyorder.models.cache.file_reads import FileUse, file_digest, sources_of, watching
-from anyorder.models.cache.function_parts import FunctionParts
+from anyorder.models.cache.file_reads import FileUse, absolute, file_digest, sources_of, watching
+from anyorder.models.cache.function_parts import FunctionParts, describe_parts
 from anyorder.models.cache.identity import Batch, Identity, bind, record_key
 from anyorder.models.cache.store import SIGNATURES, Store, digest
 from anyorder.models.protocol import ModelChanged
@@ -32,6 +31,12 @@ def _of_files(reads: Mapping[str, str]) -> dict[str, str]:
     return {_FILE + path: content for path, content in reads.items()}
 
 
+def _inputs(use: FileUse) -> dict[str, str]:
+    return _of_files(
+        {path: each for path, each in list(use.read.items()) if absolute(path) not in use.written}
+    )
+
+
 class FunctionIdentity(Identity):
     """`loaded` has the files that were read to make the function, as they were then."""
 
@@ -40,14 +45,13 @@ class FunctionIdentity(Identity):
     ) -> None:
         super().__init__(None if fingerprint is None else Store(name), fingerprint or "")
         self._name, self._bare, self._parts = name, self.fingerprint, FunctionParts(function)
-        self._loaded, self._used = _of_files(loaded.read), dict[str, str]()
-        self._written = loaded.written
+        self._loaded, self._used, self._written = _inputs(loaded), dict[str, str](), set[str]()
         self._number, self._record, self._new_snapshots = 0, _Record(), _Record()
         self._lock, self._batches = threading.Lock(), 0
 
     @contextlib.contextmanager
     def batch(self, kind: str) -> Iterator[Batch]:
-        """The parts are looked at only while no call runs."""
+        """Which function it is, is settled only while no call runs."""
         with self._lock:
             if not self._batches:
                 self._record |= self._new_snapshots
@@ -61,24 +65,43 @@ class FunctionIdentity(Identity):
             with self._lock:
                 self._batches -= 1
                 if self.store and not self._batches:
-                    state = self._parts.own_changes()
-                    self._note({key: None for key in self._record if key in state or self._is_written(key)})
+                    self._note_own_changes()
 
-    def _is_written(self, key: str) -> bool:
-        return key.startswith(_FILE) and Path(key.removeprefix(_FILE)).absolute() in self._written
+    def _note_own_changes(self) -> None:
+        state = self._parts.own_changes()
+        self._note({key: None for key in self._record if key in state or self._is_own(key)})
+
+    def files(self) -> list[str]:
+        known = self._loaded | self._used | self._record
+        return [key.removeprefix(_FILE) for key in known if key.startswith(_FILE)]
+
+    def _is_own(self, key: str) -> bool:
+        """Whether it is a file that the calls write, that file's folder, or a value that names the file."""
+        if not key.startswith(_FILE):
+            return self._parts.paths.get(key) in self._written
+        return not self._written.isdisjoint({path := absolute(key.removeprefix(_FILE)), path + os.sep})
 
     @contextlib.contextmanager
     def call(self) -> Iterator[None]:
         """Goes round each call of the function."""
-        use = FileUse(written=self._written)
+        use = FileUse()
         try:
             with watching(use) if self.store else contextlib.nullcontext():
                 yield
         finally:
-            for key, content in _of_files(dict(use.read)).items():
-                if not self._is_written(key):
+            if not use.written <= self._written:
+                self._add_written(use.written)
+            for key, content in _inputs(use).items():
+                if not self._is_own(key):
                     self._used[key] = content
                     self._confirm(key, content)
+
+    def _add_written(self, paths: set[str]) -> None:
+        """Noted at once, since the run may be killed, and the next would find those files changed."""
+        with self._lock:
+            self._written |= paths | {os.path.split(path)[0] + os.sep for path in paths}
+            if any(was and self._is_own(key) for key, was in self._record.items()):
+                self._note_own_changes()
 
     def answered_by(self, snapshot: str) -> None:
         """No call can ask for the snapshot beforehand, so a new one is kept for the next run."""
@@ -128,10 +151,11 @@ class FunctionIdentity(Identity):
             ]
             return not changes
 
+        before = self._number
         self._number, self._record = bind(store, self._bare, now, matches)
         self.fingerprint = self._bare + (f" {self._number}" if self._number else "")
-        if changes and self._record == now:
-            what = shortened(", ".join(key or "its code" for key in changes), 100)
+        if self._number != before and changes and self._record == now:
+            what = describe_parts(changes)
             logger.warning(
                 "%s differs from its last version in %s, so earlier replies are not reused.", self._name, what
             )

@@ -6,23 +6,27 @@ import json
 import os
 import re
 import sys
+import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, timedelta
 from enum import Enum
 from functools import lru_cache, partial
+from numbers import Number
 from pathlib import PurePath
 from types import BuiltinMethodType, CodeType, FunctionType, GenericAlias, MethodType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from anyorder.formatting import shortened
 from anyorder.masking import is_secret
-from anyorder.models.cache.file_reads import is_users
+from anyorder.models.cache.file_reads import absolute, is_users
 from anyorder.models.cache.store import digest
 
-_PLAIN = (NoneType, int, float, str, bytes, np.generic, PurePath, date, Enum, re.Pattern, range, GenericAlias)
+_SCALARS = (NoneType, Number, str, bytes, np.generic, PurePath, date, timedelta)
+_PLAIN = (*_SCALARS, Enum, re.Pattern, range, GenericAlias)
 _COLLECTIONS = (dict, list, tuple, deque, set, frozenset, np.ndarray)
 _HOLDERS: dict[type, tuple[str, ...]] = {
     partial: ("func", "args", "keywords"),
@@ -39,6 +43,8 @@ _ADDRESS = ("_base_url", "_uri_reference")  # where httpx and the vendors' clien
 _VARIABLE = re.compile(r"[A-Z][A-Z\d_]*")  # a text that may name one in the environment
 _LARGE = 64  # items, past which a collection is one part
 _MOST_PARTS = 5000
+_LONGEST_PATH = 1000
+_DAY = 86_400
 
 
 class _Code(NamedTuple):
@@ -80,11 +86,6 @@ def _is_standard(module: str) -> bool:
     return module.partition(".")[0] in sys.stdlib_module_names and not _is_users_module(module)
 
 
-def _version(module: object) -> str:
-    library = sys.modules.get(str(module).partition(".")[0])
-    return str(getattr(library, "__dict__", {}).get("__version__"))
-
-
 def _attributes(value: object) -> dict[str, Any]:
     """A library keeps its settings under public names, and its connections under private ones."""
     module = str(type(value).__module__)
@@ -118,17 +119,22 @@ def _cells(function: FunctionType) -> dict[str, Any]:
 
 
 class FunctionParts:
-    """The user's code is followed all the way. A library's counts by its name and version."""
+    """The user's code is followed all the way. A library's counts by its name, and perhaps its version."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], *, with_versions: bool = True) -> None:
+        self._function, self._with_versions = function, with_versions
         self._large: dict[tuple[int, int], tuple[object, str]] = {}
         self._latest: dict[str, str] = {}
         self._state: set[str] = set()  # the parts that the function itself changes
         self.imports: set[str] = set()  # the modules that its code imports only when it runs
+        self.paths: dict[str, str] = {}  # the file that each short text would name
+
+    def _version(self, module: object) -> str:
+        library = sys.modules.get(str(module).partition(".")[0]) if self._with_versions else None
+        return str(getattr(library, "__dict__", {}).get("__version__"))
 
     def digests(self) -> dict[str, str]:
-        """Of each part, by the way to it. Keys are left out, since a new key is no new model."""
+        """Of each part, by the way to it. A new key, or another time of day, is no new model."""
         keys = {value for name, value in os.environ.items() if _is_key(name, value)}
         found: dict[str, str] = {}
         seen: dict[object, object] = {}  # it holds each value, so that no other can take its id
@@ -137,8 +143,10 @@ class FunctionParts:
             path, value, words = waiting.popleft()
             if _is(value, str) and (value in keys or _is_key(path.rpartition(".")[2], value)):
                 continue
-            if path in self._state and _size(value) > _LARGE:
+            if _is_clock_reading(value) or (path in self._state and _size(value) > _LARGE):
                 continue
+            if _is(value, str, PurePath) and len(str(value)) < _LONGEST_PATH:
+                self.paths[path] = absolute(str(value))
             if _is(value, FunctionType):
                 code = _read_code(value.__code__)
                 words = code.names | code.texts
@@ -165,7 +173,7 @@ class FunctionParts:
         if _is(value, ModuleType):
             own = {} if _is_standard(value.__name__) else vars(value)
             named = {name: own[name] for name in sorted(words) if name in own and not name.startswith("__")}
-            return (value.__name__, _version(value.__name__)), named
+            return (value.__name__, self._version(value.__name__)), named
         if _is(value, type):
             return self._open_class(value)
         if _is(value, *_COLLECTIONS):
@@ -177,7 +185,7 @@ class FunctionParts:
     def _open_function(self, function: FunctionType) -> tuple[object, Mapping[str, Any]]:
         held = _cells(function) | {"defaults": (function.__defaults__, function.__kwdefaults__)}
         if not is_users(function.__code__.co_filename):
-            return (function.__qualname__, _version(function.__globals__.get("__name__"))), held
+            return (function.__qualname__, self._version(function.__globals__.get("__name__"))), held
         code, scope = _read_code(function.__code__), function.__globals__
         self.imports |= code.imports
         return code.digest, {
@@ -189,7 +197,7 @@ class FunctionParts:
 
     def _open_class(self, kind: type) -> tuple[object, Mapping[str, Any]]:
         if not _is_users_module(str(kind.__module__)):
-            return (kind.__qualname__, _version(kind.__module__)), {}
+            return (kind.__qualname__, self._version(kind.__module__)), {}
         members = {
             name: each
             for name, each in list(vars(kind).items())
@@ -210,10 +218,23 @@ class FunctionParts:
         return _whole(value), {}
 
 
+def describe_parts(paths: Iterable[str]) -> str:
+    return shortened(", ".join(path or "its code" for path in paths), 100)
+
+
 def _size(value: Any) -> int:
     if _is(value, np.ndarray):
         return int(value.size)
     return len(value) if _is(value, *_COLLECTIONS) else 0
+
+
+def _is_clock_reading(value: Any) -> bool:
+    """Such as when the run began. Nobody writes a setting with so many digits."""
+    if type(value) is datetime and value.microsecond:
+        return abs(value.timestamp() - time.time()) < _DAY
+    if type(value) is not float or round(value, 4) == value:
+        return False
+    return any(abs(value - now) < min(_DAY, now / 2) for now in (time.time(), time.monotonic()))
 
 
 def _is_key(name: str, value: str) -> bool:

@@ -5,12 +5,15 @@ the bare fingerprint, and with it what was stored before there were records.
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from anyorder.models.cache.store import SIGNATURES, Store, digest
+
+# A model's probabilities after a fixed text, by token. It is empty where the server gives none.
+Signature = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ class Identity:
     def batch(self, kind: str) -> AbstractContextManager[Batch]:
         """Goes round each batch of requests for one kind of entry."""
         return nullcontext(Batch(self.fingerprint))
+
+    @property
+    def signature(self) -> Signature:
+        return {}
+
+    def may_have(self, seen: Signature) -> bool:
+        """Whether that signature may be this model's. Where either has none, it may."""
+        return True
+
+    def files(self) -> list[str]:
+        """Those that the model is known to read, beside the one that names it."""
+        return []
 
 
 def record_key(fingerprint: str, number: int) -> bytes:

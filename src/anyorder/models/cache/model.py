@@ -53,10 +53,10 @@ class CachedModel:
     ) -> None:
         self.backend, self._max_tokens, self._reload = backend, max_tokens, reload
         self._meter: Meter = getattr(backend, "meter", None) or Meter(self.info.name)
-        self._identity: Identity = getattr(backend, "identity", None) or Identity(
+        self.identity: Identity = getattr(backend, "identity", None) or Identity(
             None if fingerprint is None else Store(self.info.name), fingerprint or ""
         )
-        self._results = ResultCache(self._identity, self._meter)
+        self._results = ResultCache(self.identity, self._meter)
         self._has_answered = False
 
     def __getattr__(self, name: str) -> Any:
@@ -102,7 +102,7 @@ class CachedModel:
     def fresh(self) -> "CachedModel":
         self.backend.fresh()
         uncached = copy.copy(self)
-        uncached._results = ResultCache(self._identity, self._meter, on_disk=False)
+        uncached._results = ResultCache(self.identity, self._meter, on_disk=False)
         return uncached
 
     def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:

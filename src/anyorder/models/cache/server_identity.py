@@ -1,25 +1,21 @@
 """Telling a server's model from another under the same name: at load, and again as the work goes on."""
 
 import contextlib
-import json
 import math
 import statistics
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Protocol
 
 from anyorder.errors import ModelError
 from anyorder.models.cache.entries import REPLIES
-from anyorder.models.cache.identity import Batch, Identity, bind, records
-from anyorder.models.cache.store import Store
+from anyorder.models.cache.identity import Batch, Identity, Signature, bind, records
+from anyorder.models.cache.store import Store, digest
 from anyorder.models.protocol import ModelChanged, RequestFailed
 from anyorder.models.spec import ModelSpec
-
-# A model's probabilities after a fixed text, by token. It is empty where the server gives none.
-Signature = Mapping[str, float]
 
 REPEATS = 3  # of a probe that differs, to measure the server's rounding
 CHECK_EVERY = 50  # results between probes, at least
@@ -45,7 +41,7 @@ class Server(Protocol):
         """Whether anything since the last call hints at another model."""
 
 
-def distance(seen: Signature, now: Signature) -> float:
+def _distance(seen: Signature, now: Signature) -> float:
     """The mean change in a log-probability, or the sum of the changes in probability if that is more."""
     if not (seen and now):
         return 0 if seen == now else math.inf
@@ -84,10 +80,17 @@ class ServerIdentity(Identity):
         self._era = _Era(signature, self._recognise(self.store, signature) if self.store else "")
         self.fingerprint = self._server.fingerprint + self._era.suffix
 
+    @property
+    def signature(self) -> Signature:
+        return self._era.signature
+
+    def may_have(self, seen: Signature) -> bool:
+        return not (seen and self.signature) or bool(self._match([seen], self.signature, _SAME_AT_WORK))
+
     def _recognise(self, store: Store, signature: Signature) -> str:
         fingerprint, suffix = self._server.chat_fingerprint, ""
         if self._spec.extra_body:  # the fingerprint sorts its keys, and their order in a schema counts
-            fields = json.dumps(sorted(self._spec.extra_body.items()))
+            fields = digest(sorted(self._spec.extra_body.items())).hex()  # one may hold a key
             number, _ = bind(store, f"{fingerprint} extra_body", fields, lambda seen: False)
             suffix = fields if number else ""
         fingerprint += suffix
@@ -101,11 +104,11 @@ class ServerIdentity(Identity):
         samples = [now]
 
         def gap(seen: Signature) -> float:
-            return min(distance(seen, sample) for sample in samples)
+            return min(_distance(seen, sample) for sample in samples)
 
         if now and known and min(map(gap, known)) > tolerance:
             samples += [self._server.probe(attempt) for attempt in range(1, REPEATS + 1)]
-            noise = max(distance(a, b) for a, b in permutations(samples, 2))
+            noise = max(_distance(a, b) for a, b in permutations(samples, 2))
             tolerance = max(tolerance, _NOISE_MARGIN * noise)
         return min((seen for seen in known if gap(seen) <= tolerance), key=gap, default=None)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from anyorder.models.cache.server_identity import Signature
+from anyorder.models.cache.identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Limits
 from anyorder.models.remote.dialect import ChatClient, Completion, Dialect
@@ -25,7 +25,7 @@ class Anthropic(TopTokensModel):
         self._client = ChatClient(self._http, self._spec, Dialect(api="messages"), prefix="/v1")
         probe = self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
         self._thinks = probe.reply.has_thought
-        return probe.raw["model"], None
+        return None if self._http.is_router else probe.raw["model"], None
 
     def _probe(self, attempt: int) -> Signature:
         """Its reply names the snapshot."""

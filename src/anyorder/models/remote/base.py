@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from anyorder.models.cache.identity import Signature
 from anyorder.models.cache.keys import REMOTE_VALUES_VERSION, fingerprint, request_settings
-from anyorder.models.cache.server_identity import ServerIdentity, Signature
+from anyorder.models.cache.server_identity import ServerIdentity
 from anyorder.models.chat import (
     ChatReply,
     ChatRequest,
@@ -100,7 +101,7 @@ class RemoteModel(ABC):
 
     @abstractmethod
     def _connect(self) -> Sequence[Any]:
-        """Sets `limits` and `_signature`. Returns the revision, the precision, and other parts of the key."""
+        """Sets `limits` and `signature`. Returns the revision, the precision, and other parts of the key."""
 
     @abstractmethod
     def _probe(self, attempt: int) -> Signature: ...

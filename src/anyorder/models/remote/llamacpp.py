@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from anyorder.errors import ModelError
-from anyorder.models.cache.server_identity import Signature
+from anyorder.models.cache.identity import Signature
 from anyorder.models.chat import messages_of
 from anyorder.models.protocol import Limits, Prompt, PromptError
 from anyorder.models.remote.base import as_signature

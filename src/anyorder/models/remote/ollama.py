@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anyorder.errors import ModelError
-from anyorder.models.cache.server_identity import Signature
+from anyorder.models.cache.identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest, make_reply, tool_calls_of
 from anyorder.models.messages import plain_messages, rewriting
 from anyorder.models.protocol import Limits, ModelChanged

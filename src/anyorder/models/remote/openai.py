@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from anyorder.errors import ModelError, option
+from anyorder.models.cache.identity import Signature
 from anyorder.models.cache.keys import fingerprint, request_settings
-from anyorder.models.cache.server_identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Limits, Refused
 from anyorder.models.remote.base import as_signature, check_whole
@@ -59,7 +59,7 @@ class OpenAI(TopTokensModel):
         self.signature = self._first_signature(probe, has_asked=logprobs)
         direct = self._direct.dialect
         return (
-            str(probe.raw.get("model") or "") or None,
+            None if self._http.is_router else str(probe.raw.get("model") or "") or None,
             None,
             direct.extra,
             direct.top_logprobs or TOP_LOGPROBS,
@@ -71,7 +71,7 @@ class OpenAI(TopTokensModel):
         # llama-server, which tells its timings, rounds a quantised model by what its prompt cache holds.
         exact = {"cache_prompt": False} if "timings" in probe.raw else {}
         self._prober = ChatClient(self._http, self._spec, replace(usual, extra={**usual.extra, **exact}))
-        if self._http.is_vendor or not usual.top_logprobs:
+        if self._http.is_known_by_name or not usual.top_logprobs:
             return {}
         if has_asked and self._prober.dialect == self._direct.dialect:
             return as_signature(usable_top(probe))
@@ -82,7 +82,9 @@ class OpenAI(TopTokensModel):
     def _probe(self, attempt: int) -> Signature:
         if attempt == 1:  # repeats that the prompt cache serves alike would hide the rounding
             self._prober.complete(_NEIGHBOUR, logprobs=True)
-        return as_signature(usable_top(self._prober.complete(PROBE, logprobs=not self._http.is_vendor)))
+        return as_signature(
+            usable_top(self._prober.complete(PROBE, logprobs=not self._http.is_known_by_name))
+        )
 
     def _settle(self, *, logprobs: bool) -> Completion:
         """A reasoning model refuses a temperature and log-probabilities, or thinks, unless told not to."""

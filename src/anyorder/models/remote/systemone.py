@@ -10,9 +10,10 @@ from typing import Any
 
 from anyorder.errors import ModelError, brief
 from anyorder.models.cache.entries import EntryKind
+from anyorder.models.cache.identity import Signature
 from anyorder.models.cache.keys import REMOTE_VALUES_VERSION, fingerprint, request_settings, sample_key
 from anyorder.models.cache.results import Done, ResultCache
-from anyorder.models.cache.server_identity import ServerIdentity, Signature
+from anyorder.models.cache.server_identity import ServerIdentity
 from anyorder.models.concurrency import run_concurrently
 from anyorder.models.protocol import ModelInfo, PromptError, Refused, RequestFailed
 from anyorder.models.spec import ModelSpec
@@ -110,7 +111,7 @@ class SystemOne:
                 for k, given in enumerate(answers)
                 for name, value in given.items()
             }
-        return {} if self._http.is_vendor else signature
+        return {} if self._http.is_known_by_name else signature
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SystemOne, (self._spec,)

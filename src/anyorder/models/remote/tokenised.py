@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from anyorder.errors import brief
 from anyorder.models import spelling
-from anyorder.models.cache.server_identity import Signature
+from anyorder.models.cache.identity import Signature
 from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Generated, Prompt, PromptError, SamplingParams, Scores, too_long
 from anyorder.models.remote.base import RemoteModel

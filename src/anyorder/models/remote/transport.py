@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 import logging
+import re
 import time
 import weakref
 from collections import defaultdict
@@ -26,6 +27,8 @@ from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Meter, Usage
 
 FIRST_WAIT = 0.5  # seconds before a second attempt; every later wait is a multiple of it
+# Such a name picks a model for each request. Whoever gives it means to measure that choice too.
+_ROUTER = re.compile(r"(^|[/_-])(auto|router)(:\w+)?$|^openrouter/", re.IGNORECASE)
 _CONNECT_TIMEOUT = 10.0
 _MISREAD = (LookupError, TypeError, ValueError, AttributeError)
 
@@ -61,7 +64,8 @@ class Transport:
     def __init__(self, spec: ModelSpec, headers: Callable[[str], dict[str, str]] = bearer) -> None:
         self._spec, self._endpoint = spec, endpoints.resolve(spec)
         self.url = self._endpoint.url
-        self.is_vendor = self._endpoint.is_vendor
+        self.is_router = bool(_ROUTER.search(spec.served_name))
+        self.is_known_by_name = self._endpoint.is_vendor or self.is_router
         self.snapshots: dict[str, str] = {}  # by route, since each may have its own name for one model
         self._in_doubt = False
         self.meter = Meter(spec.name, spec.max_calls, resumable=spec.cache)
@@ -137,7 +141,7 @@ class Transport:
             self.meter.add(Usage(input_tokens=input_tokens, output_tokens=output_tokens))
             if error := faults.error_inside(reply):
                 raise self._diagnose(route, error[0], json.dumps(error[1]), response.headers)
-            if read and isinstance(reply, dict) and reply.get("model"):
+            if read and isinstance(reply, dict) and reply.get("model") and not self.is_router:
                 self._check_snapshot(route, str(reply["model"]))
             return read(reply) if read else reply
         except AnyOrderError:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from anyorder.errors import ModelError
-from anyorder.models.cache.server_identity import Signature
+from anyorder.models.cache.identity import Signature
 from anyorder.models.chat import messages_of
 from anyorder.models.protocol import Limits, Prompt
 from anyorder.models.remote.base import ABSENT, as_signature
