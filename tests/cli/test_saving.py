@@ -26,6 +26,14 @@ def fair(messages):
 def leaning(messages):
     return "[[A]]"
 
+def noisy(messages):
+    import random
+    return random.choice("AB")
+
+def reading(messages):
+    with open("letter.txt") as file:
+        return file.read()
+
 def silent(messages):
     return ""
 
@@ -77,10 +85,27 @@ def test_a_different_study_is_moved_aside_whole_and_named(run, before, after, le
     assert sorted(files("out")) == sorted([*left, "report.html"])
 
 
-@pytest.mark.parametrize("line", [EVALUATE + "first", JUDGE + "fair --format preference", TOOLS + "agent"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        EVALUATE + "first",
+        EVALUATE + "noisy",
+        JUDGE + "fair --format preference",
+        TOOLS + "agent",
+        "positions --tasks needle --num-examples 2 --positions 3 --out out "
+        "--models models.py:first models.py:second",
+    ],
+)
 def test_the_same_study_again_takes_its_own_place(run, line):
     assert [run(line).code, run(line).code] == [0, 0]
     assert all(path.is_file() for path in Path("out").iterdir())
+
+
+def test_a_new_client_among_the_arguments_is_no_new_study(tmp_path):
+    for client in [object(), object()]:
+        cases = [{"items": ["a", "b", "c"], "client": client}]
+        ao.sensitivity(lambda items, client: items[0], cases).save(tmp_path)
+    assert not (tmp_path / "earlier").exists()
 
 
 def test_each_earlier_study_gets_its_own_folder(run):
@@ -168,3 +193,12 @@ def test_no_input_is_an_output(run, line):
     assert (done.code, "Spent" in done.err) == (2, False)
     assert "would overwrite" in done.err or "named as a program" in done.err
     assert files(".", "**/*.[jp]*") == earlier
+
+
+@pytest.mark.parametrize("at_load", [False, True])
+def test_no_file_that_the_model_reads_is_an_output(run, at_load):
+    Path("letter.txt").write_text("A")
+    Path("models.py").write_text(MODELS + "\nreading([])" * at_load)
+    done = run("decide questions.jsonl --model models.py:reading -o letter.txt")
+    assert (done.code, "would overwrite" in done.err, Path("letter.txt").read_text()) == (2, True, "A")
+    assert ("Spent" in done.err) != at_load

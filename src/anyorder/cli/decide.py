@@ -1,6 +1,7 @@
 """`anyorder decide`."""
 
 import itertools
+import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +26,7 @@ from anyorder.cli.flags import (
 from anyorder.cli.output import checked_output, data_output, refuse_table, show_cost_estimate
 from anyorder.errors import DataError
 from anyorder.files import atomic, jsons
+from anyorder.files.inputs import PathLike
 from anyorder.reports.progress import say, showing
 
 if TYPE_CHECKING:
@@ -44,6 +46,15 @@ def _one_question(flags: FileFlags, options: list[str] | None, state: str) -> "D
     usual = DEFAULT_QUESTION if state else ""
     question = usual if flags.question is None else flags.question
     return Decision("question", state, Criterion(DEFAULT_KEY, question, menu))
+
+
+def _spare_files_of(model: object, *outputs: PathLike | None) -> None:
+    """Some of the files that a function reads are known only once it has been called."""
+    from anyorder.models.cache.model import CachedModel
+
+    files = model.identity.files() if isinstance(model, CachedModel) else []
+    for output in filter(None, outputs):
+        atomic.refuse_overwrite(output, *filter(os.path.isfile, files))
 
 
 def decide(
@@ -122,9 +133,9 @@ def decide(
     if coupled:
         say(f"Note: {COUPLED} All rows are read as one batch, so the answers come at the end.")
     with data_output(output) as sink:
-        decider = Decider(
-            model_flags.load(model), method, skip_bad=file_flags.skip_bad, **method_flags.keywords()
-        )
+        loaded = model_flags.load(model)
+        _spare_files_of(loaded, output, save_prior)
+        decider = Decider(loaded, method, skip_bad=file_flags.skip_bad, **method_flags.keywords())
         stream = itertools.islice(rows, limit)
         parts = [list(stream)] if coupled else (batches.of_pipe if piped else batches.of_file)(stream)
         # On a terminal the answers are their own progress, and a bar would be drawn over them.
@@ -132,6 +143,7 @@ def decide(
             progress.stage("Deciding", work=work)
             has_answer: Counter[bool] = Counter()
             for answers in decide_batches(decider, parts, progress, needs_an_answer=True):
+                _spare_files_of(loaded, output, save_prior)
                 sink.writelines(jsons.dumps(answer.to_dict()) for answer in answers)
                 sink.flush()
                 has_answer.update(answer.error is None for answer in answers)

@@ -1,8 +1,8 @@
 """A folder of results. It shows one study, and keeps each earlier one in a folder of its own."""
 
-import filecmp
 import itertools
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -26,12 +26,19 @@ _KINDS = {
 }
 # These change when a study is run again from the cache.
 _SPENT = {"usage", "cached", "tokens_computed", "tokens_computed_per_question", "seconds_per_question"}
+# An evaluation reruns a few rows past the cache, which moves these where the model is noisy.
+_FROM_ROWS = {"evaluation.json": {"methods", "differences", "verdict", "warnings", "caveats"}}
+_ADDRESS = re.compile(rb" at 0x[\da-fA-F]+>")  # in an object's repr
+
+
+def _content(path: Path) -> bytes:
+    return _ADDRESS.sub(b">", path.read_bytes())
 
 
 def _loaded(path: Path) -> dict[str, Any]:
     """Nothing for a file that is no result, such as a user's own `tools.json`."""
     try:
-        saved = json.loads(path.read_bytes())
+        saved = json.loads(_content(path))
     except (OSError, ValueError, RecursionError):
         return {}
     return saved if isinstance(saved, dict) and {"format", "kind"} <= saved.keys() else {}
@@ -71,11 +78,12 @@ def _holds(new: Any, old: Any) -> bool:
 def _is_same_study(summary: str, files: list[Path], drafts: Path, folder: Path) -> bool:
     old, new = _loaded(folder / summary), _loaded(drafts / summary)
     rows = [path for path in files if path.suffix == ".jsonl" and (drafts / path.name).exists()]
+    old = {key: old[key] for key in old.keys() - _FROM_ROWS.get(summary, set())}
     # The rest of `positions.json` is worked out from its models, and changes as more of them finish.
     return (
         bool(old)
         and _holds(new.get("models", new), old.get("models", old))
-        and all(filecmp.cmp(path, drafts / path.name, shallow=False) for path in rows)
+        and all(_content(path) == _content(drafts / path.name) for path in rows)
         and not any(path.name in _KINDS.keys() - {summary} for path in files)
     )
 
@@ -89,8 +97,11 @@ def _move_aside(files: list[Path], folder: Path) -> Path:
     return place
 
 
-def save(path: PathLike, summary: str, files: Mapping[str, Iterable[str]]) -> Path | None:
-    """Write all of `files`, or change nothing. Returns where a different study was moved to."""
+def save(path: PathLike, summary: str, files: Mapping[str, Iterable[str]], *, so_far: bool) -> Path | None:
+    """Write all of `files`, or change nothing. Returns where a different study was moved to.
+
+    With `so_far`, more models are to come, and a folder that has these models' results stays as it is.
+    """
     folder = atomic.prepare_folder(path)
     with atomic.writable(folder), tempfile.TemporaryDirectory(".part", ".", folder) as hidden:
         drafts = Path(hidden)
@@ -100,12 +111,11 @@ def save(path: PathLike, summary: str, files: Mapping[str, Iterable[str]]) -> Pa
                 file.writelines(pieces)
             if (folder / name).exists():
                 shutil.copymode(folder / name, drafts / name)
-        displaced = [
-            old
-            for name, olds in _parts(folder, summary, files)
-            if not _is_same_study(name, olds, drafts, folder)
-            for old in olds
-        ]
+        parts = dict(_parts(folder, summary, files))
+        differing = [name for name, olds in parts.items() if not _is_same_study(name, olds, drafts, folder)]
+        if so_far and set(differing) <= {summary}:
+            return None
+        displaced = [old for name in differing for old in parts[name]]
         place = _move_aside(displaced, folder) if displaced else None
         for name in files:
             (drafts / name).replace(folder / name)

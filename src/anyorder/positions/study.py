@@ -99,7 +99,7 @@ class PositionsStudy:
             replies[loaded.info.name] = [reply for _, of_cell in graded for reply in of_cell]
             if out is not None and len(taxonomies) < len(self._plans):
                 try:
-                    PositionsReport(taxonomies, replies).save(out)
+                    PositionsReport(taxonomies, replies)._save(out, {}, so_far=True)
                 except DataError as error:  # the tables can still be printed at the end
                     warn(error.cause)
             del loaded

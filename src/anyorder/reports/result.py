@@ -45,14 +45,14 @@ class Report(ABC):
         """
         self._save(folder, {})
 
-    def _save(self, folder: PathLike, more: Mapping[str, Iterable[str]]) -> None:
+    def _save(self, folder: PathLike, more: Mapping[str, Iterable[str]], *, so_far: bool = False) -> None:
         files = {
             **more,
             **dict(self._other_files()),
             self._SUMMARY: [jsons.dumps(self.to_dict(), indent=2)],
             studies.PAGE: [self.to_html()],
         }
-        if place := studies.save(folder, self._SUMMARY, files):
+        if place := studies.save(folder, self._SUMMARY, files, so_far=so_far):
             say(f"Moved the earlier results to {place}.")
 
     def __repr__(self) -> str:
