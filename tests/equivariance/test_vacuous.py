@@ -169,3 +169,20 @@ def test_a_forgotten_input_gets_no_cure():
 
     report = ao.audit(dot, {"x": [1, 2, 3], "y": [4, 5, 7]}, inputs="x", outputs=ao.Invariant())
     assert ("Not named in inputs" in repr(report), report.to_dict()["cure"]) == (True, None)
+
+
+@pytest.mark.parametrize("index", [None, list("uvwxyz"), [10, 20, 30, 40, 50, 60]])
+@pytest.mark.parametrize("form", [list, np.asarray, lambda part: part])
+def test_groups_of_row_labels_are_the_callers_rows(index, form):
+    table = pd.DataFrame({"shop": list("abacba"), "amount": range(6)}, index=index)
+
+    def groups(rows):
+        return [form(part) for part in rows.groupby("shop").groups.values()]
+
+    def halves(rows):
+        return [form(rows.index[:3]), form(rows.index[3:])]
+
+    assert ao.audit(groups, table, outputs=ao.Partition()).passed
+    assert not ao.audit(halves, table, outputs=ao.Partition()).passed
+    proof = ao.order_proof(groups, outputs=ao.Partition())
+    assert set(map(frozenset, proof(table))) == set(map(frozenset, groups(table)))

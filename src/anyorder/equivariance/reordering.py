@@ -11,7 +11,15 @@ from anyorder.ensemble import schedules
 from anyorder.equivariance.calling import Outputs, Values, joined, roles_by_name, split
 from anyorder.equivariance.roles import Partition, Ranking, Role
 from anyorder.equivariance.search import expectations, scope
-from anyorder.equivariance.search.sets import ElementSet, Move, Sets, inverse, is_groups, is_label_set
+from anyorder.equivariance.search.sets import (
+    ElementSet,
+    Move,
+    Sets,
+    as_passed,
+    inverse,
+    is_groups,
+    is_label_set,
+)
 from anyorder.equivariance.values import containers, graphs
 from anyorder.equivariance.values.containers import Ints
 from anyorder.equivariance.values.naming import is_named
@@ -158,8 +166,7 @@ class Reorderable:
                 arguments[name] = self.sets.moved(value, role, move)
             except DataError as error:
                 raise DataError(f"The input {name!r} {error.cause}", error.fix) from error.__cause__
-            if containers.is_pandas(value):
-                arguments[name] = containers.with_listed_labels(arguments[name])
+            arguments[name] = as_passed(value, arguments[name], self.declared.roles.values())
             if sort_neighbours and containers.is_graph(value) and arguments[name] is not value:
                 graphs.sort_neighbours(arguments[name])
         for name, (outer, key) in self._entries.items():

@@ -107,7 +107,8 @@ def _sorted(value: Any, *, inner: bool = False) -> Any:
         return items
     if inner:
         return [_sorted(each) for each in items]
-    entries = [_sorted(each) if isinstance(each, set | frozenset) else each for each in items]
+    plain = (containers.as_list(settled(each)) for each in items)
+    entries = [_sorted(each) if isinstance(each, set | frozenset) else each for each in plain]
     return sorted(entries, key=lambda x: (str(type(x)), x))
 
 

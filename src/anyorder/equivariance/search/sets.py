@@ -1,6 +1,6 @@
 """The sets of elements that an audit reorders, and one choice of an order for each."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -81,8 +81,7 @@ class Sets(dict[str, ElementSet]):
         """What `role` makes of `value` under `move`. It may be `value` itself."""
         if isinstance(role, Partition) and is_groups(value):
             parts = value.values() if isinstance(value, Mapping) else value
-            are_labels = self.has_names(role.over) or all(map(containers.is_pandas_array, parts))
-            ids = set(self[self.name(role.over)].ids or ()) if are_labels else set()
+            ids = set(self[self.name(role.over)].ids or ()) if self.has_names(role.over) else set()
             role = (Ids if ids and all(ids.issuperset(part) for part in parts) else Indices)(over=role.over)
         for name in map(self.name, role._naming()):
             if isinstance(role, Ids):
@@ -109,6 +108,19 @@ class Sets(dict[str, ElementSet]):
     def has_names(self, over: SetName) -> bool:
         elements = self[self.name(over)]
         return elements.ids is not None and not elements.plain_ids
+
+
+def as_passed(given: Any, moved: Any, outputs: Iterable[object]) -> Any:
+    """A reordered input, as the function gets it.
+
+    A group of rows may hold their labels or their positions. A default index is numbered afresh, so
+    that the two readings are one.
+    """
+    if not containers.is_pandas(given):
+        return moved
+    if containers.is_plain_index(given.index) and any(isinstance(role, Partition) for role in outputs):
+        return moved.reset_index(drop=True).rename_axis(given.index.name)
+    return containers.with_listed_labels(moved)
 
 
 def _reordered(reorder: Callable[[Any, list[int]], Any], value: Any, order: Ints) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from anyorder.equivariance.calling import Outputs, Values, attempt, roles_by_name, settled, split
 from anyorder.equivariance.roles import Downstream, Invariant, Role, Skip, is_plain
 from anyorder.equivariance.search import expectations, scope
-from anyorder.equivariance.search.sets import Move, Sets, displaced, is_label_set
+from anyorder.equivariance.search.sets import Move, Sets, as_passed, displaced, is_label_set
 from anyorder.equivariance.values import containers, content, geometric, nudging, tolerance
 from anyorder.equivariance.values.blanks import is_status
 from anyorder.equivariance.values.compare import Difference, Level, Raised
@@ -136,8 +136,7 @@ class BoundFunction:
                 moved[name] = _spare(moved[name])
             elif not getattr(role, "reorder", None):  # which was given a copy
                 moved[name] = _spare(moved[name], containers.unshared)
-            if containers.is_pandas(value):
-                moved[name] = containers.with_listed_labels(moved[name])
+            moved[name] = as_passed(value, moved[name], self._declared.roles.values())
         return moved
 
     def result(self, move: Move) -> Any:

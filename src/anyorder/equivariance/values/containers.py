@@ -273,6 +273,8 @@ def with_positions(value: Any, now: Ints) -> Any:
         return value.new_tensor(new)
     if is_pandas(value):
         return type(value)(new, *value.axes).astype(value.dtypes).pipe(_named_as, value)
+    if is_range_index(value):  # which cannot hold other numbers
+        return sys.modules["pandas"].Index(new, name=value.name)
     return new if isinstance(value, np.ndarray) else type(value)(new)
 
 
