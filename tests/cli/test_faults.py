@@ -121,11 +121,7 @@ def test_a_disk_that_fills_up_keeps_the_old_report_and_prints_the_numbers(comman
     done = command(f"{SAVING['evaluation.json']} --out out --json --no-cache", room=20_000)
     assert_one_error(done, "Cannot write out/report.html")
     assert (json.loads(done.stdout)["questions"], Path("out/report.html").read_text()) == (4, "the old one")
-    assert sorted(path.name for path in Path("out").iterdir()) == [
-        "evaluation.json",
-        "report.html",
-        "rows.jsonl",
-    ]
+    assert [path.name for path in Path("out").iterdir()] == ["report.html"]
 
 
 def test_a_full_disk_leaves_a_file_that_was_to_be_replaced(command):

@@ -74,7 +74,6 @@ def positions(task, name="planted"):
         (EVALUATE + "first", EVALUATE + "second", ["evaluation.json", "rows.jsonl"]),
         (EVALUATE + "first", EVALUATE + "first --limit 2", ["evaluation.json", "rows.jsonl"]),
         (JUDGE + "fair --format preference", JUDGE + "leaning", ["judge.json", "verdicts.jsonl"]),
-        (JUDGE + "fair", TOOLS + "agent", ["calls.jsonl", "tools.json"]),
     ],
 )
 def test_a_different_study_is_moved_aside_whole_and_named(run, before, after, left):
@@ -117,11 +116,22 @@ def test_each_earlier_study_gets_its_own_folder(run):
     assert [each["model"].rpartition(":")[2] for each in saved] == ["first", "second", "first"]
 
 
-@pytest.mark.parametrize("kind", ["audit", "evaluation", "judge", "sensitivity", "tools"])
+@pytest.mark.parametrize("kind", ["sensitivity", "tools"])
 def test_save_keeps_what_a_release_wrote(tmp_path, kind):
     shutil.copytree(STORED / kind, tmp_path / "out")
     ao.sensitivity(lambda items: items[-1], [{"items": ["x", "y"]}]).save(tmp_path / "out")
     assert files(tmp_path / "out/earlier/1") == files(STORED / kind)
+
+
+def test_another_kind_of_result_stays_and_its_page_is_kept(run):
+    run(JUDGE + "fair --format preference")
+    judged = files("out")
+    page = {"report.html": judged.pop("report.html")}
+    run(TOOLS + "agent")
+    assert (judged.items() <= files("out").items(), files("out/earlier/1")) == (True, page)
+    of_tools = files("out")["report.html"]
+    run(JUDGE + "fair --format preference")
+    assert files("out/earlier/2")["report.html"] == of_tools
 
 
 def test_a_users_own_files_stay_unless_their_name_is_needed(tmp_path):
@@ -179,13 +189,13 @@ def test_a_save_that_fails_half_way_changes_nothing(tmp_path, monkeypatch):
         "decide questions.jsonl --model models.py:first --prior batch --save-prior models.py",
         "augment questions.jsonl -o imported.py",
         "judge out/preferences.jsonl --model models.py:fair --out out",
-        "evaluate out/preferences.jsonl --model models.py:first --out out",
+        "evaluate out/rows.jsonl --model models.py:first --out out",
     ],
 )
 def test_no_input_is_an_output(run, line):
     run(JUDGE + "fair --format preference")
     if line.startswith("evaluate"):
-        shutil.copy("questions.jsonl", "out/preferences.jsonl")
+        shutil.copy("questions.jsonl", "out/rows.jsonl")
     Path("imported.py").write_text("RULES = 1")
     Path("folder").mkdir()
     Path("folder/config.json").write_text("{}")

@@ -1,4 +1,4 @@
-"""A folder of results. It shows one study, and keeps each earlier one in a folder of its own."""
+"""A folder of results. It shows one study of each kind, and keeps earlier ones in numbered folders."""
 
 import itertools
 import json
@@ -44,9 +44,14 @@ def _loaded(path: Path) -> dict[str, Any]:
     return saved if isinstance(saved, dict) and {"format", "kind"} <= saved.keys() else {}
 
 
+def _other_kinds(folder: Path, summary: str) -> list[str]:
+    return [name for name in _KINDS if name != summary and _loaded(folder / name)]
+
+
 def _shown_study(folder: Path, summary: str) -> list[Path]:
     """The files that would be wrong or lost beside a new `summary`."""
-    kinds = [name for name in _KINDS if name == summary or _loaded(folder / name)]
+    own = set(_KINDS[summary])
+    kinds = [summary, *(name for name in _other_kinds(folder, summary) if own & set(_KINDS[name]))]
     patterns = [PAGE, *kinds, *(pattern for name in kinds for pattern in _KINDS[name])]
     return sorted({path for pattern in patterns for path in folder.glob(pattern)})
 
@@ -77,14 +82,15 @@ def _holds(new: Any, old: Any) -> bool:
 
 def _is_same_study(summary: str, files: list[Path], drafts: Path, folder: Path) -> bool:
     old, new = _loaded(folder / summary), _loaded(drafts / summary)
-    rows = [path for path in files if path.suffix == ".jsonl" and (drafts / path.name).exists()]
+    # Beside another kind of result, the page may be that one's.
+    endings = (".jsonl", ".html") if _other_kinds(folder, summary) else (".jsonl",)
+    compared = [path for path in files if path.suffix in endings and (drafts / path.name).exists()]
     old = {key: old[key] for key in old.keys() - _FROM_ROWS.get(summary, set())}
     # The rest of `positions.json` is worked out from its models, and changes as more of them finish.
     return (
         bool(old)
         and _holds(new.get("models", new), old.get("models", old))
-        and all(_content(path) == _content(drafts / path.name) for path in rows)
-        and not any(path.name in _KINDS.keys() - {summary} for path in files)
+        and all(_content(path) == _content(drafts / path.name) for path in compared)
     )
 
 
@@ -107,7 +113,10 @@ def save(path: PathLike, summary: str, files: Mapping[str, Iterable[str]], *, so
         drafts = Path(hidden)
         for name, pieces in files.items():
             atomic.refuse_folder(folder / name)
-            with (drafts / name).open("w", encoding="utf-8", newline="\n") as file:
+            with (
+                atomic.writable(folder / name),
+                (drafts / name).open("w", encoding="utf-8", newline="\n") as file,
+            ):
                 file.writelines(pieces)
             if (folder / name).exists():
                 shutil.copymode(folder / name, drafts / name)

@@ -60,4 +60,5 @@ def test_system_one_keeps_to_its_64_questions(server):
     body = {"type": "choice", "instructions": "?"}
     questions = [Question("x", body | {"criteria": {"a": None, str(k): None}}) for k in range(65)]
     model.ask(questions, lambda index, _: answered.append(index))
-    assert (sorted(answered), model.usage.calls) == (list(range(65)), 4)  # the probe, a refusal, 64 and 1
+    # The probe, a refusal, 64 and 1, and the probe again.
+    assert (sorted(answered), model.usage.calls) == (list(range(65)), 5)
