@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import anyorder as ao
-from anyorder.ensemble import ranks
+from anyorder.core import ranks
 
 # What a ranker adds to an item's merit at each position, from 0 (the first) to 1 (the last).
 BIASES = {

@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import anyorder as ao
-from anyorder.ensemble import ranks
+from anyorder.core import ranks
 from tests.support.data import seeded
 
 

@@ -11,7 +11,7 @@ from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.run import ReadPlan, RowInLayout
 from anyorder.choices.readers.base import FailedRead, Read, Reader, Vote
 from anyorder.choices.readers.wording import LAYOUTS
-from anyorder.ensemble.scheduler import Batch, Scheduler
+from anyorder.core.scheduler import Batch, Scheduler
 from anyorder.errors import ModelError
 from anyorder.models.concurrency import check_cancelled
 from anyorder.models.protocol import PromptError

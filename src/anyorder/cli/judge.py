@@ -73,7 +73,7 @@ def judge(
         field: ROLE=NAME, for id, question, context, reference, answer_a, answer_b, model_a, model_b,
             winner, answer or model.
     """
-    from anyorder.ensemble.canonical import sample_by_content
+    from anyorder.core.canonical import sample_by_content
     from anyorder.judges import run
     from anyorder.judges.datasets.loading import load_pairs
     from anyorder.judges.result import JudgeReport

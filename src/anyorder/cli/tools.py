@@ -54,9 +54,9 @@ def tools(
         json: Print tools.json in place of the tables.
         field: ROLE=NAME, for id, request, messages, query, tools or expected. NAME may be a dotted path.
     """
-    from anyorder.agents import loading, study
-    from anyorder.agents.report import ToolsReport
-    from anyorder.ensemble.canonical import sample_by_content
+    from anyorder.core.canonical import sample_by_content
+    from anyorder.requests import loading, study
+    from anyorder.requests.report import ToolsReport
 
     check_count("orders", orders, least=2)
     check_count("repeats", repeats, least=1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anyorder.ensemble import schedules
+from anyorder.core import schedules
 from anyorder.equivariance.calling import Outputs, Values, joined, roles_by_name, split
 from anyorder.equivariance.roles import Partition, Ranking, Role
 from anyorder.equivariance.search import expectations, scope

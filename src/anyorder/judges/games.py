@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from anyorder.ensemble.canonical import canonical_order
-from anyorder.ensemble.scheduler import Batch, Plan, Request, Scheduler
+from anyorder.core.canonical import canonical_order
+from anyorder.core.scheduler import Batch, Plan, Request, Scheduler
 from anyorder.judges.pairs import Pair, Side
 from anyorder.judges.prompts import JudgePrompt
 from anyorder.judges.readers import VerdictReader

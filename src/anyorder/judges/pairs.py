@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from anyorder.ensemble.canonical import content_hash
+from anyorder.core.canonical import content_hash
 from anyorder.files.failed_calls import is_failed_call
 
 Side = Literal["a", "b"]

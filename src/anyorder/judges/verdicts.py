@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from anyorder.ensemble.aggregators import count_votes, leaders
+from anyorder.core.aggregators import count_votes, leaders
 from anyorder.errors import ModelError
 from anyorder.judges.markers import Favoured
 from anyorder.judges.pairs import Messages, Pair, Side, Winner

@@ -8,7 +8,7 @@ import numpy as np
 from anyorder.choices import answers
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.readers.base import is_answer
-from anyorder.ensemble import aggregators
+from anyorder.core import aggregators
 from anyorder.stats import Floats
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from anyorder import orders
 from anyorder.choices.decisions import Criterion, Decision, Option, anchors_of
-from anyorder.ensemble import aggregators, canonical, schedules
+from anyorder.core import aggregators, canonical, schedules
 from anyorder.orders import Order
 from anyorder.stats import Floats
 

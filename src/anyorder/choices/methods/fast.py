@@ -8,7 +8,7 @@ from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.run import ReadPlan, Run
 from anyorder.choices.readers.base import is_answer
-from anyorder.ensemble import aggregators, schedules, stopping
+from anyorder.core import aggregators, schedules, stopping
 from anyorder.orders import Order
 from anyorder.stats import Floats
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from anyorder.choices.methods.run import ReadPlan, Run, lines
-from anyorder.ensemble import aggregators
+from anyorder.core import aggregators
 from anyorder.orders import Order
 from anyorder.stats import Floats
 

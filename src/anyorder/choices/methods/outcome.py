@@ -7,7 +7,7 @@ import numpy as np
 
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.readers.base import FailedRead, Read, Vote
-from anyorder.ensemble import aggregators
+from anyorder.core import aggregators
 from anyorder.orders import Order
 from anyorder.stats import Floats
 

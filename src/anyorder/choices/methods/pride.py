@@ -9,7 +9,7 @@ import numpy as np
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.run import VOTES_UNCORRECTED, ReadPlan, Run
-from anyorder.ensemble import aggregators
+from anyorder.core import aggregators
 from anyorder.orders import Order, row_random
 from anyorder.stats import Floats
 

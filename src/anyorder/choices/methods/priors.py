@@ -10,8 +10,8 @@ import numpy as np
 
 from anyorder.choices.decisions import DEFAULT_KEY
 from anyorder.choices.methods.canonical import CanonicalRow, text_key
-from anyorder.ensemble import aggregators
-from anyorder.ensemble.canonical import canonical_order
+from anyorder.core import aggregators
+from anyorder.core.canonical import canonical_order
 from anyorder.errors import DataError, option
 from anyorder.files import results
 from anyorder.files.inputs import PathLike, source_name

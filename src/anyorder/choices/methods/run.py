@@ -11,8 +11,8 @@ from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.priors import Prior
 from anyorder.choices.methods.settings import Settings
 from anyorder.choices.readers.base import Read, is_answer
-from anyorder.ensemble import aggregators
-from anyorder.ensemble.scheduler import Plan, Request
+from anyorder.core import aggregators
+from anyorder.core.scheduler import Plan, Request
 from anyorder.orders import Order
 from anyorder.stats import Floats
 

@@ -12,7 +12,7 @@ from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.run import ReadPlan, Run, lines
 from anyorder.choices.methods.settings import LARGE_MENU
 from anyorder.choices.readers.base import FailedRead, Read
-from anyorder.ensemble import aggregators
+from anyorder.core import aggregators
 from anyorder.orders import Order
 from anyorder.stats import Floats
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.run import ReadPlan, Run
-from anyorder.ensemble import aggregators, schedules
+from anyorder.core import aggregators, schedules
 from anyorder.orders import Order
 
 

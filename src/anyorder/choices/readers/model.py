@@ -23,7 +23,7 @@ from anyorder.choices.readers.replies import ReplyParser
 from anyorder.choices.readers.systemone import SystemOneReader
 from anyorder.choices.readers.templates import Template
 from anyorder.choices.readers.wording import Put, Wording
-from anyorder.ensemble import aggregators
+from anyorder.core import aggregators
 from anyorder.errors import DataError, ModelError, brief, option
 from anyorder.files.inputs import PathLike
 from anyorder.masking import masked

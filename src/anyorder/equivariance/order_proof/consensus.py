@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from anyorder.ensemble import aggregators, ranks, stopping
-from anyorder.ensemble.scheduler import Plan, Request
+from anyorder.core import aggregators, ranks, stopping
+from anyorder.core.scheduler import Plan, Request
 from anyorder.equivariance.calling import Values, joined
 from anyorder.equivariance.order_proof import voting
 from anyorder.equivariance.order_proof.merging import Merger

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anyorder.ensemble import aggregators
+from anyorder.core import aggregators
 from anyorder.equivariance.citations import is_pointing
 from anyorder.equivariance.values import records
 from anyorder.errors import DataError

@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast, overload
 
 import anyio
 
-from anyorder.ensemble.scheduler import Batch, Plan, Request, Scheduler
+from anyorder.core.scheduler import Batch, Plan, Request, Scheduler
 from anyorder.equivariance import arguments
 from anyorder.equivariance.ambiguity.inputs import check_inputs
 from anyorder.equivariance.ambiguity.outputs import check_citations, check_role

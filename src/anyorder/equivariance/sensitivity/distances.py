@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from anyorder.core import ranks
 from anyorder.effects import differing
-from anyorder.ensemble import ranks
 from anyorder.equivariance.order_proof.consensus import outcomes
 from anyorder.equivariance.order_proof.voting import has_floats, is_number
 from anyorder.equivariance.roles import Equivariant, Invariant, Ranking, Role

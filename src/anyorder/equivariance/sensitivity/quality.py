@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from anyorder import stats
-from anyorder.ensemble.scheduler import Scheduler
+from anyorder.core.scheduler import Scheduler
 from anyorder.equivariance.calling import attempt
 from anyorder.equivariance.order_proof.consensus import CallResult, Explanation, consensus
 from anyorder.equivariance.sensitivity.study import StudyCase

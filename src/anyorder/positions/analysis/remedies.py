@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from anyorder import stats
-from anyorder.ensemble.canonical import break_tie
+from anyorder.core.canonical import break_tie
 from anyorder.positions import shapes
 from anyorder.positions.analysis import grids, significance
 from anyorder.positions.analysis.grids import GradedReply

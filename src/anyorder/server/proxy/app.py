@@ -5,8 +5,8 @@ import httpx
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from anyorder.agents.restraints import reason_to_send_once
 from anyorder.orders import identity
+from anyorder.requests.restraints import reason_to_send_once
 from anyorder.server import bodies
 from anyorder.server.bodies import Rejected
 from anyorder.server.proxy.client import Client

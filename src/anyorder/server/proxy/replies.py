@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from anyorder.agents.restraints import is_bound_thinking
-from anyorder.agents.voting import Called, called
 from anyorder.models.chat import text_of
 from anyorder.models.remote.formats.completions import finish_reason
+from anyorder.requests.restraints import is_bound_thinking
+from anyorder.requests.voting import Called, called
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from anyorder import orders
-from anyorder.agents.ordering import CACHE_MARKER, sorted_order
 from anyorder.orders import Order
+from anyorder.requests.ordering import CACHE_MARKER, sorted_order
 from anyorder.server.proxy.members import Member, members_of
 
 # The keys that lead to a value, through any lists on the way.

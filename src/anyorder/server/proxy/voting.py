@@ -8,13 +8,13 @@ from typing import Any
 import anyio
 import httpx
 
-from anyorder.agents import restraints
-from anyorder.agents.ordering import tool_name
-from anyorder.agents.voting import ToolVote, tie_salt, vote_on_tools
-from anyorder.ensemble.scheduler import Batch, Plan, Scheduler
-from anyorder.ensemble.schedules import balanced_orders
+from anyorder.core.scheduler import Batch, Plan, Scheduler
+from anyorder.core.schedules import balanced_orders
 from anyorder.models.chat import text_of
 from anyorder.orders import Order
+from anyorder.requests import restraints
+from anyorder.requests.ordering import tool_name
+from anyorder.requests.voting import ToolVote, tie_salt, vote_on_tools
 from anyorder.server.bodies import MAX_BODY, Rejected
 from anyorder.server.proxy.errors import error_body, error_headers
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, unpacked, without

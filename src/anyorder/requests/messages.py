@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from anyorder.agents.schemas import ToolList
 from anyorder.errors import DataError, brief
+from anyorder.requests.schemas import ToolList
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _TEXT_PARTS = ("text", "input_text", "output_text")

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from anyorder.agents.study import ToolReply, ToolTrial
-from anyorder.agents.voting import Called, most_voted
 from anyorder.effects import CaseDistances, OrderEffect, measure_effect
 from anyorder.equivariance.sensitivity.picks import picks_by_position
 from anyorder.orders import Order
+from anyorder.requests.study import ToolReply, ToolTrial
+from anyorder.requests.voting import Called, most_voted
 
 
 def tool_distances(trial: ToolTrial) -> CaseDistances | None:

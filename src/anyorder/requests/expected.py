@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from anyorder.agents.logs import decoded, first_filled
-from anyorder.agents.schemas import ToolList, input_keys
 from anyorder.errors import DataError, brief, nearest
 from anyorder.files.names import is_placeholder, name_key
 from anyorder.files.records import Record
+from anyorder.requests.logs import decoded, first_filled
+from anyorder.requests.schemas import ToolList, input_keys
 
 _KEYS = (
     *("expected", "expected_call", "expected_calls", "expected_tool_call", "expected_tool_calls"),

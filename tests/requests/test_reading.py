@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from anyorder.agents.expected import Call, parse_expected, right_calls
-from anyorder.agents.loading import RequestFile, load_tools
-from anyorder.agents.schemas import parse_tools
-from anyorder.ensemble.canonical import sample_by_content
+from anyorder.core.canonical import sample_by_content
 from anyorder.errors import AnyOrderWarning, DataError
+from anyorder.requests.expected import Call, parse_expected, right_calls
+from anyorder.requests.loading import RequestFile, load_tools
+from anyorder.requests.schemas import parse_tools
 from tests.support import jsonl
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from anyorder.agents.cases import ToolCase, parse_case
-from anyorder.agents.logs import CONVERSATION_KEYS, WRAPPERS
-from anyorder.agents.schemas import ToolList, parse_tools
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import check_fields, flatten, missing_field, paths_in, snake_case
 from anyorder.files.inputs import Input, PathLike, ending, source_name
@@ -18,6 +15,9 @@ from anyorder.files.sniffing import Head, json_records
 from anyorder.files.sources import Opener, Part
 from anyorder.files.text import Text
 from anyorder.formatting import counted
+from anyorder.requests.cases import ToolCase, parse_case
+from anyorder.requests.logs import CONVERSATION_KEYS, WRAPPERS
+from anyorder.requests.schemas import ToolList, parse_tools
 
 ROLES = ("id", "request", "messages", "query", "tools", "expected")
 _TOOLS_FIX = "give a JSON list of tools, or an object that holds one under `tools`, such as an MCP reply."

@@ -7,10 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from anyorder import orders
-from anyorder.agents.cases import ToolCase
-from anyorder.agents.expected import Call
-from anyorder.agents.voting import Called, called
-from anyorder.ensemble.schedules import balanced_orders
+from anyorder.core.schedules import balanced_orders
 from anyorder.equivariance.sensitivity.budget import fit_calls
 from anyorder.errors import ModelError
 from anyorder.models.chat import ChatModel, ChatReply, explain
@@ -18,6 +15,9 @@ from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.protocol import Prompt
 from anyorder.orders import Order
 from anyorder.reports.progress import Progress
+from anyorder.requests.cases import ToolCase
+from anyorder.requests.expected import Call
+from anyorder.requests.voting import Called, called
 
 
 def _comparable(value: Any) -> Any:

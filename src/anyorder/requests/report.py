@@ -5,10 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from anyorder.agents import examples, measures, quality, wording
-from anyorder.agents.advice import advice
-from anyorder.agents.study import ToolTrial
-from anyorder.agents.trades import find_trades
 from anyorder.effects import MARGIN
 from anyorder.equivariance.sensitivity.picks import picks_table
 from anyorder.equivariance.sensitivity.wording import effects_table
@@ -20,6 +16,10 @@ from anyorder.models.usage import Usage
 from anyorder.reports import page
 from anyorder.reports.result import Report, json_lines
 from anyorder.reports.tables import Block, Table
+from anyorder.requests import examples, measures, quality, wording
+from anyorder.requests.advice import advice
+from anyorder.requests.study import ToolTrial
+from anyorder.requests.trades import find_trades
 
 _CALLS = "calls.jsonl"
 
@@ -150,7 +150,7 @@ class ToolsReport(Report):
 
     def to_html(self) -> str:
         return page.render(
-            "anyorder.agents",
+            "anyorder.requests",
             "tools.html",
             title="Does the order of the tools decide the call?",
             result=self.to_dict(),

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from anyorder import orders
-from anyorder.ensemble import aggregators, canonical, schedules, stopping
-from anyorder.ensemble.scheduler import Request, Scheduler
+from anyorder.core import aggregators, canonical, schedules, stopping
+from anyorder.core.scheduler import Request, Scheduler
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from anyorder.agents.cases import parse_case
-from anyorder.agents.expected import Call
-from anyorder.agents.measures import measure_outputs
-from anyorder.agents.study import ToolReply, ToolTrial
-from anyorder.agents.trades import find_trades
 from anyorder.orders import identity, rotations
+from anyorder.requests.cases import parse_case
+from anyorder.requests.expected import Call
+from anyorder.requests.measures import measure_outputs
+from anyorder.requests.study import ToolReply, ToolTrial
+from anyorder.requests.trades import find_trades
 from tests.support import jsonl
 from tests.support.browser import MARKUP
 

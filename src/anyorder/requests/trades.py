@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from anyorder.agents.measures import tool_distances
-from anyorder.agents.study import ToolTrial
-from anyorder.agents.voting import Called
+from anyorder.core.canonical import content_hash
 from anyorder.effects import CaseDistances
-from anyorder.ensemble.canonical import content_hash
+from anyorder.requests.measures import tool_distances
+from anyorder.requests.study import ToolTrial
+from anyorder.requests.voting import Called
 
 ToolPair = tuple[str, str | None]  # None stands for not calling the other one
 

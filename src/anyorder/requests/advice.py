@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anyorder import stats
-from anyorder.agents.trades import Trade
-from anyorder.agents.wording import NEVER_CALLED
 from anyorder.effects import MARGIN, OrderEffect
 from anyorder.equivariance.sensitivity.quality import scores_as_well
 from anyorder.formatting import counted, percent
+from anyorder.requests.trades import Trade
+from anyorder.requests.wording import NEVER_CALLED
 
 Scores = Mapping[str, Any]
 

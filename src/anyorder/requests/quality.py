@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from anyorder import stats
-from anyorder.agents.expected import ExpectedCall, right_calls, right_tools
-from anyorder.agents.study import ToolReply, ToolTrial
-from anyorder.agents.voting import ToolVote, vote_on_tools
-from anyorder.ensemble.scheduler import Plan, Scheduler
+from anyorder.core.scheduler import Plan, Scheduler
 from anyorder.equivariance.sensitivity.quality import with_gains
+from anyorder.requests.expected import ExpectedCall, right_calls, right_tools
+from anyorder.requests.study import ToolReply, ToolTrial
+from anyorder.requests.voting import ToolVote, vote_on_tools
 
 WAYS = ("given", "sorted", "consensus")  # the consensus is the proxy's vote
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from anyorder.ensemble.canonical import canonical_order, content_hash
+from anyorder.core.canonical import canonical_order, content_hash
 from anyorder.orders import Order
 
 CACHE_MARKER = "cache_control"

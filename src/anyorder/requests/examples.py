@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from anyorder import orders
-from anyorder.agents.measures import own_effects
-from anyorder.agents.study import ToolReply, ToolTrial
-from anyorder.agents.wording import NO_CALL
 from anyorder.formatting import shortened
 from anyorder.orders import Order
+from anyorder.requests.measures import own_effects
+from anyorder.requests.study import ToolReply, ToolTrial
+from anyorder.requests.wording import NO_CALL
 
 _CASES, _ORDERS, _TEXT = 5, 6, 400  # shown at most
 

@@ -6,19 +6,19 @@ from functools import cached_property
 from typing import Any
 
 from anyorder import orders
-from anyorder.agents.expected import ExpectedCall, expected_in
-from anyorder.agents.logs import CONVERSATION_KEYS, TOOL_KEYS, decoded, first_filled, unwrapped
-from anyorder.agents.messages import parse_messages
-from anyorder.agents.ordering import sorted_order, tool_name
-from anyorder.agents.restraints import reason_to_send_once
-from anyorder.agents.schemas import ToolList, parse_tools
-from anyorder.agents.voting import tie_salt
-from anyorder.ensemble.canonical import content_hash
+from anyorder.core.canonical import content_hash
 from anyorder.errors import DataError, brief
 from anyorder.files.records import Record
 from anyorder.files.split_prompts import prompt_parts
 from anyorder.models.chat import ChatRequest, text_of
 from anyorder.orders import Order
+from anyorder.requests.expected import ExpectedCall, expected_in
+from anyorder.requests.logs import CONVERSATION_KEYS, TOOL_KEYS, decoded, first_filled, unwrapped
+from anyorder.requests.messages import parse_messages
+from anyorder.requests.ordering import sorted_order, tool_name
+from anyorder.requests.restraints import reason_to_send_once
+from anyorder.requests.schemas import ToolList, parse_tools
+from anyorder.requests.voting import tie_salt
 
 _SYSTEM_KEYS = ("system", "instructions", "system_prompt", "system_message", "system_instruction")
 _HISTORY_KEYS = ("history", "chat_history", "message_history", "conversation_history")

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from anyorder.agents.logs import decoded, first_filled
-from anyorder.agents.ordering import tool_name
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import snake_case
+from anyorder.requests.logs import decoded, first_filled
+from anyorder.requests.ordering import tool_name
 
 _LONGEST_NAME = 64
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")

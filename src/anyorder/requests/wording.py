@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from anyorder.agents.quality import WAYS
-from anyorder.agents.trades import Trade
 from anyorder.effects import MARGIN, OrderEffect
 from anyorder.equivariance.sensitivity.wording import verdict_sentence
 from anyorder.formatting import counted, percent
 from anyorder.reports.tables import Table, with_interval
+from anyorder.requests.quality import WAYS
+from anyorder.requests.trades import Trade
 
 NO_CALL = "no call"
 NEVER_CALLED = "no_calls"  # an obstacle to a verdict

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from anyorder.ensemble.aggregators import count_votes, leaders
-from anyorder.ensemble.canonical import break_tie
-from anyorder.ensemble.scheduler import Plan, Request
-from anyorder.ensemble.stopping import lead, vote_is_settled
+from anyorder.core.aggregators import count_votes, leaders
+from anyorder.core.canonical import break_tie
+from anyorder.core.scheduler import Plan, Request
+from anyorder.core.stopping import lead, vote_is_settled
 from anyorder.orders import Order
 
 Row = TypeVar("Row")
