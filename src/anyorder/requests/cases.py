@@ -1,5 +1,6 @@
 """One record of the user's file, as a request that can be sent in any order."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ from anyorder.requests.voting import tie_salt
 _SYSTEM_KEYS = ("system", "instructions", "system_prompt", "system_message", "system_instruction")
 _HISTORY_KEYS = ("history", "chat_history", "message_history", "conversation_history")
 _STORED_KEYS = ("previous_response_id", "conversation")
+_GROUP_KEYS = ("group_id", "conversation_id", "thread_id", "session_id", "chat_id")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class ToolCase:
     expected: tuple[ExpectedCall, ...] | None = None
     reply_removed: bool = False  # the record ended with the assistant's turn
     sent_once: bool = False  # the proxy would send it sorted, and hold no vote
+    group: str | None = None  # related requests share one, and are resampled together
 
     @property
     def has_choice(self) -> bool:
@@ -113,6 +116,18 @@ def _messages(fields: Record, tools: ToolList) -> list[dict[str, Any]]:
     return messages
 
 
+def _group(fields: Record, messages: list[dict[str, Any]]) -> str | None:
+    """Its own, or else its conversation: by an id, or by its turns up to the user's first."""
+    metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+    named = first_filled(unwrapped(metadata) | fields, _GROUP_KEYS)
+    if named is not None:
+        return str(named)
+    if not any(isinstance(fields.get(key), list) for key in ("messages", "input", *_HISTORY_KEYS)):
+        return None
+    asked_at = next((at for at, message in enumerate(messages) if message["role"] == "user"), 0)
+    return content_hash(json.dumps(messages[: asked_at + 1])).hex()
+
+
 def _chosen_name(choice: Mapping[str, Any]) -> str:
     return str(choice["function"]["name"] if "function" in choice else choice["name"])
 
@@ -152,6 +167,5 @@ def parse_case(record: Record, number: int, shared_tools: ToolList | None) -> To
     own_id = first_filled(fields, ("custom_id", "id"))
     is_logged = own_tools and fields.keys() & {"messages", "input"}  # a table's columns are no settings
     sent_once = bool(reason_to_send_once(fields, own_tools, {}) if is_logged else listed.left_out)
-    return ToolCase(
-        str(number if own_id is None else own_id), messages, tools, choice, expected, reply_removed, sent_once
-    )
+    name, group = str(number if own_id is None else own_id), _group(fields, messages)
+    return ToolCase(name, messages, tools, choice, expected, reply_removed, sent_once, group)

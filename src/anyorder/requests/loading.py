@@ -19,7 +19,8 @@ from anyorder.requests.cases import ToolCase, parse_case
 from anyorder.requests.logs import CONVERSATION_KEYS, WRAPPERS
 from anyorder.requests.schemas import ToolList, parse_tools
 
-ROLES = ("id", "request", "messages", "query", "tools", "expected")
+ROLES = ("id", "request", "messages", "query", "tools", "expected", "group")
+_OPTIONAL_ROLES = ("expected", "group")  # some records may lack these
 _TOOLS_FIX = "give a JSON list of tools, or an object that holds one under `tools`, such as an MCP reply."
 
 
@@ -62,13 +63,13 @@ def _with_fields(record: Record, fields: Mapping[str, str]) -> Record:
     """The fields that the user named take the place of any that would be found without their help."""
     flat = flatten(record, list(fields.values()))
     for role, path in fields.items():
-        if path not in flat and role != "expected":
+        if path not in flat and role not in _OPTIONAL_ROLES:
             raise missing_field(role, path, paths_in(record))
     replaced = CONVERSATION_KEYS if fields.keys() & {"request", "messages", "query"} else ()
     kept = {key: value for key, value in record.items() if snake_case(key) not in (*replaced, *fields)}
     if "request" in fields:
         kept = {key: value for key, value in kept.items() if snake_case(key) not in WRAPPERS}
-    return kept | {role: flat.get(path) for role, path in fields.items()}
+    return kept | {"group_id" if role == "group" else role: flat.get(path) for role, path in fields.items()}
 
 
 def _listed_tools(record: Record) -> Iterable[Any]:
@@ -117,13 +118,20 @@ class RequestFile:
         check_fields(fields, ROLES)
         opener = _RequestOpener(partial(_is_header, fields=fields), self.encoding, self.skip_bad)
         rows = ((part, *located) for part in opener.parts(self.source) for located in part.records())
+        group, lacks_group = fields.get("group", ""), None
         for number, (part, where, record) in enumerate(rows, start=1):
             try:
                 record = whole(record)
+                if group in flatten(record, [group]):
+                    group, lacks_group = "", None
+                elif group:
+                    lacks_group = missing_field("group", group, paths_in(record))
                 record = _without_nulls(record) if part.form.kind == "parquet" else record
                 yield parse_case(_with_fields(record, fields), number, self.tools)
             except DataError as error:
                 skip_or_raise(where, error, skip_bad=self.skip_bad)
+        if lacks_group:
+            raise lacks_group
 
     def load(self, limit: int | None = None) -> tuple[list[ToolCase], list[str]]:
         """The distinct requests that leave the model a choice of tools, and notes on what was changed."""

@@ -8,7 +8,7 @@ from anyorder.errors import DataError
 from anyorder.files.fields import field_option, missing_field, squeezed
 from anyorder.files.other_fields import PASSAGE_WORDS
 
-OPTIONAL_ROLES = ("winner", "context", "reference")  # some rows may lack these
+OPTIONAL_ROLES = ("winner", "context", "reference", "group")  # some rows may lack these
 ROLES = ("id", "question", "answer_a", "answer_b", "model_a", "model_b", "answer", "model", *OPTIONAL_ROLES)
 
 _SIDES = (("a", "b"), ("0", "1"), ("1", "2"))
@@ -36,6 +36,7 @@ _REFERENCE = re.compile(
 _VAGUER_REFERENCES = ("answer", "gold", "ideal", "expected", "solution", "target")
 _USUAL_NAMES = {
     "id": ("id", "pairid", "uid", "questionid"),
+    "group": ("groupid",),
     "winner": ("winner", "label", "preference", "preferred", "humanpreference", "betterresponseid"),
     "answer": (
         "response",
@@ -68,6 +69,7 @@ class PairLayout:
     model: str | None = None
     context: tuple[str, ...] = ()  # passages, which are shown before the question
     reference: str | None = None  # the right answer, which only the judge sees
+    group: str | None = None
 
 
 class _Names:
@@ -77,7 +79,8 @@ class _Names:
         self._names = names
         self._all = {squeezed(name): name for name in reversed(names)}
         self.given = {role: self._resolve(role, text) for role, text in fields.items()}
-        taken = {name for held in self.given.values() for name in held}
+        # A field keeps its own role when it also names the group.
+        taken = {name for role, held in self.given.items() if role != "group" for name in held}
         self._free = {key: name for key, name in self._all.items() if name not in taken}
 
     def _resolve(self, role: str, text: str) -> tuple[str, ...]:
@@ -151,6 +154,7 @@ def find_layout(field_names: Sequence[str], fields: Mapping[str, str]) -> PairLa
         context=tuple(name for name in dict.fromkeys(passages) if name not in (*question, answer)),
         reference=next((name for name in references if name != answer), None),
         system_prompt=names.one_of("", (*_SYSTEM_PROMPTS, "system") if sides else _SYSTEM_PROMPTS),
+        group=names.one_of("group"),
     )
     if not sides:
         return replace(shared, answer=answer, model=names.one_of("model"))

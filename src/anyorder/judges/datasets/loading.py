@@ -135,6 +135,7 @@ class _PairParser:
             label=read_label(entry.record, layout, named, from_one=from_one),
             conversational=a_is_chat or b_is_chat,
             extras=self._extras(entry),
+            group=entry.group,
         )
 
     def pairs(self, entries: Sequence[SourceRow]) -> list[Pair]:
@@ -166,7 +167,9 @@ class _PairParser:
                 passages |= {
                     name: row.passage(name) for name in row.layout.question if squeezed(name) == "context"
                 }
-                answers.append(SystemAnswer(entry.where, question_id, *said, self._extras(row), passages))
+                answers.append(
+                    SystemAnswer(entry.where, question_id, *said, self._extras(row), passages, row.group)
+                )
         return answers
 
 

@@ -24,6 +24,10 @@ class SourceRow:
         text = as_passage(self.record.get(field or ""))
         return "" if is_placeholder(text) else text
 
+    @property
+    def group(self) -> str | None:
+        return self.passage(self.layout.group).strip() or None
+
     def field_for(self, placeholder: str) -> str | None:
         """The field that fills a prompt's {placeholder}."""
         if squeezed(placeholder) == "reference" and self.layout.reference:
@@ -43,6 +47,7 @@ class SourceRow:
             question=asked.layout.question,
             context=tuple(dict.fromkeys(asked.layout.context + self.layout.context)),
             reference=self.layout.reference or asked.layout.reference,
+            group=self.layout.group or asked.layout.group,
         )
         own = {name: value for name, value in self.record.items() if name not in layout.question}
         return SourceRow(self.where, asked.record | own, layout)

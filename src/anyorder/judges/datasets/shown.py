@@ -36,7 +36,15 @@ def _left_out(row: SourceRow, prompt: JudgePrompt) -> list[str]:
         fields |= {*asked, layout.system_prompt}
     elif len(filled := [name for name in asked if row.passage(name)]) == 1:
         fields |= {*filled}  # a prompt may judge the answers alone
-    roles = {layout.id, layout.model, layout.reference, *layout.systems, *layout.winner, *fields}
+    roles = {
+        layout.id,
+        layout.model,
+        layout.reference,
+        layout.group,
+        *layout.systems,
+        *layout.winner,
+        *fields,
+    }
     others = [name for name in row.record if name not in roles]
     shown = (text for name in filter(None, fields) for _, text in texts_in(name, row.record.get(name)))
     return needed_paths(row.record, others, shown, lambda path: "passage" if path in asked else _kind(path))

@@ -27,6 +27,7 @@ class SystemAnswer:
     conversational: bool
     extras: Mapping[str, str]
     passages: Mapping[str, str]  # by field; they are in the messages too
+    group: str | None
 
     @cached_property
     def asked(self) -> tuple[str, ...]:
@@ -126,6 +127,7 @@ def _pair(number: int, systems: tuple[str, str], a: SystemAnswer, b: SystemAnswe
         *systems,
         conversational=a.conversational or b.conversational,
         extras={**b.extras, **a.extras},
+        group=a.group or b.group,
     )
 
 

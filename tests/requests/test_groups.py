@@ -1,0 +1,60 @@
+"""Which requests and pairs are resampled together."""
+
+import json
+
+import pytest
+
+import anyorder as ao
+from anyorder.judges.datasets.loading import load_pairs
+from anyorder.requests.loading import RequestFile
+
+TOOLS = [{"name": "search"}, {"name": "refund"}]
+
+
+def request(*texts, **more):
+    turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+    return {"messages": turns, "tools": TOOLS, **more}
+
+
+@pytest.fixture
+def groups(tmp_path):
+    def load(records, **fields):
+        path = tmp_path / "log.jsonl"
+        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+        return [case.group for case in RequestFile(path, fields=fields).load()[0]]
+
+    return load
+
+
+def test_requests_that_continue_one_opening_are_one_group(groups):
+    first, later, other = groups([request("Refund?"), request("Refund?", "Which?", "No. 7"), request("Hi")])
+    assert first == later != other
+
+
+def test_a_named_field_outranks_group_id_which_outranks_the_conversation(groups):
+    records = [
+        request("a", customer="Ann", group_id="g", session_id="s"),
+        request("b", group_id=0, session_id="s"),
+        {"body": request("c", metadata={"threadId": "t"})},
+        {"query": "d", "tools": TOOLS},
+    ]
+    assert groups(records) == ["g", "0", "t", None]
+    assert groups(records, group="customer")[0] == "Ann"
+    with pytest.raises(ao.DataError, match="no field 'costumer' for the group"):
+        groups(records, group="costumer")
+
+
+def test_a_pair_has_its_group_id_or_the_named_field():
+    rows = [{"question": "Why?", "answer_a": "So", "answer_b": "No", "topic": "sky"} for _ in range(2)]
+    rows[0]["group_id"] = 7
+    assert [pair.group for pair in load_pairs(rows)] == ["7", None]
+    assert [pair.group for pair in load_pairs(rows, fields={"group": "topic"})] == ["sky", "sky"]
+    [pair, _] = load_pairs(rows, fields={"group": "question"})
+    assert pair.group == pair.question == "Why?"
+    with pytest.raises(ao.DataError, match="no field 'topik' for the group"):
+        load_pairs(rows, fields={"group": "topik"})
+
+
+def test_systems_answers_keep_their_group():
+    answers = {name: [{"question": "Why?", "answer": name, "group_id": "g"}] for name in ("old", "new")}
+    assert [pair.group for pair in load_pairs(answers)] == ["g"]
