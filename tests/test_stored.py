@@ -68,17 +68,29 @@ def test_a_taxonomy():
     assert saved["tasks"]["needle"]["verdict"] in report.to_html()
 
 
-PICKLED = json.loads((STORED / "objects.json").read_text())
+@pytest.mark.parametrize(("folder", "count"), [(STORED, 21), (STORED / "0.2.0", 3)], ids=["0.1.0", "0.2.0"])
+def test_pickles_of_plain_data_open_whole(folder, count):
+    loaded, held = pickles.plain_data(folder / "objects.pickle"), read(folder / "objects.json")
+    assert len(loaded) == count
+    for name, value in loaded.items():
+        assert type(value) is getattr(ao, name)
+        assert missing_from(json.loads(json.dumps(pickles.view(value))), held[name]) == [], name
+        assert repr(value)
 
 
-@pytest.mark.parametrize("name", PICKLED)
-def test_a_pickle(name):
-    loaded = pickle.loads((STORED / "objects.pickle").read_bytes())[name]
-    assert type(loaded) is getattr(ao, name)
-    assert missing_from(json.loads(json.dumps(pickles.view(loaded))), PICKLED[name]) == []
-    assert repr(loaded)
-    if hasattr(loaded, "to_html"):
-        assert "</html>" in loaded.to_html()
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
+def test_a_report_can_be_passed_to_another_process():
+    history = ao.measure_history(chats(2), PlantedModel(needs_history), "last_turn")
+    for report in [*stored_0_2.reports().values(), history]:
+        copy = pickle.loads(pickle.dumps(report))
+        assert (type(copy), copy.to_dict(), repr(copy)) == (type(report), report.to_dict(), repr(report))
+        assert "</html>" in copy.to_html()
+
+
+def test_a_model_can_be_passed_to_another_process(stand_in):
+    model = ao.load_model("openai:m", base_url=stand_in.url, cache=False)
+    copy = pickle.loads(pickle.dumps(model))
+    assert ao.Decider(copy, "raw").decide(rows(3)) == ao.Decider(model, "raw").decide(rows(3))
 
 
 class Gone:
@@ -183,13 +195,6 @@ def test_results_keep_every_key_of_the_second_release(tmp_path, monkeypatch):
     assert now["verdict"] == "no position bias found; these examples rule out no gap"
     for key in ("accuracies", "classification", "bias_at_most"):
         assert now[key] == then[key]
-
-
-def test_the_pickles_of_the_second_release():
-    loaded = pickle.loads((STORED / "0.2.0" / "objects.pickle").read_bytes())
-    views = json.loads(json.dumps({name: pickles.view(each) for name, each in loaded.items()}))
-    assert missing_from(views, read(STORED / "0.2.0" / "objects.json")) == []
-    assert all("</html>" in each.to_html() for name, each in loaded.items() if name.endswith("Report"))
 
 
 @pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")

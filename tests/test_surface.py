@@ -1,7 +1,6 @@
-"""The public surface is supported for good. It may gain names and options, and must lose none."""
+"""What the released docs show may gain names and options, and loses only what `CHANGED` lists."""
 
 import ast
-import dataclasses
 import inspect
 import re
 from pathlib import Path
@@ -20,11 +19,13 @@ from anyorder.server.systemone.answering import Answerer
 from tests.support.api_page import is_result, signature
 from tests.support.data import Planted
 
+# Facts that were broken on purpose, as `breaks` names them. Each has its upgrade step in the changelog.
+CHANGED = set()
+
 
 def members(kind):
-    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    own = [name for base in kind.__mro__ if base.__module__.startswith("anyorder") for name in vars(base)]
-    for name in sorted({*fields, *own}):
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("anyorder")]
+    for name in sorted({name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}):
         if not name.startswith("_"):
             value = getattr(kind, name, None)
             yield name + (signature(value) if inspect.isfunction(value) else "")
@@ -91,8 +92,12 @@ def member_facts(owner, names):
 def flag_facts(command, line):
     names, _, default = line.removesuffix(" required").partition(" =")
     flag, *others = names.replace("|", " ").split()  # its other names, and its choices
+    if not flag.startswith("-"):  # nobody types the name of a positional argument
+        return
     yield from (f"{command} {flag} {other}" for other in ("", *others))
-    yield f"{command} requires {flag}" if line.endswith(" required") else f"{command} {flag} ={default}"
+    yield (
+        f"{command} requires {flag}" if line.endswith(" required") else f"{command} {flag}={default.strip()}"
+    )
 
 
 def facts(lines):
@@ -117,7 +122,8 @@ def facts(lines):
 def breaks(released, now):
     """What a program written against `released` could miss, or be newly asked for."""
     before, after = facts(released), facts(now)
-    lost = {fact for fact in before - after if " requires " not in fact}
+    # A default of None says that the value is worked out, so the docs promise nothing by it.
+    lost = {fact for fact in before - after if " requires " not in fact and not fact.endswith("=None")}
     demanded = {
         fact for fact in after - before if " requires " in fact and fact.split(" requires ")[0] in before
     }
@@ -127,7 +133,7 @@ def breaks(released, now):
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_all_of_a_released_surface_is_still_there(release):
     path = Path(__file__).with_name("stored") / f"surface-{release}.txt"
-    assert breaks(path.read_text().splitlines(), surface()) == set()
+    assert breaks(path.read_text().splitlines(), surface()) - CHANGED == set()
 
 
 @pytest.mark.parametrize(
@@ -136,6 +142,8 @@ def test_all_of_a_released_surface_is_still_there(release):
         ("ao.f(a, b=1)", "ao.f(a, b=1, c=2, *, d=3)", False),
         ("ao.f(a, b=1)", "ao.f(a=0, b=1)", False),
         ("ao.f(a, b=1)", "ao.f(a, b=2)", True),
+        ("ao.f(a, b=None)", "ao.f(a, b=2)", False),
+        ("ao.f(a, b=None)", "ao.f(a)", True),
         ("ao.f(a, b=1)", "ao.f(a, c=2, b=1)", True),
         ("ao.f(a, b=1)", "ao.f(a, b=1, *, c)", True),
         ("ao.f(a, b=1)", "ao.g(a, b=1)", True),
@@ -145,6 +153,7 @@ def test_all_of_a_released_surface_is_still_there(release):
         ("anyorder c\n  --x a|b = a", "anyorder c\n  --x a|b = b", True),
         ("anyorder c\n  --x a|b = a", "anyorder c\n  --x a|c = a", True),
         ("anyorder c\n  --x = 1", "anyorder c\n  --x = 1\n  --y required", True),
+        ("anyorder c\n  FILE required", "anyorder c\n  LOGS required", False),
         ("GET /a\n  Body: x, y", "GET /a\n  Body: x", True),
     ],
 )
@@ -153,7 +162,7 @@ def test_the_check_tells_a_break_from_an_addition(released, now, broken):
 
 
 def test_a_flag_has_the_default_of_the_argument_of_its_name():
-    twins = {
+    functions_of = {
         "evaluate": (ao.evaluate, ao.load_decisions, ao.load_model),
         "decide": (ao.Decider,),
         "history": (ao.measure_history,),
@@ -163,7 +172,7 @@ def test_a_flag_has_the_default_of_the_argument_of_its_name():
     }
     differing = {
         (command, name)
-        for command, functions in twins.items()
+        for command, functions in functions_of.items()
         for flag in app[command].assemble_argument_collection()
         for function in functions
         for name, parameter in inspect.signature(function).parameters.items()

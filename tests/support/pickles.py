@@ -1,47 +1,32 @@
-"""One object of each public class, as users may have pickled them."""
+"""Reads the pickles that were stored with each release."""
 
 import dataclasses
+import pickle
 
-import anyorder as ao
-from tests.support.chats import PlantedModel, chat, chats, needs_history
-from tests.support.data import Planted, rows
-from tests.support.writers import SHAPES, planted
+# Plain data, whose pickles every later release must open.
+PLAIN = {
+    *("Criterion", "Decision", "Option", "Read", "Answer", "Round"),
+    *("Episode", "Message", "Turn"),
+    *("Downstream", "Equivariant", "Ids", "Indices", "Invariant", "Partition", "Ranking", "Skip"),
+    *("Curve", "Example"),
+    *("AnyOrderError", "AnyOrderWarning", "DataError", "ModelError"),
+}
 
 
-def objects():
-    [decision] = rows(1, 3)
-    audited = ao.audit(lambda items: items[0], [1, 2, 3], outputs=ao.Invariant())
-    episode = chat("Hi", "Hello", system="Be brief.")
-    return {
-        "Answer": ao.Decider(Planted(slope=1), rounds=2).decide([decision])[0],
-        "AnyOrderError": ao.AnyOrderError("A cause.", "a fix."),
-        "AnyOrderWarning": ao.AnyOrderWarning("A warning."),
-        "AuditReport": audited,
-        "Criterion": decision.criterion,
-        "Curve": ao.classify_curve([0.9, 0.5, 0.2, 0.1, 0.1]),
-        "DataError": ao.DataError("A cause.", "a fix."),
-        "Decision": decision,
-        "Downstream": ao.Downstream(sum),
-        "Episode": episode,
-        "Equivariant": ao.Equivariant(axis=1, atol=0.1),
-        "EvaluationReport": ao.evaluate(rows(6, 3), Planted(slope=2), ["raw", "ijev"], shuffles=2),
-        "Example": ao.Example("The key is 7.", ["Filler."], "What is the key?", "7"),
-        "Finding": next(iter(audited.outputs.values())),
-        "HistoryReport": ao.measure_history(chats(2), PlantedModel(needs_history), "last_turn"),
-        "Ids": ao.Ids(),
-        "Indices": ao.Indices(),
-        "Invariant": ao.Invariant(rtol=0.1),
-        "Message": episode.messages[0],
-        "ModelError": ao.ModelError("A cause.", "a fix."),
-        "Option": decision.criterion.options[0],
-        "Partition": ao.Partition(),
-        "PositionsReport": ao.measure_positions(
-            planted(SHAPES["recency"]), "needle", num_examples=2, positions=3, lengths=60
-        ),
-        "Read": ao.Read((0.25, 0.75), 0.9, (0,), 12),
-        "Skip": ao.Skip("a timestamp"),
-        "Turn": episode.turns[0],
-    }
+class _Unread(dict):
+    """Stands in for a report, or for a part of one."""
+
+
+class _PlainDataUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        is_plain = name in PLAIN and not module.startswith("anyorder.choices.evaluation")
+        return _Unread if module.startswith("anyorder") and not is_plain else super().find_class(module, name)
+
+
+def plain_data(path):
+    """By class name. The samples also hold reports, which are not promised to open."""
+    with path.open("rb") as file:
+        return {name: value for name, value in _PlainDataUnpickler(file).load().items() if name in PLAIN}
 
 
 def view(value):

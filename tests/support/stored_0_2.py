@@ -34,29 +34,23 @@ def first(items):
     return items[0]
 
 
-def objects():
+def reports():
+    """By the name of its folder."""
     cases = [{"items": ["a", "b", f"c{k}"]} for k in range(3)]
     return {
-        "Answer": ao.Decider(lambda listings: [0] * len(listings), "fast").choose("Which?", ["a", "b"]),
-        "EvaluationReport": ao.evaluate(rows(3, 2), ao.chat_model(lambda messages: "A"), ["raw", "fast"]),
-        "Invariant": ao.Invariant(by=str.lower, ordered=False),
-        "JudgeReport": ao.judge(PAIRS, ao.chat_model(judge)),
-        "Ranking": ao.Ranking(top=2),
-        "SensitivityReport": ao.sensitivity(first, cases, score=lambda output, case: output == "a"),
+        "evaluation": ao.evaluate(rows(3, 2), ao.chat_model(lambda messages: "A"), ["raw", "fast"]),
+        "judge": ao.judge(PAIRS, ao.chat_model(judge)),
+        "sensitivity": ao.sensitivity(first, cases, score=lambda output, case: output == "a"),
+        "audit": ao.audit(first, [1, 2, 3], outputs=ao.Invariant()),
+        "positions": ao.measure_positions(
+            planted(SHAPES["recency"]), "needle", num_examples=2, positions=3, lengths=[60, 90]
+        ),
     }
 
 
 def write_results(folder):
     """Each result, in a folder of its own."""
-    reports = {
-        name.removesuffix("Report").lower(): each for name, each in objects().items() if "Report" in name
-    }
-    reports["audit"] = ao.audit(first, [1, 2, 3], outputs=ao.Invariant())
-    model = planted(SHAPES["recency"])
-    reports["positions"] = ao.measure_positions(
-        model, "needle", num_examples=2, positions=3, lengths=[60, 90]
-    )
-    for name, report in reports.items():
+    for name, report in reports().items():
         report.save(folder / name)
     tools = [
         {"type": "function", "function": {"name": name, "parameters": {"type": "object"}}} for name in "ab"

@@ -32,9 +32,6 @@ class UnstableRow:
     listings: tuple[Listing, ...]
 
 
-Example = UnstableRow  # pickles of the first release look for it under this name
-
-
 def _reads(row: CanonicalRow, scheduler: ReadScheduler) -> dict[Order, Read]:
     """A row's whole listings, all in one layout."""
     by_layout = (scheduler.reads_of(row, layout) for layout in ("text_first", None))

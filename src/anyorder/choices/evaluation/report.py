@@ -13,14 +13,14 @@ from anyorder.reports import page, plots
 
 def _flips(methods: dict[str, Any]) -> str | None:
     """What the verdict goes by: the order effect, wherever it was measured."""
-    if all(each.get("zero_by_construction") for each in methods.values()):
+    if all(each["zero_by_construction"] for each in methods.values()):
         return None
-    measured = all(each.get("order_effect") is not None for each in methods.values())
+    measured = all(each["order_effect"] is not None for each in methods.values())
     key = "order_effect" if measured else "flip_rate"
     values = {
         name: (
             max(0.0, each[key]),
-            (0.0, 0.0) if each.get("zero_by_construction") else each["intervals"][key],
+            (0.0, 0.0) if each["zero_by_construction"] else each["intervals"][key],
         )
         for name, each in methods.items()
     }

@@ -1,4 +1,4 @@
-"""An evaluation's tables. A result from the first release lacks some keys, and gets no such columns."""
+"""An evaluation's tables."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ def _percents(key: str, *, interval: bool = True) -> CellText:
 
 def _starred(cell: CellText) -> CellText:
     """For flips. Where they are zero by construction, an interval would pass them off as a finding."""
-    return lambda measured: "0%*" if measured.get("zero_by_construction") else cell(measured)
+    return lambda measured: "0%*" if measured["zero_by_construction"] else cell(measured)
 
 
 def _by_method(result: dict[str, Any], columns: dict[str, CellText], note: str) -> Table:
@@ -142,7 +142,7 @@ def by_class(rows: Sequence[dict[str, Any]]) -> Table:
 def calibration(result: dict[str, Any]) -> Table:
     keys = {"ECE": "ece", "Brier": "brier", "NLL": "nll", "NLL over shuffles": "shuffled_nll"}
     note = f"Lower is better. ECE: {result['ece_binning']}."
-    if result.get("votes"):
+    if result["votes"]:
         note += " These probabilities are smoothed shares of votes, so methods with more reads look better."
     return _by_method(result, {title: _column(key) for title, key in keys.items()}, note)
 
@@ -217,7 +217,7 @@ def heading(result: dict[str, Any]) -> str:
         parts.append(f"{result['engine']} engine")
     if result["layout"] not in (None, "text_first"):
         parts.append(f"{result['layout']} layout")
-    if result.get("votes"):
+    if result["votes"]:
         parts.append("read as votes")
     if result["label_mass"] is not None:
         parts.append(f"label mass {result['label_mass']:.2f}")

@@ -2,4 +2,4 @@
 
 from anyorder.choices.readers.base import Read
 
-__all__ = ["Read"]  # pickles of the first release look for it here
+__all__ = ["Read"]  # where a stored Read of 0.1.0 looks for its class
