@@ -11,7 +11,7 @@ from pathlib import Path
 
 import anyorder as ao
 from anyorder.choices.augment.stream import Augmenter
-from anyorder.choices.datasets.loading import Source
+from anyorder.choices.datasets.loading import DecisionSource
 from anyorder.choices.decisions import anchors_of
 from anyorder.choices.inspection import survey, text
 from anyorder.choices.methods import priors
@@ -85,7 +85,7 @@ def lines_of(path):
     [{"text": "P", "qas": [{"q": "Q", "options": ["x", "y"], "answer": "y"}]}],
 )
 def questions(path):
-    source, out = Source(path), path.with_name("out")
+    source, out = DecisionSource(path), path.with_name("out")
     rows = list(source)
     text.overview(survey.survey(source, Wording(), detect=True))
     for kind in ("jsonl", "csv"):

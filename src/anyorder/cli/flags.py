@@ -17,7 +17,7 @@ from anyorder.models.usage import Usage, collecting_meters
 from anyorder.reports.progress import say
 
 if TYPE_CHECKING:
-    from anyorder.choices.datasets.loading import Source
+    from anyorder.choices.datasets.loading import DecisionSource
     from anyorder.choices.methods.settings import Settings
     from anyorder.choices.readers.wording import Wording
     from anyorder.models.cache.model import CachedModel
@@ -153,10 +153,10 @@ class FileFlags:
     skip_bad: bool = False
     """Go on past the rows that cannot be read or that get no answer, and list them."""
 
-    def open(self, file: str) -> "Source":
-        from anyorder.choices.datasets.loading import Source
+    def open(self, file: str) -> "DecisionSource":
+        from anyorder.choices.datasets.loading import DecisionSource
 
-        return Source(
+        return DecisionSource(
             file,
             labels=self.labels,
             question=self.question,

@@ -32,9 +32,10 @@ def literal(cell: str) -> Any:
         return None
     try:
         return jsons.decode(text, "")
-    except DataError as error:
-        if "duplicate key" in error.cause:
-            raise
+    except jsons.DuplicateKey:
+        raise
+    except DataError:
+        pass
     try:
         if _STRINGS.fullmatch(text):
             return [ast.literal_eval(string) for string in re.findall(_STRING, text)]

@@ -1,5 +1,6 @@
 """A record's fields: the roles that the user gives them, and dotted paths such as `doc.question`."""
 
+import math
 import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -48,9 +49,20 @@ def by_snake_case(names: Iterable[str]) -> dict[str, str]:
     return found
 
 
+@lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
     """`answerkey` is that name too."""
     return snake_case(name).replace("_", "")
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def is_empty(value: Any) -> bool:
+    return is_blank(value) or (isinstance(value, list | dict) and not value)
 
 
 def _members(value: Any) -> Iterable[tuple[Any, Any]]:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TypeGuard, cast
 
 from anyorder.errors import DataError, brief
 from anyorder.files import hub
@@ -21,8 +21,12 @@ _ALWAYS_UNPACKED = 32_000_000  # bytes
 _CHUNK = 1 << 16
 
 
+def is_path(value: object) -> TypeGuard[PathLike]:
+    return isinstance(value, str | os.PathLike)
+
+
 def check_path(path: object) -> None:
-    if not isinstance(path, str | os.PathLike):
+    if not is_path(path):
         raise DataError(f"The path is {brief(path)}.", "give a file's path, as a string or a Path.")
 
 

@@ -20,11 +20,19 @@ MAX_DEPTH = 200
 _TOO_DEEP = f"JSON nested too deeply (the limit is {MAX_DEPTH} levels)"
 
 
+class NotAnObject(DataError):
+    """The JSON is valid, but no record."""
+
+
+class DuplicateKey(DataError):
+    """`json` would silently drop one of the two values."""
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise DataError(f"duplicate key {key!r} in one object.", "remove one of the two.")
+        raise DuplicateKey(f"duplicate key {key!r} in one object.", "remove one of the two.")
     return record
 
 
@@ -41,7 +49,6 @@ def _too_deep(value: Any) -> bool:
 
 
 def decode(text: str, fix: str) -> Any:
-    """One JSON value. A repeated key, which `json` would silently drop, is an error."""
     try:
         value = _DECODER.decode(text)
     except DataError:
@@ -69,7 +76,7 @@ def record(text: str, fix: str) -> dict[str, Any] | DataError:
         value = decode(text, fix)
     except DataError as error:
         return error
-    return value if type(value) is dict else DataError("not a JSON object.", fix)
+    return value if type(value) is dict else NotAnObject("not a JSON object.", fix)
 
 
 def parse_lines(lines: Iterable[str], name: str) -> Iterator[Located]:

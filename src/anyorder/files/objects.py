@@ -6,9 +6,10 @@ from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files.jsons import MAX_DEPTH
-from anyorder.files.records import Located
+from anyorder.files.records import Form, Part, Record
 from anyorder.files.tables import check_header
 
+NAME = "The data"
 _MISSING = ("NAType", "NaTType")  # of pandas
 
 
@@ -35,7 +36,7 @@ def _named_classes(dataset: Any) -> Iterable[dict[str, Any]]:
         yield row | {key: classes[key][k] if k >= 0 else None for key, k in numbers.items()}
 
 
-def _rows(data: Any) -> Iterable[Any]:
+def listed(data: Any) -> list[Any]:
     if hasattr(data, "to_dicts"):  # polars
         return list(data.to_dicts())
     if hasattr(data, "to_pylist"):  # Arrow
@@ -48,16 +49,19 @@ def _rows(data: Any) -> Iterable[Any]:
             f"The source is {brief(data)}.",
             'give a path, a list of dicts, a DataFrame, or one split of a dataset: dataset["test"].',
         )
-    return _named_classes(data) if isinstance(getattr(data, "features", None), Mapping) else data
+    return list(_named_classes(data) if isinstance(getattr(data, "features", None), Mapping) else data)
 
 
-def located(data: Any) -> list[Located]:
-    records: list[Located] = []
-    for index, row in enumerate(_rows(data)):
-        try:
-            if not isinstance(row, Mapping):
-                raise DataError(f"{brief(row)} is not a dict.", "give one path, or each row as a dict.")
-            records.append((f"Row {index}", _plain(row)))
-        except DataError as error:
-            records.append((f"Row {index}", error))
-    return records
+def _record(row: Any, as_json: bool) -> Record | DataError:
+    if not isinstance(row, Mapping):
+        return DataError(f"{brief(row)} is not a dict.", "give paths, or each row as a dict.")
+    try:
+        return dict(_plain(row) if as_json else row)
+    except DataError as error:
+        return error
+
+
+def part(rows: list[Any], *, as_json: bool) -> Part:
+    located = [(f"Row {index}", _record(row, as_json)) for index, row in enumerate(rows)]
+    names = {tuple(record) for _, record in located if isinstance(record, dict)}
+    return Part(NAME, Form("python", names.pop() if len(names) == 1 else ()), lambda: located)

@@ -1,9 +1,11 @@
 """What every parser gives, and every writer takes."""
 
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from anyorder.errors import DataError, warn
+from anyorder.files.text import Text
 
 Record = dict[str, Any]
 # Where a record stands, for messages, and the record. One that is bad, but spoils no other, is its error.
@@ -16,6 +18,10 @@ class ShortRecord(Record):
 
 class AmbiguousFile(DataError):
     """Any row may be misread, so leaving out the one that shows it is no cure."""
+
+
+class NoRecords(DataError):
+    """The file is not even like a table. In a folder it is skipped."""
 
 
 def whole(record: Record | DataError) -> Record:
@@ -36,6 +42,13 @@ def skip_or_raise(where: str, error: DataError, *, skip_bad: bool) -> None:
     warn(f"Skipped {where}: {error.cause}")
 
 
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    headless: bool = False  # the row is data, and the names are ours
+    unused: Container[int] = ()  # the columns that are only carried along, such as a ticket's date
+
+
 @dataclass
 class Form:
     """How a file holds its records: enough to describe it, and to write another like it."""
@@ -53,3 +66,14 @@ class Form:
     def tabular(self) -> bool:
         """Every record has every field, so a blank one is no field at all."""
         return self.kind not in ("jsonl", "json")
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One file or sheet. `records()` streams its records, as often as it is called."""
+
+    name: str
+    form: Form
+    records: Callable[[], Iterable[Located]]
+    text: Text | None = None
+    piped: bool = False  # going through the records may wait for their writer

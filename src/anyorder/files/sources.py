@@ -1,148 +1,110 @@
-"""From a path or a Python object to its parts: files and sheets of records, each told by its content."""
+"""Whatever a user gave, as numbered records, with one handling of bad rows for every loader."""
 
 import itertools
-import os
-import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
-from anyorder.errors import DataError, brief, warn
-from anyorder.files import objects, parquet, tables, workbooks
-from anyorder.files.fields import paths_in
-from anyorder.files.headers import Candidate, HeaderFinder, NoRecords
-from anyorder.files.inputs import Input, PathLike, files_in, is_folder
-from anyorder.files.records import Form, Located
-from anyorder.files.sniffing import Head, json_records
-from anyorder.files.text import NotText, Text, check_encoding
+from anyorder.errors import DataError, option, warn
+from anyorder.files import objects
+from anyorder.files.containers import Opener
+from anyorder.files.fields import missing_field, paths_in
+from anyorder.files.inputs import is_path, source_name
+from anyorder.files.records import AmbiguousFile, Part, Record, ShortRecord
+from anyorder.files.schema import Schema
+from anyorder.files.text import check_encoding
 
-_SEPARATOR_HINT = re.compile(r'\s*"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's own first line
-_ROW_LINES = 40  # that a first row may span
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Part:
-    """One file or sheet. `records()` streams its records, as often as it is called."""
-
-    name: str
-    form: Form
-    records: Callable[[], Iterable[Located]]
-    text: Text | None = None
-    piped: bool = False  # going through the records may wait for their writer
-
-
-def text_candidates(name: str, head: Head) -> Iterator[Candidate]:
-    delimiters = tables.DELIMITERS
-    for index, line in head.filled():
-        if hint := _SEPARATOR_HINT.fullmatch(line):
-            delimiters = hint[1]
-        else:
-            splits = tables.guess_splits(partial(head.since, index, _ROW_LINES), delimiters)
-            yield Candidate(index, f"{name}, line {index + 1}", splits)
+class Row(NamedTuple):
+    record: Record  # as `Schema.flattened` gives it
+    original: Record
+    number: int  # in the whole source, from 1
+    where: str
+    part: Part
 
 
 @dataclass
-class Opener(HeaderFinder):
-    """`Opener(is_header).parts(source)` reads JSON, tables, Excel, Parquet, folders, pipes and DataFrames.
+class Source:
+    """Its rows are streamed, as often as they are asked for."""
 
-    With `skip_bad`, a file or a sheet that fails is skipped where there are others.
-    """
+    name: str
+    parts: list[Part]
+    schema: Schema
+    skip_bad: bool
+    skipped: dict[str, str] = field(default_factory=dict)  # where, and why
 
-    encoding: str | None = None
-    skip_bad: bool = False
+    @property
+    def piped(self) -> bool:
+        """Going through the rows may wait for their writer."""
+        return any(part.piped for part in self.parts)
 
-    def parts(self, source: Any) -> list[Part]:
-        if self.encoding is not None:
-            check_encoding(self.encoding)
-        if not isinstance(source, str | os.PathLike):
-            rows = objects.located(source)
-            names = {tuple(row) for _, row in rows if isinstance(row, dict)}
-            return [Part("The data", Form("python", names.pop() if len(names) == 1 else ()), lambda: rows)]
-        if is_folder(source):
-            return self._those_with_records(os.fspath(source), files_in(source), self._member_parts)
-        file = Input(source)
-        return [replace(part, piped=file.piped) for part in self._file_parts(file)]
+    def reject(self, where: str, error: DataError) -> None:
+        """Stops at a bad row, or with `skip_bad` lists it, once however often it is met."""
+        if isinstance(error, AmbiguousFile):
+            raise error._within(where) from None
+        if not self.skip_bad:
+            raise error._within(where)._skippable() from None
+        if where not in self.skipped:
+            warn(f"Skipped {where}: {error.cause}")
+            self.skipped[where] = error.cause
 
-    def _those_with_records(
-        self, name: str, members: Iterable[Any], parts_of: Callable[[Any], list[Part]]
-    ) -> list[Part]:
-        parts, skipped = [], []
-        for member in members:
+    def rows(self) -> Iterator[Row]:
+        numbers = itertools.count(1)
+        for part in self.parts:
+            for (where, record), number in zip(part.records(), numbers, strict=False):
+                if isinstance(record, DataError):
+                    self.reject(where, record)
+                elif isinstance(record, ShortRecord) and not self.schema.short_rows:
+                    # Its cells may stand under the wrong columns.
+                    error = DataError("the row has fewer cells than columns.", "give it a cell for each.")
+                    self.reject(where, error)
+                else:
+                    yield Row(self.schema.flattened(record), record, number, where, part)
+
+    def parsed(self, parse: Callable[[Row], T]) -> Iterator[T]:
+        """What `parse` makes of each row. Where it raises a `DataError`, the row is bad."""
+        any_good = False
+        for row in self.rows():
             try:
-                parts += parts_of(member)
+                made = parse(row)
             except DataError as error:
-                if not (self.skip_bad or isinstance(error, NoRecords | NotText)):
-                    raise
-                skipped.append(error)
-        if not parts:
-            raise skipped[0] if skipped else NoRecords(f"{name} holds no rows.", "give a file with rows.")
-        for reason in skipped:
-            warn(f"Passed over: {reason.cause}")
-        return parts
+                self.reject(row.where, error)
+            else:
+                any_good = True
+                yield made
+        if not any_good and self.skipped:
+            fix = f"drop {option('skip_bad', True)} to see each fix."
+            raise DataError(f"Every row of {self.name} is bad.", fix)
+        if not any_good:
+            raise DataError(f"{self.name} holds no rows.", "give at least one.")
 
-    def _member_parts(self, path: PathLike) -> list[Part]:
-        """In a folder, a JSON list of labels, or one object of settings, often lies beside the data."""
-        parts = self._file_parts(Input(path))
-        if parts[0].form.tabular:
-            return parts
-        first = [record for _, record in itertools.islice(parts[0].records(), 2)]
-        no_objects = all(isinstance(each, DataError) and "not a JSON object" in each.cause for each in first)
-        only = first[0] if len(first) == 1 else None
-        if no_objects or (isinstance(only, dict) and not self.is_header(list(paths_in(only)))):
-            raise NoRecords(f"{parts[0].name} holds no rows that anyorder reads.", "give a file with rows.")
-        return parts
 
-    def _file_parts(self, file: Input) -> list[Part]:
-        start = file.start()
-        if start == workbooks.OLD_MAGIC:
-            raise DataError(f"{file.name} is an old or a locked Office file.", "save it as .xlsx or CSV.")
-        if start == workbooks.MAGIC:
-            sheets = workbooks.visible_sheets(file)
-            return self._those_with_records(file.name, sheets, partial(self._sheet_parts, file))
-        if start == parquet.MAGIC:
-            schema = parquet.schema(file)
-            form = Form("parquet", tuple(schema.names), schema=schema)
-            return [Part(file.name, form, partial(parquet.read, file))]
-        text = Text(file, self.encoding)
-        head = Head(text)
-        if as_json := json_records(text, head):
-            return [Part(text.name, *as_json, text)]
-        return [self.text_part(text, head)]
+def _check_names(parts: list[Part], schema: Schema) -> None:
+    """A record may lack a field that the user named. If all do, the name was mistyped."""
+    located = (each for part in parts for each in part.records())
+    records = ((where, record) for where, record in located if not isinstance(record, DataError))
+    for where, first in itertools.islice(records, 1):
+        missing = schema.missing(schema.flattened(first))
+        while missing and (later := next(records, None)):
+            also_missing = schema.missing(schema.flattened(later[1]))
+            missing = [each for each in missing if each in also_missing]
+        if missing:
+            raise missing_field(*missing[0], paths_in(first))._within(where)
 
-    def text_part(self, text: Text, head: Head) -> Part:
-        """For text that is not JSON."""
-        top, delimiter, header = self.find(text.name, text_candidates(text.name, head))
-        line, gap = next(head.since(top.index, 1)), f"{delimiter} "
-        below = next(head.filled(top.index + 1), (0, ""))[1]
-        spaced = line.count(gap) == line.count(delimiter) > 0 and below.count(gap) >= len(header.names) - 1
 
-        def records() -> Iterator[Located]:
-            lines = itertools.islice(text, top.index, None)
-            rows = tables.delimited(lines, delimiter, text.name, start=top.index + 1, spaced=spaced)
-            return tables.under_header(itertools.islice(rows, int(not header.headless), None), header.names)
-
-        form = Form("csv", header.names, header.headless, delimiter, marked=text.encoding != "utf-8")
-        return Part(text.name, form, records, text)
-
-    def _sheet_parts(self, file: Input, title: str) -> list[Part]:
-        """One, or none for an empty sheet."""
-        name = f"{file.name}, sheet {brief(title)}"
-        with closing(workbooks.read_sheet(file, title, quiet=True)) as rows:
-            texts = ((where, [row.cause] if isinstance(row, DataError) else row) for where, row in rows)
-            filled = (
-                Candidate(index, where, {"": cells})
-                for index, (where, cells) in enumerate(texts)
-                if "".join(cells).strip()
-            )
-            if (first := next(filled, None)) is None:
-                return []
-            top, _, header = self.find(name, itertools.chain([first], filled))
-
-        def records() -> Iterator[Located]:
-            start = top.index + (1 if header.headless else 2)
-            rows = workbooks.read_sheet(file, title, first=start, unused=header.unused)
-            return tables.under_header(rows, header.names, padded=True)
-
-        return [Part(name, Form("xlsx", header.names, header.headless), records)]
+def open_source(data: Any, schema: Schema, *, encoding: str | None = None, skip_bad: bool = False) -> Source:
+    """`data` is a file, a folder, `-`, an `hf://` path, a list of those, or records from Python."""
+    if encoding is not None:
+        check_encoding(encoding)
+    given = [data] if is_path(data) else objects.listed(data)
+    if given and all(map(is_path, given)):
+        opener = Opener(schema, encoding, skip_bad)
+        name = ", ".join(map(source_name, given))
+        parts = [part for path in given for part in opener.parts(path)]
+    else:
+        name, parts = objects.NAME, [schema.regrouped(objects.part(given, as_json=schema.as_json))]
+    if schema.fields:
+        _check_names(parts, schema)
+    return Source(name, parts, schema, skip_bad)

@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from anyorder.errors import DataError, brief
-from anyorder.files.fields import check_fields, flatten, missing_field, paths_in, snake_case
+from anyorder.files.fields import flatten, missing_field, paths_in, snake_case
 from anyorder.files.inputs import Input, PathLike, ending, source_name
-from anyorder.files.records import Form, Located, Record, skip_or_raise, whole
+from anyorder.files.records import Form, Header, Located, Part, Record, skip_or_raise, whole
+from anyorder.files.schema import Schema
 from anyorder.files.sniffing import Head, json_records
-from anyorder.files.sources import Opener, Part
+from anyorder.files.sources import open_source
 from anyorder.files.text import Text
 from anyorder.formatting import counted
 from anyorder.requests.cases import ToolCase, parse_case
@@ -24,12 +24,18 @@ _OPTIONAL_ROLES = ("expected", "group")  # some records may lack these
 _TOOLS_FIX = "give a JSON list of tools, or an object that holds one under `tools`, such as an MCP reply."
 
 
-class _RequestOpener(Opener):
-    def text_part(self, text: Text, head: Head) -> Part:
+class _RequestSchema(Schema):
+    roles = dict.fromkeys(ROLES, ())
+    inner = ROLES
+
+    def header(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
+        return Header(tuple(names)) if _is_header(names, self.fields) else None
+
+    def text_part(self, text: Text, head: Head) -> Part | None:
         """A .txt file holds a query a line, unless its first line is the header of a table."""
         cells = re.split(r"[\t,;|]", next(head.filled(), (0, ""))[1].replace('"', ""))
-        if ending(text.name) != "txt" or self.is_header(cells):
-            return super().text_part(text, head)
+        if ending(text.name) != "txt" or self.header(cells, ()):
+            return None
 
         def records() -> Iterator[Located]:
             lines = enumerate(text, start=1)
@@ -115,10 +121,11 @@ class RequestFile:
 
     def _cases(self) -> Iterator[ToolCase]:
         fields = self.fields or {}
-        check_fields(fields, ROLES)
-        opener = _RequestOpener(partial(_is_header, fields=fields), self.encoding, self.skip_bad)
-        rows = ((part, *located) for part in opener.parts(self.source) for located in part.records())
         group, lacks_group = fields.get("group", ""), None
+        source = open_source(
+            self.source, _RequestSchema(fields), encoding=self.encoding, skip_bad=self.skip_bad
+        )
+        rows = ((part, *located) for part in source.parts for located in part.records())
         for number, (part, where, record) in enumerate(rows, start=1):
             try:
                 record = whole(record)

@@ -140,4 +140,7 @@ def test_wrong_arguments(tmp_path):
         with pytest.raises(ao.DataError, match="Fix"):
             ao.write_decisions(*arguments)
     with pytest.raises(ao.DataError, match="is not a dict"):
-        ao.load_decisions([good])
+        ao.load_decisions([3])
+    assert ao.load_decisions(iter([good])) == [good]
+    with pytest.raises(ao.DataError, match="already Decisions"):
+        ao.load_decisions([good], question="Which?")

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from anyorder.choices.augment.messages import chat
 from anyorder.choices.augment.variants import variants
 from anyorder.choices.datasets import aiken, rewriting
-from anyorder.choices.datasets.loading import Source
+from anyorder.choices.datasets.loading import DecisionSource
 from anyorder.choices.datasets.parser import PartParser
 from anyorder.choices.datasets.writing import own_layout
 from anyorder.choices.decisions import Decision
@@ -18,7 +18,7 @@ from anyorder.files.writers import write_records
 from anyorder.orders import Order
 
 
-def _input_form(source: Source) -> Form:
+def _input_form(source: DecisionSource) -> Form:
     first, *rest = (parser.part for parser in source.layouts)
     for parser, mapped in source.layouts.items():
         rewriting.check(parser, mapped)
@@ -35,7 +35,7 @@ def _input_form(source: Source) -> Form:
 class Augmenter:
     """`format` is one of `writing.FORMATS`, "messages" or "input"."""
 
-    source: Source
+    source: DecisionSource
     kind: str
     seed: int
     detect: bool

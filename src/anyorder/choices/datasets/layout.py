@@ -12,7 +12,7 @@ from anyorder.choices.datasets.listed import Listed, Mover, is_blank
 from anyorder.choices.datasets.parts import QuestionPart
 from anyorder.errors import DataError, warn
 from anyorder.files import cell_lists
-from anyorder.files.fields import Fields, flatten, missing_field, paths_in
+from anyorder.files.fields import Fields, flatten, paths_in
 from anyorder.files.records import Record
 
 OnBad = Callable[[str, DataError], None]
@@ -163,18 +163,6 @@ class PartLayout:
         if failure:
             raise failure
         return None
-
-    def check_fields(self) -> None:
-        """A record may lack its answer or its id. If all do, the name given for it was mistyped."""
-        for role, name in self._fields.items():
-            record: Record = {}
-            for record, mapped in self._valid() if name and role != "options" else ():  # noqa: B007
-                if role in mapped.by_role or (role == "answer" and mapped.answers):
-                    break
-            else:
-                if record:
-                    error = missing_field(role, name, list(paths_in(record)))
-                    raise error._within(self.part.name)
 
     def labels(self, bad: OnBad) -> Iterator[str]:
         for record, mapped in self._valid(bad):

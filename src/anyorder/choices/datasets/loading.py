@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from anyorder.choices.datasets import field_map, menus
+from anyorder.choices.datasets import menus
 from anyorder.choices.datasets.answers import READINGS
 from anyorder.choices.datasets.class_names import names_of_numbers
 from anyorder.choices.datasets.parser import PartParser
-from anyorder.choices.datasets.parts import open_parts
-from anyorder.choices.decisions import Decision, SharedMenu
+from anyorder.choices.datasets.parts import QuestionPart, QuestionSchema
+from anyorder.choices.decisions import Decision, SharedMenu, checked_rows
 from anyorder.errors import DataError, check_one_of, option, warn
-from anyorder.files.fields import check_fields
-from anyorder.files.records import Record, skip_or_raise
+from anyorder.files import objects
+from anyorder.files.inputs import is_path
+from anyorder.files.records import Record
+from anyorder.files.sources import open_source
 
 
-class Source:
+class DecisionSource:
     """Rows, streamed as often as they are asked for. Going through `piped` ones may wait for their writer."""
 
     def __init__(
@@ -29,23 +31,22 @@ class Source:
         encoding: str | None = None,
         skip_bad: bool = False,
     ) -> None:
-        check_fields(fields := {} if fields is None else fields, field_map.NAMES)
+        schema = QuestionSchema(fields)
         if answers is not None:
             check_one_of("kind of answers", answers, READINGS)
         options = None if labels is None else menus.load_labels(labels)
-        parts = open_parts(source, fields, encoding, skip_bad=skip_bad)
-        self.piped = parts[0].piped
-        self.skipped: dict[str, str] = {}  # where, and why
-        self._skip_bad = skip_bad
-        parsers = (PartParser(part, fields, question, answers, has_menu=bool(options)) for part in parts)
+        opened = open_source(source, schema, encoding=encoding, skip_bad=skip_bad)
+        parts = cast(list[QuestionPart], opened.parts)
+        self.piped, self.skipped, self.bad = opened.piped, opened.skipped, opened.reject
+        parsers = (
+            PartParser(part, schema.fields, question, answers, has_menu=bool(options)) for part in parts
+        )
         self.layouts = {
             parser: mapped for parser in parsers if (mapped := parser.first_map(lenient=skip_bad))
         }
-        self._name = parts[0].name if len(parts) == 1 else str(source)
+        self._name = parts[0].name if len(parts) == 1 else opened.name
         if not self.layouts:
             raise DataError(f"{self._name} holds no rows.", "give at least one question.")
-        for parser in self.layouts:
-            parser.check_fields()
         if not all(mapped.is_menu for mapped in self.layouts.values()) and not options:
             for parser in [r for r, mapped in self.layouts.items() if mapped.is_menu and not mapped.answers]:
                 warn(f"Passed over: {parser.part.name} has neither options nor labels.")
@@ -72,12 +73,6 @@ class Source:
             menu = options or menus.menu_from(cells, self._name, named)
             for parser in sharing:
                 parser.menu = SharedMenu(menu)
-
-    def bad(self, where: str, error: DataError) -> None:
-        """The rows are gone through several times, and each is reported once."""
-        if where not in self.skipped:
-            skip_or_raise(where, error, skip_bad=self._skip_bad)
-            self.skipped[where] = error.cause
 
     def decision(self, where: str, parser: PartParser, record: Record | DataError) -> Decision | None:
         """None for a row that is skipped."""
@@ -116,10 +111,11 @@ def load_decisions(
     encoding: str | None = None,
     skip_bad: bool = False,
 ) -> list[Decision]:
-    """Read a file, a folder, `hf://datasets/...`, `-`, a list of dicts, a DataFrame or a `Dataset`.
+    """Read files, a folder, `hf://datasets/...`, `-`, a list of dicts, a DataFrame or a `Dataset`.
 
     The layout is told from the content. A bad row is a `DataError` that names its line. So is a long text
-    that may or may not be meant for the model. A question has one right answer at most.
+    that may or may not be meant for the model. A question has one right answer at most. Rows that are
+    already `Decision`s come back as they are.
 
     - `labels`: for texts that share one menu, that menu: a list, `{id: description}` or a file.
       The default is the label column's distinct values.
@@ -130,8 +126,16 @@ def load_decisions(
     - `encoding`: in place of the one that is detected.
     - `skip_bad`: leave bad rows out, with a warning for each.
     """
+    if not is_path(source):
+        source = objects.listed(source)
+        if source and isinstance(source[0], Decision):
+            if any(each is not None for each in (labels, question, fields or None, answers)):
+                raise DataError(
+                    "The rows are already Decisions.", "drop the options that say how to read them."
+                )
+            return list(checked_rows(source))
     return list(
-        Source(
+        DecisionSource(
             source,
             labels=labels,
             question=question,

@@ -5,23 +5,22 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import Any
 
 from anyorder.choices.datasets import aiken, field_map, inline, nested, stacked
 from anyorder.errors import DataError, warn
 from anyorder.files import tables
 from anyorder.files.fields import Fields, missing_field, snake_case
-from anyorder.files.headers import MOST_TITLE_ROWS, Header
-from anyorder.files.records import Form
+from anyorder.files.headers import MOST_TITLE_ROWS, text_candidates
+from anyorder.files.records import Form, Header, Part
+from anyorder.files.schema import Schema
 from anyorder.files.sniffing import Head
-from anyorder.files.sources import Opener, Part, text_candidates
 from anyorder.files.text import Text
 
 _IDENTIFIER = re.compile(r"[\w.#-]*|\w+ \d+[.:)]?", re.ASCII)
 _MMLU_OPTIONS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class QuestionPart(Part):
     stacking: stacked.Stacking | None = None
     nested_in: str | None = None  # the field under which each record lists its questions
@@ -39,15 +38,15 @@ def _is_mmlu(cells: Sequence[str]) -> bool:
     )
 
 
-class QuestionOpener(Opener):
-    def __init__(self, fields: Fields, encoding: str | None, skip_bad: bool) -> None:
-        super().__init__(lambda names: bool(self._kind(names)), encoding, skip_bad)
-        self._fields = fields
+class QuestionSchema(Schema):
+    roles = field_map.NAMES
+    joined = ("options", "state")
+    short_rows = True
 
     def _missing(self, names: Sequence[str]) -> DataError | None:
         """The error for the first field that the user named and these names lack."""
         for role in field_map.SHOWN:
-            for name in field_map.names_in(role, self._fields.get(role, ""), names):
+            for name in field_map.names_in(role, self.fields.get(role, ""), names):
                 if snake_case(name) not in map(snake_case, tables.field_names(names)):
                     return missing_field(role, name, names)
         return None
@@ -58,8 +57,8 @@ class QuestionOpener(Opener):
             return None
         distinct = list(dict.fromkeys(filter(None, names)))
         try:
-            mapped = field_map.find(distinct, self._fields)
-            if stacked.find(distinct, self._fields):
+            mapped = field_map.find(distinct, self.fields)
+            if stacked.find(distinct, self.fields):
                 return "questions"
         except DataError:  # the names are known, and the parser will say what is wrong with them
             return "texts"
@@ -73,21 +72,21 @@ class QuestionOpener(Opener):
             return None
         distinct = list(dict.fromkeys(filter(None, names)))
         try:
-            return "questions" if field_map.find(distinct, self._fields, inline=True).stems else None
+            return "questions" if field_map.find(distinct, self.fields, inline=True).stems else None
         except DataError:
             return "texts"
 
     def _unused(self, names: list[str]) -> list[int]:
         named = list(filter(None, names))
         try:
-            others = [] if stacked.find(named, self._fields) else field_map.find(named, self._fields).others
+            others = [] if stacked.find(named, self.fields) else field_map.find(named, self.fields).others
         except DataError:
             return []
         return [column for column, name in enumerate(names) if name in others]
 
-    def recognise(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
+    def header(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
         kind = self._kind(names) or self._inline_kind(names, below)
-        if kind != "questions" and not self._fields and _is_mmlu(names):
+        if kind != "questions" and not self.fields and _is_mmlu(names):
             return Header(("question", *ascii_uppercase[: len(names) - 2], "answer"), headless=True)
         # One word such as "Passage" is enough for "texts", so it may be the title of a table of questions.
         is_title = kind == "texts" and any(self._kind(tables.titles(row)) == "questions" for row in below)
@@ -96,16 +95,21 @@ class QuestionOpener(Opener):
     def unknown(self, names: list[str]) -> DataError:
         return self._missing(names) or field_map.unknown_fields(names)
 
-    def text_part(self, text: Text, head: Head) -> Part:
+    def text_part(self, text: Text, head: Head) -> Part | None:
         """A quiz is told first: its question may hold commas, and words such as "text"."""
         rows = itertools.islice(text_candidates(text.name, head), MOST_TITLE_ROWS)
         for row, below in itertools.pairwise(rows):
             if aiken.starts_quiz(head.since(below.index, 60)):
                 return Part(text.name, Form("aiken"), lambda: aiken.read(text, text.name), text)
             splits = filter(None, map(tables.titles, row.splits.values()))
-            if any(self.recognise(names, below.splits.values()) for names in splits):
+            if any(self.header(names, below.splits.values()) for names in splits):
                 break
-        return super().text_part(text, head)
+        return None
+
+    def regrouped(self, part: Part) -> Part:
+        if part.form.headless and (count := len(part.form.header) - 2) != _MMLU_OPTIONS:
+            warn(f"{part.name} has no header. Each row is read as a question, {count} options and a letter.")
+        return _with_a_record_for_each_question(part, self.fields)
 
 
 def _with_a_record_for_each_question(part: Part, fields: Fields) -> QuestionPart:
@@ -128,11 +132,3 @@ def _with_a_record_for_each_question(part: Part, fields: Fields) -> QuestionPart
         stacking = None
     records = (lambda: stacking.gather(part.records())) if stacking else part.records
     return QuestionPart(part.name, part.form, records, part.text, part.piped, stacking)
-
-
-def open_parts(source: Any, fields: Fields, encoding: str | None, *, skip_bad: bool) -> list[QuestionPart]:
-    parts = QuestionOpener(fields, encoding, skip_bad).parts(source)
-    for part in parts:
-        if part.form.headless and (count := len(part.form.header) - 2) != _MMLU_OPTIONS:
-            warn(f"{part.name} has no header. Each row is read as a question, {count} options and a letter.")
-    return [_with_a_record_for_each_question(part, fields) for part in parts]

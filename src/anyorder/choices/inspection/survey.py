@@ -6,7 +6,7 @@ from typing import Any
 from anyorder.choices.constraints.counts import ConstraintCounts
 from anyorder.choices.datasets import own, unshown
 from anyorder.choices.datasets.field_map import FieldMap
-from anyorder.choices.datasets.loading import Source
+from anyorder.choices.datasets.loading import DecisionSource
 from anyorder.choices.datasets.parser import PartParser
 from anyorder.choices.inspection import text
 from anyorder.choices.inspection.leaks import Leaks
@@ -50,7 +50,7 @@ def _part(parser: PartParser, mapped: FieldMap, rows: int) -> dict[str, Any]:
     }
 
 
-def survey(source: Source, wording: Wording, *, detect: bool) -> dict[str, Any]:
+def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[str, Any]:
     shortcuts, leaks, constrained = Shortcuts(), Leaks(), ConstraintCounts()
     sizes: Counter[int] = Counter()
     rows: Counter[PartParser] = Counter()

@@ -96,8 +96,8 @@ class EpisodeSource:
         self._skip_bad, self._name = skip_bad, "The data"
         self._parts: list[_Part] = []
         if not isinstance(source, str | os.PathLike):
-            rows = objects.located(source)
-            self._parts.append(_of_records(Form("python"), lambda: rows, fields))
+            rows = objects.part(objects.listed(source), as_json=True).records
+            self._parts.append(_of_records(Form("python"), rows, fields))
         elif is_folder(source):
             self._name = os.fspath(source)
             for path in files_in(source):

@@ -1,17 +1,17 @@
 """Pairs from files, folders, pipes and Python objects."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from anyorder.errors import DataError, brief, warn
-from anyorder.files.fields import check_fields, field_option, flatten, missing_field, paths_in, squeezed
-from anyorder.files.records import skip_or_raise, whole
-from anyorder.files.sources import Opener, Part
+from anyorder.files.fields import field_option, flatten, missing_field, paths_in, squeezed
+from anyorder.files.records import Header, Part, skip_or_raise, whole
+from anyorder.files.schema import Schema
+from anyorder.files.sources import open_source
 from anyorder.judges.datasets import conversations, references, shown, systems
 from anyorder.judges.datasets.labels import read_label, uses_two
 from anyorder.judges.datasets.layouts import OPTIONAL_ROLES, ROLES, PairLayout, find_layout, is_header
@@ -30,7 +30,13 @@ def _no_pairs(names: Sequence[str]) -> DataError:
     )
 
 
-class _PairOpener(Opener):
+class _PairSchema(Schema):
+    roles = dict.fromkeys(ROLES, ())
+    inner = ROLES
+
+    def header(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
+        return Header(tuple(names)) if is_header(names, self.fields) else None
+
     def unknown(self, names: list[str]) -> DataError:
         return _no_pairs(names)
 
@@ -190,13 +196,13 @@ def _by_system(files: Sequence[tuple[str, bool, list[SourceRow]]]) -> dict[str, 
     return by_system
 
 
-def _parts(source: Any, opener: Opener) -> list[tuple[str, bool, Part]]:
+def _parts(source: Any, parts_of: Callable[[Any], list[Part]]) -> list[tuple[str, bool, Part]]:
     if isinstance(source, Mapping) and source and all(isinstance(name, str) for name in source):
         if {"question", "prompt", "input"} & set(source):  # no system is called that
             raise DataError("The pairs are one dict.", "give a list of dicts, one for each pair.")
-        return [(name, True, part) for name, own in source.items() for part in opener.parts(own)]
+        return [(name, True, part) for name, own in source.items() for part in parts_of(own)]
     several = isinstance(source, list | tuple) and source and all(map(_is_path, source))
-    parts = [part for each in (source if several else [source]) for part in opener.parts(each)]
+    parts = [part for each in (source if several else [source]) for part in parts_of(each)]
     stems = [system_named_by(part.name) for part in parts]
     names = stems if len(set(stems)) == len(stems) else [part.name for part in parts]
     return [(name, False, part) for name, part in zip(names, parts, strict=True)]
@@ -220,9 +226,10 @@ def load_pairs(
     skip_bad: bool = False,
 ) -> list[Pair]:
     """Records that each hold a pair, or else each system's answers, which are joined by question."""
-    check_fields(fields := {} if fields is None else fields, ROLES)
+    schema = _PairSchema(fields)
+    fields = schema.fields
     parser = _PairParser(fields, prompt or WITH_REASONS, skip_bad)
-    parts = _parts(source, _PairOpener(partial(is_header, fields=fields), encoding, skip_bad))
+    parts = _parts(source, lambda data: open_source(data, schema, encoding=encoding, skip_bad=skip_bad).parts)
     files = [(name, chosen, parser.entries(part)) for name, chosen, part in parts]
     everything = [entry for *_, entries in files for entry in entries]
     if not everything:

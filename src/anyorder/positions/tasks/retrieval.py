@@ -5,16 +5,17 @@ import os
 import random
 import re
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from anyorder.errors import DataError, brief, warn
-from anyorder.files.fields import check_fields, field_option, snake_case
+from anyorder.files.fields import field_option
 from anyorder.files.names import is_placeholder
-from anyorder.files.records import Record, whole
-from anyorder.files.sources import Opener
+from anyorder.files.records import Header, Record, whole
+from anyorder.files.schema import Schema
+from anyorder.files.sources import open_source
 from anyorder.formatting import counted
 from anyorder.positions.examples import Example, RetrievedExample, Task
 from anyorder.positions.tasks import built_in, grading, retrieval_layouts, sources
@@ -23,6 +24,14 @@ from anyorder.positions.tasks.retrieval_layouts import NAMES, Passage, Retrieval
 _PAIRS = "ordered_kv_records"
 _LONGEST_SPAN = 8  # words; a longer answer, or one with a full stop and over three words, is a sentence
 _HOLDS = 0.8  # the share of a sentence's key words that a passage needs, to hold that answer
+
+
+class _RetrievalSchema(Schema):
+    roles = NAMES
+    main = ("question",)
+
+    def header(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
+        return Header(tuple(names)) if _PAIRS in names else super().header(names, below)
 
 
 def _key_value(record: Record) -> Example:
@@ -161,13 +170,11 @@ def load_task(
     source: Any, fields: Mapping[str, str], encoding: str | None, seed: int, *, own_prompt: bool
 ) -> Task:
     """`source` is a file, or the rows themselves."""
-    check_fields(fields, NAMES)
     name = Path(source).name if isinstance(source, str | os.PathLike) else "The data"
-    questions = {snake_case(each) for each in (*NAMES["question"], _PAIRS, fields.get("question", _PAIRS))}
-    opener = Opener(lambda cells: any(snake_case(cell) in questions for cell in cells), encoding=encoding)
+    opened = open_source(source, _RetrievalSchema(fields), encoding=encoding)
     pairs: list[Example] = []
     rows: dict[str, RetrievalRow] = {}
-    for where, record in (each for part in opener.parts(source) for each in part.records()):
+    for where, record in (each for part in opened.parts for each in part.records()):
         try:
             record = whole(record)
             if _PAIRS in record:

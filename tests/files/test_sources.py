@@ -1,0 +1,30 @@
+"""Every loader takes the same kinds of source, and treats names and bad rows alike."""
+
+import json
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import anyorder as ao
+from tests.support import jsonl
+
+RECORDS = [{"question": f"Which {k}?", "options": ["tin", "oak"], "answer": "tin"} for k in range(4)]
+
+
+def test_every_kind_of_source_gives_the_same_rows(tmp_path):
+    first, second = tmp_path / "a", tmp_path / "b"
+    first.write_text(jsonl.dumps(RECORDS[:2]))
+    second.write_text(json.dumps(RECORDS[2:]))
+    expected = ao.load_decisions(RECORDS)
+    assert len(expected) == 4
+    for source in (tmp_path, [first, str(second)], pd.DataFrame(RECORDS), pl.DataFrame(RECORDS), expected):
+        assert ao.load_decisions(source) == expected
+
+
+def test_a_named_field_may_be_absent_from_a_row_but_not_from_all():
+    records = [RECORDS[0], RECORDS[1] | {"Topic Name": "metals"}]
+    rows = ao.load_decisions(records, fields={"group": "topic_name"})
+    assert [row.group_id for row in rows] == [None, "metals"]
+    with pytest.raises(ao.DataError, match="Row 0: There is no field 'topics' for the group"):
+        ao.load_decisions(records, fields={"group": "topics"}, skip_bad=True)
