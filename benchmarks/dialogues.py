@@ -4,6 +4,7 @@ import argparse
 import json
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def scoring(file: str, name: str, count: int) -> None:
         asked, times = requests_of(episode, [episode], ""), [time.perf_counter()]
         theirs = [plain(*question) for question in asked]
         times.append(time.perf_counter())
-        ours = model.fresh().continuation_logprobs([p for p, _ in asked], [[reply] for _, reply in asked])
+        ours = model.fresh().send([replace(p, continuations=[reply]) for p, reply in asked])
         seconds += np.diff([*times, time.perf_counter()])
         gap = max(gap, *(abs(a - b.logprobs[0]) for a, b in zip(theirs, ours, strict=True)))
         replies += len(asked)

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ import transformers
 from meters import machine
 
 import anyorder as ao
-from anyorder.models.protocol import Prompt, SamplingParams
+from anyorder.models.request import Request
 from anyorder.positions import plan
 from anyorder.positions.tasks.registry import Material, find_tasks
 
@@ -26,19 +27,17 @@ def main() -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(arguments.model, padding_side="left")
     network = transformers.AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32)
 
-    def batched(prompts, params) -> list[str]:
+    def batched(prompts) -> list[str]:
         chats = [[{"role": "user", "content": prompt.user}] for prompt in prompts]
         inputs = tokenizer.apply_chat_template(
             chats, add_generation_prompt=True, padding=True, return_tensors="pt"
         )
-        made = network.generate(**inputs, do_sample=False, max_new_tokens=params[0].max_tokens)
+        made = network.generate(**inputs, do_sample=False, max_new_tokens=prompts[0].max_tokens)
         return tokenizer.batch_decode(made[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
-    def on_the_trie(prompts, params) -> list[str]:
+    def on_the_trie(prompts) -> list[str]:
         """The same work: a study also scores the right answer, which `generate` cannot."""
-        replies = model.fresh().generate(
-            prompts, [SamplingParams(sampling.max_tokens) for sampling in params]
-        )
+        replies = model.fresh().send(prompts)
         return [reply.text for reply in replies]
 
     settings = plan.StudySettings(num_examples=max(2, arguments.examples), lengths=[arguments.length])
@@ -49,13 +48,13 @@ def main() -> None:
         seconds, same, asked = np.zeros(2), 0, 0
         for number in range(arguments.examples):  # a batch is one example's nine prompts
             trials = [t for t in cell.trials() if t.number == number and t.position is not None]
-            prompts, params = [cell.prompt(t) for t in trials], [cell.sampling(t) for t in trials]
+            prompts = [replace(cell.prompt(t), at_once=True, max_tokens=cell.cap(t)) for t in trials]
             replies = []
             for index, run in enumerate((batched, on_the_trie)):
                 if not warm:
-                    run([Prompt("Say yes.")], params[:1])
+                    run([Request.of("Say yes.", at_once=True, max_tokens=4)])
                 started = time.perf_counter()
-                replies.append(run(prompts, params))
+                replies.append(run(prompts))
                 seconds[index] += time.perf_counter() - started
             same += sum(a == b for a, b in zip(*replies, strict=True))
             asked += len(prompts)

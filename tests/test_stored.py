@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.models.cache.model import CachedModel
-from anyorder.models.protocol import Generated, Limits, ModelInfo, Prompt, SamplingParams, Scores
+from anyorder.models.model import Model
+from anyorder.models.protocol import Limits, ModelInfo
+from anyorder.models.reply import Reply
+from anyorder.models.request import Request
 from tests.support import pickles, stored_0_2
+from tests.support.asking import at_once, continued, labelled
 from tests.support.chats import PlantedModel, chat, chats, needs_history, said
 from tests.support.data import SMALL_MODEL, Planted, rows
 from tests.support.subsets import missing_from
@@ -97,20 +100,20 @@ class Gone:
     """Any question that reaches it fails."""
 
     info, limits = ModelInfo("stored"), Limits()
-    label_logprobs = continuation_logprobs = generate = None
+    send = None
 
 
 def cached_values(model):
-    prompts = [Prompt("user", "system", "reply", (("user", "earlier"),))]
-    cached = CachedModel(model, "fingerprint")
-    return [
-        *cached.label_logprobs(prompts, [["A", "B"]]),
-        *cached.continuation_logprobs(prompts, [["a text"]]),
-        *cached.generate(prompts, [SamplingParams(3, "x")]),
-    ]
+    prompts = [Request.of("user", "system", prefill="reply", history=[("user", "earlier")])]
+    cached = Model(model, "fingerprint")
+    return cached.send(labelled(prompts, "AB") + continued(prompts, ["a text"]) + at_once(prompts, 3, "x"))
 
 
-CACHED = [Scores((-1.0, -2.0), 9, (1, 1), (1,)), Scores((-3.0,), 9, (2,)), Generated("x", False, 9, -0.5)]
+CACHED = [
+    Reply(input_tokens=9, logprobs=(-1.0, -2.0), lengths=(1, 1), missing=(1,)),
+    Reply(input_tokens=9, logprobs=(-3.0,), lengths=(2,)),
+    Reply("x", input_tokens=9, logprobs=(-0.5,)),
+]
 
 
 def test_the_cache(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import anyorder as ao
 from anyorder.choices.decisions import DEFAULT_QUESTION
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.readers.wording import Wording
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from tests.support.data import row
 
 TICKET = row(["x", "y"], state="Hello {question}")
@@ -29,7 +29,7 @@ def test_a_prompt_file_with_sections(tmp_path):
         '[system]\nReply as {"a": 1}, {{x}}.\n[user]\n{question} {state}\n{options}\n[assistant]\nAnswer: \n'
     )
     (tmp_path / "prompt.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert Wording(prompt=tmp_path / "prompt.txt").put(TICKET).prompt == Prompt(
+    assert Wording(prompt=tmp_path / "prompt.txt").put(TICKET).prompt == Request.of(
         system='Reply as {"a": 1}, {x}.', user="Which? Hello {question}\nA. x\nB. y", prefill="Answer:"
     )
 

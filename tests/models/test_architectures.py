@@ -7,8 +7,9 @@ import torch
 import anyorder as ao
 from anyorder.models.local import hardware
 from anyorder.models.local.engine import routes
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from tests.support import tiny
+from tests.support.asking import labelled
 from tests.support.families import FAMILIES, LABELS, LONG_START, NO_GROUPS, PROMPTS, gap, load
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.backends.mps.is_available()]
@@ -80,7 +81,7 @@ def test_encoder_decoders_agree_with_a_plain_pass_despite_padding(tmp_path, mode
     module = tiny.save(tmp_path, model_type, tokens=tokens, decoder_start_token_id=0, **NO_GROUPS, **sizes)
     model = ao.load_model(tmp_path, dtype="float32", device=device, cache=False)
     prompts = [prompt for prompt in PROMPTS if not prompt.system]
-    for prompt, scores in zip(prompts, model.label_logprobs(prompts, [LABELS] * len(prompts)), strict=True):
+    for prompt, scores in zip(prompts, model.send(labelled(prompts, LABELS)), strict=True):
         ids = tokens.encode(f"{prompt.user}\nAnswer:")
         spelled = [[tokens.encode(s, add_special_tokens=False) for s in (x, f" {x}")] for x in LABELS]
         expected = [np.logaddexp(*(tiny.plain_logprob(module, ids, s) for s in both)) for both in spelled]
@@ -92,6 +93,6 @@ def test_a_long_walk_holds_keys_and_values_for_its_current_path_alone(tmp_path, 
     monkeypatch.setattr("anyorder.models.local.model.KEPT_BYTES", 0)
     tiny.save(tmp_path, "llama")
     model = load(tmp_path)
-    prompts = [Prompt(f"{k} {LONG_START}{'x' * (k % 7)}") for k in range(60)]
-    model.label_logprobs(prompts, [["A"]] * 60)
+    prompts = [Request.of(f"{k} {LONG_START}{'x' * (k % 7)}") for k in range(60)]
+    model.send(labelled(prompts, ["A"]))
     assert model._routes[0].engine._pool._slots <= max(model.count_tokens(prompts)) + 24

@@ -5,11 +5,12 @@ import pytest
 
 import anyorder as ao
 from anyorder.models.cache.store import cache_path
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from tests.support import tiny
+from tests.support.asking import continued, labelled
 
-PROMPTS = [Prompt(f"question {index}") for index in range(4)]
-LABELS = [["A", "B"]] * 4
+PROMPTS = [Request.of(f"question {index}") for index in range(4)]
+LABELS = ["A", "B"]
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def folder(empty_cache, tmp_path):
 
 def ask(folder, **options):
     model = ao.load_model(folder, **{"dtype": "float32", **options})
-    return model.label_logprobs(PROMPTS, LABELS), model.tokens_computed
+    return model.send(labelled(PROMPTS, LABELS)), model.tokens_computed
 
 
 def test_a_second_run_computes_nothing_and_gives_the_same_bits(folder):
@@ -33,8 +34,8 @@ def test_what_can_change_a_value_is_in_the_key(folder):
     first, _ = ask(folder)
     assert ask(folder, dtype="bfloat16")[0] != first
     model = ao.load_model(folder, dtype="float32")
-    assert model.continuation_logprobs(PROMPTS, LABELS) != first
-    assert model.label_logprobs(PROMPTS, [["B", "A"]] * 4) != first
+    assert model.send(continued(PROMPTS, LABELS)) != first
+    assert model.send(labelled(PROMPTS, ["B", "A"])) != first
     (folder / "config.json").touch()
     assert ask(folder) == (first, 0)
     tiny.save(folder, "llama", rms_norm_eps=0.1)
@@ -45,8 +46,8 @@ def test_no_cache_and_fresh_really_compute(folder):
     _, cost = ask(folder, cache=False)
     assert not cache_path().exists()
     model = ao.load_model(folder, dtype="float32")
-    model.label_logprobs(PROMPTS, LABELS)
-    model.fresh().label_logprobs(PROMPTS, LABELS)
+    model.send(labelled(PROMPTS, LABELS))
+    model.fresh().send(labelled(PROMPTS, LABELS))
     assert model.tokens_computed == 2 * cost
 
 
@@ -56,7 +57,7 @@ def test_an_interrupted_batch_keeps_what_it_finished(folder):
 
     _, whole = ask(folder, cache=False)
     with pytest.raises(KeyboardInterrupt):
-        ao.load_model(folder, dtype="float32").label_logprobs(PROMPTS, LABELS, interrupt)
+        ao.load_model(folder, dtype="float32").send(labelled(PROMPTS, LABELS), interrupt)
     assert 0 < ask(folder)[1] < whole
 
 

@@ -11,7 +11,7 @@ import transformers
 import anyorder as ao
 from anyorder.models.local.model import LocalModel
 from anyorder.models.local.token_counter import load_token_counter
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 from tests.support import tiny
 from tests.support.families import PROMPTS, gap
@@ -97,9 +97,13 @@ def test_an_adapter_saved_with_its_bases_config_and_a_template_of_its_own(base, 
     save_adapter(adapter, base)
     shutil.copy(base / "config.json", adapter)
     tiny.tokenizer(template=tiny.TEMPLATE + "<s>").save_pretrained(adapter)
-    [length] = load(base).count_tokens([Prompt("hi")])
+    [length] = load(base).count_tokens([Request.of("hi")])
     counter = load_token_counter(str(adapter), trust_remote_code=False)
-    assert load(adapter).count_tokens([Prompt("hi")]) == counter.count_tokens([Prompt("hi")]) == [length + 1]
+    assert (
+        load(adapter).count_tokens([Request.of("hi")])
+        == counter.count_tokens([Request.of("hi")])
+        == [length + 1]
+    )
 
 
 def test_an_adapters_cache_key_follows_its_base_too(base, adapter):

@@ -12,12 +12,14 @@ import pytest
 
 import anyorder as ao
 from anyorder.models import cluster
-from anyorder.models.protocol import Prompt, PromptError, SamplingParams
+from anyorder.models.protocol import PromptError
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 from tests.support import tiny
+from tests.support.asking import at_once, labelled
 
-PROMPTS = [Prompt(f"Question {row} on a long shared text: {k}") for k in range(4) for row in range(100)]
-LABELS = [["A", "B"]] * len(PROMPTS)
+PROMPTS = [Request.of(f"Question {row} on a long shared text: {k}") for k in range(4) for row in range(100)]
+LABELS = ["A", "B"]
 QUIET_AND_LOCAL = {
     "host": "127.0.0.1",
     "dashboard_address": None,
@@ -63,12 +65,12 @@ def held(client):
 
 def test_results_match_one_process_and_each_worker_loads_once(models, client):
     here, spread = models
-    assert flat(spread.label_logprobs(PROMPTS, LABELS)) == pytest.approx(
-        flat(here.label_logprobs(PROMPTS, LABELS)), abs=1e-4
+    assert flat(spread.send(labelled(PROMPTS, LABELS))) == pytest.approx(
+        flat(here.send(labelled(PROMPTS, LABELS))), abs=1e-4
     )
     assert spread.tokens_computed < 1.1 * here.tokens_computed
-    before, params = held(client), [SamplingParams(3)] * 20
-    assert spread.fresh().generate(PROMPTS[:20], params) == here.generate(PROMPTS[:20], params)
+    before, asked = held(client), at_once(PROMPTS[:20], 3)
+    assert spread.fresh().send(asked) == here.send(asked)
     assert spread.count_tokens(PROMPTS) == here.count_tokens(PROMPTS)
     assert held(client) == before
     assert list(map(len, before.values())) == [1, 1]
@@ -87,7 +89,7 @@ def test_prompts_that_share_a_prefix_stay_together(workers):
 
 def test_a_workers_error_names_the_prompt(models):
     with pytest.raises(PromptError, match="at most 512") as caught:
-        models[1].label_logprobs([*PROMPTS[:150], Prompt("zz " * 600)], LABELS[:151])
+        models[1].send(labelled([*PROMPTS[:150], Request.of("zz " * 600)], LABELS))
     assert caught.value.index == 150
 
 
@@ -114,10 +116,10 @@ def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(models, client, monke
             os.kill(victim, signal.SIGKILL)
         finished.append(index)
 
-    prompts = [Prompt(f"{k} " + "long " * 60) for k in range(len(PROMPTS))]
-    found = spread.label_logprobs(prompts, LABELS, on_scores)
+    prompts = [Request.of(f"{k} " + "long " * 60) for k in range(len(PROMPTS))]
+    found = spread.send(labelled(prompts, LABELS), on_scores)
     assert sorted(finished) == list(range(len(prompts)))
-    assert flat(found) == pytest.approx(flat(here.label_logprobs(prompts, LABELS)), abs=1e-4)
+    assert flat(found) == pytest.approx(flat(here.send(labelled(prompts, LABELS))), abs=1e-4)
     assert victim not in client.run(os.getpid, on_error="ignore").values()
 
 

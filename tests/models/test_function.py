@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.models.chat import ChatRequest
-from anyorder.models.protocol import Prompt, SamplingParams, Unavailable
+from anyorder.models.protocol import Unavailable
+from anyorder.models.request import Request
 from anyorder.models.usage import CallLimitReached, Usage
 from tests.support import vendors
+from tests.support.asking import at_once
 
 TOOLS = [{"type": "function", "function": {"name": "clock"}}]
 
@@ -26,7 +27,7 @@ def _empty_folder_and_short_waits(empty_cache, tmp_path, monkeypatch):
 
 
 def requests(*texts, **more):
-    return [ChatRequest([{"role": "user", "content": str(text)}], **more) for text in texts]
+    return [Request([{"role": "user", "content": str(text)}], **more) for text in texts]
 
 
 def texts(replies):
@@ -61,28 +62,28 @@ def test_plain_and_async_functions_from_plain_and_async_code(function):
     model = ao.chat_model(function)
 
     async def both():
-        return await model.achat(requests("c")) + model.chat(requests("d"))  # the second, as in a notebook
+        return await model.asend(requests("c")) + model.send(requests("d"))  # the second, as in a notebook
 
-    assert texts(model.chat(requests("a", "b")) + asyncio.run(both())) == ["A", "B", "C", "D"]
-    assert model.generate([Prompt("e f")], [SamplingParams(5)])[0].text == "E F"
+    assert texts(model.send(requests("a", "b")) + asyncio.run(both())) == ["A", "B", "C", "D"]
+    assert model.send(at_once([Request.of("e f")], 5))[0].text == "E F"
 
 
 def test_identical_requests_are_paid_for_once_and_samples_each():
     model = ao.chat_model(function := Counted())
-    assert texts(model.chat(requests(*"abc" * 64) + requests("a", sample=1))) == [*"ABC" * 64, "A"]
+    assert texts(model.send(requests(*"abc" * 64) + requests("a", sample=1))) == [*"ABC" * 64, "A"]
     assert (sorted(function.seen), model.usage) == (["a", "a", "b", "c"], Usage(calls=4, cached=189))
 
 
 def test_threads_that_ask_the_same_at_once_pay_once():
     model = ao.chat_model(function := Counted(lambda messages: time.sleep(0.05) or "x"), "named")
     with ThreadPoolExecutor(6) as pool:
-        assert set(pool.map(lambda _: model.chat(requests("a"))[0].text, range(6))) == {"x"}
+        assert set(pool.map(lambda _: model.send(requests("a"))[0].text, range(6))) == {"x"}
     assert function.seen == ["a"]
 
 
 def test_only_a_named_function_is_cached_and_each_sample_apart():
     def paid(name, sample=0):
-        ao.chat_model(function := Counted(), name).chat(requests("a", sample=sample))
+        ao.chat_model(function := Counted(), name).send(requests("a", sample=sample))
         return len(function.seen)
 
     assert [paid(None), paid(None)] == [1, 1]
@@ -108,8 +109,8 @@ def test_only_a_named_function_is_cached_and_each_sample_apart():
     ],
 )
 def test_a_failure_is_no_answer_and_is_never_cached(returned, failure):
-    assert texts(ao.chat_model(lambda messages: returned, "same").chat(requests("a"))) == [failure]
-    assert texts(ao.chat_model(shout, "same").chat(requests("a"))) == ["A"]
+    assert texts(ao.chat_model(lambda messages: returned, "same").send(requests("a"))) == [failure]
+    assert texts(ao.chat_model(shout, "same").send(requests("a"))) == ["A"]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_an_exception_fails_one_request_and_is_retried_unless_it_would_recur(
         return "fine"
 
     with caplog.at_level(logging.DEBUG, "anyorder"):
-        replies = ao.chat_model(function := Counted(answer)).chat(requests("good", "bad"))
+        replies = ao.chat_model(function := Counted(answer)).send(requests("good", "bad"))
     assert (texts(replies), function.seen.count("bad")) == (["fine", failure], attempts)
     assert type(error).__name__ in replies[1].error().cause
     assert "raise error" in caplog.text  # the traceback
@@ -142,13 +143,13 @@ def test_a_wrong_key_inside_the_function_stops_the_run():
         raise StatusError(401)
 
     with pytest.raises(Unavailable, match="StatusError"):
-        ao.chat_model(function := Counted(answer), concurrency=2).chat(requests(*range(50)))
+        ao.chat_model(function := Counted(answer), concurrency=2).send(requests(*range(50)))
     assert len(function.seen) <= 2
 
 
 def test_a_run_in_which_everything_fails_stops_early():
     with pytest.raises(ao.ModelError, match=r"failed all of its first 16 requests.*empty"):
-        ao.chat_model(function := Counted(lambda messages: "")).chat(requests(*range(1000)))
+        ao.chat_model(function := Counted(lambda messages: "")).send(requests(*range(1000)))
     assert len(function.seen) == 16
 
 
@@ -157,21 +158,21 @@ def test_a_model_that_breaks_down_midway_stops_the_run():
         return {0: "fine"}[len(function.seen) // 20]
 
     with pytest.raises(Unavailable, match=r"64 requests in a row.*KeyError"):
-        ao.chat_model(function := Counted(answer), concurrency=1).chat(requests(*range(500)))
+        ao.chat_model(function := Counted(answer), concurrency=1).send(requests(*range(500)))
 
 
 def test_a_bad_row_at_the_start_does_not_stop_the_run():
     model = ao.chat_model(lambda messages: "" if int(messages[-1]["content"]) < 24 else "x")
-    assert texts(model.chat(requests(*range(100)))) == ["empty"] * 24 + ["x"] * 76
+    assert texts(model.send(requests(*range(100)))) == ["empty"] * 24 + ["x"] * 76
 
 
 def test_max_calls_is_a_hard_cap_and_a_second_run_resumes():
     function = Counted(lambda messages: time.sleep(0.001) or "x")
     for spent in (40, 80):
         with pytest.raises(CallLimitReached, match=r"max_calls=40.*\nFix: run it again"):
-            ao.chat_model(function, "capped", max_calls=40).chat(requests(*range(100)))
+            ao.chat_model(function, "capped", max_calls=40).send(requests(*range(100)))
         assert len(function.seen) == spent
-    assert texts(ao.chat_model(function, "capped", max_calls=20).chat(requests(*range(100)))) == ["x"] * 100
+    assert texts(ao.chat_model(function, "capped", max_calls=20).send(requests(*range(100)))) == ["x"] * 100
     assert sorted(map(int, function.seen)) == list(range(100))
 
 
@@ -188,7 +189,7 @@ def test_calls_at_once_are_capped_across_threads():
 
     model = ao.chat_model(answer, concurrency=3)
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda first: model.chat(requests(*range(first, first + 12))), (0, 100)))
+        list(pool.map(lambda first: model.send(requests(*range(first, first + 12))), (0, 100)))
     assert max(counts) == 3
 
 
@@ -209,7 +210,7 @@ def test_an_async_function_runs_on_its_callers_loop_and_is_cancelled_with_it():
                 if len(ended) == 2:
                     all_ended.set()
 
-        task = asyncio.create_task(ao.chat_model(answer, concurrency=2).achat(requests(*range(20))))
+        task = asyncio.create_task(ao.chat_model(answer, concurrency=2).asend(requests(*range(20))))
         await asyncio.wait_for(started.wait(), 10)  # which a blocked loop would never see
         task.cancel()
         await asyncio.wait_for(all_ended.wait(), 10)
@@ -223,9 +224,9 @@ def test_an_async_function_may_block_on_another_model(start):
     inner = start(vendors.OpenRouter()).load()
 
     async def answer(messages):
-        return inner.chat([ChatRequest(messages)])[0].text
+        return inner.send([Request(messages)])[0].text
 
-    assert texts(ao.chat_model(answer).chat(requests("a"))) == ["A"]
+    assert texts(ao.chat_model(answer).send(requests("a"))) == ["A"]
 
 
 def test_tools_go_to_a_function_that_takes_them():
@@ -234,10 +235,10 @@ def test_tools_go_to_a_function_that_takes_them():
         return {"tool_calls": [{"function": {"name": tools[0]["function"]["name"], "arguments": {"a": 1}}}]}
 
     asked = requests("?", tools=TOOLS)
-    [call] = ao.chat_model(agent).chat(asked)[0].tool_calls
+    [call] = ao.chat_model(agent).send(asked)[0].tool_calls
     assert (call.name, call.arguments, len(asked[0].messages)) == ("clock", '{"a": 1}', 1)
     with pytest.raises(ao.ModelError, match=r"fn\(messages, tools\)"):
-        ao.chat_model(shout).chat(asked)
+        ao.chat_model(shout).send(asked)
 
 
 @pytest.mark.parametrize(
@@ -251,14 +252,14 @@ def test_bad_arguments(arguments, message):
 
 def test_a_function_that_returns_no_text_is_one_error():
     with pytest.raises(ao.ModelError, match=r"returned 3\.\nFix: return the reply's text"):
-        ao.chat_model(lambda messages: 3).chat(requests("a"))
+        ao.chat_model(lambda messages: 3).send(requests("a"))
 
 
 def test_a_function_in_a_file_is_cached_until_the_file_changes():
     def run(reply):
         Path("mine.py").write_text(f"def answer(messages):\n    return {reply!r}\n")
         model = ao.load_model("mine.py:answer")
-        return model.chat(requests("a"))[0].text, model.usage.calls
+        return model.send(requests("a"))[0].text, model.usage.calls
 
     assert [run("x"), run("x"), run("y")] == [("x", 1), ("x", 0), ("y", 1)]
 
@@ -266,7 +267,7 @@ def test_a_function_in_a_file_is_cached_until_the_file_changes():
 def test_a_file_may_hold_a_model_and_the_commands_limits_apply_to_it():
     code = "import time, anyorder\nslow = anyorder.chat_model(lambda messages: time.sleep(5))\nthree = 3\n"
     Path("mine.py").write_text(code)
-    assert texts(ao.load_model("mine.py:slow", timeout=0.01).chat(requests("a"))) == ["timeout"]
+    assert texts(ao.load_model("mine.py:slow", timeout=0.01).send(requests("a"))) == ["timeout"]
     for name, options, message in (
         ("mine.py:three", {}, "is 3"),
         ("mine.py", {}, r"write mine\.py:NAME"),
@@ -278,14 +279,14 @@ def test_a_file_may_hold_a_model_and_the_commands_limits_apply_to_it():
 
 def test_it_can_be_pickled():
     twin = pickle.loads(pickle.dumps(ao.chat_model(shout, "named", 3)))
-    assert (texts(twin.chat(requests("a"))), twin.info.name, twin.concurrency) == (["A"], "named", 3)
+    assert (texts(twin.send(requests("a"))), twin.info.name, twin.concurrency) == (["A"], "named", 3)
 
 
 def test_the_calls_and_tokens_of_an_anthropic_message_are_read():
     call = {"type": "tool_use", "id": "1", "name": "clock", "input": {}}
     content, usage = [{"type": "text", "text": "One moment."}, call], {"input_tokens": 7, "output_tokens": 3}
     model = ao.chat_model(lambda messages: {"content": content, "stop_reason": "tool_use", "usage": usage})
-    [reply] = model.chat(requests("a"))
+    [reply] = model.send(requests("a"))
     assert ([each.name for each in reply.tool_calls], model.usage) == (["clock"], Usage(1, 0, 7, 3))
 
 
@@ -294,5 +295,5 @@ def test_a_generation_that_was_cut_after_thinking_is_no_answer_and_is_not_cached
     message = {"content": "The number is 4", "reasoning_content": thinking}
     model = ao.chat_model(lambda _: {"choices": [{"message": message, "finish_reason": "length"}]}, "same")
     for _ in range(2):
-        assert model.generate([Prompt("a")], [SamplingParams(8)])[0].failure == failure
+        assert model.send(at_once([Request.of("a")], 8))[0].failure == failure
     assert model.usage.calls == (2 if failure else 1)

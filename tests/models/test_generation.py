@@ -6,13 +6,15 @@ import anyorder as ao
 from anyorder.models.local import hardware
 from anyorder.models.local.engine import generation
 from anyorder.models.local.engine.model_runner import ModelRunner
-from anyorder.models.protocol import Prompt, PromptError, SamplingParams
+from anyorder.models.protocol import PromptError
+from anyorder.models.request import Request
 from tests.support import tiny
+from tests.support.asking import at_once
 from tests.support.families import FAMILIES, NO_GROUPS, PROMPTS, load
 
 # A repeat, and a prompt with no expected reply.
-ASKED = [*PROMPTS, PROMPTS[0], PROMPTS[1]]
-PARAMS = [*(SamplingParams(3 + k % 4, "Zq A") for k in range(len(ASKED) - 1)), SamplingParams(1)]
+ASKED = [at_once([prompt], 3 + k % 4, "Zq A")[0] for k, prompt in enumerate([*PROMPTS, PROMPTS[0]])]
+ASKED += at_once(PROMPTS[1:2], 1)
 TOKENS = tiny.tokenizer()
 
 
@@ -27,14 +29,14 @@ def chat_ids(prompt):
 
 
 def check(model, module, ids=chat_ids, prompts=ASKED):
-    found = model.generate(prompts, PARAMS[-len(prompts) :])
-    for prompt, sampling, reply in zip(prompts, PARAMS[-len(prompts) :], found, strict=True):
-        made, cut = tiny.plain_reply(module, ids(prompt), sampling.max_tokens)
+    found = model.send(prompts)
+    for prompt, reply in zip(prompts, found, strict=True):
+        made, cut = tiny.plain_reply(module, ids(prompt), prompt.max_tokens)
         assert (reply.text, reply.truncated) == (TOKENS.decode(made, skip_special_tokens=True), cut)
-        assert reply.tokens == len(ids(prompt)) == model.count_tokens([prompt])[0]
+        assert reply.input_tokens == len(ids(prompt)) == model.count_tokens([prompt])[0]
         expected = TOKENS.encode("Zq A", add_special_tokens=False)
-        logprob = tiny.plain_logprob(module, ids(prompt), expected) if sampling.expected else None
-        assert reply.logprob == pytest.approx(logprob, abs=1e-4)
+        logprobs = [tiny.plain_logprob(module, ids(prompt), expected)] if prompt.expected else []
+        assert reply.logprobs == pytest.approx(logprobs, abs=1e-4)
     return found
 
 
@@ -81,18 +83,18 @@ def test_an_encoder_decoder(tmp_path):
 def test_a_reply_that_would_pass_the_window_is_refused(tmp_path):
     tiny.save(tmp_path, "llama")
     with pytest.raises(PromptError, match="at most 512") as caught:
-        load(tmp_path).generate([Prompt("a"), Prompt("b")], [SamplingParams(5), SamplingParams(512)])
+        load(tmp_path).send(at_once([Request.of("a")], 5) + at_once([Request.of("b")], 512))
     assert caught.value.index == 1
 
 
 def test_a_generous_cap_does_not_keep_prompts_apart_and_long_replies_still_finish(tmp_path, monkeypatch):
     module = tiny.save(tmp_path, "llama")
-    model, prompts = load(tmp_path), [Prompt(text) for text in "abc"]
+    model, prompts = load(tmp_path), [Request.of(text) for text in "abc"]
     monkeypatch.setattr(generation, "_USUAL_REPLY", 1)
     monkeypatch.setattr(generation, "GROUP_BYTES", 16 * 256)  # 16 tokens
     widths, step = [], ModelRunner.step
     monkeypatch.setattr(ModelRunner, "step", lambda *args: widths.append(len(args[1])) or step(*args))
-    for prompt, reply in zip(prompts, model.generate(prompts, [SamplingParams(12)] * 3), strict=True):
+    for prompt, reply in zip(prompts, model.send(at_once(prompts, 12)), strict=True):
         made, _ = tiny.plain_reply(module, chat_ids(prompt), 12)
         assert reply.text == TOKENS.decode(made, skip_special_tokens=True)
     assert (widths[0], widths[-1]) == (3, 1)

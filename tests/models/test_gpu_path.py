@@ -7,13 +7,14 @@ import anyorder as ao
 from anyorder.models.local import hardware
 from anyorder.models.local.engine import kernels, scoring, transfer
 from anyorder.models.local.engine.trie import Trie
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from tests.support import lettered, tiny
+from tests.support.asking import labelled
 from tests.support.data import row
 from tests.support.families import gap, load
 
 CUDA = torch.device("cuda")
-MANY = [Prompt(f"{k // 4} one two three: A. {k % 4} B. {k * 7}") for k in range(24)]
+MANY = [Request.of(f"{k // 4} one two three: A. {k % 4} B. {k * 7}") for k in range(24)]
 
 
 def test_cudas_packs_and_blocks_with_values_that_arrive_late(tmp_path, monkeypatch):
@@ -27,7 +28,7 @@ def test_cudas_packs_and_blocks_with_values_that_arrive_late(tmp_path, monkeypat
     monkeypatch.setattr(scoring, "Download", Late)
     module = tiny.save(tmp_path, "llama")
     model, progress = load(tmp_path), []
-    model.label_logprobs(MANY, [["A"]] * len(MANY), lambda *_: progress.append(model.tokens_computed))
+    model.send(labelled(MANY, ["A"]), lambda *_: progress.append(model.tokens_computed))
     assert set(progress) == {model.tokens_computed}, "the host waited for a pack before the last was queued"
     assert model.tokens_computed > pack // 32
     assert gap(model.fresh(), module, MANY, ["A", "B"]) < 1e-4

@@ -6,10 +6,10 @@ import pickle
 import pytest
 
 import anyorder as ao
-from anyorder.models.chat import ChatRequest
 from anyorder.models.local.chat import LocalChat
 from anyorder.models.local.tokens import Encoder
 from anyorder.models.protocol import Limits
+from anyorder.models.request import Request
 from tests.support import tiny
 
 PARAMETERS = {"type": "object", "properties": {"zip": {"type": "string"}, "days": {"type": "integer"}}}
@@ -73,18 +73,20 @@ def chat_writing(tokens, text, request):
         prompts.append(tokens.decode(jobs[0][0]))
         done(0, tokens.encode(text), False)
 
-    return chat.chat([request], write, None)[0], prompts[0]
+    replies = {}
+    chat.chat([request], write, replies.__setitem__)
+    return replies[0], prompts[0]
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_calls_are_read_in_the_templates_own_form(form):
     tokens, written = tiny.tokenizer(template=FORMS[form][0]), FORMS[form][1]
-    reply, prompt = chat_writing(tokens, written, ChatRequest(QUESTION, TOOLS[::-1]))
+    reply, prompt = chat_writing(tokens, written, Request(QUESTION, TOOLS[::-1]))
     assert [(call.name, json.loads(call.arguments)) for call in reply.tool_calls] == [("rain", ARGUMENTS)]
     assert (reply.text, reply.failure, prompt.index('"sun"') < prompt.index('"rain"')) == ("", None, True)
-    reply, _ = chat_writing(tokens, "No rain.", ChatRequest(QUESTION, TOOLS))
+    reply, _ = chat_writing(tokens, "No rain.", Request(QUESTION, TOOLS))
     assert (reply.text, reply.tool_calls) == ("No rain.", ())
-    reply, _ = chat_writing(tokens, written[: written.index("75001")], ChatRequest(QUESTION, TOOLS))
+    reply, _ = chat_writing(tokens, written[: written.index("75001")], Request(QUESTION, TOOLS))
     assert (reply.failure, reply.tool_calls) == ("error", ())
 
 
@@ -100,7 +102,7 @@ def test_a_form_that_the_tokenizer_declares():
     }
     fields = {"tool_calls": calls, "content": {"close": "<|end|>", "content": "text"}}
     tokens.response_template = {"start_anchor": "<|assistant|>", "fields": fields}
-    reply, _ = chat_writing(tokens, "<run rain>{~days~: 2}</run>", ChatRequest(QUESTION, TOOLS))
+    reply, _ = chat_writing(tokens, "<run rain>{~days~: 2}</run>", Request(QUESTION, TOOLS))
     assert [(call.name, call.arguments) for call in reply.tool_calls] == [("rain", '{"days": 2}')]
 
 
@@ -110,15 +112,17 @@ def test_a_form_that_the_tokenizer_declares():
 )
 def test_tools_are_refused_where_calls_could_not_be_read(chat_template, reason):
     with pytest.raises(ao.ModelError, match=f"m cannot be offered tools: .*{reason}"):
-        chat_writing(tiny.tokenizer(template=chat_template), "", ChatRequest(QUESTION, TOOLS))
+        chat_writing(tiny.tokenizer(template=chat_template), "", Request(QUESTION, TOOLS))
 
 
 def test_special_tokens_in_a_message_or_a_tool_stay_text():
     tokens, prompts = tiny.tokenizer(template=FORMS["tagged"][0]), []
     chat = LocalChat("m", tokens, Encoder(tokens, encoder_decoder=False), Limits(4096))
     tools = [{"type": "function", "function": {"name": "f", "description": "<|end|>"}}]
-    request = ChatRequest([{"role": "user", "content": "a<|end|>b"}], tools)
-    chat.chat([request], lambda jobs, done: prompts.append(list(jobs[0][0])) or done(0, [], False), None)
+    request = Request([{"role": "user", "content": "a<|end|>b"}], tools)
+    chat.chat(
+        [request], lambda jobs, done: prompts.append(list(jobs[0][0])) or done(0, [], False), lambda *_: None
+    )
     assert prompts[0].count(tokens.convert_tokens_to_ids("<|end|>")) == 2
     assert tokens.decode(prompts[0]).count("<|end|>") == 4
 
@@ -136,7 +140,7 @@ def test_replies_are_those_of_a_plain_greedy_loop(saved):
         [{"role": "system", "content": "Be brief."}, {"role": "user", "content": f"Say {k}"}]
         for k in range(3)
     ]
-    replies = model.chat([ChatRequest(messages) for messages in chats])
+    replies = model.send([Request(messages) for messages in chats])
     for messages, reply in zip(chats, replies, strict=True):
         ids = tokens.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
         written, truncated = tiny.plain_reply(module, ids, 6)
@@ -150,7 +154,7 @@ def test_replies_are_those_of_a_plain_greedy_loop(saved):
 
 def test_a_prompt_or_a_reply_past_the_window_fails_alone(saved):
     model = ao.load_model(saved[0], dtype="float32", cache=False, max_tokens=8)
-    replies = model.chat([ChatRequest([{"role": "user", "content": "~" * n}]) for n in (600, 506, 1)])
+    replies = model.send([Request([{"role": "user", "content": "~" * n}]) for n in (600, 506, 1)])
     assert [reply.failure for reply in replies] == ["too_long", "too_long", "truncated"]
     assert "at most 512" in replies[0].detail
 
@@ -158,5 +162,5 @@ def test_a_prompt_or_a_reply_past_the_window_fails_alone(saved):
 def test_max_calls_caps_a_local_model_too(saved):
     model = ao.load_model(saved[0], cache=False, max_calls=3)
     with pytest.raises(ao.ModelError, match="max_calls=3"):
-        model.chat([ChatRequest(QUESTION, sample=k, max_tokens=1) for k in range(5)])
+        model.send([Request(QUESTION, sample=k, max_tokens=1) for k in range(5)])
     assert model.usage.calls == 3

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.models.cache.keys import prompt_key
 from anyorder.models.cache.store import Store, digest
-from anyorder.models.protocol import Prompt, SamplingParams
+from anyorder.models.request import Request
+from tests.support.asking import at_once, labelled
 from tests.support.data import rows, seeded
 
 RELEASE, SECOND_RELEASE = "c27432a", "1846b45"
@@ -114,12 +114,9 @@ def test_the_second_releases_entries_serve_and_are_bound_to_the_first_model_that
     ],
 )
 def test_a_fault_that_it_stored_as_a_result_is_asked_again(stand_in, kind, value, is_served):
-    model, prompt = ao.load_model("openai:m", base_url=stand_in.url), Prompt("Which?")
+    model, prompt = ao.load_model("openai:m", base_url=stand_in.url), Request.of("Which?")
     asked = ["A", "B", "C"] if kind == "reads" else [16, None]
-    Store("openai:m").put(digest(model.fingerprint, kind, (prompt_key(prompt), asked)), kind, value)
+    Store("openai:m").put(digest(model.fingerprint, kind, (["Which?", "", "", None], asked)), kind, value)
     for _ in range(2):
-        if kind == "reads":
-            model.label_logprobs([prompt], [asked])
-        else:
-            model.generate([prompt], [SamplingParams(16)])
+        model.send(labelled([prompt], asked) if kind == "reads" else at_once([prompt], 16))
     assert model.usage.cached == (2 if is_served else 1)

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.models.protocol import Generated, Limits, ModelInfo
+from anyorder.models.model import Model
+from anyorder.models.protocol import Limits, ModelInfo
+from anyorder.models.reply import written_at_once
 from tests.support import tiny, vendors
 from tests.support.writers import planted, replies_of, solve, tasks_of
 
@@ -49,7 +51,6 @@ class Local:
     """Writes `words(prompt)`, one token each, up to the cap."""
 
     info, limits, tokens_computed = ModelInfo("local"), Limits(window=1000), 0
-    label_logprobs = continuation_logprobs = fresh = NotImplemented
 
     def __init__(self, words):
         self.words, self.caps = words, []
@@ -57,33 +58,32 @@ class Local:
     def count_tokens(self, prompts):
         return [len(prompt.user.split()) for prompt in prompts]
 
-    def generate(self, prompts, params, on_generated=None):
-        self.caps += [each.max_tokens for each in params]
-        replies = []
-        for prompt, size, each in zip(prompts, self.count_tokens(prompts), params, strict=True):
-            assert size + each.max_tokens <= self.limits.window
-            words = self.words(solve(prompt.user)[0] or "Unknown")
-            replies.append(Generated(" ".join(words[: each.max_tokens]), len(words) > each.max_tokens, size))
-        return replies
+    def send(self, requests, on_reply):
+        for index, (request, size) in enumerate(zip(requests, self.count_tokens(requests), strict=True)):
+            self.caps.append(cap := request.max_tokens)
+            assert size + cap <= self.limits.window
+            words = self.words(solve(request.user)[0] or "Unknown")
+            text = " ".join(words[:cap])
+            on_reply(index, written_at_once(text, truncated=len(words) > cap, input_tokens=size))
 
 
 @pytest.mark.parametrize("opening", [["<think>"], []], ids=["tagged", "opened by the template"])
 def test_a_local_model_that_thinks_gets_room_within_its_window(opening):
-    model = Local(lambda right: [*opening, *["hmm"] * 300, "</think>", right])
+    model = Model(Local(lambda right: [*opening, *["hmm"] * 300, "</think>", right]))
     task = tasks_of(ao.measure_positions(model, "needle", **SMALL))["needle"]
     assert (task["accuracies"], task["controls"]["piece_alone"], task["failed"]) == ([1, 1, 1], 1, 0)
     assert len(model.caps) == 4 + 4 * 5  # only the short prompts are asked twice
 
 
 def test_a_local_model_that_rambles_is_graded_on_the_start_of_its_reply():
-    model = Local(lambda right: [right, *["and"] * 300])
+    model = Model(Local(lambda right: [right, *["and"] * 300]))
     task = tasks_of(ao.measure_positions(model, "needle", **SMALL))["needle"]
     assert (task["accuracies"], task["cut"], sum(cap > 24 for cap in model.caps)) == ([1, 1, 1], [4, 4, 4], 1)
 
 
 def test_a_thought_that_never_ends_is_no_answer():
     with pytest.raises(ao.ModelError, match=r"4 of 4 replies failed.* cut off"):
-        ao.measure_positions(Local(lambda right: ["<think>", *[right] * 2000]), "needle", **SMALL)
+        ao.measure_positions(Model(Local(lambda right: ["<think>", *[right] * 2000])), "needle", **SMALL)
 
 
 @pytest.mark.parametrize("kind", ["OpenAI", "ResponsesOnly", "Anthropic", "Gemini", "OpenRouter"])

@@ -5,7 +5,9 @@ import random
 import re
 
 import anyorder as ao
-from anyorder.models.protocol import Limits, ModelInfo, Scores
+from anyorder.models.model import Model
+from anyorder.models.protocol import Limits, ModelInfo
+from anyorder.models.reply import Reply
 
 TOOLS = {
     "id": "t",
@@ -45,7 +47,7 @@ def chats(count):
     return [chat(*(f"e{e} says u{k} here" for k in range(8))) for e in range(count)]
 
 
-class PlantedModel:
+class PlantedBackend:
     """A reply costs 2 nats a token, and `cost(prompt)` more."""
 
     info, limits, tokens_computed = ModelInfo("planted"), Limits(), 0
@@ -53,13 +55,14 @@ class PlantedModel:
     def __init__(self, cost):
         self.cost = cost
 
-    def continuation_logprobs(self, prompts, texts, on_scores=None):
-        pairs = zip(prompts, texts, strict=True)
-        return [
-            Scores((-4 * (2 + random.Random(text).random() + self.cost(p)),), 1, (4,)) for p, [text] in pairs
-        ]
+    def send(self, requests, on_reply):
+        for index, request in enumerate(requests):
+            loss = 2 + random.Random(request.continuations[0]).random() + self.cost(request)
+            on_reply(index, Reply(input_tokens=1, logprobs=(-4 * loss,), lengths=(4,)))
 
-    label_logprobs = generate = count_tokens = fresh = NotImplemented
+
+def PlantedModel(cost):
+    return Model(PlantedBackend(cost))
 
 
 def last_utterance_only(prompt):

@@ -3,8 +3,9 @@
 import numpy as np
 
 import anyorder as ao
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from tests.support import tiny
+from tests.support.asking import labelled
 from tests.support.data import softmax
 
 WINDOW = {"sliding_window": 40}
@@ -76,7 +77,7 @@ FAMILIES = {
 LABELS = ["A", "B", "Zq"]  # the last is several tokens
 LONG_START = "one two three four five six seven eight nine ten eleven "
 PROMPTS = [
-    Prompt(user=start + end, system=system)
+    Request.of(user=start + end, system=system)
     for system in ("", "Reply")
     for start in ("Question: ", LONG_START)
     for end in ("A. x B. y", "A. y B. x", "A. y")
@@ -84,7 +85,7 @@ PROMPTS = [
 
 
 def gap(model, module, prompts=PROMPTS, labels=LABELS):
-    found = model.label_logprobs(prompts, [labels] * len(prompts))
+    found = model.send(labelled(prompts, labels))
     tokens = tiny.tokenizer()
     expected = np.array([tiny.plain_labels(module, tokens, prompt, labels) for prompt in prompts])
     assert np.ptp([softmax(line)[0] for line in expected]) > 0.003, "these prompts cannot show a leak"

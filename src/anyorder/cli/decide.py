@@ -50,9 +50,9 @@ def _one_question(flags: FileFlags, options: list[str] | None, state: str) -> "D
 
 def _spare_files_of(model: object, *outputs: PathLike | None) -> None:
     """Some of the files that a function reads are known only once it has been called."""
-    from anyorder.models.cache.model import CachedModel
+    from anyorder.models.model import Model
 
-    files = model.identity.files() if isinstance(model, CachedModel) else []
+    files = model.identity.files() if isinstance(model, Model) else []
     for output in filter(None, outputs):
         atomic.refuse_overwrite(output, *filter(os.path.isfile, files))
 

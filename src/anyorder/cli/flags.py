@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from anyorder.choices.datasets.loading import DecisionSource
     from anyorder.choices.methods.settings import Settings
     from anyorder.choices.readers.wording import Wording
-    from anyorder.models.cache.model import CachedModel
-    from anyorder.models.chat import ChatModel
+    from anyorder.models.model import Model
     from anyorder.models.remote.systemone import SystemOne
 
 InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -100,13 +99,13 @@ class ModelFlags:
                 """quote it for the shell: --extra-body '{"reasoning_effort": "low"}'""",
             ) from None
 
-    def load_chat(self, name: str, purpose: str) -> "ChatModel":
+    def load_chat(self, name: str, purpose: str) -> "Model":
         """Refuses a model that cannot chat. `purpose` ends the sentence "It cannot ..."."""
-        from anyorder.models.loading import as_chat_model
+        from anyorder.models.loading import as_model
 
-        return as_chat_model(self._announced(name), purpose)
+        return as_model(self._announced(name), purpose)
 
-    def load(self, name: str) -> "CachedModel | SystemOne":
+    def load(self, name: str) -> "Model | SystemOne":
         from anyorder.models.loading import load
 
         return load(self._announced(name))

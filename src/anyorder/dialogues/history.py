@@ -22,8 +22,8 @@ from anyorder.files import results
 from anyorder.files.inputs import PathLike
 from anyorder.formatting import counted
 from anyorder.models.cost_estimate import CostEstimate, token_bounds
-from anyorder.models.loading import text_model
-from anyorder.models.protocol import Model
+from anyorder.models.loading import as_model
+from anyorder.models.model import Model
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Usage, usage_of
 from anyorder.reports.progress import showing
@@ -167,7 +167,7 @@ class HistoryStudy:
     def run(self, model: object, *, spent_before: Usage, progress: bool) -> HistoryReport:
         if isinstance(model, str | os.PathLike):
             check_can_score(ModelSpec(os.fspath(model)))
-        loaded = text_model(model, "score a reply")
+        loaded = as_model(model, "score a reply")
         if reason := loaded.limits.no_scoring:
             raise _cannot_score(loaded.info.name, reason)
         names, before = [episode.id for episode in self._episodes], loaded.tokens_computed

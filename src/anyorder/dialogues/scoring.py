@@ -1,21 +1,23 @@
 """The log-probability of each true reply, under an episode's history or a mutated one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from anyorder.dialogues.episodes import Episode, Message
 from anyorder.errors import DataError, ModelError
-from anyorder.models.chat import explain
-from anyorder.models.protocol import Model, Prompt, PromptError, Scores
+from anyorder.models.model import Model
+from anyorder.models.protocol import PromptError
+from anyorder.models.reply import Reply
+from anyorder.models.request import Request
 from anyorder.reports.progress import Progress
 from anyorder.stats import Floats
 
-ScoringRequest = tuple[Prompt, str]  # and the reply to score
+ScoringRequest = tuple[Request, str]  # and the reply to score
 
 
-def _prompt(messages: Sequence[Message]) -> Prompt:
+def _prompt(messages: Sequence[Message]) -> Request:
     """Many chat templates want the speakers in turn, so neighbours of one kind are joined."""
     system: list[str] = []
     turns: list[tuple[str, str]] = []
@@ -28,7 +30,7 @@ def _prompt(messages: Sequence[Message]) -> Prompt:
         else:
             turns.append((role, message.transcript))
     user = turns.pop()[1] if turns and turns[-1][0] == "user" else ""
-    return Prompt(user, "\n".join(system), history=tuple(turns))
+    return Request.of(user, "\n".join(system), history=tuple(turns))
 
 
 def is_scored(message: Message) -> bool:
@@ -37,7 +39,7 @@ def is_scored(message: Message) -> bool:
 
 def requests_of(source: Episode, made: Sequence[Episode], condition: str) -> list[ScoringRequest]:
     """One for each true reply of `source`, in its order, with what `made` puts before it."""
-    prompted: list[tuple[str, Prompt]] = []
+    prompted: list[tuple[str, Request]] = []
     for episode in made:
         said = list(episode.context)
         for turn in episode.turns:
@@ -51,7 +53,7 @@ def requests_of(source: Episode, made: Sequence[Episode], condition: str) -> lis
             f"{condition} changes the replies of episode {source.id}, so they cannot be compared.",
             "use mutators that keep every reply once, as it is.",
         )
-    prompts: dict[str, list[Prompt]] = {}
+    prompts: dict[str, list[Request]] = {}
     for text, prompt in reversed(prompted):
         prompts.setdefault(text, []).append(prompt)
     return [(prompts[text].pop(), text) for text in replies]
@@ -78,17 +80,16 @@ def score(
     distinct = list(owners)
     progress.stage("Scoring", work=len(distinct))
     try:
-        results = model.continuation_logprobs(
-            [prompt for prompt, _ in distinct],
-            [[reply] for _, reply in distinct],
+        results = model.send(
+            [replace(prompt, continuations=[reply]) for prompt, reply in distinct],
             lambda *_: progress.advance(1),
         )
     except PromptError as error:
         raise ModelError(f"Episode {owners[distinct[error.index]]}: {error.cause}", error.fix) from None
-    scores: dict[ScoringRequest, Scores] = dict(zip(distinct, results, strict=True))
+    scores: dict[ScoringRequest, Reply] = dict(zip(distinct, results, strict=True))
     for request, result in scores.items():
         if result.failure:
-            raise explain(result.failure, result.detail)._within(f"Episode {owners[request]}")
+            raise result.error()._within(f"Episode {owners[request]}")
         if result.missing or not (result.lengths and np.isfinite(result.logprobs[0])):
             raise ModelError(
                 f"Episode {owners[request]}: the model gave a reply no finite score.", "use another model."

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from anyorder.core.canonical import canonical_order
-from anyorder.core.scheduler import Batch, Plan, Request, Scheduler
+from anyorder.core.scheduler import Batch, Plan, Scheduler
+from anyorder.core.scheduler import Request as InOrders
 from anyorder.judges.pairs import Pair, Side
 from anyorder.judges.prompts import JudgePrompt
 from anyorder.judges.readers import VerdictReader
 from anyorder.judges.verdicts import Game, Judgment, PairVerdict, resolve
 from anyorder.models.blind_reads import unseen_input
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from anyorder.orders import Order, apply, invert
 from anyorder.reports.progress import Progress
 
@@ -31,11 +32,11 @@ class _Call:
     def first(self, order: Order) -> Side:
         return "a" if (order[0] == 0) == self.pair.a_sorts_first else "b"
 
-    def prompt(self, template: JudgePrompt, order: Order) -> Prompt:
+    def prompt(self, template: JudgePrompt, order: Order) -> Request:
         system, user = template.render(self.pair, a_first=self.first(order) == "a")
         # Equal answers give one prompt in both orders. With a shared reply, noise would look like a lean.
         sample = 2 * self.sample + order[0] if self.pair.a == self.pair.b else self.sample
-        return Prompt(user, system, sample=sample)
+        return Request.of(user, system, sample=sample)
 
 
 def _games(calls: Sequence[_Call], results: Sequence[Sequence[Judgment]]) -> tuple[Game, ...]:
@@ -60,7 +61,7 @@ class Tournament:
         for digest, pair in self._distinct.items():
             yield from (_Call(pair, sample) for sample in range(self._repeats + (digest in self._checked)))
 
-    def prompts(self, template: JudgePrompt) -> Iterable[Prompt]:
+    def prompts(self, template: JudgePrompt) -> Iterable[Request]:
         """All that a run sends, if no pair fails."""
         return (call.prompt(template, order) for call in self._calls() for order in BOTH_ORDERS)
 
@@ -72,12 +73,12 @@ class Tournament:
             unseen = Judgment.blind("unseen_text", error)
             return PairVerdict(None, "failed", pair, (Game("a", unseen), Game("b", unseen)))
         calls = [_Call(pair, sample) for sample in range(self._repeats)]
-        games = _games(calls, (yield [Request(call, BOTH_ORDERS) for call in calls]))
+        games = _games(calls, (yield [InOrders(call, BOTH_ORDERS) for call in calls]))
         winner, outcome = resolve(pair, games, rule)
         checks: tuple[Game, ...] = ()
         if winner and pair.digest in self._checked:
             again = _Call(pair, self._repeats)
-            checks = _games([again], (yield [Request(again, BOTH_ORDERS)]))
+            checks = _games([again], (yield [InOrders(again, BOTH_ORDERS)]))
         return PairVerdict(winner, outcome, pair, games, checks)
 
     def play(self, reader: VerdictReader, model: object, rule: str, progress: Progress) -> list[PairVerdict]:

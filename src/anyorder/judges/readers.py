@@ -13,8 +13,9 @@ from anyorder.judges.markers import Favoured, markers_in, parse_verdict, pick_na
 from anyorder.judges.prompts import VERDICT_ONLY, WITH_REASONS, JudgePrompt
 from anyorder.judges.verdicts import Judgment, PairVerdict
 from anyorder.models.blind_reads import too_little_mass
-from anyorder.models.chat import ChatModel, ChatReply, ChatRequest, explain
-from anyorder.models.protocol import Model, Prompt, Scores
+from anyorder.models.model import Model
+from anyorder.models.reply import Reply, explain
+from anyorder.models.request import Request
 
 PREFILL = "[["
 _UNPARSED_BEFORE_STOPPING = 32
@@ -25,7 +26,7 @@ class VerdictReader(Protocol):
     prompt: JudgePrompt
 
     def read(
-        self, prompts: Sequence[Prompt], questions: Sequence[str], advance: Callable[[int], None]
+        self, prompts: Sequence[Request], questions: Sequence[str], advance: Callable[[int], None]
     ) -> list[Judgment]: ...
 
 
@@ -39,12 +40,12 @@ def no_verdict(reply: str) -> ModelError:
 
 
 class WrittenVerdicts:
-    def __init__(self, model: ChatModel, prompt: JudgePrompt | None, pattern: re.Pattern[str] | None) -> None:
+    def __init__(self, model: Model, prompt: JudgePrompt | None, pattern: re.Pattern[str] | None) -> None:
         self._model, self._pattern = model, pattern
         self.prompt = prompt or WITH_REASONS
         self._has_voted = False
 
-    def _judgment(self, reply: ChatReply, question: str) -> Judgment:
+    def _judgment(self, reply: Reply, question: str) -> Judgment:
         # A reply may hold half of an emoji, which could not be saved.
         text, thinking = (each.encode(errors="replace").decode() for each in (reply.text, reply.thinking))
         if reply.failure:
@@ -53,11 +54,11 @@ class WrittenVerdicts:
         return Judgment(pick, text, thinking, None if pick else "unparsed", conflicting=conflicting)
 
     def read(
-        self, prompts: Sequence[Prompt], questions: Sequence[str], advance: Callable[[int], None]
+        self, prompts: Sequence[Request], questions: Sequence[str], advance: Callable[[int], None]
     ) -> list[Judgment]:
         unparsed = 0
 
-        def on_reply(index: int, reply: ChatReply) -> None:
+        def on_reply(index: int, reply: Reply) -> None:
             """Stops a long run whose prompt asks for a form that we cannot read, before it is paid for."""
             nonlocal unparsed
             advance(1)
@@ -70,8 +71,7 @@ class WrittenVerdicts:
                     f"Stopped, since the first {unparsed} replies could not be read"
                 )
 
-        requests = [ChatRequest.from_prompt(prompt, sample=prompt.sample) for prompt in prompts]
-        return list(map(self._judgment, self._model.chat(requests, on_reply), questions))
+        return list(map(self._judgment, self._model.send(prompts, on_reply), questions))
 
 
 def scorable_markers(prompt: JudgePrompt | None) -> list[str]:
@@ -87,7 +87,7 @@ class ScoredVerdicts:
         self._model, self._markers = model, scorable_markers(prompt)
         self.prompt = prompt or VERDICT_ONLY
 
-    def _judgment(self, scores: Scores) -> Judgment:
+    def _judgment(self, scores: Reply) -> Judgment:
         logprobs = np.array(scores.logprobs)
         if scores.failure:
             return Judgment(None, failure=scores.failure, detail=scores.detail)
@@ -101,14 +101,12 @@ class ScoredVerdicts:
         return Judgment(likeliest[0] if len(likeliest) == 1 else "tie", probabilities=chances)
 
     def read(
-        self, prompts: Sequence[Prompt], questions: Sequence[str], advance: Callable[[int], None]
+        self, prompts: Sequence[Request], questions: Sequence[str], advance: Callable[[int], None]
     ) -> list[Judgment]:
-        begun = [replace(prompt, prefill=PREFILL) for prompt in prompts]
+        begun = [replace(prompt, prefill=PREFILL, labels=self._markers) for prompt in prompts]
         window, lengths = self._model.limits.window, self._model.count_tokens(begun)
         fitting = [index for index, length in enumerate(lengths) if length + _MARKER_TOKENS <= window]
-        scores = self._model.label_logprobs(
-            [begun[index] for index in fitting], [self._markers] * len(fitting), lambda *_: advance(1)
-        )
+        scores = self._model.send([begun[index] for index in fitting], lambda *_: advance(1))
         scored = dict(zip(fitting, map(self._judgment, scores), strict=True))
         too_long = Judgment(None, failure="too_long", detail=f"the model reads at most {window:,.0f} tokens")
         return [scored.get(index, too_long) for index in range(len(prompts))]

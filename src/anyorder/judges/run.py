@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, cast
+from typing import Any
 
 from anyorder.errors import DataError, ModelError, check_count, check_one_of, compile_pattern, option, warn
 from anyorder.files import results
@@ -24,11 +24,10 @@ from anyorder.judges.result import JudgeReport
 from anyorder.judges.summary import summarise
 from anyorder.judges.verdicts import RULES
 from anyorder.judges.wording import on_failed_calls
-from anyorder.models.chat import ChatModel
 from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.function import chat_model
-from anyorder.models.loading import as_chat_model
-from anyorder.models.protocol import Model
+from anyorder.models.loading import as_model
+from anyorder.models.model import Model
 from anyorder.models.usage import Usage, usage_of
 from anyorder.reports.progress import showing
 
@@ -79,13 +78,13 @@ def estimate_cost(pairs: Sequence[Pair], settings: JudgeSettings, max_tokens: in
 
 
 def judge_pairs(
-    pairs: Sequence[Pair], loaded: ChatModel, settings: JudgeSettings, *, spent_before: Usage, progress: bool
+    pairs: Sequence[Pair], loaded: Model, settings: JudgeSettings, *, spent_before: Usage, progress: bool
 ) -> JudgeReport:
     # A server's model writes its verdict: it may reason first, and few servers take a prefill.
     scored = settings.can_score and loaded.capabilities.logprobs and loaded.info.endpoint is None
     reader: VerdictReader = WrittenVerdicts(loaded, settings.prompt, settings.pattern)
     if scored:
-        reader = ScoredVerdicts(cast(Model, loaded), settings.prompt)
+        reader = ScoredVerdicts(loaded, settings.prompt)
         if settings.repeats > 1:
             warn(f"{option('repeats')} is ignored: a model's probabilities are the same on every call.")
 
@@ -154,10 +153,10 @@ def judge(
     loaded = load_pairs(
         pairs, prompt=settings.prompt, baseline=baseline, fields=fields, encoding=encoding, skip_bad=skip_bad
     )
-    if callable(model) and not isinstance(model, ChatModel):
+    if callable(model):
         model = chat_model(model)
     report = judge_pairs(
-        loaded, as_chat_model(model, PURPOSE), settings, spent_before=usage_of(model), progress=progress
+        loaded, as_model(model, PURPOSE), settings, spent_before=usage_of(model), progress=progress
     )
     if error := total_failure(report):
         warn(str(error))

@@ -8,7 +8,7 @@ from anyorder.core.aggregators import count_votes, leaders
 from anyorder.errors import ModelError
 from anyorder.judges.markers import Favoured
 from anyorder.judges.pairs import Messages, Pair, Side, Winner
-from anyorder.models.chat import Failure
+from anyorder.models.protocol import Failure
 
 RULES = ("both", "net")
 BlindRead = Literal["low_label_mass", "unseen_text"]

@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,9 @@ import distributed
 
 from anyorder._version import __version__
 from anyorder.errors import AnyOrderError, ModelError
-from anyorder.models.chat import ChatReply, ChatRequest, OnReply
-from anyorder.models.protocol import (
-    Generated,
-    Model,
-    ModelInfo,
-    OnGenerated,
-    OnScores,
-    Prompt,
-    PromptError,
-    SamplingParams,
-    Scores,
-    prefix_key,
-    prefix_order,
-)
+from anyorder.models.protocol import ModelInfo, PromptError
+from anyorder.models.reply import OnReply, Reply
+from anyorder.models.request import Request, prefix_order
 from anyorder.models.spec import ModelSpec
 from anyorder.orders import common_length
 
@@ -39,15 +28,6 @@ WORKER_PATIENCE = 300.0  # seconds with no worker at all
 
 _held: dict[ModelSpec, Any] = {}  # on a worker: its one model
 _working = threading.Lock()
-
-
-@dataclass(frozen=True)
-class _Task:
-    """Sent as bytes, or Dask would search every prompt for its own kinds."""
-
-    verb: str
-    indices: list[int]
-    arguments: list[list[Any]]
 
 
 def _model_here(spec: ModelSpec) -> Any:
@@ -74,15 +54,22 @@ def _describe(spec: ModelSpec) -> Any:
     return model.info, model.limits, model.fingerprint, model.takes_tools, __version__
 
 
-def _work(spec: ModelSpec, packed: bytes) -> Any:
-    task: _Task = pickle.loads(packed)
+def _work(spec: ModelSpec, indices: list[int], packed: bytes) -> Any:
+    """The requests come as bytes, or Dask would search every one for its own kinds."""
+    replies: dict[int, Reply] = {}
     with _working:  # a worker may have several threads, and the count of tokens must be this task's own
         model = _model_here(spec)
         before = model.tokens_computed
         try:
-            return getattr(model, task.verb)(*task.arguments), model.tokens_computed - before, model.info
+            model.send(pickle.loads(packed), lambda k, reply: replies.update({indices[k]: reply}))
         except PromptError as error:
-            raise error.at(task.indices[error.index]) from None
+            raise error.at(indices[error.index]) from None
+        return replies, model.tokens_computed - before, model.info
+
+
+def _count_tokens(spec: ModelSpec, packed: bytes) -> Any:
+    with _working:
+        return _model_here(spec).count_tokens(pickle.loads(packed))
 
 
 def _forget() -> None:
@@ -96,10 +83,10 @@ def _cut(shared: Sequence[int], target: int, reach: int) -> int:
     return min(places, key=lambda place: (shared[place], abs(place - target)), default=len(shared))
 
 
-def chunks_by_worker(prompts: Sequence[Prompt], workers: int) -> Iterator[tuple[int, list[int]]]:
+def chunks_by_worker(prompts: Sequence[Request], workers: int) -> Iterator[tuple[int, list[int]]]:
     """Chunks of indices, each with its worker. Sorted prompts are cut where they share the least."""
     order = prefix_order(prompts)
-    keys = [prefix_key(prompts[index]) for index in order]
+    keys = [prompts[index].prefix_key for index in order]
     shared = [0, *(common_length(a, b) for a, b in itertools.pairwise(keys))]
     each = len(order) / workers
     ends = sorted([0, *(_cut(shared, round(k * each), int(each / 2)) for k in range(1, workers)), len(order)])
@@ -127,7 +114,7 @@ class ClusterModel:
         self.close = weakref.finalize(self, self._client.close)
         self.tokens_computed = 0
         self._everywhere(_drop_if_changed)
-        [(_, described)] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
+        [described] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
         info, self.limits, self.fingerprint, self.takes_tools, version = described
         if version != __version__:
             raise ModelError(f"The workers run anyorder {version}.", f"install {__version__} on them.")
@@ -139,7 +126,7 @@ class ClusterModel:
     def _workers(self) -> list[str]:
         return sorted(self._client.nthreads())
 
-    def _gather(self, futures: list[Any]) -> Generator[tuple[int, Any], None, None]:
+    def _gather(self, futures: list[Any]) -> Generator[Any, None, None]:
         """Each result once, as it comes. Dask runs a lost worker's tasks again."""
         waiting, staffed = dict(enumerate(futures)), time.monotonic()
         futures.clear()  # or the cluster would keep, and after a loss compute again, what has been fetched
@@ -158,7 +145,7 @@ class ClusterModel:
                             f"The cluster at {self._address} has no workers.", "start some."
                         ) from None
                 else:
-                    yield number, waiting.pop(number).result()
+                    yield waiting.pop(number).result()
         except AnyOrderError:
             raise
         except Exception as error:  # Dask has many kinds, and passes on the workers' own
@@ -170,38 +157,26 @@ class ClusterModel:
             if waiting and self._client.status == "running":
                 self._client.cancel(list(waiting.values()))
 
-    def _ask(
-        self,
-        verb: str,
-        prompts: Sequence[Prompt],
-        asked: Sequence[Any] | None,
-        on_done: Callable[..., None] | None,
-        sent: Sequence[Any] | None = None,
-    ) -> list[Any]:
-        """`sent` goes to the workers in place of `prompts`, which then only say what shares a prefix."""
-        workers, arrived = self._workers(), dict[int, Any]()
-        chunks = list(chunks_by_worker(prompts, max(1, len(workers))))
-        sides: list[Sequence[Any]] = [sent or prompts] if asked is None else [prompts, asked]
+    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+        workers = self._workers()
         futures = [
             self._client.submit(
                 _work,
                 self._spec,
-                pickle.dumps(_Task(verb, chunk, [[side[index] for index in chunk] for side in sides])),
+                chunk,
+                pickle.dumps([requests[index] for index in chunk]),
                 workers=workers[worker : worker + 1] or None,
                 allow_other_workers=bool(workers),
                 pure=False,
             )
-            for worker, chunk in chunks
+            for worker, chunk in chunks_by_worker(requests, max(1, len(workers)))
         ]
         with closing(self._gather(futures)) as finished:
-            for number, (results, tokens, info) in finished:
+            for replies, tokens, info in finished:
                 self._check_alike(info)
                 self.tokens_computed += tokens
-                for index, result in zip(chunks[number][1], results, strict=True):
-                    arrived[index] = result
-                    if on_done:
-                        on_done(index, result)
-        return [arrived[index] for index in range(len(prompts))]
+                for index, reply in replies.items():
+                    on_reply(index, reply)
 
     def _check_alike(self, info: ModelInfo) -> None:
         for key in ("precision", "revision"):
@@ -211,31 +186,10 @@ class ClusterModel:
                     "name one --dtype, and give every worker the same copy of the model.",
                 )
 
-    def fresh(self) -> Model:
+    def fresh(self) -> None:
         self._everywhere(_forget)
-        return self
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return self._ask("count_tokens", prompts, None, None)
-
-    def label_logprobs(
-        self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        return self._ask("label_logprobs", prompts, labels, on_scores)
-
-    def continuation_logprobs(
-        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        return self._ask("continuation_logprobs", prompts, texts, on_scores)
-
-    def generate(
-        self,
-        prompts: Sequence[Prompt],
-        params: Sequence[SamplingParams],
-        on_generated: OnGenerated | None = None,
-    ) -> list[Generated]:
-        return self._ask("generate", prompts, params, on_generated)
-
-    def chat(self, requests: Sequence[ChatRequest], on_reply: OnReply | None = None) -> list[ChatReply]:
-        prompts = [Prompt(request.prefix_key) for request in requests]
-        return self._ask("chat", prompts, None, on_reply, requests)
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        packed = pickle.dumps(requests)
+        [counts] = self._gather([self._client.submit(_count_tokens, self._spec, packed, pure=False)])
+        return list(counts)

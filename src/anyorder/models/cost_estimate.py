@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from anyorder.models.cache.server_identity import CHECK_EVERY, REPEATS
-from anyorder.models.protocol import Prompt, prefix_key
+from anyorder.models.request import Request
 
 LABEL_TOKENS = 16  # for a generated label: room for "The answer is B."
 _PROBES = 7  # at most: tiny requests that learn what a server accepts
@@ -32,7 +32,7 @@ class CostEstimate:
         self.add((0, _PROBES + checks * _CHECK), (0, _TEMPLATE), LABEL_TOKENS)
 
 
-def token_bounds(prompt: Prompt) -> tuple[int, int]:
+def token_bounds(prompt: Request) -> tuple[int, int]:
     """Without a tokenizer: no token spans two words, and none is under a byte."""
-    text = prefix_key(prompt).replace("\0", " ")
+    text = prompt.text.replace("\0", " ")
     return len(text.split()), len(text.encode()) + _TEMPLATE + 8 * len(prompt.history or ())

@@ -20,31 +20,21 @@ from anyorder.models import concurrency, retries
 from anyorder.models.cache.file_reads import FileUse, forget_imports, watching
 from anyorder.models.cache.function_identity import FunctionIdentity
 from anyorder.models.cache.keys import fingerprint
-from anyorder.models.cache.model import CachedModel
 from anyorder.models.cache.store import SIGNATURES, Store, digest
-from anyorder.models.chat import (
-    ChatReply,
-    ChatRequest,
-    NoLogprobs,
-    OnReply,
-    as_generated,
-    failed_reply,
-    make_reply,
-    messages_of,
-    prefix_order_of,
-)
+from anyorder.models.model import Model
 from anyorder.models.protocol import (
     Capabilities,
     Limits,
     ModelInfo,
-    OnGenerated,
-    Prompt,
+    NoLogprobs,
     Refused,
     RequestFailed,
-    SamplingParams,
     Unavailable,
+    check_scoring,
 )
 from anyorder.models.remote.formats import anthropic, completions
+from anyorder.models.reply import OnReply, Reply, cut_counts, failed_reply, make_reply
+from anyorder.models.request import Request, prefix_order
 from anyorder.models.retries import Retrier, TransientFault
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Meter, Usage
@@ -65,7 +55,7 @@ _WOULD_RECUR = (
 
 def chat_model(
     fn: Callable[..., Any], name: str | None = None, concurrency: int = 8, *, max_calls: int | None = None
-) -> CachedModel:
+) -> Model:
     """Makes a model of a function, plain or async, that takes OpenAI-style messages and returns the reply.
 
     The reply is a string. It may also be an OpenAI-style assistant message or chat completion, or an
@@ -88,7 +78,7 @@ def chat_model(
     label = name or getattr(fn, "__name__", type(fn).__name__)
     model = FunctionModel(fn, _Settings(label, name is not None, None, concurrency, max_calls), FileUse())
     reload = partial(chat_model, fn, name, concurrency, max_calls=max_calls)
-    return CachedModel(model, reload=reload)
+    return Model(model, reload=reload)
 
 
 def from_file(spec: ModelSpec) -> "FunctionModel":
@@ -169,46 +159,37 @@ class FunctionModel:
     def fresh(self) -> None:
         """It remembers nothing."""
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return [sum(len(each["content"].split()) for each in messages_of(prompt)) for prompt in prompts]
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        return [sum(len(message["content"].split()) for message in each.messages) for each in requests]
 
-    def label_logprobs(self, *arguments: object) -> None:
-        raise NoLogprobs(f"{self.info.name} gives no log-probabilities.", "read the text that it writes.")
-
-    def continuation_logprobs(self, *arguments: object) -> None:
-        raise ModelError(f"{self.info.name} cannot score a text.", "use a local model, vllm: or llamacpp:.")
-
-    def generate(
-        self, prompts: Sequence[Prompt], params: Sequence[SamplingParams], on_generated: OnGenerated
-    ) -> None:
-        words = self.count_tokens(prompts)
-        self.chat(
-            [ChatRequest.from_prompt(prompt) for prompt in prompts],
-            lambda index, reply: on_generated(index, replace(as_generated(reply), tokens=words[index])),
-        )
-
-    def chat(self, requests: Sequence[ChatRequest], on_reply: OnReply) -> None:
+    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+        if requests[0].labels:
+            raise NoLogprobs(f"{self.info.name} gives no log-probabilities.", "read the text that it writes.")
+        if requests[0].continuations:
+            check_scoring(self, "score a text")
         if not self.capabilities.tools and any(request.tools for request in requests):
             raise ModelError(
                 f"{self.info.name} cannot be offered tools.",
                 "define it as fn(messages, tools), and return the assistant's message with its tool_calls.",
             )
         concurrency.run_concurrently(
-            prefix_order_of(requests),
+            prefix_order(requests),
             lambda index: self._reply(requests[index]),
             on_reply,
             concurrency=self.settings.concurrency,
         )
 
-    def _reply(self, request: ChatRequest) -> ChatReply:
+    def _reply(self, request: Request) -> Reply:
         try:
-            reply = self._read(self._retrier.call(partial(self._attempt, request), paid=True))
+            reply = self._read(self._retrier.call(partial(self._attempt, request.as_chat()), paid=True))
         except RequestFailed as error:
             return failed_reply(error)
         self.meter.add(Usage(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens))
+        if request.at_once:
+            return replace(cut_counts(reply), input_tokens=self.count_tokens([request])[0])
         return reply
 
-    def _attempt(self, request: ChatRequest) -> Any:
+    def _attempt(self, request: Request) -> Any:
         # Copies, since a function may well append to its messages.
         tools = {"tools": copy.deepcopy(list(request.tools))} if request.tools else {}
         call = partial(self.function, copy.deepcopy(list(request.messages)), **tools)
@@ -256,7 +237,7 @@ class FunctionModel:
         failed = RequestFailed(cause, fix).of_kind("timeout" if isinstance(error, TimeoutError) else "error")
         return TransientFault(failed, [FIRST_WAIT * each for each in retries.QUICK])
 
-    def _read(self, returned: Any) -> ChatReply:
+    def _read(self, returned: Any) -> Reply:
         if returned is None or isinstance(returned, str):
             return make_reply(returned or "")
         reply = returned.model_dump() if hasattr(returned, "model_dump") else returned

@@ -8,10 +8,9 @@ from typing import Any
 
 from anyorder.errors import ModelError, brief
 from anyorder.files.inputs import PathLike
-from anyorder.models.cache.model import CachedModel
-from anyorder.models.chat import ChatModel
 from anyorder.models.metered import MeteredModel
-from anyorder.models.protocol import Model, TokenCounter
+from anyorder.models.model import Model
+from anyorder.models.protocol import TokenCounter
 from anyorder.models.remote.systemone import SystemOne
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import CallLimitReached
@@ -34,7 +33,7 @@ def load_model(
     temperature: float | None = None,
     extra_body: Mapping[str, Any] | None = None,
     max_calls: int | None = None,
-) -> CachedModel | SystemOne:
+) -> Model | SystemOne:
     """Loads a Hugging Face id or folder, connects to a server, or takes a function from `FILE.py:NAME`.
 
     A server's model is its name after `openai:`, `anthropic:`, `gemini:`, `vllm:`, `llamacpp:`, `ollama:`
@@ -81,7 +80,7 @@ def load_model(
     )
 
 
-def load(spec: ModelSpec) -> CachedModel | SystemOne:
+def load(spec: ModelSpec) -> Model | SystemOne:
     try:
         backend = spec.open_backend()
     except CallLimitReached as error:
@@ -91,7 +90,7 @@ def load(spec: ModelSpec) -> CachedModel | SystemOne:
         return backend
     if spec.is_local:
         backend = MeteredModel(backend, spec)
-    return CachedModel(
+    return Model(
         backend,
         backend.fingerprint if spec.cache else None,
         max_tokens=spec.max_tokens,
@@ -99,26 +98,15 @@ def load(spec: ModelSpec) -> CachedModel | SystemOne:
     )
 
 
-def _loaded(model: object, purpose: str) -> object:
+def as_model(model: object, purpose: str) -> Model:
+    """A name, a spec or a loaded model, as a loaded model. `purpose` ends the sentence "It cannot ..."."""
     if isinstance(model, str | os.PathLike):
         model = ModelSpec(os.fspath(model))
     if isinstance(model, SystemOne) or (isinstance(model, ModelSpec) and not model.backend.capabilities.chat):
         raise ModelError(
             f"A System One server only picks among options, so it cannot {purpose}.", "use another model."
         )
-    return load(model) if isinstance(model, ModelSpec) else model
-
-
-def text_model(model: object, purpose: str) -> Model:
-    """A model, or its name or spec, as one that scores and generates. `purpose` is for the error."""
-    if isinstance(model := _loaded(model, purpose), Model):
-        return model
-    raise ModelError(f"The model is {brief(model)}.", "give its name or folder, or the result of load_model.")
-
-
-def as_chat_model(model: object, purpose: str) -> ChatModel:
-    """A model, or its name or spec, as one that chats. `purpose` is for the error."""
-    if isinstance(model := _loaded(model, purpose), ChatModel):
+    if isinstance(model := load(model) if isinstance(model, ModelSpec) else model, Model):
         return model
     fix = "give its name or folder, or the result of load_model."
     raise ModelError(f"The model is {brief(model)}.", "wrap it in chat_model()." if callable(model) else fix)

@@ -1,12 +1,30 @@
-"""Rewriting OpenAI-style messages for models that take another form."""
+"""Reading OpenAI-style messages, and rewriting them for models that take another form."""
 
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from anyorder.models.chat import ChatMessage, ToolCall, is_json_object, text_of, tool_calls_of
 from anyorder.models.protocol import RequestFailed
+from anyorder.models.reply import ToolCall, is_json_object
+from anyorder.models.request import ChatMessage
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, which is a string, a list of parts or None."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    return "".join(part if isinstance(part, str) else part.get("text") or "" for part in content)
+
+
+def tool_calls_of(message: ChatMessage) -> list[ToolCall]:
+    """Those of an assistant's message. Some servers give the arguments as an object, or leave them out."""
+    calls = []
+    for call in message.get("tool_calls") or ():
+        arguments = call["function"].get("arguments") or {}
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        calls.append(ToolCall(call["function"]["name"], text, call.get("id") or ""))
+    return calls
 
 
 def plain_messages(messages: Sequence[ChatMessage]) -> list[dict[str, Any]]:

@@ -1,21 +1,17 @@
 """Counting the calls of a model that runs on this machine or on a cluster. Each prompt is one call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
-from anyorder.models.chat import ChatReply, ChatRequest, OnReply
 from anyorder.models.concurrency import check_cancelled
-from anyorder.models.protocol import Generated, OnGenerated, OnScores, Prompt, SamplingParams, Scores
+from anyorder.models.reply import OnReply, Reply
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Meter, Usage
 
-T = TypeVar("T", Scores, Generated, ChatReply)
-
 
 class MeteredModel:
-    """Results come through the callbacks alone, as `CachedModel` takes them."""
-
     def __init__(self, model: Any, spec: ModelSpec) -> None:
         self._model = model
         self.meter = Meter(spec.name, spec.max_calls, resumable=spec.cache)
@@ -28,44 +24,21 @@ class MeteredModel:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
-    def label_logprobs(self, prompts: Sequence[Prompt], labels: Sequence[Any], on_scores: OnScores) -> None:
-        self._run(self._model.label_logprobs, [prompts, labels], on_scores)
-
-    def continuation_logprobs(
-        self, prompts: Sequence[Prompt], texts: Sequence[Any], on_scores: OnScores
-    ) -> None:
-        self._run(self._model.continuation_logprobs, [prompts, texts], on_scores)
-
-    def generate(
-        self, prompts: Sequence[Prompt], params: Sequence[SamplingParams], on_generated: OnGenerated
-    ) -> None:
-        self._run(self._model.generate, [prompts, params], on_generated)
-
-    def chat(self, requests: Sequence[ChatRequest], on_reply: OnReply) -> None:
-        self._run(self._model.chat, [requests], on_reply)
-
-    def _run(
-        self, method: Callable[..., object], columns: Sequence[Sequence[Any]], done: Callable[[int, T], None]
-    ) -> None:
+    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
         check_cancelled()
-        wanted = len(columns[0])
-        unfinished = allowed = self.meter.take_calls(wanted)
+        unfinished = allowed = self.meter.take_calls(len(requests))
 
-        def count(index: int, result: T) -> None:
+        def count(index: int, reply: Reply) -> None:
             nonlocal unfinished
             unfinished -= 1
-            if isinstance(result, ChatReply):
-                self.meter.add(Usage(input_tokens=result.input_tokens, output_tokens=result.output_tokens))
-            else:
-                written = result.output_tokens if isinstance(result, Generated) else 0
-                self.meter.add(Usage(input_tokens=result.tokens, output_tokens=written))
-            done(index, result)
+            self.meter.add(Usage(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens))
+            on_reply(index, reply)
             check_cancelled()
 
         try:
             if allowed:
-                method(*(column[:allowed] for column in columns), count)
+                self._model.send(requests[:allowed], count)
         finally:
             self.meter.add(Usage(calls=-unfinished))
-        if allowed < wanted:
+        if allowed < len(requests):
             raise self.meter.limit_reached()

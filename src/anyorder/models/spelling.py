@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from anyorder.models.protocol import Scores
+from anyorder.models.reply import Reply
 
 Tokens = tuple[int, ...]
 _ROUNDING = 1e-7  # of float32
@@ -48,8 +48,9 @@ def exclusive(continuations: Sequence[Tokens], logprobs: Sequence[float]) -> lis
 
 def to_scores(
     continuations: Sequence[Tokens], logprobs: Sequence[float], spellings: Sequence[int], prompt_tokens: int
-) -> Scores:
+) -> Reply:
     """`spellings` says how many of the continuations in a row belong to each text."""
     starts = [0, *itertools.accumulate(spellings[:-1])]
     by_text = np.logaddexp.reduceat(exclusive(continuations, logprobs), starts)
-    return Scores(tuple(by_text.tolist()), prompt_tokens, tuple(len(continuations[k]) for k in starts))
+    lengths = tuple(len(continuations[k]) for k in starts)
+    return Reply(input_tokens=prompt_tokens, logprobs=tuple(by_text.tolist()), lengths=lengths)

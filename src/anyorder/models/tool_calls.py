@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from anyorder.models.chat import ToolCall
+from anyorder.models.reply import ToolCall
 from anyorder.models.thinking import strip_thinking
 from anyorder.orders import common_length
 

@@ -4,9 +4,12 @@ import itertools
 import re
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from anyorder.models.cost_estimate import CostEstimate, token_bounds
-from anyorder.models.protocol import Limits, Model, Prompt, SamplingParams, TokenCounter
+from anyorder.models.model import Model
+from anyorder.models.protocol import Limits, TokenCounter
+from anyorder.models.request import Request
 from anyorder.models.spec import DEFAULT_MAX_TOKENS, ModelSpec
 from anyorder.models.usage import Usage
 from anyorder.positions import plan
@@ -29,12 +32,12 @@ class _RoughCounter:
 
     limits = Limits()
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return [len(_TOKEN.findall(prompt.user)) for prompt in prompts]
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        return [len(_TOKEN.findall(prompt.user)) for prompt in requests]
 
 
-def _distinct(cells: Sequence[Cell]) -> dict[Prompt, SamplingParams]:
-    return {cell.prompt(trial): cell.sampling(trial) for cell in cells for trial in cell.trials()}
+def _distinct(cells: Sequence[Cell]) -> dict[Request, int]:
+    return {cell.prompt(trial): cell.cap(trial) for cell in cells for trial in cell.trials()}
 
 
 class _Estimator:
@@ -70,7 +73,7 @@ class _Estimator:
         cells = plan.make_cells(self._spec.name, counter, [task], self._settings)
         prompts = _distinct(cells)
         sizes = zip(counter.count_tokens(list(prompts)), prompts.values(), strict=True)
-        requests = [(size, params.max_tokens + self._room) for size, params in sizes]
+        requests = [(size, cap + self._room) for size, cap in sizes]
         if self._hosted and not self._settings.tokenizer:
             requests += [(context.tokens, 1) for cell in cells for context in cell.contexts]
         for size, reply in requests:
@@ -122,8 +125,8 @@ def announcement(cells: Sequence[Cell], model: Generator, spent: Usage) -> str:
     for trial, cell in long:
         context = cell.contexts[trial.number]
         shared = context.depths[trial.position or 0] if model.info.engine == "trie" else -1.0
-        work += context.tokens * (1 - 0.8 * shared) + _STEP_COST * cell.sampling(trial).max_tokens
+        work += context.tokens * (1 - 0.8 * shared) + _STEP_COST * cell.cap(trial)
     fresh, started = model.fresh(), time.perf_counter()
-    [timed] = fresh.generate([cells[0].prompt(trials[0][0])], [SamplingParams(1)])
-    seconds = work * (time.perf_counter() - started) / timed.tokens
+    [timed] = fresh.send([replace(cells[0].prompt(trials[0][0]), at_once=True, max_tokens=1)])
+    seconds = work * (time.perf_counter() - started) / timed.input_tokens
     return f"{size}. Roughly {duration(seconds)}, less what the cache holds."

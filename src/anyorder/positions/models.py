@@ -11,17 +11,11 @@ from typing import Any, Protocol
 
 from anyorder.errors import DataError, ModelError, brief, option, require
 from anyorder.files.inputs import PathLike
-from anyorder.models.loading import local_token_counter, text_model
-from anyorder.models.protocol import (
-    Generated,
-    Limits,
-    Model,
-    ModelInfo,
-    OnGenerated,
-    Prompt,
-    SamplingParams,
-    TokenCounter,
-)
+from anyorder.models.loading import as_model, local_token_counter
+from anyorder.models.model import Model
+from anyorder.models.protocol import Limits, ModelInfo, TokenCounter
+from anyorder.models.reply import OnReply, Reply
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Usage, usage_of
 
@@ -39,12 +33,7 @@ class Generator(TokenCounter, Protocol):
     @property
     def info(self) -> ModelInfo: ...
 
-    def generate(
-        self,
-        prompts: Sequence[Prompt],
-        params: Sequence[SamplingParams],
-        on_generated: OnGenerated | None = None,
-    ) -> list[Generated]: ...
+    def send(self, requests: Sequence[Request], on_reply: OnReply | None = None) -> list[Reply]: ...
 
 
 class _BatchModel:
@@ -59,16 +48,11 @@ class _BatchModel:
         self.info = ModelInfo(getattr(function, "__name__", type(function).__name__), engine="function")
         self.usage = Usage()
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return [len(prompt.user.split()) for prompt in prompts]
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        return [len(prompt.user.split()) for prompt in requests]
 
-    def generate(
-        self,
-        prompts: Sequence[Prompt],
-        params: Sequence[SamplingParams],
-        on_generated: OnGenerated | None = None,
-    ) -> list[Generated]:
-        given: Any = self._function([prompt.user for prompt in prompts])
+    def send(self, requests: Sequence[Request], on_reply: OnReply | None = None) -> list[Reply]:
+        given: Any = self._function(prompts := [request.user for request in requests])
         texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
         if len(texts) != len(prompts) or not all(isinstance(text, str) for text in texts):
             raise ModelError(
@@ -76,11 +60,11 @@ class _BatchModel:
                 f"take a list of prompts, and return one text for each. Or {_USE_CHAT_MODEL}",
             )
         self.usage += Usage(calls=len(prompts))
-        sizes = self.count_tokens(prompts)
-        replies = [Generated(text, False, size) for text, size in zip(texts, sizes, strict=True)]
-        if on_generated:
+        sizes = self.count_tokens(requests)
+        replies = [Reply(text, input_tokens=size) for text, size in zip(texts, sizes, strict=True)]
+        if on_reply:
             for index, reply in enumerate(replies):
-                on_generated(index, reply)
+                on_reply(index, reply)
         return replies
 
 
@@ -109,8 +93,8 @@ class NamedTokenizer:
         self._tokenizer = _load_tokenizer(name)
         self.limits = replace(limits, has_tokenizer=True)
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        texts = [prompt.user for prompt in prompts]
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        texts = [prompt.user for prompt in requests]
         return [len(each) for each in self._tokenizer.encode_batch(texts, add_special_tokens=False)]
 
 
@@ -150,12 +134,8 @@ def file_stem(name: str) -> str:
 def study_model(model: StudyModelLike | ModelSpec) -> StudyModel:
     given = ModelSpec(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
     if isinstance(given, ModelSpec) and given.kind == "local":
-        return StudyModel(given.name, local_token_counter(given), lambda: text_model(given, "write a reply"))
-    loaded: Generator
-    if callable(given) and not isinstance(given, Model):
-        loaded = _BatchModel(given)
-    else:
-        loaded = text_model(given, "write a reply")
+        return StudyModel(given.name, local_token_counter(given), lambda: as_model(given, "write a reply"))
+    loaded: Generator = _BatchModel(given) if callable(given) else as_model(given, "write a reply")
     return StudyModel(
         loaded.info.name, loaded, lambda: loaded, usage_of(given), loaded.info.engine == "function"
     )

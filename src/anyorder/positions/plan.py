@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from anyorder import orders
 from anyorder.errors import AnyOrderError, DataError, brief, check_count, check_one_of, check_share, option
 from anyorder.formatting import counted
-from anyorder.models.protocol import Prompt, SamplingParams, TokenCounter
+from anyorder.models.protocol import TokenCounter
+from anyorder.models.request import Request
 from anyorder.positions import shapes
 from anyorder.positions.conditions import ALONE, APART, RANKED, SORTED, WITHOUT, WITHOUT_ONE
 from anyorder.positions.examples import Example, Task
@@ -128,7 +129,7 @@ def trials_of(number: int, example: Example, task: Task, settings: StudySettings
         yield from (PlannedPrompt(number, RANKED[name]) for name in (*baselines, *settings.remedies))
 
 
-def prompt_of(trial: PlannedPrompt, context: Context) -> Prompt:
+def prompt_of(trial: PlannedPrompt, context: Context) -> Request:
     pieces = context.example.pieces
     if trial.position is not None:
         units = context.units(trial.position, trial.last_position)
@@ -159,12 +160,11 @@ class Cell:
         for number, context in enumerate(self.contexts):
             yield from trials_of(number, context.example, self.task, self.settings)
 
-    def prompt(self, trial: PlannedPrompt) -> Prompt:
+    def prompt(self, trial: PlannedPrompt) -> Request:
         return prompt_of(trial, self.contexts[trial.number])
 
-    def sampling(self, trial: PlannedPrompt) -> SamplingParams:
-        example = self.contexts[trial.number].example
-        return SamplingParams(self.settings.cap(example), example.answers[0])
+    def cap(self, trial: PlannedPrompt) -> int:
+        return self.settings.cap(self.contexts[trial.number].example)
 
 
 def make_example(task: Task, number: int, seed: int) -> Example:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from anyorder.errors import ModelError, option
-from anyorder.models.protocol import Generated, Prompt, PromptError, SamplingParams
+from anyorder.models.protocol import PromptError
+from anyorder.models.reply import Reply
+from anyorder.models.request import Request
 from anyorder.models.thinking import split_thinking, strip_thinking
 from anyorder.positions.analysis.grids import GradedReply
 from anyorder.positions.analysis.taxonomy import no_answers
@@ -30,7 +32,7 @@ class Asker:
         self._hosted = not model.limits.has_tokenizer
         self._always_room = False
         self._thinks_unseen: bool | None = None  # its thoughts have no opening tag; None until it is tried
-        self._known: dict[Prompt, Generated] = {}
+        self._known: dict[Request, Reply] = {}
 
     def run(self, cell: Cell) -> list[GradedReply]:
         trials = list(cell.trials())
@@ -46,14 +48,16 @@ class Asker:
         self._ask(cell, [trial for trial in trials if trial.condition != ALONE], prompts)
         return [self._reply(cell, trial, prompts[trial]) for trial in trials]
 
-    def _ask(self, cell: Cell, trials: Sequence[PlannedPrompt], prompts: dict[PlannedPrompt, Prompt]) -> None:
+    def _ask(
+        self, cell: Cell, trials: Sequence[PlannedPrompt], prompts: dict[PlannedPrompt, Request]
+    ) -> None:
         new = {prompts[trial]: trial for trial in trials if prompts[trial] not in self._known}
         self._progress.advance(len(trials) - len(new))
         self._generate(cell, new, room=self._always_room)
         if not self._always_room:
             self._ask_again(cell, new)
 
-    def _ask_again(self, cell: Cell, asked: dict[Prompt, PlannedPrompt]) -> None:
+    def _ask_again(self, cell: Cell, asked: dict[Request, PlannedPrompt]) -> None:
         again = {
             prompt: trial for prompt, trial in asked.items() if self._needs_room(cell, self._known[prompt])
         }
@@ -62,14 +66,14 @@ class Asker:
             self._progress.expect(len(again))
             self._generate(cell, again, room=True)
 
-    def _needs_room(self, cell: Cell, generated: Generated) -> bool:
+    def _needs_room(self, cell: Cell, generated: Reply) -> bool:
         if not generated.truncated or generated.failure:
             return False
         thinks = self._thinks_unseen or strip_thinking(generated.text) != generated.text
         return thinks or (self._hosted and cell.settings.max_tokens is None)
 
     def _reveals_thinking(
-        self, cell: Cell, short: Sequence[PlannedPrompt], prompts: dict[PlannedPrompt, Prompt]
+        self, cell: Cell, short: Sequence[PlannedPrompt], prompts: dict[PlannedPrompt, Request]
     ) -> bool:
         """Some chat templates open the thought themselves, so one that is cut looks like a rambling answer.
 
@@ -89,49 +93,50 @@ class Asker:
             self._known[prompt] = cut
         return self._thinks_unseen
 
-    def _params(self, cell: Cell, trial: PlannedPrompt, *, room: bool) -> SamplingParams:
-        params, limits = cell.sampling(trial), self._model.limits
-        if not room:
-            return params
-        free = limits.window - (cell.contexts[trial.number].most_tokens if limits.reply_in_window else 0)
-        return replace(params, max_tokens=int(max(params.max_tokens, min(params.max_tokens + ROOM, free))))
+    def _request(self, cell: Cell, trial: PlannedPrompt, prompt: Request, *, room: bool) -> Request:
+        context, cap, limits = cell.contexts[trial.number], cell.cap(trial), self._model.limits
+        if room:
+            free = limits.window - (context.most_tokens if limits.reply_in_window else 0)
+            cap = int(max(cap, min(cap + ROOM, free)))
+        return replace(prompt, at_once=True, max_tokens=cap, expected=context.example.answers[0])
 
-    def _generate(self, cell: Cell, trials: dict[Prompt, PlannedPrompt], *, room: bool) -> None:
+    def _generate(self, cell: Cell, trials: dict[Request, PlannedPrompt], *, room: bool) -> None:
         if not trials:
             return
-        params = [self._params(cell, trial, room=room) for trial in trials.values()]
+        requests = [self._request(cell, trial, prompt, room=room) for prompt, trial in trials.items()]
         try:
-            generated = self._model.generate(list(trials), params, lambda *_: self._progress.advance(1))
+            generated = self._model.send(requests, lambda *_: self._progress.advance(1))
         except PromptError as error:
             number = list(trials.values())[error.index].number
             raise error._within(f"Task {cell.task.name}, example {number}") from None
         self._known.update(zip(trials, generated, strict=True))
 
-    def _failure(self, cell: Cell, generated: Generated, answer: str) -> str | None:
+    def _failure(self, cell: Cell, generated: Reply, answer: str) -> str | None:
         if generated.failure:
             return generated.failure
         if generated.truncated and (self._study_model.is_function or self._needs_room(cell, generated)):
             return "truncated"
         return "empty" if generated.text.strip() and not answer else None  # it only thought
 
-    def _tokens(self, cell: Cell, trial: PlannedPrompt, prompt: Prompt, generated: Generated) -> int:
+    def _tokens(self, cell: Cell, trial: PlannedPrompt, prompt: Request, generated: Reply) -> int:
         """The prompt's length as the model reports it, or else as it was counted."""
         counter, planned = self._study_model.counter, cell.contexts[trial.number].tokens
         is_named = isinstance(counter, NamedTokenizer)
-        if is_named and (self._study_model.is_function or not generated.tokens):
+        if is_named and (self._study_model.is_function or not generated.input_tokens):
             return counter.count_tokens([prompt])[0]
-        if not generated.tokens:
+        if not generated.input_tokens:
             return planned
         # Another model's tokenizer can be a third off without anything having been cut.
-        if trial.position is not None and generated.tokens < (0.6 if is_named else 0.9) * planned:
+        if trial.position is not None and generated.input_tokens < (0.6 if is_named else 0.9) * planned:
             raise ModelError(
-                f"The server read {generated.tokens:,} of the {planned:,} tokens of a prompt, so it cut it.",
+                f"The server read {generated.input_tokens:,} of the {planned:,} tokens of a prompt, "
+                "so it cut it.",
                 "raise its context length"
                 + (f", or give a {option('tokenizer')} that is closer to the model's." if is_named else "."),
             )
-        return generated.tokens
+        return generated.input_tokens
 
-    def _reply(self, cell: Cell, trial: PlannedPrompt, prompt: Prompt) -> GradedReply:
+    def _reply(self, cell: Cell, trial: PlannedPrompt, prompt: Request) -> GradedReply:
         generated, context = self._known[prompt], cell.contexts[trial.number]
         example, last = context.example, len(context.slots) - 1
         thinking, answer = split_thinking(generated.text)
@@ -152,7 +157,7 @@ class Asker:
             "failure": failure,
             "detail": generated.detail,
             "cut": generated.truncated,
-            "logprob": generated.logprob,
+            "logprob": next(iter(generated.logprobs), None),
             "answer": example.answers[0],
             "piece": example.separator.join(example.pieces),
             "question": example.question,

@@ -11,7 +11,8 @@ from anyorder.core.canonical import content_hash
 from anyorder.errors import DataError, brief
 from anyorder.files.records import Record
 from anyorder.files.split_prompts import prompt_parts
-from anyorder.models.chat import ChatRequest, text_of
+from anyorder.models.messages import text_of
+from anyorder.models.request import Request
 from anyorder.orders import Order
 from anyorder.requests.expected import ExpectedCall, expected_in
 from anyorder.requests.logs import CONVERSATION_KEYS, TOOL_KEYS, decoded, first_filled, unwrapped
@@ -52,9 +53,9 @@ class ToolCase:
         """The same for two requests that differ only in the order of their tools."""
         return content_hash(self.request(self.sorted_order).key)
 
-    def request(self, order: Order, sample: int = 0) -> ChatRequest:
+    def request(self, order: Order, sample: int = 0) -> Request:
         tools = orders.apply(order, self.tools.tools)
-        return ChatRequest(self.messages, tools, sample=sample, tool_choice=self.tool_choice)
+        return Request(self.messages, tools, sample=sample, tool_choice=self.tool_choice)
 
     @property
     def query(self) -> str:

@@ -10,9 +10,10 @@ from anyorder import orders
 from anyorder.core.schedules import balanced_orders
 from anyorder.equivariance.sensitivity.budget import fit_calls
 from anyorder.errors import ModelError
-from anyorder.models.chat import ChatModel, ChatReply, explain
 from anyorder.models.cost_estimate import CostEstimate, token_bounds
-from anyorder.models.protocol import Prompt
+from anyorder.models.model import Model
+from anyorder.models.reply import Reply, explain
+from anyorder.models.request import Request
 from anyorder.orders import Order
 from anyorder.reports.progress import Progress
 from anyorder.requests.cases import ToolCase
@@ -39,7 +40,7 @@ class ToolReply:
     thought: bool = False
 
     @classmethod
-    def of(cls, reply: ChatReply, case: ToolCase) -> "ToolReply":
+    def of(cls, reply: Reply, case: ToolCase) -> "ToolReply":
         tokens = reply.input_tokens + reply.output_tokens
         if reply.failure:
             return cls((), reply.error(), tokens)
@@ -121,17 +122,17 @@ def estimate_cost(trials: Sequence[ToolTrial], max_tokens: int) -> CostEstimate:
     estimate = CostEstimate()
     for trial in trials:
         text = json.dumps([trial.case.messages, trial.case.tools.tools], ensure_ascii=False)
-        estimate.add((len(trial.planned),) * 2, token_bounds(Prompt(text)), max_tokens)
+        estimate.add((len(trial.planned),) * 2, token_bounds(Request.of(text)), max_tokens)
     return estimate
 
 
-def run_trials(trials: Sequence[ToolTrial], model: ChatModel, progress: Progress) -> None:
+def run_trials(trials: Sequence[ToolTrial], model: Model, progress: Progress) -> None:
     """Repeats go in later batches, so that a model which drifts over time shows it as noise, not as order."""
     planned = [(trial, order, repeat) for trial in trials for order, repeat in trial.planned]
     progress.stage("Calling", work=len(planned))
     for number in sorted({repeat for _, _, repeat in planned}):
         batch = [(trial, order) for trial, order, repeat in planned if repeat == number]
         requests = [trial.case.request(order, number) for trial, order in batch]
-        replies = model.chat(requests, lambda index, reply: progress.advance(1))
+        replies = model.send(requests, lambda index, reply: progress.advance(1))
         for (trial, order), reply in zip(batch, replies, strict=True):
             trial.replies[order, number] = ToolReply.of(reply, trial.case)

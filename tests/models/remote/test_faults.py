@@ -11,11 +11,12 @@ import httpx
 import pytest
 
 import anyorder as ao
-from anyorder.models.chat import ChatRequest
-from anyorder.models.protocol import Prompt, Unavailable
+from anyorder.models.protocol import Unavailable
 from anyorder.models.remote.systemone import Question
+from anyorder.models.request import Request
 from anyorder.models.usage import CallLimitReached
 from tests.support import vendors
+from tests.support.asking import labelled
 from tests.support.data import rows
 from tests.support.vendors import anthropic_error, gemini_error, openai_error
 
@@ -23,7 +24,7 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
 
 
 def requests(count):
-    return [ChatRequest([{"role": "user", "content": f"request {k}"}]) for k in range(count)]
+    return [Request([{"role": "user", "content": f"request {k}"}]) for k in range(count)]
 
 
 def quota_by(period):
@@ -69,7 +70,7 @@ def waits(server, monkeypatch):
 def test_what_passes_is_retried(server, waits, fault, least_wait):
     model = server.load()
     server.script = [fault]
-    assert model.chat(requests(1))[0].text == "A"
+    assert model.send(requests(1))[0].text == "A"
     assert (least_wait <= sum(waits) <= least_wait + 0.3, model.usage.calls) == (True, len(server.requests))
 
 
@@ -77,7 +78,7 @@ def test_a_rate_limit_that_lasts_a_minute_and_names_no_wait(server, waits, caplo
     model = server.load()
     server.edit = lambda body, reply: reply if sum(waits) > 60 else (429, "Too many requests", {})
     with caplog.at_level(logging.WARNING, "anyorder"):
-        assert model.chat(requests(1))[0].text == "A"
+        assert model.send(requests(1))[0].text == "A"
     assert "429: Too many requests. Trying again in" in caplog.text
 
 
@@ -102,7 +103,7 @@ def test_what_will_not_pass_ends_the_run_at_once_with_the_right_advice(server, m
     model = server.load(api_key_env="MINE", concurrency=1)
     server.script, before = [fault] * 9, len(server.requests)
     with pytest.raises(ao.ModelError) as caught:
-        model.chat(requests(5))
+        model.send(requests(5))
     assert (advice in caught.value.fix, len(server.requests) - before) == (True, 1)
 
 
@@ -110,7 +111,7 @@ def test_an_error_is_not_judged_by_its_copy_of_the_prompt(server):
     model = server.load()
     finding = {"msg": "Field required", "input": "My credit balance was flagged in the context window"}
     server.script = [(422, {"detail": [finding]}, {})]
-    [reply] = model.chat(requests(1))
+    [reply] = model.send(requests(1))
     assert (reply.failure, "Field required" in reply.detail, "credit" in reply.detail) == (
         "rejected",
         True,
@@ -122,7 +123,7 @@ def test_the_timeout_bounds_a_reply_that_drips(server):
     model, server.drip = server.load(timeout=0.5), 0.05  # a whole reply would take over ten seconds
     server.script = [(200, {"choices": [{"message": {"content": "A" * 300}}]}, {})]
     server.edit = lambda body, reply: setattr(server, "drip", 0) or reply
-    assert (model.chat(requests(1))[0].text, server.script) == ("A", [])
+    assert (model.send(requests(1))[0].text, server.script) == ("A", [])
 
 
 def test_a_passing_fault_is_not_cached_and_a_raised_cap_pays_only_for_what_was_cut_off(server):
@@ -131,7 +132,7 @@ def test_a_passing_fault_is_not_cached_and_a_raised_cap_pays_only_for_what_was_c
     def run(max_tokens):
         model = server.load(cache=True, max_tokens=max_tokens)
         before = model.usage
-        return [reply.failure for reply in model.chat(requests(3))], (model.usage - before).calls
+        return [reply.failure for reply in model.send(requests(3))], (model.usage - before).calls
 
     cut_off, whole = ["truncated", None, None], [None] * 3
     assert [run(50), run(50), run(500), run(None), run(50)] == [
@@ -146,7 +147,7 @@ def test_a_passing_fault_is_not_cached_and_a_raised_cap_pays_only_for_what_was_c
 def test_what_the_user_adds_to_a_request_is_in_the_cache_key(server):
     def paid(**options):
         model = server.load(cache=True, **options)
-        model.chat(requests(1))
+        model.send(requests(1))
         return not model.usage.cached
 
     settings = [{}, {"temperature": 1}, {"extra_body": {"seed": 1}}, {"extra_body": {"seed": 2}}]
@@ -157,7 +158,7 @@ def test_max_calls_counts_every_request_also_retries_and_probes(server):
     model = server.load(max_calls=12)
     server.script = [(500, "oops", {})] * 3
     with pytest.raises(CallLimitReached, match="Fix: raise `max_calls`"):
-        model.chat(requests(30))
+        model.send(requests(30))
     assert len(server.requests) == model.usage.calls == 12
     with pytest.raises(CallLimitReached, match="learn what the model accepts"):
         server.load(max_calls=1)
@@ -169,7 +170,7 @@ def test_cancelling_stops_the_requests(server):
     server.requests.clear()
 
     async def main():
-        task = asyncio.create_task(model.achat(requests(20)))
+        task = asyncio.create_task(model.asend(requests(20)))
         while len(server.requests) < 2:
             await asyncio.sleep(0.002)
         task.cancel()
@@ -180,7 +181,7 @@ def test_cancelling_stops_the_requests(server):
     time.sleep(0.5)
     assert model.usage.calls == sent < 10
     server.delay = 0
-    assert [reply.text for reply in model.chat(requests(20))] == ["A"] * 20
+    assert [reply.text for reply in model.send(requests(20))] == ["A"] * 20
 
 
 def test_one_token_at_log_probability_zero_is_that_label_and_no_tie(stand_in):
@@ -190,7 +191,7 @@ def test_one_token_at_log_probability_zero_is_that_label_and_no_tie(stand_in):
 
     stand_in.edit = certain
     model = ao.load_model("openai:m", base_url=stand_in.url, cache=False)
-    [scores] = model.label_logprobs([Prompt("Which?")], [list("ABCD")])
+    [scores] = model.send(labelled([Request.of("Which?")], "ABCD"))
     assert ([round(math.exp(value), 4) for value in scores.logprobs], scores.missing) == (
         [0, 0, 1, 0],
         (0, 1, 3),

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import anyorder as ao
-from anyorder.models.chat import ChatRequest
-from anyorder.models.protocol import Prompt, PromptError, SamplingParams
+from anyorder.models.protocol import PromptError
+from anyorder.models.request import Request
 from tests.support import gguf_file
+from tests.support.asking import at_once, continued, labelled
 from tests.support.data import softmax
 from tests.support.serving import free_port, program, serving
 
@@ -19,11 +20,11 @@ pytestmark = pytest.mark.slow
 
 SYSTEM = "Choose the best option. Reply with its letter only."
 PROMPTS = [
-    Prompt("Question: Which is a fruit?\nA. brick\nB. apple\nC. cloud", SYSTEM),
-    Prompt("A. billing\nB. delivery\nC. other\n\nText: Café charged twice", SYSTEM, prefill="Answer:"),
-    Prompt("And now?", SYSTEM, history=(("user", "Say A"), ("assistant", "A"))),
+    Request.of("Question: Which is a fruit?\nA. brick\nB. apple\nC. cloud", SYSTEM),
+    Request.of("A. billing\nB. delivery\nC. other\n\nText: Café charged twice", SYSTEM, prefill="Answer:"),
+    Request.of("And now?", SYSTEM, history=(("user", "Say A"), ("assistant", "A"))),
 ]
-LONG = Prompt("word " * 1200)
+LONG = Request.of("word " * 1200)
 CHATML = (
     "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 )
@@ -70,33 +71,33 @@ def logprobs(scores):
 
 
 def test_llama_servers_labels_agree_with_the_local_model(llama, small_model):
-    labels = [["A", "B", "C", "X", "Zq"]] * 3  # the last two are far outside any short list
-    ours, theirs = (model.label_logprobs(PROMPTS, labels) for model in (small_model, load("llamacpp", llama)))
-    assert [(s.tokens, s.missing) for s in theirs] == [(s.tokens, ()) for s in ours]
+    labels = ["A", "B", "C", "X", "Zq"]  # the last two are far outside any short list
+    ours, theirs = (model.send(labelled(PROMPTS, labels)) for model in (small_model, load("llamacpp", llama)))
+    assert [(s.input_tokens, s.missing) for s in theirs] == [(s.input_tokens, ()) for s in ours]
     assert logprobs(theirs) == pytest.approx(logprobs(ours), abs=5e-3)
 
 
 def test_llama_server_scores_and_generates_as_the_local_model_does(llama, small_model):
-    model, texts = load("llamacpp", llama), [["An apple.", "日"]]  # whose tokens are parts of a character
-    ours, theirs = (each.continuation_logprobs(PROMPTS[:1], texts) for each in (small_model, model))
+    model, texts = load("llamacpp", llama), ["An apple.", "日"]  # whose tokens are parts of a character
+    ours, theirs = (each.send(continued(PROMPTS[:1], texts)) for each in (small_model, model))
     assert logprobs(theirs) == pytest.approx(logprobs(ours), abs=5e-3)
-    prompts, params = [Prompt("Say hello."), PROMPTS[0]], [SamplingParams(5, "Hello"), SamplingParams(30)]
-    for a, b in zip(small_model.generate(prompts, params), model.generate(prompts, params), strict=True):
-        assert (b.text, b.truncated, b.tokens, b.logprob) == (
+    asked = at_once([Request.of("Say hello.")], 5, "Hello") + at_once(PROMPTS[:1], 30)
+    for a, b in zip(small_model.send(asked), model.send(asked), strict=True):
+        assert (b.text, b.truncated, b.input_tokens, b.logprobs) == (
             a.text,
             a.truncated,
-            a.tokens,
-            pytest.approx(a.logprob, abs=5e-3),
+            a.input_tokens,
+            pytest.approx(a.logprobs, abs=5e-3),
         )
     with pytest.raises(PromptError, match="at most 1,024"):
-        model.generate([LONG], [SamplingParams(1)])
+        model.send(at_once([LONG], 1))
 
 
 @pytest.mark.parametrize("kind", ["llamacpp", "openai"])
 def test_llama_server_keeps_its_cache_key_between_runs(llama, kind):
     for paid in (True, False):
         model = ao.load_model(f"{kind}:smol", base_url=llama)
-        model.label_logprobs(PROMPTS[:1], [["A", "B"]])
+        model.send(labelled(PROMPTS[:1], ["A", "B"]))
         assert (model.tokens_computed > 0) == paid
 
 
@@ -125,21 +126,20 @@ def test_evaluate_and_positions_run_against_llama_server(cli, llama, questions):
 
 @pytest.mark.parametrize(("kind", "server"), [("openai", "llama"), ("ollama", "ollama")])
 def test_top_20_routes_agree_with_the_local_model(request, small_model, kind, server):
-    model, labels = load(kind, request.getfixturevalue(server)), [["A", "B", "C"]]
-    [ours], [theirs] = (each.label_logprobs(PROMPTS[:1], labels) for each in (small_model, model))
-    assert (theirs.missing, theirs.tokens) == ((), ours.tokens)
+    model, labels = load(kind, request.getfixturevalue(server)), ["A", "B", "C"]
+    [ours], [theirs] = (each.send(labelled(PROMPTS[:1], labels)) for each in (small_model, model))
+    assert (theirs.missing, theirs.input_tokens) == ((), ours.input_tokens)
     assert softmax(np.array(theirs.logprobs)) == pytest.approx(softmax(np.array(ours.logprobs)), abs=0.01)
-    assert model.count_tokens(PROMPTS[:1]) == [ours.tokens]  # also when the server has the prompt cached
-    assert (
-        model.generate(PROMPTS[:1], [SamplingParams(4)])[0].text
-        == small_model.generate(PROMPTS[:1], [SamplingParams(4)])[0].text
-    )
+    assert model.count_tokens(PROMPTS[:1]) == [
+        ours.input_tokens
+    ]  # also when the server has the prompt cached
+    assert model.send(at_once(PROMPTS[:1], 4))[0].text == small_model.send(at_once(PROMPTS[:1], 4))[0].text
 
 
 def test_a_prompt_past_the_context_is_refused_not_cut(ollama, llama):
     for model in (load("ollama", ollama), load("openai", llama)):
         with pytest.raises(PromptError, match="too long"):
-            model.generate([LONG], [SamplingParams(1)])
+            model.send(at_once([LONG], 1))
     with pytest.raises(ao.ModelError, match="use ollama:smol"):
         load("openai", ollama)
 
@@ -153,9 +153,9 @@ def test_each_chat_route_writes_what_the_local_model_writes(request, small_model
         f"{kind}:smol", base_url=request.getfixturevalue(server), cache=False, max_tokens=12
     )
     asked = [
-        ChatRequest.from_prompt(Prompt("What is the capital of France?", "Be brief.")),
-        ChatRequest.from_prompt(LONG),
+        Request.of("What is the capital of France?", "Be brief."),
+        LONG,
     ]
-    [ours], (theirs, too_long) = small_model.chat(asked[:1]), model.chat(asked)
+    [ours], (theirs, too_long) = small_model.send(asked[:1]), model.send(asked)
     assert (theirs.text, theirs.failure, theirs.input_tokens) == (ours.text, None, ours.input_tokens)
     assert ("Paris" in ours.text, too_long.failure) == (True, "too_long")

@@ -14,10 +14,11 @@ import pytest
 import anyorder as ao
 from anyorder.models import concurrency
 from anyorder.models.cache.store import cache_path
-from anyorder.models.chat import ChatRequest, NoLogprobs
-from anyorder.models.protocol import Prompt, PromptError, SamplingParams, Unavailable
+from anyorder.models.protocol import NoLogprobs, PromptError, Unavailable
 from anyorder.models.remote import endpoints
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
+from tests.support.asking import at_once, continued, labelled
 from tests.support.chats import chats
 from tests.support.data import row, rows
 from tests.support.stand_in import next_logprobs, text_logprob
@@ -25,7 +26,7 @@ from tests.support.stand_in import next_logprobs, text_logprob
 MODELS = ["openai", "ollama", "vllm"]
 KINDS = [*MODELS, "systemone"]
 ASKING = ("completions", "/api/chat", "/systemone")
-HI, SEEN = Prompt("hi"), "<user>hi<assistant>"
+HI, SEEN = Request.of("hi"), "<user>hi<assistant>"
 KEY = "sk-planted-secret"
 
 
@@ -41,14 +42,14 @@ def load(stand_in, empty_cache):
 
 
 def read(model, labels="AB", prompt=HI):
-    return model.label_logprobs([prompt], [list(labels)])[0]
+    return model.send(labelled([prompt], labels))[0]
 
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_labels_are_the_servers_own_numbers(load, kind):
     scores = read(load(kind), "ABCD")
     assert scores.logprobs == pytest.approx(next_logprobs(SEEN)[65:69], abs=1e-3)
-    assert (scores.missing, scores.tokens) == ((), len(SEEN))
+    assert (scores.missing, scores.input_tokens) == ((), len(SEEN))
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -79,7 +80,7 @@ def test_minus_9999_is_missing_counted_and_reported(load, stand_in):
 
 
 def test_vllm_scores_texts(load):
-    [scores] = load("vllm").continuation_logprobs([HI], [["Hello there", "Yes"]])
+    [scores] = load("vllm").send(continued([HI], ["Hello there", "Yes"]))
     assert scores.logprobs == pytest.approx([text_logprob(SEEN, text) for text in ("Hello there", "Yes")])
     assert scores.lengths == (11, 3)
 
@@ -96,7 +97,7 @@ def test_a_reply_without_log_probabilities(load, stand_in, kind):
         read(model)
     assert not model.capabilities.logprobs
     assert not load(kind, generated_labels=True).capabilities.logprobs
-    assert model.chat([ChatRequest.from_prompt(HI)])[0].text == "B."
+    assert model.send([HI])[0].text == "B."
     assert not any(body.get("logprobs") for body in stand_in.bodies(*ASKING))
 
 
@@ -123,7 +124,7 @@ def test_a_server_that_cuts_prompts_cannot_pass_for_recency_bias(load, stand_in)
     with pytest.raises(ao.ModelError, match="cuts prompts"):
         ao.measure_positions(model, "needle", lengths=1200)
     with pytest.raises(PromptError, match="cut the prompt"):
-        read(model, prompt=Prompt("word " * 3000))
+        read(model, prompt=Request.of("word " * 3000))
     with pytest.raises(ao.ModelError, match=r"0\.12\.11"):
         load("ollama")
 
@@ -197,7 +198,7 @@ def test_passing_faults_are_retried(load, stand_in, status):
             read(model)
     else:
         scores = read(model)
-        assert (scores.failure, scores.missing) == ("error", (0, 1))
+        assert (scores.failure, scores.logprobs) == ("error", ())
         assert ("busy" if status else "broke off") in scores.detail
     assert len(stand_in.requests) == 1 + 3 + 6
 
@@ -222,7 +223,7 @@ def test_retry_after_is_honoured(load, stand_in, monkeypatch):
 def test_a_crowded_server_only_slows_the_run(load, stand_in, refusal):
     model, turns = load("openai"), itertools.count()
     stand_in.edit = lambda body, reply: (*refusal, {"retry-after-ms": "2"}) if next(turns) % 3 else reply
-    assert len(model.generate([Prompt(str(k)) for k in range(60)], [SamplingParams(1)] * 60)) == 60
+    assert len(model.send(at_once([Request.of(str(k)) for k in range(60)], 1))) == 60
 
 
 def test_a_host_that_lists_five_and_one_that_forbids_the_list(load, stand_in):
@@ -232,14 +233,14 @@ def test_a_host_that_lists_five_and_one_that_forbids_the_list(load, stand_in):
     forbidden = (403, {"error": "You are not allowed to request logprobs from this model"}, {})
     stand_in.edit = lambda body, reply: forbidden if "logprobs" in body else reply
     model = load("openai")
-    assert model.generate([HI], [SamplingParams(5)])[0].text == "B."
+    assert model.send(at_once([HI], 5))[0].text == "B."
     with pytest.raises(NoLogprobs):
         read(model)
 
 
 def test_a_dummy_key_changes_no_reply(load, monkeypatch):
     monkeypatch.setenv("MINE", "B")
-    assert load("openai", api_key_env="MINE").generate([HI], [SamplingParams(5)])[0].text == "B."
+    assert load("openai", api_key_env="MINE").send(at_once([HI], 5))[0].text == "B."
 
 
 def test_other_weights_under_one_name_get_their_own_cache_but_rounding_does_not(load, stand_in):
@@ -293,9 +294,9 @@ def test_a_server_that_never_answers_or_is_gone(load, stand_in):
 
 def test_requests_run_side_by_side_under_the_cap(load, stand_in):
     model, stand_in.delay = load("openai", concurrency=3), 0.05
-    prompts = [Prompt(f"{k % 3} then {k}") for k in range(18)]
-    found = model.generate(prompts, [SamplingParams(1)] * 18)
-    assert [reply.tokens for reply in found] == [len(p.user) + len(SEEN) - 2 for p in prompts]
+    prompts = [Request.of(f"{k % 3} then {k}") for k in range(18)]
+    found = model.send(at_once(prompts, 1))
+    assert [reply.input_tokens for reply in found] == [len(p.user) + len(SEEN) - 2 for p in prompts]
     assert stand_in.busiest == 3
     # Each lane opens another prefix, so no two requests miss the server's cache on the same one.
     assert {body["messages"][0]["content"][0] for body in stand_in.bodies(*ASKING)[:3]} == set("012")

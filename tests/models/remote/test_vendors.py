@@ -7,11 +7,12 @@ import pytest
 from pydantic import TypeAdapter
 
 import anyorder as ao
-from anyorder.models.chat import ChatRequest, NoLogprobs
-from anyorder.models.protocol import Prompt, SamplingParams
+from anyorder.models.protocol import NoLogprobs
 from anyorder.models.remote import endpoints
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 from tests.support import vendors
+from tests.support.asking import at_once, labelled
 from tests.support.vendors import VENDORS, Call, Filtered, Refusal
 
 KEY = "sk-planted-secret"
@@ -46,7 +47,7 @@ def by_word(messages, tools):
 
 
 def says(text, **more):
-    return ChatRequest([{"role": "user", "content": text}], **more)
+    return Request([{"role": "user", "content": text}], **more)
 
 
 @pytest.fixture(params=VENDORS, ids=lambda kind: kind.__name__)
@@ -89,7 +90,7 @@ def through_the_sdk(vendor, word, cap):
 def test_the_vendors_sdk_reads_each_reply_as_we_do(vendor):
     model = vendor.load()
     for word, cap in (("text", 100), ("call", 100), ("no", 100), ("text", 20)):
-        [ours] = model.chat([says(word, max_tokens=cap)])
+        [ours] = model.send([says(word, max_tokens=cap)])
         assert (ours.text, [call.name for call in ours.tool_calls]) == through_the_sdk(vendor, word, cap)
 
 
@@ -118,7 +119,7 @@ def test_our_requests_fit_the_sdks_types(start, choice):
         (vendors.OpenAI, Responses),
     ):
         vendor = start(kind())
-        [reply] = vendor.load().chat([ChatRequest(CONVERSATION, TOOLS, tool_choice=choice)])
+        [reply] = vendor.load().send([Request(CONVERSATION, TOOLS, tool_choice=choice)])
         body = vendor.requests[-1][1]
         assert (
             listed(adapter(params).validate_python(body)) == body
@@ -132,15 +133,15 @@ def test_what_a_model_accepts_is_learnt_once(vendor):
     assert (model.capabilities.logprobs, model.info.revision) == (False, "m-1")
     assert len(vendor.requests) <= 7
     vendor.requests.clear()
-    replies = model.chat([says("text", sample=k) for k in range(5)])
+    replies = model.send([says("text", sample=k) for k in range(5)])
     assert [(reply.text, reply.failure) for reply in replies] == [("It rains.", None)] * 5
     assert len(vendor.requests) == 5
     with pytest.raises(NoLogprobs):
-        model.label_logprobs([Prompt("text")], [["A", "B"]])
+        model.send(labelled([Request.of("text")], ["A", "B"]))
 
 
 def test_a_failure_has_its_reason_and_spares_the_other_requests(vendor):
-    replies = vendor.load().chat([says("no"), says("bad"), says("text", max_tokens=20), says("text")])
+    replies = vendor.load().send([says("no"), says("bad"), says("text", max_tokens=20), says("text")])
     blocked = "refused" if vendor.kind == "anthropic" else "filtered"
     assert [reply.failure for reply in replies] == ["refused", blocked, "truncated", None]
     assert "max_tokens" in replies[2].error().fix
@@ -150,7 +151,7 @@ def test_tools_are_offered_in_the_order_given(vendor):
     vendor.answer = lambda messages, tools: (
         Call(tools[0]["function"]["name"], {"city": "Köln"}) if tools else "A"
     )
-    replies = vendor.load().chat([says("?", tools=TOOLS), says("?", tools=TOOLS[::-1])])
+    replies = vendor.load().send([says("?", tools=TOOLS), says("?", tools=TOOLS[::-1])])
     assert [(call.name, json.loads(call.arguments)) for reply in replies for call in reply.tool_calls] == [
         ("weather", {"city": "Köln"}),
         ("clock", {"city": "Köln"}),
@@ -159,7 +160,7 @@ def test_tools_are_offered_in_the_order_given(vendor):
 
 def test_usage_is_what_the_server_billed(vendor):
     model = vendor.load()
-    model.chat([says("text"), says("text"), says("no"), says("text", max_tokens=20), says("one two three")])
+    model.send([says("text"), says("text"), says("no"), says("text", max_tokens=20), says("one two three")])
     assert model.usage.to_dict() == {
         "calls": len(vendor.requests),
         "cached": 1,
@@ -169,20 +170,20 @@ def test_usage_is_what_the_server_billed(vendor):
 
 
 def test_a_short_answer_gets_room_for_the_thinking_before_it(vendor):
-    [generated] = vendor.load().generate([Prompt("text")], [SamplingParams(4)])
+    [generated] = vendor.load().send(at_once([Request.of("text")], 4))
     assert (generated.text, generated.failure) == ("It rains.", None)
 
 
 def test_malformed_messages_are_not_blamed_on_the_server(start):
-    request = ChatRequest([{"role": "tool", "content": "no id"}])
-    [reply] = start(vendors.Anthropic()).load().chat([request])
+    request = Request([{"role": "tool", "content": "no id"}])
+    [reply] = start(vendors.Anthropic()).load().send([request])
     assert "not in OpenAI's form" in reply.detail
 
 
 def test_the_users_settings_reach_the_request(start):
     vendor = start(vendors.OpenRouter())
     extra = {"reasoning": {"effort": "low"}, "seed": 3}
-    vendor.load(max_tokens=900, temperature=0.7, extra_body=extra).chat([says("x")])
+    vendor.load(max_tokens=900, temperature=0.7, extra_body=extra).send([says("x")])
     body = vendor.requests[-1][1]
     assert body == {
         "model": "m",
@@ -191,7 +192,7 @@ def test_the_users_settings_reach_the_request(start):
         "temperature": 0.7,
         **extra,
     }
-    vendor.load(extra_body={"max_tokens": None, "temperature": None}).chat([says("x")])
+    vendor.load(extra_body={"max_tokens": None, "temperature": None}).send([says("x")])
     assert set(vendor.requests[-1][1]) == {"model", "messages"}
 
 
@@ -204,7 +205,7 @@ def test_a_temperature_that_the_user_set_is_never_dropped_in_silence(start, kind
 def test_a_model_with_a_lower_limit_than_our_default_cap(start, stand_in):
     vendor = start(vendors.Anthropic())
     vendor.largest_cap = 8192
-    assert vendor.load().chat([says("x")])[0].text == "A"
+    assert vendor.load().send([says("x")])[0].text == "A"
     assert vendor.requests[-1][1]["max_tokens"] == 8192
     with pytest.raises(ao.ModelError, match="Fix: lower `max_tokens`"):
         vendor.load(max_tokens=9000)
@@ -212,14 +213,14 @@ def test_a_model_with_a_lower_limit_than_our_default_cap(start, stand_in):
     stand_in.edit = lambda body, reply: (
         vendors.openai_error(complaint) if body.get("max_tokens", 0) > 4096 else reply
     )
-    assert ao.load_model("openai:m", base_url=stand_in.url, cache=False).chat([says("x")])[0].text == "B."
+    assert ao.load_model("openai:m", base_url=stand_in.url, cache=False).send([says("x")])[0].text == "B."
 
 
 def test_a_model_with_no_system_turn_gets_the_instruction_from_the_user(start):
     vendor = start(vendors.Gemini(lambda messages, tools: messages[-1]["content"]))
     refusal = vendors.gemini_error("Developer instruction is not enabled for models/m")
     vendor.edit = lambda body, reply: refusal if body["messages"][0]["role"] == "system" else reply
-    [reply] = vendor.load().chat([ChatRequest.from_prompt(Prompt("Which?", "Be brief."))])
+    [reply] = vendor.load().send([Request.of("Which?", "Be brief.")])
     assert reply.text == "Be brief.\n\nWhich?"
 
 
@@ -228,11 +229,11 @@ def test_a_spent_cap_that_comes_as_a_400(start):
     spent = vendors.openai_error("Could not finish the message because max_tokens was reached.")
     vendor.edit = lambda body, reply: spent if '"length"' in json.dumps(reply) else reply
     model = vendor.load()
-    assert [reply.failure for reply in model.chat([says("text"), says("text", max_tokens=20)])] == [
+    assert [reply.failure for reply in model.send([says("text"), says("text", max_tokens=20)])] == [
         None,
         "truncated",
     ]
-    assert model.count_tokens([Prompt("one two three")]) == [3]
+    assert model.count_tokens([Request.of("one two three")]) == [3]
 
 
 @pytest.mark.parametrize(

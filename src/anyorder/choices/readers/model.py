@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
@@ -28,38 +29,39 @@ from anyorder.errors import DataError, ModelError, brief, option
 from anyorder.files.inputs import PathLike
 from anyorder.masking import masked
 from anyorder.models.blind_reads import LEAST_LABEL_MASS, LEAST_TEXT_MASS, too_little_mass, unseen_input
-from anyorder.models.cache.model import CachedModel
-from anyorder.models.chat import ChatReply, ChatRequest, NoLogprobs, explain
 from anyorder.models.loading import load_model
-from anyorder.models.protocol import Prompt, PromptError, Scores, check_scoring
+from anyorder.models.model import Model
+from anyorder.models.protocol import NoLogprobs, PromptError, check_scoring
 from anyorder.models.remote.systemone import SystemOne
+from anyorder.models.reply import Reply
+from anyorder.models.request import Request
 from anyorder.models.usage import Usage
 
-ModelLike = PathLike | CachedModel | SystemOne | ReaderFunction
-_PROBE = Prompt("Reply with the letter A only.")
+ModelLike = PathLike | Model | SystemOne | ReaderFunction
+_PROBE = Request.of("Reply with the letter A only.", labels=["A"])
 
 
-def _read_scores(scores: Scores, put: Put) -> Read:
-    n = len(scores.logprobs)
+def _read_scores(scores: Reply, put: Put) -> Read:
+    n = len(put.replies)
     if scores.failure:
-        return FailedRead.of(scores.failure, explain(scores.failure, scores.detail), n, scores.tokens or None)
+        return FailedRead.of(scores.failure, scores.error(), n, scores.input_tokens or None)
     if len(scores.missing) == n:
         error = ModelError(
             "no label was among the model's likeliest first tokens.",
             f"read what it writes, with {option('generated_labels', True)}; or try another prompt.",
         )
-        return FailedRead.of("unparsed", error, n, scores.tokens)
+        return FailedRead.of("unparsed", error, n, scores.input_tokens)
     logprobs = np.array(scores.logprobs)
     mass = float(np.exp(np.delete(logprobs, list(scores.missing))).sum())
     if scant := too_little_mass(mass, LEAST_TEXT_MASS if put.by_text else LEAST_LABEL_MASS):
-        return FailedRead.of("low_label_mass", scant, n, scores.tokens)
+        return FailedRead.of("low_label_mass", scant, n, scores.input_tokens)
     weights = np.exp(logprobs - logprobs.max())
-    return Read(tuple(aggregators.normalise(weights).tolist()), mass, scores.missing, scores.tokens)
+    return Read(tuple(aggregators.normalise(weights).tolist()), mass, scores.missing, scores.input_tokens)
 
 
 class ModelReader(ReaderOfModel):
     def __init__(
-        self, model: CachedModel, wording: Wording, used: Counter[Template] | None = None, sample: int = 0
+        self, model: Model, wording: Wording, used: Counter[Template] | None = None, sample: int = 0
     ) -> None:
         self._used = Counter() if used is None else used
         self._model = model
@@ -122,7 +124,7 @@ class ModelReader(ReaderOfModel):
     def probe(self) -> None:
         if self.info.endpoint and not self.reads_replies and not self._probed:
             with contextlib.suppress(NoLogprobs):
-                self._model.label_logprobs([_PROBE], [["A"]])
+                self._model.send([_PROBE])
             self._probed = True
 
     def check_scores_whole_menus(self) -> None:
@@ -160,40 +162,40 @@ class ModelReader(ReaderOfModel):
         """Leaves the large menus unread where the model cannot score their texts."""
         puts = {index: self._wording.put(listing) for index, listing in listings.items()}
 
-        def score(indices: list[int], verb: Callable[..., object], advice: str = "") -> None:
-            def on_scores(k: int, scores: Scores) -> None:
+        def score(indices: list[int], field: str, advice: str = "") -> None:
+            def on_scores(k: int, scores: Reply) -> None:
                 deliver(indices[k], puts[indices[k]], _read_scores(scores, puts[indices[k]]))
 
-            prompts = [puts[index].prompt for index in indices]
-            if self._sample:
-                prompts = [replace(prompt, sample=self._sample) for prompt in prompts]
+            asked: list[dict[str, Any]] = [{field: puts[index].replies} for index in indices]
+            requests = [
+                replace(puts[k].prompt, sample=self._sample, **each)
+                for k, each in zip(indices, asked, strict=True)
+            ]
             try:
-                verb(prompts, [puts[index].replies for index in indices], on_scores)
+                self._model.send(requests, on_scores)
             except PromptError as error:
                 raise PromptError(error.cause, error.fix + advice).at(indices[error.index]) from None
 
         if lettered := [index for index, put in puts.items() if not put.by_text]:
-            score(lettered, self._model.label_logprobs)
+            score(lettered, "labels")
         if (
             large := [index for index, put in puts.items() if put.by_text]
         ) and not self._model.limits.no_scoring:
             advice = f" `fast` with {option('shortlist', 'heats')} never shows the whole menu."
-            score(large, self._model.continuation_logprobs, advice)
+            score(large, "continuations", advice)
 
     def _chat(self, listings: dict[int, Decision], deliver: Callable[[int, Put, Read], None]) -> None:
         indices, puts = list(listings), [self._wording.put_written(each) for each in listings.values()]
 
-        def on_reply(k: int, reply: ChatReply) -> None:
+        def on_reply(k: int, reply: Reply) -> None:
             deliver(indices[k], puts[k], self._read_reply(reply, puts[k], listings[indices[k]]))
 
         try:
-            self._model.chat(
-                [ChatRequest.from_prompt(put.prompt, sample=self._sample) for put in puts], on_reply
-            )
+            self._model.send([replace(put.prompt, sample=self._sample) for put in puts], on_reply)
         except PromptError as error:
             raise error.at(indices[error.index]) from None
 
-    def _read_reply(self, reply: ChatReply, put: Put, listing: Decision) -> Read:
+    def _read_reply(self, reply: Reply, put: Put, listing: Decision) -> Read:
         n, tokens = len(put.replies), reply.input_tokens or None
         if reply.failure:
             return FailedRead.of(reply.failure, reply.error(), n, tokens)
@@ -218,7 +220,7 @@ def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision
         wording.check(decision)
     if isinstance(model, str | os.PathLike):
         model = load_model(model)
-    if isinstance(model, CachedModel):
+    if isinstance(model, Model):
         return ModelReader(model, wording)
     if wording.custom:
         raise DataError(

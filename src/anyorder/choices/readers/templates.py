@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from anyorder.choices.decisions import DEFAULT_QUESTION, Decision, row_name
 from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from anyorder.models.templates import check_placeholders, fields_in, fill, read_template, sections
 
 LETTERS = tuple(ascii_uppercase)
@@ -38,12 +38,12 @@ class Template:
                     f"put {{{name}}} in the prompt.",
                 )
 
-    def render(self, values: dict[str, str], *, tidy: bool) -> Prompt:
+    def render(self, values: dict[str, str], *, tidy: bool) -> Request:
         """`tidy` leaves out a line whose fields are all empty. A user's line may hold an instruction too."""
         empty_fields = frozenset(name for name, value in values.items() if tidy and not value)
         user = fill(_without_empty_lines(self.user, empty_fields), values.__getitem__)
         system = fill(_without_empty_lines(self.system, empty_fields), values.__getitem__)
-        return Prompt(user, system, self.reply)
+        return Request.of(user, system, prefill=self.reply)
 
 
 _BY_LETTER = "Choose the best option. Reply with its letter only."

@@ -15,7 +15,7 @@ from anyorder.choices.readers import templates
 from anyorder.choices.readers.templates import LETTERS, Template
 from anyorder.errors import DataError, check_one_of, compile_pattern
 from anyorder.files.inputs import PathLike
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from anyorder.orders import common_length
 
 LAYOUTS = ("text_first", "menu_first")
@@ -66,7 +66,7 @@ def _lines(labels: Sequence[str], texts: Sequence[str]) -> list[str]:
 class Put:
     """A prompt, and for each position what the model would reply: a label, or the start of its text."""
 
-    prompt: Prompt
+    prompt: Request
     replies: Sequence[str]
     by_text: bool
     template: Template
@@ -118,7 +118,7 @@ class Wording:
     def _is_yes_or_no(self, listing: Decision) -> bool:
         return listing.criterion.key == POINTWISE and POINTWISE in listing.meta and not self.custom
 
-    def _prompt(self, listing: Decision, template: Template, lines: Sequence[str]) -> Prompt:
+    def _prompt(self, listing: Decision, template: Template, lines: Sequence[str]) -> Request:
         self.check(listing)  # a yes-or-no listing has a question even where its row has none
         values = {"state": listing.state, "question": listing.criterion.question, "options": "\n".join(lines)}
         return template.render(values, tidy=not self.custom)

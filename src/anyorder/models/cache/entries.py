@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from anyorder.models.chat import ChatReply, ToolCall
-from anyorder.models.protocol import Generated, Scores
+from anyorder.models.reply import Reply, ToolCall, written_at_once
 from anyorder.models.thinking import split_thinking
 
 T = TypeVar("T")
@@ -24,19 +23,21 @@ class EntryKind(Generic[T]):
     is_sound: Callable[[T], bool]
 
 
-def _encode_scores(scores: Scores) -> Any:
-    return [scores.logprobs, scores.tokens, scores.lengths, scores.missing]
+def _encode_scores(scores: Reply) -> Any:
+    return [scores.logprobs, scores.input_tokens, scores.lengths, scores.missing]
 
 
-def _decode_scores(value: Any) -> Scores:
+def _decode_scores(value: Any) -> Reply:
     logprobs, tokens, lengths, missing = value
-    return Scores(tuple(logprobs), tokens, tuple(lengths), tuple(missing))
+    return Reply(
+        input_tokens=tokens, logprobs=tuple(logprobs), lengths=tuple(lengths), missing=tuple(missing)
+    )
 
 
-def _is_sound_read(scores: Scores) -> bool:
+def _is_sound_read(scores: Reply) -> bool:
     """Some label was listed, and none that was left out is level with it or takes more than was left."""
     if not scores.missing:
-        return True
+        return not scores.failure
     listed = [value for k, value in enumerate(scores.logprobs) if k not in scores.missing]
     bound = max(scores.logprobs[k] for k in scores.missing)
     if not listed:
@@ -45,45 +46,49 @@ def _is_sound_read(scores: Scores) -> bool:
     return is_by_token_id or (bound < max(listed) and sum(map(math.exp, [*listed, bound])) < 1 + _ROUNDING)
 
 
-def _is_sound_generation(generated: Generated) -> bool:
+def _is_sound_generation(generated: Reply) -> bool:
     """Not empty, and not cut off by a cap that the thinking used up."""
     thinking, answer = split_thinking(generated.text)
     return not generated.failure and bool(answer.strip()) and not (thinking and generated.truncated)
 
 
-def _encode_generated(generated: Generated) -> Any:
-    return [generated.text, generated.truncated, generated.tokens, generated.logprob]
+def _encode_generated(generated: Reply) -> Any:
+    return [generated.text, generated.truncated, generated.input_tokens, next(iter(generated.logprobs), None)]
 
 
-def _encode_reply(reply: ChatReply) -> Any:
+def _decode_generated(value: Any) -> Reply:
+    text, truncated, tokens, logprob = value
+    logprobs = () if logprob is None else (logprob,)
+    return written_at_once(text, truncated=truncated, input_tokens=tokens, logprobs=logprobs)
+
+
+def _encode_reply(reply: Reply) -> Any:
     calls = [[call.name, call.arguments, call.id] for call in reply.tool_calls]
     tokens = [reply.input_tokens, reply.output_tokens, reply.thinking_tokens]
     return [reply.text, reply.thinking, calls, reply.finish_reason, tokens]
 
 
-def _decode_reply(value: Any) -> ChatReply:
+def _decode_reply(value: Any) -> Reply:
     text, thinking, calls, finish_reason, tokens = value
-    return ChatReply(
-        text, thinking, tuple(ToolCall(*call) for call in calls), finish_reason, None, "", *tokens
-    )
+    return Reply(text, thinking, tuple(ToolCall(*call) for call in calls), finish_reason, None, "", *tokens)
 
 
-def replies(max_tokens: int | None) -> EntryKind[ChatReply]:
+def replies(max_tokens: int | None) -> EntryKind[Reply]:
     """A whole reply holds under any cap that it fits, so raising the cap pays only for what was cut off."""
 
-    def is_sound(reply: ChatReply) -> bool:
+    def is_sound(reply: Reply) -> bool:
         return not reply.failure and reply.output_tokens <= (max_tokens or math.inf)
 
     return EntryKind(REPLIES, _encode_reply, _decode_reply, is_sound)
 
 
-def _generations(is_sound: Callable[[Generated], bool]) -> EntryKind[Generated]:
-    return EntryKind("generations", _encode_generated, lambda value: Generated(*value), is_sound)
+def _generations(is_sound: Callable[[Reply], bool]) -> EntryKind[Reply]:
+    return EntryKind("generations", _encode_generated, _decode_generated, is_sound)
 
 
 READS = EntryKind("reads", _encode_scores, _decode_scores, _is_sound_read)
-SCORES = EntryKind("scores", _encode_scores, _decode_scores, lambda scores: True)
+SCORES = EntryKind("scores", _encode_scores, _decode_scores, lambda scores: not scores.failure)
 SERVER_GENERATIONS = _generations(_is_sound_generation)
 # A model whose own tokens we read has no passing faults: its empty reply would be empty again.
 EXACT_GENERATIONS = _generations(lambda generated: not generated.failure)
-TOKEN_COUNTS = _generations(lambda generated: generated.tokens > 0)
+TOKEN_COUNTS = _generations(lambda generated: generated.input_tokens > 0)

@@ -6,7 +6,8 @@ must leave the key of an old request as it was.
 
 import json
 
-from anyorder.models.protocol import ModelInfo, Prompt, SamplingParams
+from anyorder.models.protocol import ModelInfo
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 
 # Raise one only when a change alters values, since every result under the old one is then computed again.
@@ -37,9 +38,10 @@ def sample_key(sample: int) -> list[int]:
     return [sample] if sample else []
 
 
-def prompt_key(prompt: Prompt) -> list[object]:
-    return [prompt.user, prompt.system, prompt.prefill, prompt.history, *sample_key(prompt.sample)]
-
-
-def sampling_key(sampling: SamplingParams) -> list[object]:
-    return [sampling.max_tokens, sampling.expected]
+def request_key(request: Request) -> list[object]:
+    if request.kind == "chat":
+        return [REPLIES_VERSION, request.as_chat().key]
+    prompt = [request.user, request.system, request.prefill, request.history, *sample_key(request.sample)]
+    if request.kind == "at_once":
+        return [prompt, [request.max_tokens, request.expected]]
+    return [prompt, list(request.labels or request.continuations)]

@@ -10,18 +10,11 @@ from jinja2 import TemplateError
 from numpy.typing import NDArray
 
 from anyorder.errors import ModelError
-from anyorder.models.chat import (
-    ChatMessage,
-    ChatReply,
-    ChatRequest,
-    OnReply,
-    ToolCall,
-    failed_reply,
-    make_reply,
-)
 from anyorder.models.local.tokens import Encoder
 from anyorder.models.messages import plain_messages, with_system_in_user_turn
-from anyorder.models.protocol import Limits, Prompt, PromptError, RequestFailed, too_long
+from anyorder.models.protocol import Limits, PromptError, RequestFailed, too_long
+from anyorder.models.reply import OnReply, Reply, ToolCall, failed_reply, make_reply
+from anyorder.models.request import ChatMessage, Request
 from anyorder.models.spec import LOCAL_MAX_TOKENS, LOCAL_MAX_TOKENS_THINKING
 from anyorder.models.thinking import split_thinking
 from anyorder.models.tool_calls import CallReader, find_call_reader
@@ -57,35 +50,25 @@ class LocalChat:
     def takes_tools(self) -> bool:
         return self._read_calls is not None
 
-    def chat(
-        self, requests: Sequence[ChatRequest], write: Write, on_reply: OnReply | None
-    ) -> list[ChatReply]:
+    def chat(self, requests: Sequence[Request], write: Write, on_reply: OnReply) -> None:
         self._check_tools(requests)
-        replies: dict[int, ChatReply] = {}
-
-        def finish(index: int, reply: ChatReply) -> None:
-            replies[index] = reply
-            if on_reply:
-                on_reply(index, reply)
-
         jobs: dict[int, tuple[NDArray[np.int32], int]] = {}
         for index, request in enumerate(requests):
             try:
                 prompt = self._prompt_ids(request)
                 jobs[index] = prompt, self._cap(request, len(prompt))
             except (PromptError, RequestFailed) as error:
-                finish(index, failed_reply(error))
+                on_reply(index, failed_reply(error))
         indices = list(jobs)
 
         def written(position: int, tokens: list[int], truncated: bool) -> None:
             index = indices[position]
-            finish(index, self._reply(requests[index], len(jobs[index][0]), tokens, truncated))
+            on_reply(index, self._reply(requests[index], len(jobs[index][0]), tokens, truncated))
 
         if jobs:
             write(list(jobs.values()), written)
-        return [replies[index] for index in range(len(requests))]
 
-    def _check_tools(self, requests: Sequence[ChatRequest]) -> None:
+    def _check_tools(self, requests: Sequence[Request]) -> None:
         if not self.takes_tools and any(request.tools for request in requests):
             raise ModelError(
                 f"{self._name} cannot be offered tools: {self._no_tools}.",
@@ -109,7 +92,7 @@ class LocalChat:
         )
         return text
 
-    def _prompt_ids(self, request: ChatRequest) -> NDArray[np.int32]:
+    def _prompt_ids(self, request: Request) -> NDArray[np.int32]:
         messages: Sequence[ChatMessage] = plain_messages(request.messages)
         if not self._template:
             return self._encoder.query(_as_prompt(messages), (), labels=False)[0].prompt
@@ -124,7 +107,7 @@ class LocalChat:
         except (TemplateError, TypeError, ValueError) as error:
             raise RequestFailed(f"the model's chat template failed: {error}.", "fix the messages.") from error
 
-    def _cap(self, request: ChatRequest, length: int) -> int:
+    def _cap(self, request: Request, length: int) -> int:
         """No more than the context window has room for."""
         window = self._limits.window
         room = window - length + 1 if self._limits.reply_in_window else window
@@ -132,7 +115,7 @@ class LocalChat:
             raise too_long(self._name, length, window)
         return int(min(request.max_tokens or self._default_cap, room))
 
-    def _reply(self, request: ChatRequest, length: int, tokens: list[int], truncated: bool) -> ChatReply:
+    def _reply(self, request: Request, length: int, tokens: list[int], truncated: bool) -> Reply:
         # Thinking and calls are marked by special tokens in some models, so those are removed last.
         whole = str(self._tokenizer.decode(tokens))
         thinking, text = split_thinking(whole)
@@ -159,10 +142,10 @@ class LocalChat:
         return reply
 
 
-def _as_prompt(messages: Sequence[ChatMessage]) -> Prompt:
+def _as_prompt(messages: Sequence[ChatMessage]) -> Request:
     """For a model with no chat template."""
     system = "\n\n".join(each["content"] for each in messages if each["role"] == "system")
     turns = [(each["role"], each["content"]) for each in messages if each["role"] != "system"]
     if not turns or turns[-1][0] != "user":
         raise RequestFailed("the last message is not the user's.", "use a model with a chat template.")
-    return Prompt(turns[-1][1], system, history=tuple(turns[:-1]) or None)
+    return Request.of(turns[-1][1], system, history=tuple(turns[:-1]) or None)

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from anyorder.errors import ModelError, option
 from anyorder.models.cache.keys import LOCAL_VALUES_VERSION, fingerprint
-from anyorder.models.chat import ChatReply, ChatRequest, OnReply
 from anyorder.models.local import hardware
 from anyorder.models.local.chat import LocalChat
 from anyorder.models.local.checkpoint import (
@@ -32,25 +31,15 @@ from anyorder.models.local.engine.routes import Route, choose_routes, share_out
 from anyorder.models.local.engine.scoring import Scored, score_causal, score_encoder_decoder
 from anyorder.models.local.engine.trie import Query
 from anyorder.models.local.token_counter import LocalTokenCounter
-from anyorder.models.protocol import (
-    Generated,
-    Model,
-    ModelInfo,
-    OnGenerated,
-    OnScores,
-    Prompt,
-    PromptError,
-    SamplingParams,
-    Scores,
-    prefix_key,
-    too_long,
-)
-from anyorder.models.spec import ModelSpec
+from anyorder.models.protocol import ModelInfo, PromptError, too_long
+from anyorder.models.reply import OnReply, written_at_once
+from anyorder.models.request import Request
+from anyorder.models.spec import LOCAL_MAX_TOKENS, ModelSpec
 from anyorder.models.spelling import to_scores
 
 KEPT_BYTES = 768 * 2**20
 _PROBE_TEXT = "Seven grey herons stood in the cold river, and one of them caught a fish before dawn."
-_INT8_PROBE = Prompt(
+_INT8_PROBE = Request.of(
     f"{_PROBE_TEXT}\n\nWhich animal was caught?\nA. a heron\nB. a fish\nC. an otter\nD. a frog",
     system="Choose the best option. Reply with its letter only.",
 )
@@ -104,56 +93,41 @@ class LocalModel:
         """Whether loading the same name now would give these weights."""
         return revision_of(self.info.name) == self.info.revision
 
-    def fresh(self) -> Model:
+    def fresh(self) -> None:
         with self._lock:
             for route in self._routes:
                 if isinstance(route.engine, Packed):
                     route.engine.kept.clear()
-        return self
 
-    def label_logprobs(
-        self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        return self._ask(prompts, labels, on_scores, labels=True)
-
-    def continuation_logprobs(
-        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        return self._ask(prompts, texts, on_scores, labels=False)
-
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         with self._lock:
-            return self._token_counter.count_tokens(prompts)
+            return self._token_counter.count_tokens(requests)
 
-    def generate(
-        self,
-        prompts: Sequence[Prompt],
-        params: Sequence[SamplingParams],
-        on_generated: OnGenerated | None = None,
-    ) -> list[Generated]:
-        results: dict[int, Generated] = {}
+    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
         with self._running():
-            # With nothing to score, any one token makes the trie read the prompt's last logits.
-            expected = [[sampling.expected or "."] for sampling in params]
-            caps = [sampling.max_tokens for sampling in params]
-            asked = self._queries(prompts, expected, caps, labels=False)
-            jobs = [generation.Job(query, cap) for (query, _), cap in zip(asked, caps, strict=True)]
-            for index, tokens, logprob in generation.generate(self._runner, self._routes, jobs, self._ends):
-                kept = list(itertools.takewhile(lambda token: token not in self._ends, tokens))
-                results[index] = Generated(
-                    self.encoder.text(kept),
-                    truncated=len(kept) == len(tokens),
-                    tokens=len(jobs[index].query.prompt),
-                    logprob=logprob if params[index].expected else None,
-                    output_tokens=len(kept),
-                )
-                if on_generated:
-                    on_generated(index, results[index])
-        return [results[index] for index in range(len(prompts))]
+            if requests[0].kind == "chat":
+                self._chat.chat(requests, self._write, on_reply)
+            elif requests[0].kind == "at_once":
+                self._generate(requests, on_reply)
+            else:
+                self._read(requests, on_reply)
 
-    def chat(self, requests: Sequence[ChatRequest], on_reply: OnReply | None = None) -> list[ChatReply]:
-        with self._running():
-            return self._chat.chat(requests, self._write, on_reply)
+    def _generate(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+        # With nothing to score, any one token makes the trie read the prompt's last logits.
+        expected = [[request.expected or "."] for request in requests]
+        caps = [request.max_tokens or LOCAL_MAX_TOKENS for request in requests]
+        asked = self._queries(requests, expected, caps, labels=False)
+        jobs = [generation.Job(query, cap) for (query, _), cap in zip(asked, caps, strict=True)]
+        for index, tokens, logprob in generation.generate(self._runner, self._routes, jobs, self._ends):
+            kept = list(itertools.takewhile(lambda token: token not in self._ends, tokens))
+            reply = written_at_once(
+                self.encoder.text(kept),
+                truncated=len(kept) == len(tokens),
+                input_tokens=len(jobs[index].query.prompt),
+                output_tokens=len(kept),
+                logprobs=(logprob,) if requests[index].expected else (),
+            )
+            on_reply(index, reply)
 
     def _write(
         self, prompts: Sequence[tuple[NDArray[np.int32], int]], done: Callable[[int, list[int], bool], None]
@@ -177,31 +151,20 @@ class LocalModel:
                 f"try {option('dtype', 'bfloat16')}, a smaller model or shorter rows.",
             ) from error
 
-    def _ask(
-        self,
-        prompts: Sequence[Prompt],
-        texts: Sequence[Sequence[str]],
-        on_scores: OnScores | None,
-        *,
-        labels: bool,
-    ) -> list[Scores]:
-        results: dict[int, Scores] = {}
-        with self._running():
-            asked = self._queries(prompts, texts, [0] * len(prompts), labels=labels)
-            with closing(self._score([query for query, _ in asked])) as scored:
-                for index, values in scored:
-                    query, spellings = asked[index]
-                    if any(map(math.isnan, values)):
-                        fix = f"use {option('dtype', 'float32')}."
-                        raise PromptError("the model's logits are NaN.", fix).at(index)
-                    results[index] = to_scores(query.continuations, values, spellings, len(query.prompt))
-                    if on_scores:
-                        on_scores(index, results[index])
-        return [results[index] for index in range(len(prompts))]
+    def _read(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+        texts = [request.labels or request.continuations for request in requests]
+        asked = self._queries(requests, texts, [0] * len(requests), labels=bool(requests[0].labels))
+        with closing(self._score([query for query, _ in asked])) as scored:
+            for index, values in scored:
+                query, spellings = asked[index]
+                if any(map(math.isnan, values)):
+                    fix = f"use {option('dtype', 'float32')}."
+                    raise PromptError("the model's logits are NaN.", fix).at(index)
+                on_reply(index, to_scores(query.continuations, values, spellings, len(query.prompt)))
 
     def _queries(
         self,
-        prompts: Sequence[Prompt],
+        prompts: Sequence[Request],
         texts: Sequence[Sequence[str]],
         replies: Sequence[int],
         *,
@@ -210,7 +173,7 @@ class LocalModel:
         """Each must fit the context window, with a reply of so many tokens."""
         window = self.limits.window
         for index, prompt in enumerate(prompts):
-            if self.encoder.overflows(prefix_key(prompt) + max(texts[index], key=len), window):
+            if self.encoder.overflows(prompt.text + max(texts[index], key=len), window):
                 raise too_long(self.info.name, None, window).at(index)
         asked = list(self.encoder.queries(prompts, texts, labels=labels))
         for index, (query, _) in enumerate(asked):

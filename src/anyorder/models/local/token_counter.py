@@ -5,7 +5,8 @@ from typing import Any
 
 from anyorder.models.local.checkpoint import load_outline, quiet
 from anyorder.models.local.tokens import Encoder
-from anyorder.models.protocol import Limits, Prompt
+from anyorder.models.protocol import Limits
+from anyorder.models.request import Request
 
 
 def _context_window(config: Any, tokenizer: Any) -> float:
@@ -22,8 +23,8 @@ class LocalTokenCounter:
         self.encoder = Encoder(tokenizer, encoder_decoder=config.is_encoder_decoder)
         self.limits = Limits(_context_window(config, tokenizer), not config.is_encoder_decoder)
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        queries = self.encoder.queries(prompts, [()] * len(prompts), labels=False)
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        queries = self.encoder.queries(requests, [()] * len(requests), labels=False)
         return [len(query.prompt) for query, _ in queries]
 
 

@@ -17,7 +17,8 @@ from anyorder.errors import ModelError, brief
 from anyorder.models import spelling
 from anyorder.models.blind_reads import unseen_text
 from anyorder.models.local.engine.trie import Query
-from anyorder.models.protocol import Prompt, PromptError, prefix_key
+from anyorder.models.protocol import PromptError
+from anyorder.models.request import Request
 from anyorder.models.spelling import Tokens
 
 _TAIL = 32  # characters of context that settle how a label is split into tokens
@@ -38,11 +39,11 @@ def _opened(turns: Turns) -> Turns:
     return turns if turns[0][0] == "user" else [("user", ""), *turns]
 
 
-def _batches(prompts: Sequence[Prompt]) -> Iterator[Sequence[Prompt]]:
+def _batches(prompts: Sequence[Request]) -> Iterator[Sequence[Request]]:
     """Bounded, since tokenising takes a hundred times a text's size."""
     start = size = 0
     for end, prompt in enumerate(prompts, start=1):
-        size += len(prefix_key(prompt))
+        size += len(prompt.text)
         if size >= _BATCH_CHARACTERS or end == len(prompts):
             yield prompts[start:end]
             start, size = end, 0
@@ -121,7 +122,7 @@ class Encoder:
             return False
         return "a planted instruction" in text
 
-    def _chat(self, prompt: Prompt, hide: Callable[[str], str]) -> tuple[str, Turns]:
+    def _chat(self, prompt: Request, hide: Callable[[str], str]) -> tuple[str, Turns]:
         """The system message and the turns, as this model can take them."""
         system = hide(prompt.system)
         turns = [(role, hide(said)) for role, said in (*(prompt.history or ()), ("user", prompt.user))]
@@ -130,7 +131,7 @@ class Encoder:
         (_, first), *rest = _opened(turns)
         return "", [("user", f"{system}\n\n{first}"), *rest]
 
-    def _render_plain(self, prompt: Prompt, hide: Callable[[str], str]) -> str:
+    def _render_plain(self, prompt: Request, hide: Callable[[str], str]) -> str:
         """For a model with no chat template."""
         if prompt.history is None:
             _, [(_, said)] = self._chat(prompt, hide)
@@ -139,7 +140,7 @@ class Encoder:
         lines += [f"{role.title()}: {hide(said)}" for role, said in (*prompt.history, ("user", prompt.user))]
         return "\n".join([*lines, f"Assistant:{prompt.prefill}"])
 
-    def _render(self, prompts: Sequence[Prompt], hide: Callable[[str], str]) -> list[str]:
+    def _render(self, prompts: Sequence[Request], hide: Callable[[str], str]) -> list[str]:
         if not self.chat_template:
             return [self._render_plain(prompt, hide) for prompt in prompts]
         chats = [self._chat(prompt, hide) for prompt in prompts]
@@ -159,16 +160,16 @@ class Encoder:
                 f"The model's chat template failed: {error}.", "fix `chat_template` in a copy of the model."
             ) from error
 
-    def _encode(self, prompts: Sequence[Prompt]) -> Iterator[tuple[str, list[int]]]:
+    def _encode(self, prompts: Sequence[Request]) -> Iterator[tuple[str, list[int]]]:
         """The text and ids of each. A prompt that quotes a special token is encoded on its own."""
-        quotes = [bool(self._to_hide.search(prefix_key(prompt))) for prompt in prompts]
+        quotes = [bool(self._to_hide.search(prompt.text)) for prompt in prompts]
         ordinary = [prompt for prompt, quoting in zip(prompts, quotes, strict=True) if not quoting]
         texts = self._render(ordinary, str) if ordinary else []
         encoded = zip(texts, self._ids_of_each(texts) if texts else [], strict=True)
         for prompt, quoting in zip(prompts, quotes, strict=True):
             yield self._encode_quoting(prompt) if quoting else next(encoded)
 
-    def _encode_quoting(self, prompt: Prompt) -> tuple[str, list[int]]:
+    def _encode_quoting(self, prompt: Request) -> tuple[str, list[int]]:
         return self.rendered(lambda hide: self._render([prompt], hide)[0])
 
     def rendered(self, render: Callable[[Callable[[str], str]], str]) -> tuple[str, list[int]]:
@@ -230,11 +231,11 @@ class Encoder:
         before = [] if ids[: len(self._before)] == self._before else self._before
         return np.array(before + ids + self._after, dtype=np.int32)
 
-    def query(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> tuple[Query, list[int]]:
+    def query(self, prompt: Request, texts: Sequence[str], *, labels: bool) -> tuple[Query, list[int]]:
         return next(self.queries([prompt], [texts], labels=labels))
 
     def queries(
-        self, prompts: Sequence[Prompt], texts: Iterable[Sequence[str]], *, labels: bool
+        self, prompts: Sequence[Request], texts: Iterable[Sequence[str]], *, labels: bool
     ) -> Iterator[tuple[Query, list[int]]]:
         """For each prompt, a query for every spelling of its texts, and how many spellings each text has."""
         encoded = itertools.chain.from_iterable(map(self._encode, _batches(prompts)))

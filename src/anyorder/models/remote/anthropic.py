@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from anyorder.models.cache.identity import Signature
-from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Limits
 from anyorder.models.remote.dialect import ChatClient, Completion, Dialect
 from anyorder.models.remote.openai import PROBE
 from anyorder.models.remote.top_tokens import TopTokensModel
+from anyorder.models.reply import Reply
+from anyorder.models.request import Request
 
 _API_VERSION = "2023-06-01"  # the later one refuses a temperature from every model
 
@@ -32,10 +33,10 @@ class Anthropic(TopTokensModel):
         self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
         return {}
 
-    def _answer_at_once(self, request: ChatRequest, *, logprobs: bool) -> Completion:
+    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
         if "thinking" in (self._spec.extra_body or {}):  # whose budget would not fit under a tight cap
             request = replace(request, max_tokens=self._spec.max_tokens)
         return self._client.complete(request)
 
-    def _reply(self, request: ChatRequest) -> ChatReply:
+    def _reply(self, request: Request) -> Reply:
         return self._client.complete(request).reply

@@ -4,44 +4,31 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from anyorder.models.cache.identity import Signature
 from anyorder.models.cache.keys import REMOTE_VALUES_VERSION, fingerprint, request_settings
 from anyorder.models.cache.server_identity import ServerIdentity
-from anyorder.models.chat import (
-    ChatReply,
-    ChatRequest,
-    NoLogprobs,
-    OnReply,
-    failed_reply,
-    prefix_order_of,
-    text_of,
-)
 from anyorder.models.concurrency import run_concurrently
+from anyorder.models.messages import text_of
 from anyorder.models.protocol import (
     GENERATED,
-    Generated,
     Limits,
     ModelInfo,
-    OnGenerated,
-    OnScores,
-    Prompt,
+    NoLogprobs,
     PromptError,
     RequestFailed,
-    SamplingParams,
-    Scores,
     check_scoring,
-    prefix_order,
 )
 from anyorder.models.remote.transport import Transport, bearer
+from anyorder.models.reply import OnReply, Reply, failed_reply, written_at_once
+from anyorder.models.request import Request, prefix_order
 from anyorder.models.spec import ModelSpec
 
-T = TypeVar("T", Scores, Generated, ChatReply, int)
 ABSENT = -9999.0  # what servers write for a log-probability that they do not know
 
 
-def check_whole(request: ChatRequest, reply: ChatReply) -> ChatReply:
+def check_whole(request: Request, reply: Reply) -> Reply:
     """No tokenizer packs two words into a token on average, so fewer than that were cut."""
     words = sum(len(text_of(message.get("content")).split()) for message in request.messages)
     if 0 < reply.input_tokens < words / 2:
@@ -54,12 +41,6 @@ def check_whole(request: ChatRequest, reply: ChatReply) -> ChatReply:
 
 def as_signature(logprobs: Iterable[tuple[object, float]]) -> Signature:
     return {str(token): math.exp(value) for token, value in logprobs}
-
-
-def failed_scores(count: int, reply: ChatReply) -> Scores:
-    """For `count` labels, of which the server gave none."""
-    flat = (-math.log(count),) * count
-    return Scores(flat, reply.input_tokens, (), tuple(range(count)), reply.failure, reply.detail)
 
 
 class RemoteModel(ABC):
@@ -107,94 +88,64 @@ class RemoteModel(ABC):
     def _probe(self, attempt: int) -> Signature: ...
 
     @abstractmethod
-    def _score(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> Scores: ...
+    def _score(self, request: Request) -> Reply: ...
 
     @abstractmethod
-    def _generate(self, prompt: Prompt, sampling: SamplingParams) -> Generated: ...
+    def _generate(self, request: Request) -> Reply: ...
 
     @abstractmethod
-    def _reply(self, request: ChatRequest) -> ChatReply: ...
+    def _reply(self, request: Request) -> Reply: ...
 
     @abstractmethod
-    def _count(self, prompt: Prompt) -> int: ...
+    def _count(self, prompt: Request) -> int: ...
 
     def _no_logprobs(self, how: str = "gives no log-probabilities") -> NoLogprobs:
         self.capabilities = replace(self.capabilities, logprobs=False)
         return NoLogprobs(f"{self._spec.name} {how}.", "read the text that it writes, or use another model.")
 
-    def fresh(self) -> Any:
-        return self
+    def fresh(self) -> None:  # noqa: B027
+        """What the server remembers is out of reach."""
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return self._each(prefix_order(prompts), lambda k: self._count(prompts[k]), None)
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        counts = [0] * len(requests)
 
-    def measure(self, prompts: Sequence[Prompt], on_generated: OnGenerated) -> None:
+        def note(index: int, reply: Reply) -> None:
+            counts[index] = reply.input_tokens
+
+        self._each(requests, self._measured, note)
+        return counts
+
+    def measure(self, requests: Sequence[Request], on_reply: OnReply) -> None:
         """`count_tokens` in the form that the cache keeps, for where each count is paid for."""
-        self._each(
-            prefix_order(prompts), lambda k: Generated("", True, self._count(prompts[k])), on_generated
-        )
+        self._each(requests, self._measured, on_reply)
 
-    def label_logprobs(
-        self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        def read(k: int) -> Scores:
-            if not self.capabilities.logprobs:
-                raise self._no_logprobs()
-            try:
-                return self._score(prompts[k], labels[k], labels=True)
-            except RequestFailed as error:
-                return failed_scores(len(labels[k]), failed_reply(error))
+    def _measured(self, request: Request) -> Reply:
+        return written_at_once("", truncated=True, input_tokens=self._count(request))
 
-        return self._each(prefix_order(prompts), read, on_scores)
+    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+        def count(index: int, reply: Reply) -> None:
+            self.tokens_computed += reply.input_tokens
+            on_reply(index, reply)
 
-    def continuation_logprobs(
-        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        check_scoring(self, "score a text")
-        return self._each(
-            prefix_order(prompts), lambda k: self._score(prompts[k], texts[k], labels=False), on_scores
-        )
+        self._each(requests, self._answer, count)
 
-    def generate(
-        self,
-        prompts: Sequence[Prompt],
-        params: Sequence[SamplingParams],
-        on_generated: OnGenerated | None = None,
-    ) -> list[Generated]:
-        def write(k: int) -> Generated:
-            try:
-                return self._generate(prompts[k], params[k])
-            except RequestFailed as error:
-                return Generated("", False, 0, None, error.failure, error.cause)
+    def _answer(self, request: Request) -> Reply:
+        if request.labels and not self.capabilities.logprobs:
+            raise self._no_logprobs()
+        if request.continuations:
+            check_scoring(self, "score a text")
+        try:
+            if request.kind == "chat":
+                return self._reply(request)
+            return self._generate(request) if request.kind == "at_once" else self._score(request)
+        except (RequestFailed, PromptError) as error:
+            if isinstance(error, PromptError) and request.kind != "chat":
+                raise
+            return failed_reply(error)
 
-        return self._each(prefix_order(prompts), write, on_generated)
-
-    def chat(self, requests: Sequence[ChatRequest], on_reply: OnReply | None = None) -> list[ChatReply]:
-        def reply(k: int) -> ChatReply:
-            try:
-                return self._reply(requests[k])
-            except (RequestFailed, PromptError) as error:
-                return failed_reply(error)
-
-        return self._each(prefix_order_of(requests), reply, on_reply)
-
-    def _each(
-        self, order: Sequence[int], ask: Callable[[int], T], on_done: Callable[[int, T], None] | None
-    ) -> list[T]:
-        results: dict[int, T] = {}
-
-        def done(index: int, result: T) -> None:
-            results[index] = result
-            if not isinstance(result, int):
-                self.tokens_computed += (
-                    result.input_tokens if isinstance(result, ChatReply) else result.tokens
-                )
-            if on_done:
-                on_done(index, result)
-
-        def parsed(index: int) -> T:
+    def _each(self, requests: Sequence[Request], ask: Callable[[Request], Reply], on_reply: OnReply) -> None:
+        def parsed(index: int) -> Reply:
             with self._http.parsing():
-                return ask(index)
+                return ask(requests[index])
 
-        run_concurrently(order, parsed, done, concurrency=self.concurrency)
-        return [results[index] for index in range(len(order))]
+        run_concurrently(prefix_order(requests), parsed, on_reply, concurrency=self.concurrency)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from anyorder.errors import ModelError, option
-from anyorder.models.chat import ChatReply, ChatRequest, make_reply
 from anyorder.models.messages import rewriting, with_system_in_user_turn
 from anyorder.models.protocol import PromptError, Refused
 from anyorder.models.remote.faults import NotFound
 from anyorder.models.remote.formats import anthropic, completions, responses
 from anyorder.models.remote.transport import Transport
+from anyorder.models.reply import Reply, make_reply
+from anyorder.models.request import Request
 from anyorder.models.spec import DEFAULT_MAX_TOKENS, ModelSpec
 
 TOP_LOGPROBS = 20
@@ -44,7 +45,7 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Completion:
-    reply: ChatReply
+    reply: Reply
     top_tokens: Sequence[tuple[str, float]] = ()  # for the first token
     raw: Mapping[str, Any] = field(default_factory=dict)
 
@@ -56,7 +57,7 @@ class ChatClient:
         self._http, self._spec, self._prefix = http, spec, prefix
         self.dialect, self.model_name = dialect, spec.served_name
 
-    def complete(self, request: ChatRequest, *, logprobs: bool = False) -> Completion:
+    def complete(self, request: Request, *, logprobs: bool = False) -> Completion:
         """A change is kept only once the server has accepted it, so one odd request teaches nothing."""
         dialect = known = self.dialect
         while True:
@@ -72,7 +73,7 @@ class ChatClient:
                     self.dialect = dialect
                 return completion
 
-    def send(self, request: ChatRequest, dialect: Dialect, *, logprobs: bool = False) -> Completion:
+    def send(self, request: Request, dialect: Dialect, *, logprobs: bool = False) -> Completion:
         api = "responses" if request.tools and dialect.tools_need_responses else dialect.api
         route, wire = _APIS[api]
         with rewriting():
@@ -104,7 +105,7 @@ class ChatClient:
     def _adapt(
         self,
         dialect: Dialect,
-        request: ChatRequest,
+        request: Request,
         error: Refused | NotFound | PromptError,
         *,
         logprobs: bool,

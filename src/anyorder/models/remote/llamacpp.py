@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 from anyorder.errors import ModelError
 from anyorder.models.cache.identity import Signature
-from anyorder.models.chat import messages_of
-from anyorder.models.protocol import Limits, Prompt, PromptError
+from anyorder.models.protocol import Limits, PromptError
 from anyorder.models.remote.base import as_signature
 from anyorder.models.remote.tokenised import NO_THINKING, SIGNATURE_TEXT, TokenisedModel
+from anyorder.models.request import Request
 from anyorder.models.spelling import Tokens
 
 _LISTED = 256
@@ -50,8 +50,8 @@ class LlamaCpp(TokenisedModel):
     def _call(self, route: str, **body: Any) -> Any:
         return self._http.call(route, {"model": self._name, **body})
 
-    def _prompt_ids(self, prompt: Prompt) -> list[int]:
-        text = self._call("/apply-template", messages=messages_of(prompt), **NO_THINKING)["prompt"]
+    def _prompt_ids(self, prompt: Request) -> list[int]:
+        text = self._call("/apply-template", messages=prompt.messages, **NO_THINKING)["prompt"]
         return list(self._call("/tokenize", content=text + prompt.prefill, add_special=True)["tokens"])
 
     def _ids(self, text: str) -> list[int]:

@@ -6,13 +6,14 @@ from typing import Any
 
 from anyorder.errors import ModelError
 from anyorder.models.cache.identity import Signature
-from anyorder.models.chat import ChatReply, ChatRequest, make_reply, tool_calls_of
-from anyorder.models.messages import plain_messages, rewriting
+from anyorder.models.messages import plain_messages, rewriting, tool_calls_of
 from anyorder.models.protocol import Limits, ModelChanged
 from anyorder.models.remote.base import check_whole
 from anyorder.models.remote.dialect import TOP_LOGPROBS, Completion
 from anyorder.models.remote.formats.tokens import token_counts
 from anyorder.models.remote.top_tokens import TopTokensModel
+from anyorder.models.reply import Reply, make_reply
+from anyorder.models.request import Request
 from anyorder.models.spec import DEFAULT_MAX_TOKENS
 
 _OLDEST = (0, 12, 11)  # with log-probabilities. An older one may also ignore `truncate`.
@@ -58,7 +59,7 @@ class Ollama(TopTokensModel):
             f"run `ollama pull {self._spec.served_name}`.",
         )
 
-    def _send(self, request: ChatRequest, **fields: Any) -> Completion:
+    def _send(self, request: Request, **fields: Any) -> Completion:
         with rewriting():
             messages = plain_messages(request.messages)
         body = {
@@ -77,9 +78,9 @@ class Ollama(TopTokensModel):
         completion: Completion = self._http.infer("/api/chat", body, _read)
         return completion
 
-    def _answer_at_once(self, request: ChatRequest, *, logprobs: bool) -> Completion:
+    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
         asked = {"logprobs": True, "top_logprobs": TOP_LOGPROBS} if logprobs else {}
         return self._send(request, think=False, **asked)
 
-    def _reply(self, request: ChatRequest) -> ChatReply:
+    def _reply(self, request: Request) -> Reply:
         return check_whole(request, self._send(request).reply)

@@ -8,7 +8,6 @@ from typing import Any
 from anyorder.errors import ModelError, option
 from anyorder.models.cache.identity import Signature
 from anyorder.models.cache.keys import fingerprint, request_settings
-from anyorder.models.chat import ChatReply, ChatRequest
 from anyorder.models.protocol import Limits, Refused
 from anyorder.models.remote.base import as_signature, check_whole
 from anyorder.models.remote.dialect import (
@@ -20,9 +19,11 @@ from anyorder.models.remote.dialect import (
     TemperatureRefused,
 )
 from anyorder.models.remote.top_tokens import TopTokensModel, usable_top
+from anyorder.models.reply import Reply
+from anyorder.models.request import Request
 
-PROBE = ChatRequest([{"role": "user", "content": "Reply with A."}], max_tokens=LEAST_CAP)
-_NEIGHBOUR = ChatRequest([{"role": "user", "content": "Reply with B."}], max_tokens=LEAST_CAP)
+PROBE = Request([{"role": "user", "content": "Reply with A."}], max_tokens=LEAST_CAP)
+_NEIGHBOUR = Request([{"role": "user", "content": "Reply with B."}], max_tokens=LEAST_CAP)
 _NO_THINKING = {"reasoning_effort": "none"}
 
 
@@ -125,8 +126,8 @@ class OpenAI(TopTokensModel):
                 return completion
         return client.complete(replace(PROBE, max_tokens=self._spec.max_tokens), logprobs=logprobs)
 
-    def _answer_at_once(self, request: ChatRequest, *, logprobs: bool) -> Completion:
+    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
         return self._direct.complete(request, logprobs=logprobs)
 
-    def _reply(self, request: ChatRequest) -> ChatReply:
+    def _reply(self, request: Request) -> Reply:
         return check_whole(request, self._chat.complete(request).reply)

@@ -10,10 +10,12 @@ from functools import lru_cache
 from anyorder.errors import brief
 from anyorder.models import spelling
 from anyorder.models.cache.identity import Signature
-from anyorder.models.chat import ChatReply, ChatRequest
-from anyorder.models.protocol import Generated, Prompt, PromptError, SamplingParams, Scores, too_long
+from anyorder.models.protocol import PromptError, too_long
 from anyorder.models.remote.base import RemoteModel
 from anyorder.models.remote.dialect import ChatClient, Dialect
+from anyorder.models.reply import Reply, written_at_once
+from anyorder.models.request import Request
+from anyorder.models.spec import LOCAL_MAX_TOKENS
 from anyorder.models.spelling import Tokens
 
 NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}
@@ -33,7 +35,7 @@ class TokenisedModel(RemoteModel):
         return signature
 
     @abstractmethod
-    def _prompt_ids(self, prompt: Prompt) -> list[int]: ...
+    def _prompt_ids(self, prompt: Request) -> list[int]: ...
 
     @abstractmethod
     def _ids(self, text: str) -> list[int]: ...
@@ -78,7 +80,7 @@ class TokenisedModel(RemoteModel):
         if length > self.limits.window:
             raise too_long(self._spec.name, length, self.limits.window)
 
-    def _scores(self, ids: list[int], texts: Sequence[str], *, labels: bool) -> Scores:
+    def _scores(self, ids: list[int], texts: Sequence[str], *, labels: bool) -> Reply:
         context = self._cached_text(tuple(ids[-_TAIL:]))
         spelled = [self._spelled(context, text, labels) for text in texts]
         continuations = [tokens for each in spelled for tokens in each]
@@ -91,20 +93,20 @@ class TokenisedModel(RemoteModel):
         scores = spelling.to_scores(kept, [scored[t][0] for t in kept], list(map(len, spelled)), len(ids))
         return replace(scores, missing=missing)
 
-    def _score(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> Scores:
-        return self._scores(self._prompt_ids(prompt), texts, labels=labels)
+    def _score(self, request: Request) -> Reply:
+        texts = request.labels or request.continuations
+        return self._scores(self._prompt_ids(request), texts, labels=bool(request.labels))
 
-    def _reply(self, request: ChatRequest) -> ChatReply:
+    def _reply(self, request: Request) -> Reply:
         return self._chat.complete(request).reply
 
-    def _count(self, prompt: Prompt) -> int:
+    def _count(self, prompt: Request) -> int:
         return len(self._prompt_ids(prompt))
 
-    def _generate(self, prompt: Prompt, sampling: SamplingParams) -> Generated:
-        ids = self._prompt_ids(prompt)
-        self._check_fits(len(ids) + sampling.max_tokens)
-        text, truncated = self._complete(ids, sampling.max_tokens)
-        scores = self._scores(ids, [sampling.expected], labels=False) if sampling.expected else None
-        return Generated(
-            text, truncated, len(ids), scores.logprobs[0] if scores and not scores.missing else None
-        )
+    def _generate(self, request: Request) -> Reply:
+        ids, cap = self._prompt_ids(request), request.max_tokens or LOCAL_MAX_TOKENS
+        self._check_fits(len(ids) + cap)
+        text, truncated = self._complete(ids, cap)
+        scores = self._scores(ids, [request.expected], labels=False) if request.expected else None
+        logprobs = scores.logprobs if scores and not scores.missing else ()
+        return written_at_once(text, truncated=truncated, input_tokens=len(ids), logprobs=logprobs)

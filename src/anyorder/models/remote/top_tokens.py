@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from anyorder.models.chat import ChatRequest, as_generated
-from anyorder.models.protocol import Generated, Prompt, PromptError, SamplingParams, Scores
-from anyorder.models.remote.base import ABSENT, RemoteModel, check_whole, failed_scores
+from anyorder.models.protocol import PromptError
+from anyorder.models.remote.base import ABSENT, RemoteModel, check_whole
 from anyorder.models.remote.dialect import Completion
+from anyorder.models.reply import Reply, cut_counts
+from anyorder.models.request import Request
 from anyorder.models.thinking import strip_thinking
 
 _ROUNDING = 1e-6  # of the sum of the listed probabilities
 
 
-def listed_scores(top: Sequence[tuple[str, float]], labels: Sequence[str], tokens: int) -> Scores:
+def listed_scores(top: Sequence[tuple[str, float]], labels: Sequence[str], tokens: int) -> Reply:
     """A label that is not listed is no likelier than the last that is, nor than all that is left."""
     rest = 1 - math.fsum(math.exp(value) for _, value in top)
     bound = min(*(value for _, value in top), math.log(max(rest, _ROUNDING)))
@@ -25,7 +26,8 @@ def listed_scores(top: Sequence[tuple[str, float]], labels: Sequence[str], token
     if known and bound >= max(known.values()):  # the server ranked that label above the rest: it is no tie
         bound -= math.log(2)
     missing = tuple(k for k in range(len(labels)) if k not in known)
-    return Scores(tuple(known.get(k, bound) for k in range(len(labels))), tokens, missing=missing)
+    logprobs = tuple(known.get(k, bound) for k in range(len(labels)))
+    return Reply(input_tokens=tokens, logprobs=logprobs, missing=missing)
 
 
 def usable_top(completion: Completion) -> list[tuple[str, float]]:
@@ -36,16 +38,16 @@ class TopTokensModel(RemoteModel):
     _thinks = False  # also when asked not to
 
     @abstractmethod
-    def _answer_at_once(self, request: ChatRequest, *, logprobs: bool) -> Completion:
+    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
         """With thinking turned off, where the model allows that."""
 
-    def _ask(self, prompt: Prompt, max_tokens: int | None, *, logprobs: bool = False) -> Completion:
-        request = replace(ChatRequest.from_prompt(prompt), max_tokens=max_tokens)
+    def _ask(self, prompt: Request, max_tokens: int | None, *, logprobs: bool = False) -> Completion:
+        request = replace(prompt.as_chat(), max_tokens=max_tokens)
         completion = self._answer_at_once(request, logprobs=logprobs)
         check_whole(request, completion.reply)
         return completion
 
-    def _count(self, prompt: Prompt) -> int:
+    def _count(self, prompt: Request) -> int:
         reply = self._ask(prompt, 1).reply
         # OpenAI may answer a cap that thinking used up with a 400, which counts no tokens.
         if not reply.input_tokens and reply.failure == "truncated" and not reply.text:
@@ -54,25 +56,25 @@ class TopTokensModel(RemoteModel):
             raise PromptError(reply.error().cause, reply.error().fix)
         return reply.input_tokens
 
-    def _score(self, prompt: Prompt, texts: Sequence[str], *, labels: bool) -> Scores:
-        completion = self._ask(prompt, 1, logprobs=True)
+    def _score(self, request: Request) -> Reply:
+        completion = self._ask(request, 1, logprobs=True)
         reply, top = completion.reply, usable_top(completion)
         if reply.failure not in (None, "truncated", "empty") or (reply.failure == "empty" and not top):
-            return failed_scores(len(texts), reply)
+            return reply
         if not top:
             raise self._no_logprobs("answered without log-probabilities")
         first = max(top, key=lambda entry: entry[1])[0]
         if reply.has_thought or strip_thinking(first) != first:
             raise self._no_logprobs("thinks first, so its first token is no answer")
-        return listed_scores(top, texts, reply.input_tokens)
+        return listed_scores(top, request.labels, reply.input_tokens)
 
-    def _generate(self, prompt: Prompt, sampling: SamplingParams) -> Generated:
+    def _generate(self, request: Request) -> Reply:
         """Thinking counts against the cap, so a model that is seen to think gets room for it on top."""
         if not self._thinks:
-            generated = as_generated(self._ask(prompt, sampling.max_tokens).reply)
+            generated = cut_counts(self._ask(request, request.max_tokens).reply)
             if generated.failure != "truncated":
                 return generated
             self._thinks = True
         room = self._spec.max_tokens
-        reply = self._ask(prompt, room and room + sampling.max_tokens).reply
-        return as_generated(reply)
+        reply = self._ask(request, room and room + (request.max_tokens or 0)).reply
+        return cut_counts(reply)

@@ -6,11 +6,11 @@ from typing import Any
 
 from anyorder.errors import ModelError
 from anyorder.models.cache.identity import Signature
-from anyorder.models.chat import messages_of
-from anyorder.models.protocol import Limits, Prompt
+from anyorder.models.protocol import Limits
 from anyorder.models.remote.base import ABSENT, as_signature
 from anyorder.models.remote.dialect import TOP_LOGPROBS
 from anyorder.models.remote.tokenised import NO_THINKING, SIGNATURE_TEXT, TokenisedModel
+from anyorder.models.request import Request
 from anyorder.models.spelling import Tokens
 
 _IDS_AT_ONCE = 256
@@ -27,7 +27,7 @@ class Vllm(TokenisedModel):
         self._name = self._spec.served_name
         self.limits = Limits(model.get("max_model_len") or math.inf)
         self.signature = self._probe(0)
-        return model.get("root"), None, self._http.call("/version"), self._prompt_ids(Prompt("a"))
+        return model.get("root"), None, self._http.call("/version"), self._prompt_ids(Request.of("a"))
 
     def _probe(self, attempt: int) -> Signature:
         return as_signature(self._top(self._ids(SIGNATURE_TEXT), None).items())
@@ -35,10 +35,10 @@ class Vllm(TokenisedModel):
     def _call(self, route: str, **body: Any) -> Any:
         return self._http.call(route, {"model": self._name, **body})
 
-    def _prompt_ids(self, prompt: Prompt) -> list[int]:
-        ids = self._call(
-            "/tokenize", messages=messages_of(prompt), add_generation_prompt=True, **NO_THINKING
-        )["tokens"]
+    def _prompt_ids(self, prompt: Request) -> list[int]:
+        ids = self._call("/tokenize", messages=prompt.messages, add_generation_prompt=True, **NO_THINKING)[
+            "tokens"
+        ]
         return [*ids, *(self._ids(prompt.prefill) if prompt.prefill else ())]
 
     def _ids(self, text: str) -> list[int]:

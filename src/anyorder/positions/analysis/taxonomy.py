@@ -9,8 +9,8 @@ from typing import Any
 from anyorder.errors import ModelError, option
 from anyorder.files import results
 from anyorder.formatting import counted
-from anyorder.models.chat import explain
 from anyorder.models.protocol import ModelInfo
+from anyorder.models.reply import explain
 from anyorder.models.usage import Usage
 from anyorder.positions.analysis import comparison, lengths, significance, summary
 from anyorder.positions.analysis.grids import GradedReply

@@ -9,7 +9,8 @@ import numpy as np
 
 from anyorder.errors import DataError, ModelError, brief, option
 from anyorder.formatting import counted
-from anyorder.models.protocol import Prompt, PromptError, TokenCounter
+from anyorder.models.protocol import PromptError, TokenCounter
+from anyorder.models.request import Request
 from anyorder.positions.examples import Example, RetrievedExample
 from anyorder.positions.tasks.prompts import prompt_for
 
@@ -38,7 +39,7 @@ class Supply:
             return self.first(max(self.example.distractors, positions - 1))
         return self.first(MAX_UNITS)
 
-    def prompt(self, filler: Sequence[str]) -> Prompt:
+    def prompt(self, filler: Sequence[str]) -> Request:
         """With the pieces at the end."""
         return prompt_for(self.example, [*filler, *self.example.pieces], self.template)
 
@@ -85,7 +86,7 @@ class Context:
         others = self.filler[: example.distractors] if self.is_whole else self.filler
         return _inserted(others, [(rank, piece) for rank, piece in ranked if rank is not None])
 
-    def prompt(self, units: Sequence[str], *, question_first: bool = False) -> Prompt:
+    def prompt(self, units: Sequence[str], *, question_first: bool = False) -> Request:
         return prompt_for(self.example, units, self.template, question_first=question_first)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike
-from anyorder.models.protocol import Prompt
+from anyorder.models.request import Request
 from anyorder.models.templates import check_placeholders, fields_in, fill, read_template, undoubled
 from anyorder.positions.examples import Example
 
@@ -49,10 +49,10 @@ def load_template(prompt: PathLike, encoding: str | None) -> str:
 
 def prompt_for(
     example: Example, units: Sequence[str], template: str | None = None, *, question_first: bool = False
-) -> Prompt:
+) -> Request:
     values = {"context": example.separator.join(units), "question": example.question}
     if template is None:
         top = f"{example.instruction}\n{example.question}" if question_first else example.instruction
-        return Prompt(f"{top}\n\n{values['context']}\n\n{example.question}".strip())
+        return Request.of(f"{top}\n\n{values['context']}\n\n{example.question}".strip())
     text = fill(template, lambda name: values[_PLACEHOLDERS[name]])
-    return Prompt((f"{example.question}\n\n{text}" if question_first else text).strip())
+    return Request.of((f"{example.question}\n\n{text}" if question_first else text).strip())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from anyorder.models.chat import text_of
+from anyorder.models.messages import text_of
 from anyorder.models.remote.formats.completions import finish_reason
 from anyorder.requests.restraints import is_bound_thinking
 from anyorder.requests.voting import Called, called

@@ -10,7 +10,7 @@ import httpx
 
 from anyorder.core.scheduler import Batch, Plan, Scheduler
 from anyorder.core.schedules import balanced_orders
-from anyorder.models.chat import text_of
+from anyorder.models.messages import text_of
 from anyorder.orders import Order
 from anyorder.requests import restraints
 from anyorder.requests.ordering import tool_name

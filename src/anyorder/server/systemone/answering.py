@@ -17,7 +17,9 @@ from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import Runner, SaidNotes, run_notes
 from anyorder.choices.scheduler import ReadCounts
 from anyorder.errors import AnyOrderError, DataError
-from anyorder.models.protocol import Model, Prompt, PromptError, Refused, Unavailable
+from anyorder.models.model import Model
+from anyorder.models.protocol import PromptError, Refused, Unavailable
+from anyorder.models.request import Request as ModelRequest
 from anyorder.reports.progress import Progress
 from anyorder.server.bodies import Rejected
 from anyorder.server.logs import own_words
@@ -104,7 +106,9 @@ class Answerer:
         if within(sizes):
             return
         if self._token_counter and within([size / _HOPELESS for size in sizes]):
-            frame, *counted = self._token_counter.count_tokens([Prompt(text) for text in ("", *texts)])
+            frame, *counted = self._token_counter.count_tokens(
+                [ModelRequest.of(text) for text in ("", *texts)]
+            )
             fits = within([count - frame for count in counted])
         else:
             fits = within([size / _BYTES_A_TOKEN for size in sizes])

@@ -6,18 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from anyorder.models.chat import (
-    ChatMessage,
-    ChatReply,
-    ChatRequest,
-    FinishReason,
-    ToolCall,
-    make_reply,
-    text_of,
-    tool_calls_of,
-)
-from anyorder.models.messages import arguments_of
+from anyorder.models.messages import arguments_of, text_of, tool_calls_of
 from anyorder.models.remote.formats.tokens import token_counts
+from anyorder.models.reply import FinishReason, Reply, ToolCall, make_reply
+from anyorder.models.request import ChatMessage, Request
 
 _STOP_REASONS: dict[str, FinishReason] = {
     "max_tokens": "length",
@@ -58,7 +50,7 @@ def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**kept, "input_schema": function.get("parameters") or {"type": "object", "properties": {}}}
 
 
-def request_body(request: ChatRequest) -> dict[str, Any]:
+def request_body(request: Request) -> dict[str, Any]:
     system, turns = [], list[dict[str, Any]]()
     for message in request.messages:
         role = "assistant" if message["role"] == "assistant" else "user"
@@ -83,7 +75,7 @@ def request_body(request: ChatRequest) -> dict[str, Any]:
     return body
 
 
-def read_reply(reply: Mapping[str, Any]) -> ChatReply:
+def read_reply(reply: Mapping[str, Any]) -> Reply:
     def blocks(kind: str) -> list[Any]:
         return [block for block in reply["content"] if block["type"] == kind]
 

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from anyorder.models.chat import ChatReply, ChatRequest, FinishReason, make_reply, text_of, tool_calls_of
+from anyorder.models.messages import text_of, tool_calls_of
 from anyorder.models.remote.formats.tokens import token_counts
+from anyorder.models.reply import FinishReason, Reply, make_reply
+from anyorder.models.request import Request
 
 # Gemini gives its own reasons, some with more words after them. Any other reason is a normal end.
 _FINISH_REASONS: dict[FinishReason, tuple[str, ...]] = {
@@ -15,7 +17,7 @@ _FINISH_REASONS: dict[FinishReason, tuple[str, ...]] = {
 }
 
 
-def request_body(request: ChatRequest) -> dict[str, Any]:
+def request_body(request: Request) -> dict[str, Any]:
     body: dict[str, Any] = {"messages": list(request.messages)}
     if request.tools:
         body["tools"] = list(request.tools)
@@ -28,7 +30,7 @@ def finish_reason(said: str) -> FinishReason:
     return next((ours for ours, theirs in _FINISH_REASONS.items() if said.lower().startswith(theirs)), "stop")
 
 
-def read_reply(reply: Mapping[str, Any]) -> ChatReply:
+def read_reply(reply: Mapping[str, Any]) -> Reply:
     choice = reply["choices"][0]
     said = str(choice.get("finish_reason") or "").lower()
     finish = finish_reason(said)

@@ -3,17 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from anyorder.models.chat import (
-    ChatMessage,
-    ChatReply,
-    ChatRequest,
-    FinishReason,
-    ToolCall,
-    make_reply,
-    text_of,
-    tool_calls_of,
-)
+from anyorder.models.messages import text_of, tool_calls_of
 from anyorder.models.remote.formats.tokens import token_counts
+from anyorder.models.reply import FinishReason, Reply, ToolCall, make_reply
+from anyorder.models.request import ChatMessage, Request
 
 _INCOMPLETE: dict[str, FinishReason] = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
@@ -46,7 +39,7 @@ def _flat(tool: Mapping[str, Any]) -> Mapping[str, Any]:
     return {"type": "function", "strict": False, "parameters": None, **tool["function"]}
 
 
-def request_body(request: ChatRequest) -> dict[str, Any]:
+def request_body(request: Request) -> dict[str, Any]:
     items = [item for message in request.messages for item in _items(message)]
     body: dict[str, Any] = {"input": items, "store": False}
     if request.tools:
@@ -59,7 +52,7 @@ def request_body(request: ChatRequest) -> dict[str, Any]:
     return body
 
 
-def read_reply(reply: Mapping[str, Any]) -> ChatReply:
+def read_reply(reply: Mapping[str, Any]) -> Reply:
     texts, thoughts, calls, refusal = list[str](), list[str](), [], None
     for item in reply["output"]:
         if item["type"] == "function_call":

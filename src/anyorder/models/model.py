@@ -1,35 +1,24 @@
 """A back end as its users get it: nothing is paid for twice, and a batch that only fails stops early."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from anyorder.errors import ModelError
 from anyorder.models.cache import entries
 from anyorder.models.cache.entries import EntryKind
 from anyorder.models.cache.identity import Identity
-from anyorder.models.cache.keys import REPLIES_VERSION, prompt_key, sampling_key
-from anyorder.models.cache.results import Done, ResultCache
+from anyorder.models.cache.keys import request_key
+from anyorder.models.cache.results import ResultCache
 from anyorder.models.cache.store import Store
-from anyorder.models.chat import ChatReply, ChatRequest, OnReply, explain
 from anyorder.models.concurrency import in_thread
-from anyorder.models.protocol import (
-    Capabilities,
-    Generated,
-    Limits,
-    ModelInfo,
-    OnGenerated,
-    OnScores,
-    Prompt,
-    PromptError,
-    SamplingParams,
-    Scores,
-    Unavailable,
-)
+from anyorder.models.protocol import Capabilities, Limits, ModelInfo, PromptError, Unavailable
+from anyorder.models.reply import OnReply, Reply
+from anyorder.models.request import Kind, Request
 from anyorder.models.usage import Meter, Usage
 
-T = TypeVar("T", Scores, Generated, ChatReply)
 _TRIAL = 16  # requests, spread over a large batch, that go first until the model has answered once
 _ERRORS_IN_A_ROW = 64
 _ORDERS_OF_A_ROW = 256  # at most, in one batch
@@ -37,7 +26,7 @@ _OF_THE_SERVER = ("rejected", "timeout", "error")
 _OF_THE_TEXT = ("refused", "filtered", "too_long")
 
 
-class CachedModel:
+class Model:
     """`fingerprint` is for a back end with no `identity` of its own. With neither, nothing is kept on disk.
 
     `reload` makes this model again, after pickling.
@@ -70,8 +59,8 @@ class CachedModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return self._reload, ()
 
-    def __copy__(self) -> "CachedModel":
-        twin = object.__new__(CachedModel)
+    def __copy__(self) -> "Model":
+        twin = object.__new__(Model)
         vars(twin).update(vars(self))
         return twin
 
@@ -99,80 +88,83 @@ class CachedModel:
     def tokens_computed(self) -> int:
         return int(self.backend.tokens_computed)
 
-    def fresh(self) -> "CachedModel":
+    def fresh(self) -> "Model":
+        """This model with nothing remembered: its next replies are really computed."""
         self.backend.fresh()
         uncached = copy.copy(self)
         uncached._results = ResultCache(self.identity, self._meter, on_disk=False)
         return uncached
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        """The length of each prompt as the model would see it, chat template included."""
         if self.limits.has_tokenizer:
-            return list(self.backend.count_tokens(prompts))
+            return list(self.backend.count_tokens(requests))
         # Only a reply tells a prompt's length.
-        keys = [(prompt_key(prompt), sampling_key(SamplingParams(1))) for prompt in prompts]
-        replies = self._ask(entries.TOKEN_COUNTS, keys, self.backend.measure, [prompts], None)
-        return [reply.tokens for reply in replies]
+        shortest = [replace(request, at_once=True, max_tokens=1, expected=None) for request in requests]
+        replies = self._send(entries.TOKEN_COUNTS, shortest, self.backend.measure, None)
+        return [reply.input_tokens for reply in replies]
 
-    def label_logprobs(
-        self, prompts: Sequence[Prompt], labels: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        keys = [(prompt_key(prompt), list(each)) for prompt, each in zip(prompts, labels, strict=True)]
-        return self._ask(entries.READS, keys, self.backend.label_logprobs, [prompts, labels], on_scores)
+    def send(self, requests: Sequence[Request], on_reply: OnReply | None = None) -> list[Reply]:
+        """A reply for each request. `on_reply` gets (index, reply) as each arrives, and may raise to stop.
 
-    def continuation_logprobs(
-        self, prompts: Sequence[Prompt], texts: Sequence[Sequence[str]], on_scores: OnScores | None = None
-    ) -> list[Scores]:
-        keys = [(prompt_key(prompt), list(each)) for prompt, each in zip(prompts, texts, strict=True)]
-        return self._ask(
-            entries.SCORES, keys, self.backend.continuation_logprobs, [prompts, texts], on_scores
-        )
+        One request that fails gives a reply with `failure`. What no request can survive raises `ModelError`:
+        a wrong key, a server that is down, `CallLimitReached`, or a batch in which everything fails.
+        A prompt that cannot be scored raises `PromptError`.
+        """
+        by_kind: dict[Kind, list[int]] = defaultdict(list)
+        for index, request in enumerate(requests):
+            by_kind[request.kind].append(index)
+        replies: dict[int, Reply] = {}
+        for kind, indices in by_kind.items():
 
-    def generate(
+            def finish(position: int, reply: Reply, indices: list[int] = indices) -> None:
+                replies[indices[position]] = reply
+                if on_reply:
+                    on_reply(indices[position], reply)
+
+            batch = [requests[index] for index in indices]
+            try:
+                self._send(self._entries(kind, batch), batch, self.backend.send, finish)
+            except PromptError as error:
+                raise error.at(indices[error.index]) from None
+        return [replies[index] for index in range(len(requests))]
+
+    async def asend(self, requests: Sequence[Request], on_reply: OnReply | None = None) -> list[Reply]:
+        """`send`, without blocking the event loop. Cancelling it stops the requests."""
+        return await in_thread(self.send, requests, on_reply)
+
+    def _entries(self, kind: Kind, requests: Sequence[Request]) -> EntryKind[Reply]:
+        if kind == "chat":
+            cap = self._max_tokens and max(each.max_tokens or self._max_tokens for each in requests)
+            return entries.replies(cap)
+        if kind == "at_once":
+            return entries.EXACT_GENERATIONS if self.limits.has_tokenizer else entries.SERVER_GENERATIONS
+        return entries.READS if kind == "labels" else entries.SCORES
+
+    def _as_sent(self, request: Request) -> Request:
+        if request.kind != "chat":
+            return request
+        return replace(request.as_chat(), max_tokens=request.max_tokens or self._max_tokens)
+
+    def _send(
         self,
-        prompts: Sequence[Prompt],
-        params: Sequence[SamplingParams],
-        on_generated: OnGenerated | None = None,
-    ) -> list[Generated]:
-        keys = [
-            (prompt_key(prompt), sampling_key(each)) for prompt, each in zip(prompts, params, strict=True)
-        ]
-        kind = entries.EXACT_GENERATIONS if self.limits.has_tokenizer else entries.SERVER_GENERATIONS
-        return self._ask(kind, keys, self.backend.generate, [prompts, params], on_generated)
-
-    def chat(self, requests: Sequence[ChatRequest], on_reply: OnReply | None = None) -> list[ChatReply]:
-        keys = [(REPLIES_VERSION, request.key) for request in requests]
-        cap = None
-        if self._max_tokens:
-            requests = [replace(each, max_tokens=each.max_tokens or self._max_tokens) for each in requests]
-            cap = max((each.max_tokens or 0 for each in requests), default=None)
-        return self._ask(entries.replies(cap), keys, self.backend.chat, [requests], on_reply)
-
-    async def achat(
-        self, requests: Sequence[ChatRequest], on_reply: OnReply | None = None
-    ) -> list[ChatReply]:
-        return await in_thread(self.chat, requests, on_reply)
-
-    def _ask(
-        self,
-        kind: EntryKind[T],
-        keys: Sequence[object],
-        method: Callable[..., object],
-        columns: Sequence[Sequence[Any]],
-        on_done: Done[T] | None,
-    ) -> list[T]:
-        """`columns` are the arguments of the back end's `method`, each with one item for each key."""
-        results: dict[int, T] = {}
+        kind: EntryKind[Reply],
+        requests: Sequence[Request],
+        send: Callable[[Sequence[Request], OnReply], object],
+        on_reply: OnReply | None,
+    ) -> list[Reply]:
+        results: dict[int, Reply] = {}
         errors_in_a_row = 0
 
-        def finish(index: int, result: T) -> None:
+        def finish(index: int, result: Reply) -> None:
             results[index] = result
             self._has_answered = self._has_answered or not result.failure
-            if on_done:
-                on_done(index, result)
+            if on_reply:
+                on_reply(index, result)
 
-        def compute(missed: list[int], save: Done[T]) -> None:
+        def compute(missed: list[int], save: OnReply) -> None:
             def run(positions: Sequence[int]) -> None:
-                def report(k: int, result: T) -> None:
+                def report(k: int, result: Reply) -> None:
                     nonlocal errors_in_a_row
                     save(positions[k], result)
                     errors_in_a_row = errors_in_a_row + 1 if result.failure in _OF_THE_SERVER else 0
@@ -180,7 +172,7 @@ class CachedModel:
                         raise self._stopped(Unavailable, f"{errors_in_a_row} requests in a row", result)
 
                 try:
-                    method(*([column[missed[k]] for k in positions] for column in columns), report)
+                    send([self._as_sent(requests[missed[k]]) for k in positions], report)
                 except PromptError as error:
                     raise error.at(positions[error.index]) from None
 
@@ -193,8 +185,8 @@ class CachedModel:
                     raise self._stopped(ModelError, f"all of its first {len(trial)} requests", first)
             run(sorted(set(range(len(missed))) - set(trial)))
 
-        self._results.fetch(kind, keys, compute, finish)
-        return [results[index] for index in range(len(keys))]
+        self._results.fetch(kind, list(map(request_key, requests)), compute, finish)
+        return [results[index] for index in range(len(requests))]
 
     def _trial(self, kind: EntryKind[Any], count: int) -> list[int]:
         """The positions to send first. They are far apart, so that one bad row cannot fail them all."""
@@ -204,6 +196,6 @@ class CachedModel:
             return []
         return [count * k // size for k in range(size)]
 
-    def _stopped(self, kind: type[ModelError], which: str, example: T) -> ModelError:
-        error = explain(example.failure or "error", example.detail)
+    def _stopped(self, kind: type[ModelError], which: str, example: Reply) -> ModelError:
+        error = example.error()
         return kind(f"{self.info.name} failed {which}, so the run was stopped: {error.cause}", error.fix)
