@@ -1,7 +1,8 @@
 """Intervals, paired differences and calibration measures. Every interval is 95%."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,7 @@ class Estimate:
     draws: Floats
     unseen: float = 0.0
     limits: Interval = (0.0, 1.0)
+    groups: int = 0  # that were resampled
 
     @property
     def interval(self) -> Interval:
@@ -43,7 +45,8 @@ class Estimate:
         return min(low, self.value), max(high, self.value)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.draws - other.draws, self.unseen, (-1.0, 1.0))
+        draws = self.draws - other.draws
+        return Estimate(self.value - other.value, draws, self.unseen, (-1.0, 1.0), self.groups)
 
 
 def saved(estimates: Mapping[str, Estimate], names: Iterable[str] | None = None) -> dict[str, Any]:
@@ -69,6 +72,76 @@ def resamples(rows: int, seed: int, *, cells: int = 0) -> Iterator[Floats]:
         lines = min(step, RESAMPLES - start)
         picks = generator.integers(rows, size=(lines, rows)) + rows * np.arange(lines)[:, None]
         yield np.bincount(picks.ravel(), minlength=lines * rows).reshape(lines, rows).astype(np.float64)
+
+
+class Clusters:
+    """Rows as evidence. Copies, which share a digest, count once, and a group is resampled whole.
+
+    Every estimate from one of these shares its resamples, so their differences are paired.
+    """
+
+    def __init__(self, digests: Sequence[bytes], groups: Sequence[str | None], *, seed: int) -> None:
+        self._seed = seed
+        copies = Counter(digests)
+        self.shares = np.array([1 / copies[digest] for digest in digests])
+        # A cluster goes by its least digest, so that the rows' order cannot move an interval.
+        least = {digest: digest for digest in digests}
+
+        def root(digest: bytes) -> bytes:
+            while least[digest] != digest:
+                digest = least[digest]
+            return digest
+
+        member: dict[str, bytes] = {}
+        for digest, group in zip(digests, groups, strict=True):
+            if group is not None:
+                low, high = sorted((root(digest), root(member.setdefault(group, digest))))
+                least[high] = low
+        numbers = {each: number for number, each in enumerate(sorted(set(map(root, least))))}
+        self.of_row = np.array([numbers[root(digest)] for digest in digests], dtype=np.intp)
+        self.size = len(numbers)
+
+    def count(self, rows: NDArray[np.bool_]) -> int:
+        """Of the clusters that hold one of these rows."""
+        return len(np.unique(self.of_row[rows]))
+
+    def weights(self, cells: int = 0) -> Iterator[Floats]:
+        """How often each cluster is drawn, a line for each resample, in blocks."""
+        return resamples(self.size, self._seed, cells=cells)
+
+    def estimate(self, value: float, draws: Floats, groups: int, limits: Interval | None = None) -> Estimate:
+        """A percentile interval is too narrow on few groups, so this widens it to about Student's t."""
+        if groups > 1:
+            widening = math.sqrt(groups / (groups - 1)) * (1 + (1.96**2 + 1) / (4 * (groups - 1)))
+            draws = value + widening * (draws - value)
+        if limits is None:
+            return Estimate(value, draws, groups=groups)
+        return Estimate(value, np.clip(draws, *limits), unseen_share(groups), limits, groups)
+
+    def means(self, columns: Sequence[Floats], limits: Interval | None = None) -> list[Estimate | None]:
+        """Of each column, whose values lie within `limits`. NaN is not measured, and all NaN gives None."""
+        known = [~np.isnan(each) for each in columns]
+        totals, counts = (
+            np.stack([np.bincount(self.of_row, self.shares * each) for each in lines], axis=1)
+            for lines in (np.nan_to_num(columns), known)
+        )
+        with np.errstate(invalid="ignore"):
+            values = (totals.sum(axis=0) / counts.sum(axis=0)).tolist()
+            draws = np.concatenate([lines @ totals / (lines @ counts) for lines in self.weights()])
+        return [
+            self.estimate(value, np.nan_to_num(drawn, nan=value), self.count(rows), limits)
+            if rows.any()
+            else None
+            for value, drawn, rows in zip(values, draws.T, known, strict=True)
+        ]
+
+    def rates(self, columns: Sequence[Floats]) -> list[Estimate | None]:
+        return self.means(columns, (0.0, 1.0))
+
+    def named(self, columns: Mapping[str, Floats], limits: Interval | None = None) -> dict[str, Estimate]:
+        """The means of those that were measured."""
+        means = self.means(list(columns.values()), limits)
+        return {name: each for name, each in zip(columns, means, strict=True) if each}
 
 
 def _resample(statistic: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, Floats]:

@@ -1,1 +1,1 @@
-"""Reorder, run, combine: the core that knows items and results, and nothing of questions or prompts."""
+"""Reorder, call, map back, then compare or combine. It knows nothing of questions, judges or tools."""

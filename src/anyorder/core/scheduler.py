@@ -28,6 +28,23 @@ Plan = Generator[list[Request[Row]], list[list[Result]], T]
 Batch = list[tuple[Row, Order]]
 
 
+def together(plans: Sequence[Plan[Row, Result, T]]) -> Plan[Row, Result, list[T]]:
+    """One plan that advances all of these, with the requests of each round merged."""
+    finished: dict[int, T] = {}
+    to_send: dict[int, Any] = dict.fromkeys(range(len(plans)))  # None starts a generator
+    while True:
+        waiting = {}
+        for index, results in to_send.items():
+            try:
+                waiting[index] = plans[index].send(results)
+            except StopIteration as stop:
+                finished[index] = stop.value
+        if not waiting:
+            return [finished[index] for index in range(len(plans))]
+        arrived = iter((yield [request for requests in waiting.values() for request in requests]))
+        to_send = {index: [next(arrived) for _ in requests] for index, requests in waiting.items()}
+
+
 class Scheduler(Generic[Row, Result]):
     """Remembers every result, so that later plans share them. Rows with one `key` are the same row.
 
@@ -54,10 +71,10 @@ class Scheduler(Generic[Row, Result]):
         self, plans: Sequence[Plan[Row, Result, T]], execute: Callable[[Batch[Row]], Sequence[Result]]
     ) -> list[T]:
         """What each plan returns. `execute` gives one result for each (row, order) of a batch."""
-        finished: dict[int, T] = {}
-        for batch, results in self._rounds(plans, finished):
+        finished: list[T] = []
+        for batch, results in self._rounds(together(plans), finished):
             results.extend(execute(batch))
-        return [finished[index] for index in range(len(plans))]
+        return finished
 
     async def arun(
         self,
@@ -65,29 +82,25 @@ class Scheduler(Generic[Row, Result]):
         execute: Callable[[Batch[Row]], Awaitable[Sequence[Result]]],
     ) -> list[T]:
         """`run`, with an async `execute`."""
-        finished: dict[int, T] = {}
-        for batch, results in self._rounds(plans, finished):
+        finished: list[T] = []
+        for batch, results in self._rounds(together(plans), finished):
             results.extend(await execute(batch))
-        return [finished[index] for index in range(len(plans))]
+        return finished
 
     def _rounds(
-        self, plans: Sequence[Plan[Row, Result, T]], finished: dict[int, T]
+        self, plan: Plan[Row, Result, list[T]], finished: list[T]
     ) -> Iterator[tuple[Batch[Row], list[Result]]]:
         """Each round's batch, with a list for the driver to fill with its results."""
-        to_send: dict[int, Any] = dict.fromkeys(range(len(plans)))  # None starts a generator
-        while to_send:
-            waiting = {}
-            for index, results in to_send.items():
-                try:
-                    requests = plans[index].send(results)
-                except StopIteration as stop:
-                    finished[index] = stop.value
-                else:
-                    waiting[index] = [(self._results[self._key(each.row)], each) for each in requests]
+        results: Any = None
+        while True:
+            try:
+                asked = [(self._results[self._key(each.row)], each) for each in plan.send(results)]
+            except StopIteration as stop:
+                finished += stop.value
+                return
             missing = {
                 (id(known), order): (known, request.row, order)
-                for pairs in waiting.values()
-                for known, request in pairs
+                for known, request in asked
                 for order in request.orders
                 if order not in known
             }
@@ -96,7 +109,4 @@ class Scheduler(Generic[Row, Result]):
                 yield [(row, order) for _, row, order in missing.values()], arrived
                 for (known, _, order), result in zip(missing.values(), arrived, strict=True):
                     known[order] = result
-            to_send = {
-                index: [[known[order] for order in request.orders] for known, request in pairs]
-                for index, pairs in waiting.items()
-            }
+            results = [[known[order] for order in request.orders] for known, request in asked]

@@ -57,6 +57,16 @@ class Meter:
         with self._lock:
             self.usage += usage
 
+    @contextmanager
+    def capped(self, total: int | None) -> Iterator[None]:
+        """Meanwhile, it makes no more than `total` calls since it was loaded."""
+        own = self._max_calls
+        self._max_calls = min(filter(None, (own, total)), default=None)
+        try:
+            yield
+        finally:
+            self._max_calls = own
+
     def take_calls(self, wanted: int) -> int:
         """Counts as many of the wanted calls as the cap allows, and returns that number."""
         with self._lock:

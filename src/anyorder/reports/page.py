@@ -1,11 +1,14 @@
 """The shell that every HTML report shares. All text is escaped, and the page may load nothing."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from anyorder.masking import masked
+from anyorder.reports.blocks import Block
 
 
 def _shown(value: Any) -> Any:
@@ -25,3 +28,9 @@ def render(package: str, template: str, **values: Any) -> str:
     )
     environment.filters["zip"] = zip
     return environment.get_template(template).render(**values)
+
+
+def draw(template: str, title: str, blocks: Sequence[Block]) -> str:
+    """Blocks of one kind that follow each other are drawn as one run, so that charts stand side by side."""
+    runs = [(kind, list(run)) for kind, run in itertools.groupby(blocks, lambda block: type(block).__name__)]
+    return render("anyorder.reports", template, title=title, runs=runs)

@@ -1,0 +1,75 @@
+"""What the commands that run a study share: their flags, and how they end."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from anyorder.cli.flags import DryRun, ModelFlags
+from anyorder.cli.output import show_report
+from anyorder.core.options import Gate, RunOptions
+from anyorder.models.usage import Meter
+from anyorder.reports.progress import say
+
+if TYPE_CHECKING:
+    from anyorder.core.report import StudyReport
+    from anyorder.core.study import Study
+
+_OF_THE_MODEL = Parameter(parse=False)
+
+
+@Parameter(name="*", group="The study")
+@dataclass(frozen=True, kw_only=True)
+class StudyFlags(Gate, RunOptions):
+    max_calls: Annotated[int | None, _OF_THE_MODEL] = None
+    concurrency: Annotated[int, _OF_THE_MODEL] = RunOptions.concurrency
+    progress: Annotated[bool, Parameter(parse=False)] = True
+    out: Path | None = None
+    """A folder for the result as JSON, the rows or calls behind it, and report.html."""
+    json: bool = False
+    """Print the result as JSON, in place of the verdict and the tables."""
+    dry_run: DryRun = False
+
+    def __post_init__(self) -> None:
+        Gate.__post_init__(self)
+        RunOptions.__post_init__(self)
+
+    def options(self, model: ModelFlags) -> RunOptions:
+        given = {each.name: getattr(self, each.name) for each in fields(RunOptions)}
+        return RunOptions.of(given | {"max_calls": model.max_calls, "concurrency": model.concurrency})
+
+
+STUDY_DEFAULTS = StudyFlags()
+
+
+def check_answered(study: "Study[Any]") -> None:
+    from anyorder.core.report import total_failure
+
+    if error := total_failure(study):
+        raise error
+
+
+def exit_code(study: "Study[Any]", report: "StudyReport", flags: StudyFlags, model: ModelFlags) -> int:
+    """A study that its cap ended exits as a stopped run does, so that a script knows to run it again."""
+    from anyorder.core.gate import reasons_to_fail
+
+    if not study.complete:
+        raise Meter(report._data["model"], model.max_calls, resumable=not model.no_cache).limit_reached()
+    reasons = reasons_to_fail(flags, report._evidence)
+    for reason in reasons:
+        say(f"Failed: {reason}")
+    return 1 if reasons else 0
+
+
+def finish(
+    study: "Study[Any]",
+    report: "StudyReport",
+    flags: StudyFlags,
+    model: ModelFlags,
+    more_files: Mapping[str, Iterable[str]] | None = None,
+) -> int:
+    check_answered(study)
+    show_report(report, flags.out, json=flags.json, more_files=more_files)
+    return exit_code(study, report, flags, model)

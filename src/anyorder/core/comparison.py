@@ -1,0 +1,82 @@
+"""One output of one case: how far apart its calls are, across orders and across repeats."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from anyorder.core.cases import Observation, Trial
+from anyorder.core.outputs import Output, Pick, differing
+from anyorder.stats import Floats
+
+
+def _mean(values: Floats, weights: Floats) -> float:
+    """NaN where there is nothing to compare."""
+    return float((values * weights).sum() / weights.sum()) if weights.any() else np.nan
+
+
+class Comparison:
+    def __init__(
+        self, trial: Trial[Any], output: Output, calls: Sequence[Observation], *, against_given: bool = False
+    ) -> None:
+        self.trial, self._output, self._against_given = trial, output, against_given
+        self.asked = [each for each in calls if each.failure or output.key in each.outputs]
+        answered = [each for each in self.asked if not each.failure_of(output.key)]
+        self.answers = output.comparable(trial.case, answered)
+        self.values = [each.outputs[output.key] for each in self.answers]
+        self.distances = output.distances(trial.case, self.values) if self.values else np.zeros((0, 0))
+
+    def _across_orders(self, calls: Sequence[Observation]) -> Floats:
+        """The weight of each pair of calls in the flip rate."""
+        other_order = differing([each.order for each in calls])
+        if not self._against_given:
+            return other_order
+        drawn = Counter(self.trial.orders[1:])
+        is_given = [(each.order, each.repeat) == (self.trial.given, 0) for each in calls]
+        return other_order * np.outer(is_given, [drawn[each.order] * (each.repeat == 0) for each in calls])
+
+    @cached_property
+    def flips(self) -> float:
+        return _mean(self.distances, self._across_orders(self.answers))
+
+    @cached_property
+    def noise(self) -> float:
+        same_order = 1 - differing([each.order for each in self.answers])
+        return _mean(self.distances, same_order - np.eye(len(same_order)))
+
+    @cached_property
+    def independence(self) -> float:
+        """The share of the flip rate's pairs that came from different replies. Only those can be noisy."""
+        sources = differing([self._output.source(each) for each in self.answers])
+        return _mean(sources, self._across_orders(self.answers))
+
+    @cached_property
+    def unanswered(self) -> float:
+        """The share of the flip rate's pairs in which a failure or an abstention could hide a flip."""
+        key, missing = self._output.key, self._output.missing
+        gaps = np.array([1.0 if each.failure_of(key) else missing(each.outputs[key]) for each in self.asked])
+        return _mean(np.maximum.outer(gaps, gaps), self._across_orders(self.asked))
+
+    @property
+    def effect(self) -> float:
+        return float(np.nan_to_num(self.flips - np.nan_to_num(self.noise) * self.independence))
+
+    @cached_property
+    def independent(self) -> list[int]:
+        """The index of one answer for each source. If order does not matter, these are exchangeable."""
+        first: dict[Any, int] = {}
+        for index, answer in enumerate(self.answers):
+            first.setdefault(self._output.source(answer), index)
+        return list(first.values())
+
+    @cached_property
+    def picks(self) -> list[Pick | None]:
+        return [self._output.pick(self.trial.case, answer) for answer in self.answers]
+
+    @property
+    def most_different_orders(self) -> list[Observation]:
+        """The two calls in different orders that are furthest apart."""
+        apart = self.distances * self._across_orders(self.answers)
+        return [self.answers[int(index)] for index in np.unravel_index(apart.argmax(), apart.shape)]

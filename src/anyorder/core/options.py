@@ -1,0 +1,89 @@
+"""The options of a run. This one definition gives each command its flags, and each function its keywords."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from itertools import islice
+from typing import Any, TypeVar
+
+from anyorder.core.canonical import canonical_order
+from anyorder.errors import DataError, check_count, check_share, nearest, option
+
+T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    limit: int | None = None
+    """Take the first N cases."""
+    sample: int | None = None
+    """Take a seeded sample of N cases."""
+    seed: int = 0
+    """Seeds samples, shuffles and intervals."""
+    skip_bad: bool = False
+    """Go on past the rows that cannot be used, and list them."""
+    max_calls: int | None = None
+    """A hard cap on calls. The result then covers a random part of the cases, and a second run goes on."""
+    concurrency: int = 8
+    """How many calls to make at once."""
+    progress: bool = False
+    """Show how far the run is."""
+
+    def __post_init__(self) -> None:
+        for name in ("limit", "sample", "max_calls"):
+            check_count(name, getattr(self, name), least=1, optional=True)
+        check_count("seed", self.seed, least=0)
+        check_count("concurrency", self.concurrency, least=1)
+        if self.limit and self.sample:
+            raise DataError(
+                f"Both {option('limit')} and {option('sample')} were given.", "keep one of the two."
+            )
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "RunOptions":
+        names = [each.name for each in fields(cls)]
+        if unknown := sorted(keywords.keys() - set(names)):
+            raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}.{nearest(unknown[0], names)}")
+        return cls(**keywords)
+
+    def select(self, items: Iterable[T], draw: Callable[[T], Any]) -> list[T]:
+        """In their own order. A sample holds the lowest draws, so a larger one holds a smaller one."""
+        taken = list(islice(items, self.limit))
+        if not self.sample:
+            return taken
+        return [taken[index] for index in sorted(canonical_order(list(map(draw, taken)))[: self.sample])]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    fail_above: float | None = None
+    """Exit 1 unless the order effect is shown to be at most this. Failures count as flips."""
+    fail_below: float | None = None
+    """Exit 1 unless the quality, such as accuracy, is shown to be at least this."""
+
+    def __post_init__(self) -> None:
+        if self.fail_above is not None:
+            check_share("fail_above", self.fail_above)
+        if isinstance(self.fail_below, bool) or not isinstance(self.fail_below, int | float | None):
+            check_share("fail_below", self.fail_below)
+
+    def require_labels(self, *, has_labels: bool, fix: str) -> None:
+        """Before any call is paid for."""
+        if self.fail_below is not None and not has_labels:
+            raise DataError(f"{option('fail_below')} has no quality to go by.", fix)
+
+
+def takes_run_options(function: Function) -> Function:
+    """Shows the run options in the signature, in place of the function's `**options`."""
+    signature = inspect.signature(function)
+    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    shared = [
+        inspect.Parameter(
+            each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.type
+        )
+        for each in fields(RunOptions)
+        if each.name not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+    return function

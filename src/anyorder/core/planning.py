@@ -1,0 +1,124 @@
+"""Which calls a study makes, and which it adds once it has seen some replies."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from anyorder.core import verdict
+from anyorder.core.canonical import content_hash
+from anyorder.core.cases import Call, Case, Trial
+from anyorder.core.gate import is_open
+from anyorder.core.options import Gate
+from anyorder.core.quality import baseline_calls
+from anyorder.core.task import Task
+from anyorder.core.verdict import OrderEffect
+
+Wanted = list[tuple[Trial[Any], Call]]
+Effects = Mapping[str, OrderEffect]
+
+TRIED_FIRST = 8  # cases. If all their calls fail, the rest are not paid for.
+FLIP_CHECKS = 24  # calls at most
+_CASES_CHECKED = 4  # at most
+
+
+class Planner:
+    def __init__(self, task: Task[Any], cases: Sequence[Case[Any]], seed: int) -> None:
+        self._task = task
+        self.trials = [Trial(case, task.orders(case)) for case in cases]
+        # At random, since a file may be sorted; and by content, so that its order changes nothing.
+        self._queue = sorted(self.trials, key=lambda trial: content_hash(str(seed), trial.case.digest.hex()))
+        self._digests = list(dict.fromkeys(trial.case.digest for trial in self._queue))
+        self._sampled = set(self._digests[: task.noise_sample(len(self._digests))])
+
+    def cost(self, wanted: Wanted) -> float:
+        return sum(self._task.cost(trial.case) for trial, _ in wanted)
+
+    def _noise_calls(self, trial: Trial[Any]) -> Sequence[Call]:
+        return self._task.noise_calls(trial) if self._task.repeats == 1 else ()
+
+    def _calls(self, trial: Trial[Any], *, with_noise: bool) -> Wanted:
+        calls = [(order, k) for k in range(self._task.repeats) for order in dict.fromkeys(trial.orders)]
+        return [(trial, call) for call in [*calls, *(self._noise_calls(trial) if with_noise else ())]]
+
+    def _first_calls(self, trial: Trial[Any]) -> Wanted:
+        return self._calls(trial, with_noise=trial.case.digest in self._sampled)
+
+    def least(self) -> Wanted:
+        """What every run asks."""
+        return [each for trial in self._queue for each in self._first_calls(trial)]
+
+    def most(self) -> Wanted:
+        """No run asks more, but for `FLIP_CHECKS` calls."""
+        wanted = [
+            each for trial in self._queue for each in self._calls(trial, with_noise=bool(self._sampled))
+        ]
+        for trial in self._queue if self._task.scores else ():
+            further = range(self._task.repeats, len(self._task.schedule(trial.case)))
+            wanted += [(trial, (trial.given, repeat)) for repeat in further]
+        return wanted
+
+    def batches(self, calls_left: Callable[[], float]) -> Iterator[Wanted]:
+        """Of whole cases: a few, and then the rest. Under a cap, as many at a time as it has room for."""
+        batch: Wanted = []
+        cost, at_first = 0.0, calls_left()
+        for index, trial in enumerate(self._queue):
+            calls = self._first_calls(trial)
+            were_tried = index == TRIED_FIRST and len(self._queue) > 2 * TRIED_FIRST
+            is_full = cost + self.cost(calls) > calls_left()
+            if batch and (were_tried or is_full) and not self._task.couples_cases:
+                yield batch
+                batch, cost = [], 0.0
+                # Cases from the cache are free, so a run goes on until it has paid for one.
+                if calls_left() < min(at_first, self.cost(calls)):
+                    return
+            batch += calls
+            cost += self.cost(calls)
+        yield batch
+
+    def flip_checks(self, effects: Effects) -> Wanted:
+        """A few flips could be rare noise. If the same two orders keep their answers, they are not."""
+        outputs = self._task.outputs([trial for trial in self.trials if trial.observations])
+        unsure = [
+            name
+            for name, effect in effects.items()
+            if effect.flip_rate and effect.noise_floor == 0 and effect.verdict != "dependent"
+        ]
+        flipped = {
+            each.trial.case.digest: each
+            for name in unsure
+            for each in verdict.compare(self._task, self._queue, outputs[name])
+            if each.flips > 0
+        }
+        chosen, wanted = list(flipped.values())[:_CASES_CHECKED], []
+        for each in chosen:
+            first = 1 + max(repeat for _, (_, repeat) in self._calls(each.trial, with_noise=True))
+            repeats = range(first, first + FLIP_CHECKS // 2 // max(2, len(chosen)))
+            wanted += [(each.trial, (one.order, k)) for one in each.most_different_orders for k in repeats]
+        return wanted
+
+    def more_repeats(self, effects: Effects, gate: Gate) -> Wanted:
+        """Where repeats differ and that leaves a verdict or the gate open, twice as many cases get them."""
+        if not any(
+            each.noise_floor and (each.cases_needed or is_open(gate, each)) for each in effects.values()
+        ):
+            return []
+        added = set(self._digests[len(self._sampled) : 2 * len(self._sampled)])
+        self._sampled |= added
+        trials = [trial for trial in self._queue if trial.case.digest in added and trial.observations]
+        return [(trial, call) for trial in trials for call in self._noise_calls(trial)]
+
+    def baseline(self, effects: Effects) -> Wanted:
+        """As many calls in the given order as a vote over orders took, for each scored case with a repeat.
+
+        Where repeats never differ, one call stands for them all.
+        """
+        task = self._task
+        if not task.scores or not any(each.noise_floor for each in effects.values()):
+            return []
+        return [
+            (trial, call)
+            for trial in self._queue
+            if any(repeat for _, repeat in trial.observations)
+            and task.scores[0].of(trial.case, task.combine(trial.case, trial.answers[:1])) is not None
+            for call in baseline_calls(task, trial)
+            if call not in trial.every_call
+        ]

@@ -1,0 +1,183 @@
+"""A study as a report: what every task's result has, and what each adds of its own."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from anyorder.core import wording
+from anyorder.core.cases import Failure, Observation, Trial
+from anyorder.core.gate import Evidence, Grade, reasons_to_fail
+from anyorder.core.options import Gate
+from anyorder.core.study import Study
+from anyorder.core.verdict import OrderEffect, overall
+from anyorder.errors import ModelError, brief, option
+from anyorder.formatting import counted
+from anyorder.masking import masked
+from anyorder.orders import Order
+from anyorder.reports.blocks import Block, Example, Listing, Verdict
+from anyorder.reports.report import Report
+
+_CASES_SHOWN, _ORDERS_SHOWN = 5, 6
+
+
+def verdicts(study: Study[Any], effects: Iterable[OrderEffect] | None = None) -> Verdict:
+    """A sentence for each of the study's effects, or of these."""
+    shown = list(study.effects.values() if effects is None else effects)
+    text = " ".join(wording.verdict_sentence(each, study.task.margin, study.task.unit) for each in shown)
+    return Verdict(text, overall(each.verdict for each in shown))
+
+
+def total_failure(study: Study[Any]) -> ModelError | None:
+    """The error that a command ends with, if no call gave an answer."""
+    if study.has_answers:
+        return None
+    case, failure = study.failures[0]
+    where = f"{study.task.unit} {brief(case.id)}"
+    return ModelError(
+        f"All {counted(len(study.failures), 'call')} failed. In {where}: {failure.cause}", failure.fix
+    )
+
+
+def notes(study: Study[Any]) -> list[str]:
+    """On the cases that were not run, those that are related, and the calls that failed."""
+    unit, tried, found = study.task.unit, len(study.trials), []
+    part = f"{tried:,} of the {counted(len(study.cases), unit)}"
+    if not study.complete and not study.has_answers:
+        found.append(f"Every call failed on {part}, so the rest were not tried.")
+    elif not study.complete:
+        covered = (
+            f"{part}, drawn at random" if tried < len(study.cases) else f"all {unit}s, but not all repeats"
+        )
+        found.append(f"{option('max_calls', study.options.max_calls)} covers {covered}.")
+    widest = max(study.effects.values(), key=lambda effect: effect.cases)
+    if widest.groups < widest.cases:
+        found.append(
+            f"The {counted(widest.cases, unit)} are {counted(widest.groups, 'independent group')}: "
+            f"related {unit}s are resampled together, and copies count once."
+        )
+    if study.failures:
+        case, failure = study.failures[0]
+        kinds = Counter(each.kind.replace("_", " ") for _, each in study.failures)
+        listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+        found.append(
+            f"{kinds.total():,} of the calls failed, and cast no vote ({listed}). "
+            f"In {unit} {brief(case.id)}: {failure.cause} Fix: {failure.fix}"
+        )
+    return found
+
+
+def worst_trials(study: Study[Any]) -> list[tuple[Trial[Any], str, float]]:
+    """Those that order changes most, each with the output that it changes most, and by how much."""
+    found = []
+    for index, trial in enumerate(study.trials):
+        name = max(study.effects, key=lambda name: study.effects[name].case_effects[index])
+        if (effect := study.effects[name].case_effects[index]) > 1e-9:
+            found.append((trial, name, effect))
+    return sorted(found, key=lambda each: -each[2])[:_CASES_SHOWN]
+
+
+def side_by_side(
+    study: Study[Any],
+    trial: Trial[Any],
+    output: str,
+    texts: Mapping[str, str],
+    elements: Callable[[Order], Sequence[tuple[int, str]]],
+    said: Callable[[Observation], str],
+) -> Example:
+    """A case in each of its orders, with what was picked and said there.
+
+    `elements` gives the list as it was shown: each element's index, and its text.
+    """
+    picker, listings = study.task.outputs(study.trials)[output], []
+    for number, order in enumerate(list(dict.fromkeys(trial.orders))[:_ORDERS_SHOWN], start=1):
+        calls = [each for each in trial.observations.values() if each.order == order]
+        answers = [each for each in calls if picker.key in each.outputs and not each.failure_of(picker.key)]
+        picked = {pick[1] for each in answers if (pick := picker.pick(trial.case, each))}
+        replies = [f"failed: {each.failure.cause}" if each.failure else said(each) for each in calls]
+        listings.append(
+            Listing(
+                "given order" if number == 1 else f"order {number}",
+                [(text, "picked" if index in picked else "") for index, text in elements(order)],
+                {f"call {k}": text for k, text in enumerate(replies, start=1)},
+            )
+        )
+    return Example(f"{study.task.unit.title()} {trial.case.id}: {output}", texts, listings)
+
+
+def _table(study: Study[Any], plain: Callable[[Any], Any]) -> list[dict[str, Any]]:
+    def failure(each: Observation) -> Failure | None:
+        return next(filter(None, map(each.failure_of, each.outputs)), each.failure)
+
+    return [
+        {
+            "case": case.id,
+            "group": case.group,
+            "order": list(each.order),
+            "repeat": each.repeat,
+            "outputs": {key: None if each.failure_of(key) else plain(v) for key, v in each.outputs.items()},
+            "error": failed.cause if (failed := failure(each)) else None,
+            "tokens": each.tokens,
+        }
+        for case, each in study.observations
+    ]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StudyReport(Report):
+    _evidence: Evidence
+    _observations: Sequence[Mapping[str, Any]]
+
+    @classmethod
+    def _of(
+        cls,
+        study: Study[Any],
+        title: str,
+        data: Mapping[str, Any],
+        summary: Sequence[Block],
+        details: Sequence[Block],
+        files: Mapping[str, Sequence[Any]],
+        *,
+        effects: Sequence[OrderEffect] | None = None,
+        grades: Sequence[Grade] | None = None,
+        plain: Callable[[Any], Any] = lambda value: value,
+        **own: Any,
+    ) -> Self:
+        """`data` is added to the keys that every study has. `plain` makes an output's value fit for JSON.
+
+        The verdict and the gates go by `effects` and `grades`: by default all, and the first score.
+        """
+        effects = list(study.effects.values()) if effects is None else effects
+        grades = [each.grade for each in study.qualities[:1] if each] if grades is None else grades
+        found = overall(each.verdict for each in effects)
+        shared = {
+            "seed": int(study.options.seed),
+            "complete": study.complete,
+            "order_dependence": found,
+            "passed": found == "stable",
+            "outputs": {name: each.to_dict() for name, each in study.effects.items()},
+        }
+        evidence = Evidence(effects, grades, study.task.unit)
+        whole = {**data} | shared | {**data}  # the envelope stays at the top
+        return cls(title, whole, summary, details, files, evidence, _table(study, plain), **own)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the verdict is "stable". An undecided study does not pass."""
+        return bool(self._data["passed"])
+
+    @property
+    def observations(self) -> list[dict[str, Any]]:
+        """A row for each call, such as `pandas.DataFrame` takes: `case`, `group`, `order`, `repeat`,
+        `outputs`, `error` and `tokens`.
+        """
+        return [masked(dict(row)) for row in self._observations]
+
+    def assert_passed(self, *, fail_above: float | None = None, fail_below: float | None = None) -> None:
+        """Raises `AssertionError` unless it `passed`; or, given limits, unless it passes those gates."""
+        __tracebackhide__ = True
+        gate = Gate(fail_above=fail_above, fail_below=fail_below)
+        if reasons := reasons_to_fail(gate, self._evidence):
+            raise AssertionError(masked("\n".join([*reasons, "", repr(self)])))
+        if gate == Gate() and not self.passed:
+            raise AssertionError(repr(self))

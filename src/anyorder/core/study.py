@@ -1,0 +1,105 @@
+"""The one experiment: ask in several orders, repeat enough to tell order from noise, and measure."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol
+
+from anyorder.core.cases import Case, Failure, Input, Observation, Trial
+from anyorder.core.options import Gate, RunOptions
+from anyorder.core.planning import TRIED_FIRST, Effects, Planner, Wanted
+from anyorder.core.quality import Quality, measure_quality
+from anyorder.core.task import Task
+from anyorder.core.verdict import measure
+from anyorder.models.usage import CallLimitReached
+from anyorder.reports.progress import Progress, showing
+
+
+class Sender(Protocol):
+    """The I/O of a study."""
+
+    @property
+    def spent(self) -> int:
+        """The calls paid for so far. Those from the cache are free."""
+
+    def send(self, requests: Sequence[Any], progress: Progress) -> Sequence[Any]:
+        """A reply for each request. It raises `CallLimitReached` in place of going over `max_calls`."""
+
+
+@dataclass(frozen=True)
+class Study(Generic[Input]):
+    """`trials` are in the order of the `cases`. `qualities` has one for each of the task's scores.
+
+    It is not `complete` if the cap on calls ended it, or if its first cases all failed.
+    """
+
+    task: Task[Input]
+    cases: Sequence[Case[Input]]
+    options: RunOptions
+    trials: Sequence[Trial[Input]]
+    effects: Effects
+    qualities: Sequence[Quality | None]
+    complete: bool
+
+    @property
+    def observations(self) -> list[tuple[Case[Input], Observation]]:
+        return [(trial.case, each) for trial in self.trials for each in trial.every_call.values()]
+
+    @property
+    def has_answers(self) -> bool:
+        return any(trial.answers for trial in self.trials)
+
+    @property
+    def failures(self) -> list[tuple[Case[Input], Failure]]:
+        """Those of the commonest kind first."""
+        failed = [(case, each.failure) for case, each in self.observations if each.failure]
+        counts = Counter(failure.kind for _, failure in failed)
+        return sorted(failed, key=lambda each: -counts[each[1].kind])
+
+
+def study(
+    task: Task[Input], cases: Sequence[Case[Input]], sender: Sender, options: RunOptions, gate: Gate
+) -> Study[Input]:
+    planner, trials = Planner(task, cases, options.seed), list[Trial[Input]]()
+    effects: Effects = {}
+
+    def ask(wanted: Wanted, *, follow_up: bool = False) -> None:
+        # Repeats come in later batches, so that a model that drifts shows it as noise, and not as order.
+        for repeat in sorted({repeat for _, (_, repeat) in wanted}):
+            batch = [(trial, order) for trial, (order, own) in wanted if own == repeat]
+            replies = sender.send(
+                [task.request(trial.case, order, repeat) for trial, order in batch], progress
+            )
+            for (trial, order), reply in zip(batch, replies, strict=True):
+                kept = trial.follow_ups if follow_up else trial.observations
+                kept[order, repeat] = task.read(trial.case, order, repeat, reply)
+
+    def ask_more(stage: str, wanted: Wanted, *, follow_up: bool = False) -> Effects:
+        progress.stage(stage, work=planner.cost(wanted))
+        ask(wanted, follow_up=follow_up)
+        return measure(task, trials, options.seed) if wanted else effects
+
+    with showing("calls", visible=options.progress) as progress:
+        try:
+            progress.stage("Calling", work=planner.cost(planner.least()))
+            for batch in planner.batches(lambda: (options.max_calls or math.inf) - sender.spent):
+                ask(batch)
+                trials = [trial for trial in planner.trials if trial.observations]
+                task.check(trials)
+                if len(trials) >= TRIED_FIRST and not any(trial.answers for trial in trials):
+                    break
+            effects = measure(task, trials, options.seed)
+            if complete := len(trials) == len(cases):
+                effects = ask_more("Checking flips", planner.flip_checks(effects), follow_up=True)
+                while wanted := planner.more_repeats(effects, gate):
+                    effects = ask_more("Measuring noise", wanted)
+                effects = ask_more("Voting in one order", planner.baseline(effects), follow_up=True)
+        except CallLimitReached:
+            if not (options.max_calls and trials):
+                raise
+            effects, complete = measure(task, trials, options.seed), False
+
+    is_noisy = any(each.noise_floor for each in effects.values())
+    qualities = [measure_quality(task, trials, each, options.seed, is_noisy=is_noisy) for each in task.scores]
+    return Study(task, cases, options, trials, effects, qualities, complete)

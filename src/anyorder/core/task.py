@@ -1,0 +1,99 @@
+"""All that is particular to a job. A task does no I/O."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from anyorder.core.cases import Call, Case, Input, Observation, Trial
+from anyorder.core.outputs import Output
+from anyorder.core.solve import Vote
+from anyorder.orders import Order
+
+MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class Score:
+    """How good an answer is, higher for better. `of` gets what `Task.combine` made, or None for no answer.
+
+    It returns None where it cannot tell, as without a label. `chance` gives what a guess scores on a case.
+    """
+
+    title: str
+    of: Callable[[Case[Any], Any], float | None]
+    is_share: bool = True  # from 0 to 1
+    chance: Callable[[Case[Any]], float] | None = None
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """What keeps a result from being evidence, and more cases would not cure. `reason` is a clause."""
+
+    kind: str
+    reason: str
+
+
+class Task(ABC, Generic[Input]):
+    """Four methods are needed. The rest have defaults that suit a model which picks one thing."""
+
+    unit = "case"  # what a case is called
+    margin = MARGIN
+    repeats = 2  # calls in each order. With 1, `noise_calls` measure the noise.
+    against_given = False  # the flip rate compares each order with the given one, and not with every other
+    is_deterministic = False  # known to be, as a local model is. Repeats that differ overrule it.
+    couples_cases = False  # a case's answer depends on the others, so all are asked at once
+    scores: Sequence[Score] = ()  # the first is the one that `--fail-below` goes by
+
+    @abstractmethod
+    def orders(self, case: Case[Input]) -> Sequence[Order]:
+        """The orders to measure, the given one first. One that is listed twice is asked once."""
+
+    @abstractmethod
+    def request(self, case: Case[Input], order: Order, repeat: int) -> Any:
+        """What to send. Repeats must not share a cached reply."""
+
+    @abstractmethod
+    def read(self, case: Case[Input], order: Order, repeat: int, reply: Any) -> Observation:
+        """The reply's outputs, mapped back to the given order; or its failure."""
+
+    @abstractmethod
+    def outputs(self, trials: Sequence[Trial[Input]]) -> Mapping[str, Output]:
+        """What to compare, by the name that results give it."""
+
+    def noise_calls(self, trial: Trial[Input]) -> Sequence[Call]:
+        """What a case is asked to measure noise, where `repeats` is 1."""
+        return [(order, 1) for order in dict.fromkeys(trial.orders)]
+
+    def noise_sample(self, cases: int) -> int:
+        """How many cases get them at first. With 0, nothing is ever repeated."""
+        return 10 if self.is_deterministic else max(50, cases // 10)
+
+    def cost(self, case: Case[Input]) -> float:
+        """About how many calls of the model one request takes."""
+        return 1
+
+    def check(self, trials: Sequence[Trial[Input]]) -> None:
+        """May raise, to end a study that its replies so far show to be misdeclared."""
+
+    def obstacle(self, name: str, trials: Sequence[Trial[Input]]) -> Obstacle | None:
+        """Such as one output for every case, which looks perfectly stable."""
+        return None
+
+    def schedule(self, case: Case[Input]) -> Sequence[Order]:
+        """What `solve` would ask, the canonical order first. With `scores`, `orders` must hold them all."""
+        return self.orders(case)
+
+    def ballot(self, answer: Observation) -> Any:
+        return tuple(answer.outputs.values())
+
+    def is_enough(self, case: Case[Input], calls: Sequence[Observation]) -> bool:
+        return self._vote(calls).is_decided
+
+    def combine(self, case: Case[Input], calls: Sequence[Observation]) -> Any:
+        """What the user would get from these calls, or None. Here, the outputs that win the vote."""
+        winner = self._vote(calls).winner(case.digest.hex())
+        return None if winner is None else calls[winner].outputs
+
+    def _vote(self, calls: Sequence[Observation]) -> Vote:
+        return Vote([None if each.failure else self.ballot(each) for each in calls])
