@@ -37,6 +37,7 @@ nav:
       - Training data: docs/training.md
       - Inspect AI and lm-eval: docs/integrations.md
   - Reference:
+      - Verdicts and gates: docs/studies.md
       - Order-proof answers: docs/choices.md
       - Serving answers: docs/serve.md
       - Models: docs/models.md

@@ -17,7 +17,7 @@ from anyorder.core.task import Obstacle, Task
 from anyorder.formatting import percent
 from anyorder.stats import Estimate, Interval
 
-SIGNIFICANCE = 0.025  # one-sided, and shared among all the tests of a study
+SIGNIFICANCE = 0.02  # shared among all the tests of a study. Looking again after more repeats adds a little.
 _SAVED = ("verdict", "cases", "groups", "flip_rate", "noise_floor", "order_effect", "p_value", "cases_needed")
 
 
