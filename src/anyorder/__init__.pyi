@@ -1,5 +1,6 @@
 # The public names. lazy-loader reads this list, and so do type checkers.
 from ._version import __version__ as __version__
+from .chats.messages import Message as Message
 from .choices.answers import Answer as Answer
 from .choices.augment.messages import to_messages as to_messages
 from .choices.augment.variants import MAX_PERMUTATION_OPTIONS as MAX_PERMUTATION_OPTIONS
@@ -16,7 +17,6 @@ from .choices.evaluation.evaluate import evaluate as evaluate
 from .choices.evaluation.result import EvaluationReport as EvaluationReport
 from .choices.readers.base import Read as Read
 from .dialogues.episodes import Episode as Episode
-from .dialogues.episodes import Message as Message
 from .dialogues.episodes import Turn as Turn
 from .dialogues.formats.loading import load_episodes as load_episodes
 from .dialogues.formats.writing import write_episodes as write_episodes

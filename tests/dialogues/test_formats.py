@@ -192,11 +192,11 @@ def test_parlai_text_that_would_say_something_else_is_refused(tmp_path, record):
         ('{"messages": [{"role": "user", "text": "x"}]}', "'text' in place of 'content'"),
         ('{"messages": []}', "no turn"),
         ('{"chat": 1}', "No conversation"),
-        ("Dear diary", "not a conversation"),
+        ("Dear diary", "holds no rows"),
     ],
 )
 def test_bad_input(load, content, message):
-    with pytest.raises(ao.DataError, match=f"in, .*{message}"):
+    with pytest.raises(ao.DataError, match=f"/in.*{message}"):
         load(content)
 
 

@@ -251,7 +251,7 @@ def test_anthropics_system_stays_on_top_and_its_thinking_with_its_speaker():
         ({"role": "user", "name": "ann", "utterance": "one two"}, "utterance"),
         ({"role": "user", "message": "one two"}, "message"),
         ({"role": "user", "content": "", "body": "one two"}, "body"),
-        ({"role": "user", "parts": [{"text": "one two"}]}, "parts"),
+        ({"role": "user", "parts": [{"type": "text", "text": "one two"}]}, "parts"),
     ],
 )
 def test_text_under_an_unknown_key_is_refused_with_the_option_that_reads_it(message, key):

@@ -11,7 +11,7 @@ import pytest
 from anyorder.core.canonical import sample_by_content
 from anyorder.errors import AnyOrderWarning, DataError
 from anyorder.requests.expected import Call, parse_expected, right_calls
-from anyorder.requests.loading import RequestFile, load_tools
+from anyorder.requests.loading import load_cases, load_tools
 from anyorder.requests.schemas import parse_tools
 from tests.support import jsonl
 
@@ -77,7 +77,7 @@ def written(name, content):
 
 
 def load(*rows, **options):
-    return RequestFile(written("log.jsonl", rows), **options).load()
+    return load_cases(written("log.jsonl", rows), **options)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_a_bad_file_of_tools(content, message):
     ],
 )
 def test_queries_for_one_list_of_tools(name, content, fields):
-    cases, _ = RequestFile(written(name, content), parse_tools(MCP), fields).load()
+    cases, _ = load_cases(written(name, content), tools=MCP, fields=fields)
     assert [case.messages for case in cases] == [
         [{"role": "user", "content": text}] for text in ("Oslo, Norway?", "Rome")
     ]
@@ -171,13 +171,13 @@ def test_queries_for_one_list_of_tools(name, content, fields):
 def test_the_nulls_that_parquet_adds_are_not_sent():
     other = {"name": "clock", "parameters": {"type": "object", "properties": {"zone": {"type": "string"}}}}
     pq.write_table(pa.Table.from_pylist([{"query": "x", "tools": [*FUNCTIONS, other]}]), "q.parquet")
-    [case], _ = RequestFile("q.parquet").load()
+    [case], _ = load_cases("q.parquet")
     assert [tool["function"] for tool in case.tools.tools] == [*FUNCTIONS, other]
 
 
 def test_a_table_gives_the_right_tool():
     table = written("q.csv", "query,Expected tool\na,Maps.\nb,No call\nc,\n")
-    cases, _ = RequestFile(table, parse_tools(MCP)).load()
+    cases, _ = load_cases(table, tools=MCP)
     assert [case.expected and case.expected[0].name for case in cases] == ["maps", (), None]
 
 
@@ -230,9 +230,9 @@ def test_a_bad_row_is_named_or_skipped(change, message):
 @pytest.mark.parametrize(
     ("row", "fields", "message"),
     [
-        ({"query": "x"}, {}, "--tools FILE"),
+        ({"query": "x"}, {}, "list the tools for all of them with `tools`"),
         (CHAT, {"query": "mesages"}, "Did you mean 'messages'"),
-        (CHAT, {"expected": "answer"}, "No request has a value under 'answer'"),
+        (CHAT, {"expected": "answer"}, "no field 'answer' for the expected"),
         (CHAT, {"label": "x"}, "Unknown role of a field 'label'"),
     ],
 )
@@ -273,7 +273,7 @@ def test_several_calls_are_paired_in_any_order():
 
 
 def test_all_of_bfcls_multiple_is_read(shared):
-    cases, notes = RequestFile(shared / "replays/tools/bfcl_multiple.jsonl").load()
+    cases, notes = load_cases(shared / "replays/tools/bfcl_multiple.jsonl")
     assert (len(cases), notes) == (200, [])
     assert sum(case.expected[0].name == case.tools.names[0] for case in cases) == 73
     sent = json.dumps([case.tools.tools for case in cases])

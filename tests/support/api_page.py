@@ -19,6 +19,7 @@ SECTIONS = {
     "equivariance": "Functions of a set",
     "positions": "Long prompts",
     "dialogues": "Dialogues",
+    "chats": "Dialogues",
     "models": "Models",
     "errors": "Errors",
 }

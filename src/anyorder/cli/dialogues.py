@@ -39,9 +39,9 @@ from anyorder.reports.tables import printable
 
 if TYPE_CHECKING:
     from anyorder.dialogues.episodes import Episode
-    from anyorder.dialogues.formats.loading import EpisodeSource
     from anyorder.dialogues.mutation.mutators import MutatorOptions
     from anyorder.dialogues.mutation.stack import Stack
+    from anyorder.files.sources import Source
 
 Mutators = Annotated[list[str] | None, Parameter(alias="-mut", consume_multiple=False)]
 
@@ -77,13 +77,13 @@ class DialogueFlags:
         preserve = truth(self.preserve_context, "--preserve-context")
         return MutatorOptions(preserve_context=preserve, keep=self.keep, drop_rate=self.drop_rate)
 
-    def open(self, file: str) -> "tuple[EpisodeSource, Iterator[Episode]]":
-        from anyorder.dialogues.formats.loading import EpisodeSource
+    def open(self, file: str) -> "tuple[Source, Iterator[Episode]]":
+        from anyorder.dialogues.formats.loading import episodes_in, open_episodes
 
-        source = EpisodeSource(
+        source = open_episodes(
             file, encoding=self.encoding, skip_bad=self.skip_bad, fields=field_names(self.field)
         )
-        return source, itertools.islice(source, self.limit)
+        return source, itertools.islice(episodes_in(source), self.limit)
 
 
 DIALOGUE_DEFAULTS = DialogueFlags()
@@ -91,20 +91,24 @@ _NEAREST = {"fbdialog": "parlai", "conversations": "messages"}  # for the format
 
 
 def _write(
-    episodes: "Iterable[Episode]", source: "EpisodeSource", format: str | None, output: str | None
+    episodes: "Iterable[Episode]", first: "Episode", source: "Source", format: str | None, output: str | None
 ) -> None:
     from anyorder.dialogues.formats import writing
+    from anyorder.dialogues.formats.layouts import layout_of
+    from anyorder.dialogues.formats.loading import PARLAI_KINDS
 
-    is_text = source.form.kind == "text"
-    chosen = format or _NEAREST.get(source.format, source.format)
-    if format is None and is_text and writing.names_lines(output):
-        chosen = "messages"
-    if format == "input" and source.format in _NEAREST:
-        say(f"The {source.format} format is only read. Writing {_NEAREST[source.format]} instead.")
+    form = source.parts[0].form
+    is_text = all(part.form.kind in PARLAI_KINDS for part in source.parts)
+    given = form.kind if is_text else layout_of(first).format
+    if given == "parlai" and not is_text:  # it could not hold the other files
+        given = "messages"
+    chosen = format or ("messages" if is_text and writing.names_lines(output) else _NEAREST.get(given, given))
+    if format == "input" and given in _NEAREST:
+        say(f"The {given} format is only read. Writing {_NEAREST[given]} instead.")
     if chosen == "input" and is_text:
         chosen = "parlai"
-    is_same = chosen in (source.format, "input") and source.form.kind.startswith("json")
-    form = writing.form_for(chosen, output, like=source.form if is_same else None)
+    is_same = chosen in (given, "input") and form.kind.startswith("json")
+    form = writing.form_for(chosen, output, like=form if is_same else None)
     with binary_output(output) as sink:
         writing.write_to(sink, episodes, chosen, form, from_parlai=is_text)
 
@@ -181,7 +185,8 @@ def mutate(
     output = checked_output(output, *flags.plugin or (), source=file, overwrite=overwrite)
     refuse_table(output, "conversations")
     source, episodes = flags.open(file)
-    tally = _Tally(stack)
+    first, tally = next(episodes), _Tally(stack)
+    episodes = itertools.chain([first], episodes)
     made = (each for episode in episodes for each in tally(episode))
     if diff or format == "display" or (format is None and output is None and sys.stdout.isatty()):
         with data_output(output) as text:
@@ -189,7 +194,7 @@ def mutate(
             for episode in episodes if diff else made:
                 display.show_both(episode, tally(episode)) if diff else display.show(episode)
     else:
-        _write(made, source, format, output)
+        _write(made, first, source, format, output)
     tally.report()
 
 

@@ -52,7 +52,8 @@ def tools(
         seed: Seeds the sample and the intervals.
         out: A folder for tools.json, calls.jsonl and report.html.
         json: Print tools.json in place of the tables.
-        field: ROLE=NAME, for id, request, messages, query, tools or expected. NAME may be a dotted path.
+        field: ROLE=NAME, for id, request, messages, query, tools, expected or group. NAME may be a
+            dotted path.
     """
     from anyorder.core.canonical import sample_by_content
     from anyorder.requests import loading, study
@@ -64,8 +65,9 @@ def tools(
     check_count("seed", seed, least=0)
     spec = model_flags.spec(model)
 
-    shared_tools = loading.load_tools(tools, encoding) if tools else None
-    cases, notes = loading.RequestFile(file, shared_tools, field_names(field), encoding, skip_bad).load(limit)
+    cases, notes = loading.load_cases(
+        file, tools=tools, fields=field_names(field), encoding=encoding, skip_bad=skip_bad, limit=limit
+    )
     cases = sample_by_content(cases, sample, attrgetter("digest"), str(seed)) if sample else cases
     trials = study.plan_trials(cases, order_count=orders, repeats=repeats)
     if dry_run:

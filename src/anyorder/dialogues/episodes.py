@@ -3,102 +3,12 @@
 import hashlib
 import itertools
 import json
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from anyorder.chats.messages import Message
 from anyorder.errors import DataError, brief, each_checked
-
-_KINDS = {"developer": "system", "function": "tool", "ipython": "tool"}
-ROLES = ("system", "user", "assistant", "tool", *_KINDS)
-CALLS = ("tool_calls", "function_call")
-_MEDIA = re.compile("image|audio|video|file|document|inline", re.IGNORECASE)
-
-MessageContent = str | Sequence[Any] | None
-
-
-def is_text_part(part: Any) -> bool:
-    return isinstance(part, Mapping) and isinstance(part.get("text"), str)
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    """`content` is text, a list of parts, or None. `fields` holds all else: tool calls, candidates, names."""
-
-    role: str
-    content: MessageContent
-    fields: Mapping[str, Any] = field(default_factory=dict, hash=False)
-
-    def __post_init__(self) -> None:
-        if self.role not in ROLES:
-            raise DataError(
-                f"A message has the role {brief(self.role)}.", f"use one of {', '.join(ROLES[:4])}."
-            )
-        if not isinstance(self.content, str | list | tuple | None):
-            raise DataError(
-                f"A message's content is {brief(self.content)}.", "give text, or a list of parts."
-            )
-
-    @property
-    def parts(self) -> Sequence[Any]:
-        """Its content as a list, with any bare string as a part of the type "text"."""
-        parts = [self.content] if isinstance(self.content, str) else self.content or ()
-        return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
-
-    @property
-    def kind(self) -> str:
-        """One of system, user, assistant and tool. Some formats send a tool's result as the user."""
-        parts = () if isinstance(self.content, str) else self.parts
-        if any(isinstance(part, Mapping) and part.get("type") == "tool_result" for part in parts):
-            return "tool"
-        return _KINDS.get(self.role, self.role)
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, str):
-            return self.content
-        return "\n".join(part["text"] for part in self.parts if is_text_part(part))
-
-    @property
-    def calls(self) -> list[Any]:
-        """Its tool calls, however the format spells them."""
-        in_fields = [self.fields[key] for key in CALLS if self.fields.get(key)]
-        parts = () if isinstance(self.content, str) else self.parts
-        return in_fields + [
-            p for p in parts if isinstance(p, Mapping) and p.get("type") in ("tool_use", "tool_result")
-        ]
-
-    @property
-    def is_speech(self) -> bool:
-        """False for a tool's call or result, whose words must not be touched."""
-        return self.kind != "tool" and self.fields.get("from") != "function_call"
-
-    @property
-    def transcript(self) -> str:
-        """Its text, and its tool calls as JSON."""
-        calls = [json.dumps(call, ensure_ascii=False, default=str) for call in self.calls]
-        return "\n".join([self.text, *calls] if self.text else calls)
-
-    def map_text(self, change: Callable[[str], str]) -> "Message":
-        """With each of its texts changed. Other parts, and a tool's call or result, stay."""
-        if self.content is None or not self.is_speech:
-            return self
-        if isinstance(self.content, str):
-            return Message(self.role, change(self.content), self.fields)
-
-        def changed(part: Any) -> Any:
-            if isinstance(part, str):
-                return change(part)
-            return {**part, "text": change(part["text"])} if is_text_part(part) else part
-
-        return Message(self.role, list(map(changed, self.content)), self.fields)
-
-
-def has_media(message: Message) -> bool:
-    """Whether it holds a picture, a sound or a file."""
-    parts = (part for part in message.parts if isinstance(part, Mapping) and not is_text_part(part))
-    return any(_MEDIA.search(str(part.get("type") or list(part))) for part in parts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,11 +33,11 @@ class Turn:
     def labels(self) -> tuple[str, ...]:
         """The right replies, as ParlAI has them."""
         said = [message for message in self.reply if message.kind == "assistant"]
-        others = said[0].fields.get("other_labels") if said else None
-        return (
-            ("\n".join(m.transcript for m in said), *(others if isinstance(others, list) else ()))
-            if said
-            else ()
+        if not said:
+            return ()
+        others = said[0].fields.get("other_labels")
+        return "\n".join(message.transcript for message in said), *(
+            others if isinstance(others, list) else ()
         )
 
     def map_text(self, change: Callable[[str], str]) -> "Turn":

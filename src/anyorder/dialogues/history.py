@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from anyorder import stats
+from anyorder.chats.messages import has_media
 from anyorder.dialogues import scoring
-from anyorder.dialogues.episodes import Episode, checked_episodes, has_media
+from anyorder.dialogues.episodes import Episode, checked_episodes
 from anyorder.dialogues.mutation import registry
 from anyorder.dialogues.mutation.mutators import MutatorOptions
 from anyorder.dialogues.mutation.registry import Names

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anyorder.dialogues.episodes import Episode, Message
+from anyorder.chats.messages import Message
+from anyorder.dialogues.episodes import Episode
 from anyorder.errors import DataError, ModelError
 from anyorder.models.model import Model
 from anyorder.models.protocol import PromptError

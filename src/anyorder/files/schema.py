@@ -54,7 +54,8 @@ class Schema:
         """Those of `keys` that the user named for the role, or else those with its usual names, in rank."""
         if role in self.fields:
             return [key for name in self._names(role, keys) if (key := _key_named(name, keys))]
-        taken = {_key_named(name, keys) for _, name in self._named(keys)}
+        # A field keeps its own role when it also names the group.
+        taken = {_key_named(name, keys) for other, name in self._named(keys) if other != "group"}
         free = [(squeezed(self.short_name(key)), key) for key in keys if key not in taken]
         return [key for name in map(squeezed, usual or self.roles[role]) for own, key in free if own == name]
 

@@ -81,7 +81,7 @@ class Source:
             raise DataError(f"{self.name} holds no rows.", "give at least one.")
 
 
-def _check_names(parts: list[Part], schema: Schema) -> None:
+def check_names(parts: list[Part], schema: Schema) -> None:
     """A record may lack a field that the user named. If all do, the name was mistyped."""
     located = (each for part in parts for each in part.records())
     records = ((where, record) for where, record in located if not isinstance(record, DataError))
@@ -94,17 +94,19 @@ def _check_names(parts: list[Part], schema: Schema) -> None:
             raise missing_field(*missing[0], paths_in(first))._within(where)
 
 
-def open_source(data: Any, schema: Schema, *, encoding: str | None = None, skip_bad: bool = False) -> Source:
-    """`data` is a file, a folder, `-`, an `hf://` path, a list of those, or records from Python."""
+def parts_of(data: Any, schema: Schema, encoding: str | None, skip_bad: bool) -> list[Part]:
     if encoding is not None:
         check_encoding(encoding)
     given = [data] if is_path(data) else objects.listed(data)
     if given and all(map(is_path, given)):
-        opener = Opener(schema, encoding, skip_bad)
-        name = ", ".join(map(source_name, given))
-        parts = [part for path in given for part in opener.parts(path)]
-    else:
-        name, parts = objects.NAME, [schema.regrouped(objects.part(given, as_json=schema.as_json))]
+        return [part for path in given for part in Opener(schema, encoding, skip_bad).parts(path)]
+    return [schema.regrouped(objects.part(given, as_json=schema.as_json))]
+
+
+def open_source(data: Any, schema: Schema, *, encoding: str | None = None, skip_bad: bool = False) -> Source:
+    """`data` is a file, a folder, `-`, an `hf://` path, a list of those, or records from Python."""
+    parts = parts_of(data, schema, encoding, skip_bad)
     if schema.fields:
-        _check_names(parts, schema)
+        check_names(parts, schema)
+    name = source_name(data) if is_path(data) else ", ".join(part.name for part in parts)
     return Source(name, parts, schema, skip_bad)

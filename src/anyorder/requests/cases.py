@@ -1,31 +1,24 @@
 """One record of the user's file, as a request that can be sent in any order."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from anyorder import orders
+from anyorder.chats import logs
+from anyorder.chats.records import decoded, first_filled, snake_cased
 from anyorder.core.canonical import content_hash
 from anyorder.errors import DataError, brief
 from anyorder.files.records import Record
-from anyorder.files.split_prompts import prompt_parts
 from anyorder.models.messages import text_of
 from anyorder.models.request import Request
 from anyorder.orders import Order
 from anyorder.requests.expected import ExpectedCall, expected_in
-from anyorder.requests.logs import CONVERSATION_KEYS, TOOL_KEYS, decoded, first_filled, unwrapped
-from anyorder.requests.messages import parse_messages
 from anyorder.requests.ordering import sorted_order, tool_name
 from anyorder.requests.restraints import reason_to_send_once
 from anyorder.requests.schemas import ToolList, parse_tools
 from anyorder.requests.voting import tie_salt
-
-_SYSTEM_KEYS = ("system", "instructions", "system_prompt", "system_message", "system_instruction")
-_HISTORY_KEYS = ("history", "chat_history", "message_history", "conversation_history")
-_STORED_KEYS = ("previous_response_id", "conversation")
-_GROUP_KEYS = ("group_id", "conversation_id", "thread_id", "session_id", "chat_id")
 
 
 @dataclass(frozen=True)
@@ -69,66 +62,6 @@ class ToolCase:
         return tie_salt(map(tool_name, self.tools.tools), self.query)
 
 
-def _is_filled(value: Any) -> bool:
-    return value not in (None, []) and bool(str(value).strip())
-
-
-def _turns(fields: Record) -> Any:
-    if stored := next((key for key in _STORED_KEYS if fields.get(key)), None):
-        raise DataError(
-            f"the request has `{stored}`, so its earlier turns are stored at the provider.",
-            "log requests that hold their whole conversation.",
-        )
-    if isinstance(fields.get("prompt"), dict):
-        raise DataError(
-            "the request names a `prompt` that is stored at the provider.", "put its text in `instructions`."
-        )
-    key = next((key for key in CONVERSATION_KEYS if _is_filled(fields.get(key))), None)
-    if key is None:
-        raise DataError(
-            f"no request in the fields {brief(list(fields))}.",
-            "give a logged request with `messages` or `input`, or a `query`; or name the field, as in "
-            "--field request=NAME or --field query=NAME.",
-        )
-    turns = fields[key]
-    if isinstance(turns, str | int | float):
-        said = {"role": "user", "content": "\n".join(prompt_parts(fields, key).values()).strip()}
-        history = decoded(first_filled(fields, _HISTORY_KEYS)) or []
-        if not isinstance(history, list):
-            raise DataError(f"its history is {brief(history)}.", "give a list of messages.")
-        return [*history, said]
-    if isinstance(turns, list) and isinstance(turns[0], list):  # BFCL lists the user's turns
-        if len(turns) > 1:
-            raise DataError(
-                "a case of several turns needs its tools to be run.", "use BFCL's single-turn files."
-            )
-        return turns[0]
-    return turns
-
-
-def _messages(fields: Record, tools: ToolList) -> list[dict[str, Any]]:
-    """A query that the list beside it does not hold is the latest turn."""
-    messages = parse_messages(first_filled(fields, _SYSTEM_KEYS), _turns(fields), tools)
-    query = first_filled(fields, ("query", "question", "input"))
-    if fields.get("messages") and isinstance(query, str) and messages[-1:] and messages[-1]["role"] != "user":
-        said = (text_of(message["content"]) for message in messages)
-        if not any(query.strip() in text for text in said):
-            messages.append({"role": "user", "content": query.strip()})
-    return messages
-
-
-def _group(fields: Record, messages: list[dict[str, Any]]) -> str | None:
-    """Its own, or else its conversation: by an id, or by its turns up to the user's first."""
-    metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
-    named = first_filled(unwrapped(metadata) | fields, _GROUP_KEYS)
-    if named is not None:
-        return str(named)
-    if not any(isinstance(fields.get(key), list) for key in ("messages", "input", *_HISTORY_KEYS)):
-        return None
-    asked_at = next((at for at, message in enumerate(messages) if message["role"] == "user"), 0)
-    return content_hash(json.dumps(messages[: asked_at + 1])).hex()
-
-
 def _chosen_name(choice: Mapping[str, Any]) -> str:
     return str(choice["function"]["name"] if "function" in choice else choice["name"])
 
@@ -152,21 +85,34 @@ def _tool_choice(choice: Any, tools: ToolList) -> tuple[str | dict[str, Any] | N
     raise DataError(f"`tool_choice` is {brief(choice)}.", "use auto, required, none or a listed function.")
 
 
+def _gemini_choice(fields: Record) -> Any:
+    config = snake_cased(snake_cased(fields.get("tool_config")).get("function_calling_config"))
+    mode = {"ANY": "required", "NONE": "none"}.get(str(config.get("mode") or "").upper())
+    if not isinstance(names := config.get("allowed_function_names"), list) or not names:
+        return mode
+    return {
+        "type": "allowed_tools",
+        "mode": mode,
+        "tools": [{"type": "function", "name": name} for name in names],
+    }
+
+
 def parse_case(record: Record, number: int, shared_tools: ToolList | None) -> ToolCase:
     """`shared_tools` replaces the record's own."""
-    fields = unwrapped(record)
-    own_tools = [] if shared_tools else decoded(first_filled(fields, TOOL_KEYS)) or []
+    fields = logs.unwrapped(record)
+    own_tools = [] if shared_tools else decoded(first_filled(fields, logs.TOOL_KEYS)) or []
     listed = shared_tools or parse_tools(own_tools)
-    messages = _messages(fields, listed)
+    messages = logs.messages_in(fields, listed.sent_name)
     reply_removed = False
     while messages and messages[-1]["role"] == "assistant":
         messages, reply_removed = messages[:-1], True
     if not any(message["role"] not in ("system", "developer") for message in messages):
         raise DataError("the conversation has no turn of the user's.", "add the user's message.")
-    choice, tools = _tool_choice(decoded(first_filled(fields, ("tool_choice", "function_call"))), listed)
+    given_choice = decoded(first_filled(fields, ("tool_choice", "function_call")))
+    choice, tools = _tool_choice(given_choice or _gemini_choice(fields), listed)
     expected = expected_in(fields, listed) if listed.names else None
     own_id = first_filled(fields, ("custom_id", "id"))
     is_logged = own_tools and fields.keys() & {"messages", "input"}  # a table's columns are no settings
     sent_once = bool(reason_to_send_once(fields, own_tools, {}) if is_logged else listed.left_out)
-    name, group = str(number if own_id is None else own_id), _group(fields, messages)
+    name, group = str(number if own_id is None else own_id), logs.group_of(fields, messages)
     return ToolCase(name, messages, tools, choice, expected, reply_removed, sent_once, group)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from anyorder.chats.records import decoded, first_filled
 from anyorder.errors import DataError, brief, nearest
 from anyorder.files.names import is_placeholder, name_key
 from anyorder.files.records import Record
-from anyorder.requests.logs import decoded, first_filled
 from anyorder.requests.schemas import ToolList, input_keys
 
 _KEYS = (

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from anyorder.chats.records import decoded, first_filled, snake_cased
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import snake_case
-from anyorder.requests.logs import decoded, first_filled
 from anyorder.requests.ordering import tool_name
 
 _LONGEST_NAME = 64
@@ -30,6 +30,7 @@ _TYPES = {
 }
 _HOLDS_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _NAMES_SCHEMAS = ("properties", "$defs", "definitions")
+_GEMINI_TOOLS = ("google_search", "google_maps", "code_execution", "url_context", "file_search")
 _FIX = "give each tool a `name`, in OpenAI's, Anthropic's or MCP's form."
 
 
@@ -98,7 +99,11 @@ def _flattened(listed: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, A
         if not isinstance(tool, dict):
             raise DataError(f"tool {number} is {brief(tool)}.", _FIX)
         kind = tool.get("type")
-        if kind == "namespace":
+        if declared := snake_cased(tool).get("function_declarations"):  # Gemini's
+            yield from _flattened(declared)
+        elif kind is None and "name" not in tool and (built_in := snake_cased(tool).keys() & _GEMINI_TOOLS):
+            yield min(built_in), None
+        elif kind == "namespace":
             yield from _flattened(tool.get("tools"), f"{tool.get('name')}.")
         elif kind in (None, "function") or (kind == "custom" and "input_schema" in tool):
             function = tool | tool["function"] if isinstance(tool.get("function"), dict) else tool

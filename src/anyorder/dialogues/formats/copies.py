@@ -12,7 +12,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from anyorder.dialogues.episodes import Episode, Message
+from anyorder.chats.messages import Message
+from anyorder.dialogues.episodes import Episode
 from anyorder.dialogues.formats.layouts import layout_of
 
 _LONG = 12  # characters; a shorter text could be in another field by chance

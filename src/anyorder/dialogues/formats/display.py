@@ -8,7 +8,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from anyorder.dialogues.episodes import Episode, Message
+from anyorder.chats.messages import Message
+from anyorder.dialogues.episodes import Episode
 from anyorder.reports.tables import console_for, printable
 
 _STYLES = {"system": "dim", "user": "", "assistant": "bold blue", "tool": "green"}

@@ -1,42 +1,17 @@
 """Where a record keeps its conversation, so that a mutated one can be put back in the same fields."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from anyorder.dialogues.episodes import Episode, Message
-from anyorder.dialogues.formats import chats, responses
-from anyorder.dialogues.formats.chats import MessageFields
-from anyorder.files import transcripts
+from anyorder.chats import gemini
+from anyorder.chats.conversation import Style
+from anyorder.chats.messages import Message, as_read
+from anyorder.dialogues.episodes import Episode
+from anyorder.dialogues.formats import chats
 from anyorder.files.fields import updated
 from anyorder.files.records import Record
-
-
-@dataclass(frozen=True)
-class Style:
-    """How one field spells its messages: as chat messages, Responses items, a transcript or one text."""
-
-    kind: Literal["chat", "responses", "transcript", "text"]
-    role_key: str = "role"
-    text_key: str = "content"
-    part_key: str = "text"
-    speakers: Mapping[str, str] = field(default_factory=dict)  # its own name for each role
-
-    def write(self, messages: Sequence[Message]) -> Any:
-        if self.kind == "text":
-            return "\n".join(message.text for message in messages)
-        if self.kind == "transcript":
-            return transcripts.join((message.kind, message.text) for message in messages)
-        if self.kind == "responses":
-            return responses.write(messages)
-        items = []
-        for message in messages:
-            respelled = replace(message, content=chats.write_content(message.content, self.part_key))
-            item = chats.write_message(respelled, self.role_key, self.text_key, lambda key: None)
-            if "from" not in message.fields and message.role in self.speakers:
-                item[self.role_key] = self.speakers[message.role]
-            items.append(item)
-        return items
 
 
 @dataclass(frozen=True)
@@ -68,11 +43,12 @@ class Layout:
     system: str | None = None  # the field of the system prompt
     has_answer: bool = False  # the conversation ends with a completion, or a chosen reply
     verdict: tuple[str, ...] = ()  # the fields that judge the last reply, and no earlier one
+    as_text: tuple[str, ...] = ()  # the fields that the file holds as JSON text
 
     def _split(self, episode: Episode) -> tuple[Message | None, list[Message], list[Message]] | None:
         """The system prompt, the history and the answer. None for a turn that the verdict is not about."""
         messages, reply = chats.in_order(episode), episode.turns[-1].reply
-        marks = [k for k, message in enumerate(messages) if getattr(message.fields, "starts_answer", False)]
+        marks = [k for k, message in enumerate(messages) if as_read(message).starts_answer]
         if self.verdict and not (marks if self.has_answer else not reply):
             return None
         start = marks[0] if marks else len(messages) - (len(reply) if self.has_answer else 0)
@@ -86,7 +62,10 @@ class Layout:
             return None
         system, history, answer = split
         values = {path: holder.value(history, answer) for path, holder in self.holders.items()}
-        return values | ({self.system: system.content} if self.system and system else {})
+        if self.system and system:
+            is_gemini = self.system.endswith(".parts")
+            values[self.system] = gemini.write_parts(system.content) if is_gemini else system.content
+        return values
 
     def write(self, episode: Episode) -> Record | None:
         """None for a turn that the record's verdict is not about."""
@@ -94,9 +73,12 @@ class Layout:
             return None
         values = {**episode.fields, **values}
         if self.system and self.system not in self.record:  # a nested field is emptied, not removed
-            values.setdefault(self.system, "")
+            values.setdefault(self.system, [] if self.system.endswith(".parts") else "")
         outermost = {*values, *(path.partition(".")[0] for path in values)}
-        return updated({key: value for key, value in self.record.items() if key in outermost}, values)
+        record = updated({key: value for key, value in self.record.items() if key in outermost}, values)
+        return record | {
+            key: json.dumps(record[key], ensure_ascii=False) for key in self.as_text if key in record
+        }
 
 
 class RecordFields(dict[str, Any]):
@@ -125,11 +107,3 @@ def in_layout_of(source: Episode, made: Episode) -> Episode:
     elif layout.verdict:
         fields = {k: v for k, v in fields.items() if k not in layout.holders and k not in layout.verdict}
     return with_layout(made, layout, fields)
-
-
-def marked_as_answer(messages: Sequence[Message]) -> tuple[Message, ...]:
-    """The mark stays with the message through any mutator."""
-    first, *rest = messages
-    fields = MessageFields(first.fields)
-    fields.source, fields.starts_answer = getattr(first.fields, "source", ()), True
-    return replace(first, fields=fields), *rest

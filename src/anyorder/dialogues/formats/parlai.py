@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from anyorder.dialogues.episodes import Episode, Message, Turn
+from anyorder.chats.messages import Message
+from anyorder.dialogues.episodes import Episode, Turn
 from anyorder.errors import DataError, brief
 
 SILENCE = "__SILENCE__"

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from anyorder.dialogues.episodes import CALLS, Episode, Message, Turn, has_media
+from anyorder.chats.messages import CALL_FIELDS, Message, has_media
+from anyorder.dialogues.episodes import Episode, Turn
 from anyorder.dialogues.formats.parlai import LISTS, SILENCE
 from anyorder.errors import DataError, brief, option
 
@@ -46,7 +47,7 @@ def _line(text: str, label: str | None, owner: Message | None, lose: Lose) -> li
     fields = {
         k: v
         for k, v in (owner.fields if owner else {}).items()
-        if k not in CALLS and (k, v) != ("content", None)
+        if k not in CALL_FIELDS and (k, v) != ("content", None)
     }
     labels = [] if label is None else [label]
     labels += fields.pop("other_labels") if labels and _is_texts(fields.get("other_labels")) else []

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
-from anyorder.dialogues.episodes import Episode, Message, Turn, checked_episodes
-from anyorder.dialogues.formats import chats, parlai_writing, responses
+from anyorder.chats import responses
+from anyorder.chats.messages import Message
+from anyorder.dialogues.episodes import Episode, Turn, checked_episodes
+from anyorder.dialogues.formats import chats, parlai_writing
 from anyorder.dialogues.formats.layouts import layout_of
 from anyorder.errors import DataError, check_one_of, warn
 from anyorder.files import atomic
@@ -21,8 +23,14 @@ FORMATS = ("messages", "sharegpt", "parlai", "input")
 
 
 def _with_opaque_items(episode: Episode) -> Episode:
+    """For a format that has no such items: in a field of the message that they travel with."""
+
+    def with_items(message: Message) -> Message:
+        items = responses.opaque_items(message)
+        return replace(message, fields={**message.fields, "responses_items": items}) if items else message
+
     def kept(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-        return tuple(map(responses.with_opaque_items, messages))
+        return tuple(map(with_items, messages))
 
     turns = tuple(Turn(kept(turn.prompt), kept(turn.reply)) for turn in episode.turns)
     return replace(episode, turns=turns, context=kept(episode.context))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
-from anyorder.dialogues.episodes import Episode, Message, MessageContent, Turn, is_text_part
+from anyorder.chats.messages import Message, MessageContent, is_text_part, is_thinking
+from anyorder.dialogues.episodes import Episode, Turn
 from anyorder.errors import check_count, check_share
 
 Utterance = tuple[Message, ...]  # a message, with the results of its tool calls
@@ -112,22 +113,18 @@ def _is_plain(message: Message) -> bool:
     return message.is_speech and not message.calls
 
 
-def _is_thinking(part: Any) -> bool:
-    return isinstance(part, Mapping) and part.get("type") in ("thinking", "redacted_thinking")
-
-
 def _spoken(message: Message) -> MessageContent:
     """Its content for another turn. Servers take a block of thinking only in the turn that it came from."""
     if isinstance(message.content, str | None):
         return message.content
-    return [part for part in message.content if not _is_thinking(part)]
+    return [part for part in message.content if is_text_part(part) or not is_thinking(part)]
 
 
 def _as_one(messages: list[Message], fields: Mapping[str, Any]) -> Message:
     if len(messages) == 1 and messages[0].role == "user":
         return messages[0]
     text = "\n".join(message.text for message in messages)
-    pictures = [part for m in messages for part in m.parts if not (is_text_part(part) or _is_thinking(part))]
+    pictures = [part for m in messages for part in m.parts if not (is_text_part(part) or is_thinking(part))]
     return Message("user", [*pictures, {"type": "text", "text": text}] if pictures else text, fields)
 
 

@@ -1,4 +1,4 @@
-"""Questions and answers as messages, from plain text or from any of the usual forms of a conversation."""
+"""A question and an answer, each a text or a conversation, as the messages that the judge is shown."""
 
 import json
 import re
@@ -7,14 +7,16 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
+from anyorder.chats.conversation import Conversation
+from anyorder.chats.messages import Message, as_read, is_thinking, type_of
+from anyorder.chats.objects import role_of
 from anyorder.errors import DataError, brief
-from anyorder.files import cell_lists, transcripts
+from anyorder.files import cell_lists
 from anyorder.files.text import is_text
 from anyorder.judges.pairs import Messages
 from anyorder.models.thinking import without_own_thinking
 
-_ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
-_THINKING_PARTS = ("thinking", "redacted_thinking", "reasoning")
+_USUAL_SPEAKERS = ("user", "human", "prompter", "assistant", "gpt", "model", "bot")
 _TEMPLATE_OPENINGS = ("Human:", "<", "[", "#")
 _LIST_IN_A_CELL = re.compile(r"""\s*\[\s*(?:["'{]|null(?=\s*[,\]])).*\]\s*""", re.DOTALL)
 
@@ -56,7 +58,7 @@ def _content(value: Any) -> str:
         return "".join(map(_content, value))
     if not isinstance(value, dict):
         return "" if value is None else as_text(value)
-    if value.get("type") in _THINKING_PARTS or value.get("thought") is True:
+    if is_thinking(value):
         return ""
     for key in ("text", "answer", "content"):
         if value.get(key) is not None:
@@ -64,31 +66,34 @@ def _content(value: Any) -> str:
     raise DataError(f"a message holds {brief(value)}, which is not text.", "judge text alone.")
 
 
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and ({"role", "content"} <= set(value) or {"from", "value"} <= set(value))
+def _text(message: Message, *, is_last: bool) -> str:
+    """With its calls as JSON. An older `function_call` is shown only where it is the whole answer."""
+    blocks = [part for part in message.parts if type_of(part) == "tool_use"]
+    text = _content([part for part in message.parts if type_of(part) != "tool_use"])
+    older = message.fields.get("function_call") if is_last and not text else None
+    if calls := message.fields.get("tool_calls") or blocks or older:
+        return f"{text}\n{json.dumps(calls, ensure_ascii=False, default=str)}".lstrip("\n")
+    return text
 
 
-def _message(value: dict[str, Any]) -> tuple[str, str]:
-    role = str(value.get("role") or value.get("from")).lower()
-    text = _content(value["content"] if "content" in value else value["value"])
-    if calls := value.get("tool_calls"):
-        text = f"{text}\n{json.dumps(calls, ensure_ascii=False, default=str)}".lstrip("\n")
-    return _ROLES.get(role, role), text
+def _speakers(messages: Sequence[Message]) -> list[str]:
+    """A less usual name, such as `customer`, stays where the pair has its user and its answer without it."""
+    names = [as_read(message).speaker.lower() or message.role for message in messages]
+    names = [
+        "tool" if (name, m.kind) == ("user", "tool") else name
+        for name, m in zip(names, messages, strict=True)
+    ]
+    needed = {"user", "assistant"} if messages[-1].kind == "assistant" else {"user"}
+    needed -= {role_of(name) for name in names if name in _USUAL_SPEAKERS}
+    return [role_of(name) if name in _USUAL_SPEAKERS or role_of(name) in needed else name for name in names]
 
 
 def as_messages(value: Any) -> Messages | None:
-    """None for what is not a conversation."""
-    if turns := transcripts.split(value):
-        return tuple((role, as_text(text)) for role, text in turns)
-    value = _from_cell(value)
-    if isinstance(value, dict):
-        value = value.get("messages", [value])
-    if isinstance(value, list) and value and any(map(_is_message, value)):
-        # A message that only calls a tool may have no content.
-        messages = [{"content": None, **m} if isinstance(m, dict) and "role" in m else m for m in value]
-        if all(map(_is_message, messages)):
-            return tuple(map(_message, messages))
-    return None
+    """As the judge is shown them. None for what is not a conversation."""
+    if not (found := Conversation.find(_from_cell(value))) or not (messages := found.messages):
+        return None
+    texts = (_text(message, is_last=message is messages[-1]) for message in messages)
+    return tuple(zip(_speakers(messages), texts, strict=True))
 
 
 def _turns(value: Any) -> list[str] | None:

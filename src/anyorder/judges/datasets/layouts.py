@@ -1,18 +1,20 @@
 """Which field of a record holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import ClassVar
 
-from anyorder.errors import DataError
-from anyorder.files.fields import field_option, missing_field, squeezed
+from anyorder.errors import DataError, brief
+from anyorder.files.fields import Fields, field_option, missing_field, squeezed
 from anyorder.files.other_fields import PASSAGE_WORDS
+from anyorder.files.records import Header
+from anyorder.files.schema import Schema
 
-OPTIONAL_ROLES = ("winner", "context", "reference", "group")  # some rows may lack these
-ROLES = ("id", "question", "answer_a", "answer_b", "model_a", "model_b", "answer", "model", *OPTIONAL_ROLES)
+Keys = tuple[str, ...]  # a record's
 
-_SIDES = (("a", "b"), ("0", "1"), ("1", "2"))
-_THIRD_SIDE = {"b": "c", "1": "2", "2": "3"}
+_MARKS = ("abc", "012", "123")  # of the two sides, and of a third, which is one too many
 _ANSWER_WORDS = ("conversation", "answer", "response", "output", "completion", "generation", "summary")
 _RANKED = (  # the better one first
     ("chosen", "rejected"),
@@ -24,7 +26,6 @@ _SYSTEM_WORDS = ("model", "system", "generator")
 # All that are present are shown, in this order.
 _QUESTION_PARTS = ("context", "conversations", "instruction", "question", "prompt", "query", "input", "turns")
 _SYSTEM_PROMPTS = ("systemprompt", "systemmessage", "systeminstruction")
-_BESIDE_A_NAMED_QUESTION = ("instruction", "input")
 _PASSAGE = re.compile(
     rf"(?:retrieved|retrieval|reference|source|supporting|relevant|input)?(?:{PASSAGE_WORDS})s?(?:text)?"
     "|sourcetext|inputtext"
@@ -33,23 +34,6 @@ _REFERENCE = re.compile(
     "(?:reference|ref|gold|golden|groundtruth|correct|expected|ideal|true|target)"
     "(?:answer|output|response|summary|solution|translation|text)s?|references?|groundtruths?"
 )
-_VAGUER_REFERENCES = ("answer", "gold", "ideal", "expected", "solution", "target")
-_USUAL_NAMES = {
-    "id": ("id", "pairid", "uid", "questionid"),
-    "group": ("groupid",),
-    "winner": ("winner", "label", "preference", "preferred", "humanpreference", "betterresponseid"),
-    "answer": (
-        "response",
-        "output",
-        "completion",
-        "generation",
-        "prediction",
-        "messages",
-        "choices",
-        "answer",
-    ),
-    "model": ("model", "modelid", "modelname", "generator", "system"),
-}
 _WINNER_FLAGS = ("winnermodela", "winnermodelb", "winnertie")
 
 
@@ -72,111 +56,125 @@ class PairLayout:
     group: str | None = None
 
 
-class _Names:
-    """A record's names, and those that the user has given a role."""
+class PairSchema(Schema):
+    roles: ClassVar = {
+        "id": ("id", "pairid", "uid", "questionid"),
+        "question": _QUESTION_PARTS,
+        "answer_a": [f"{word}a" for word in _ANSWER_WORDS],
+        "answer_b": [f"{word}b" for word in _ANSWER_WORDS],
+        "model_a": ("modela",),
+        "model_b": ("modelb",),
+        "answer": (
+            "response",
+            "output",
+            "completion",
+            "generation",
+            "prediction",
+            "messages",
+            "choices",
+            "answer",
+        ),
+        "model": ("model", "modelid", "modelname", "generator", "system"),
+        "winner": ("winner", "label", "preference", "preferred", "humanpreference", "betterresponseid"),
+        "context": ("instruction", "input"),  # beside a question that the user named
+        "reference": ("answer", "gold", "ideal", "expected", "solution", "target"),
+        "group": ("groupid",),
+    }
+    joined = ("question", "context")
 
-    def __init__(self, names: Sequence[str], fields: Mapping[str, str]) -> None:
-        self._names = names
-        self._all = {squeezed(name): name for name in reversed(names)}
-        self.given = {role: self._resolve(role, text) for role, text in fields.items()}
-        # A field keeps its own role when it also names the group.
-        taken = {name for role, held in self.given.items() if role != "group" for name in held}
-        self._free = {key: name for key, name in self._all.items() if name not in taken}
+    def __init__(self, fields: Fields | None = None) -> None:
+        super().__init__(fields)
+        self.layout = cache(self._layout)
 
-    def _resolve(self, role: str, text: str) -> tuple[str, ...]:
-        wanted = text.split(",") if role in ("question", "context") and text not in self._names else [text]
-        resolved = []
-        for name in filter(None, wanted):
-            if name in self._names:
-                resolved.append(name)
-            elif squeezed(name) in self._all:
-                resolved.append(self._all[squeezed(name)])
-            elif role not in OPTIONAL_ROLES:
-                raise missing_field(role, name, self._names)
-        return tuple(resolved)
+    def short_name(self, key: str) -> str:
+        """Beside a named `run.question`, `run.answer` is no reference to show to the judge."""
+        return key
 
-    def all_of(self, role: str, usual: Sequence[str]) -> tuple[str, ...]:
-        return self.given.get(role, tuple(self._free[key] for key in usual if key in self._free))
+    def header(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
+        keys = tuple(name.strip() for name in names if name.strip())
+        try:
+            layout = self._layout(keys)
+        except DataError:  # if this is the header, its first record will raise the same error
+            known = {*_QUESTION_PARTS, *map(squeezed, self.fields.values())}
+            is_header = len(keys) > 1 and any(squeezed(key) in known for key in keys)
+        else:
+            is_header = bool(layout.sides) or sum(map(bool, (layout.id, layout.question, layout.answer))) > 1
+        return Header(tuple(names)) if is_header else None
 
-    def like(self, pattern: re.Pattern[str]) -> list[str]:
-        """For `all_of`. Sorted, so that the order of a file's columns does not count."""
-        return sorted(filter(pattern.fullmatch, self._free))
+    def unknown(self, names: list[str]) -> DataError:
+        return DataError(
+            f"The fields {brief(names, 1000)} hold no pair of answers.",
+            f"name them with {field_option(question='NAME', answer_a='NAME', answer_b='NAME')}; "
+            "or give a file of answers for each of two or more systems.",
+        )
 
-    def one_of(self, role: str, usual: Sequence[str] = ()) -> str | None:
-        return next(iter(self.all_of(role, usual or _USUAL_NAMES.get(role, ()))), None)
+    def _key_for(self, role: str, keys: Keys, usual: Sequence[str] = ()) -> str | None:
+        return next(iter(self.keys_for(role, keys, usual)), None)
 
-
-def _sides(names: _Names) -> tuple[str, str] | None:
-    if names.given.keys() & {"answer_a", "answer_b"}:
-        a = names.one_of("answer_a", [f"{word}a" for word in _ANSWER_WORDS])
-        b = names.one_of("answer_b", [f"{word}b" for word in _ANSWER_WORDS])
-        if not a or not b or a == b:
-            both = field_option(answer_a="NAME", answer_b="OTHER")
-            raise DataError("only one answer's field is named.", f"name both: {both}.")
-        return a, b
-    if "answer" in names.given:
+    def _sides(self, keys: Keys) -> tuple[str, str] | None:
+        if self.fields.keys() & {"answer_a", "answer_b"}:
+            a, b = self._key_for("answer_a", keys), self._key_for("answer_b", keys)
+            if not a or not b or a == b:
+                both = field_option(answer_a="NAME", answer_b="OTHER")
+                raise DataError("only one answer's field is named.", f"name both: {both}.")
+            return a, b
+        if "answer" in self.fields:
+            return None
+        for usual in (
+            *([word + mark for mark in marks] for word in _ANSWER_WORDS for marks in _MARKS),
+            *_RANKED,
+        ):
+            if len(found := self.keys_for("", keys, usual)) > 2:
+                both = field_option(answer_a=found[0], answer_b=found[1])
+                raise DataError(f"there are more than two answers: {found}.", f"name two: {both}.")
+            if list(map(squeezed, found)) == list(usual[:2]):
+                return found[0], found[1]
         return None
-    for word in _ANSWER_WORDS:
-        for one, other in _SIDES:
-            present = names.all_of("", [word + one, word + other, word + _THIRD_SIDE[other]])
-            if len(present) == 3:
-                both = field_option(answer_a=present[0], answer_b=present[1])
-                raise DataError(f"there are more than two answers: {list(present)}.", f"name two: {both}.")
-            if len(two := names.all_of("", [word + one, word + other])) == 2:
-                return two[0], two[1]
-    return next(((two[0], two[1]) for usual in _RANKED if len(two := names.all_of("", usual)) == 2), None)
+
+    def _system_of(self, role: str, keys: Keys, side: str) -> str | None:
+        """The field that names a side's system is named after that side: model_a, or chosen_model."""
+        side = squeezed(side)
+        mark = next((mark for mark in ("chosen", "rejected") if mark in side), "")
+        if not mark and side[:-1] in _ANSWER_WORDS:
+            mark = side[-1]
+        usual = [name for word in _SYSTEM_WORDS for name in (word + mark, mark + word) if mark]
+        return self._key_for(role, keys, usual)
+
+    def _layout(self, keys: Keys) -> PairLayout:
+        for role, name in self.missing(keys):
+            if role not in ("winner", "context", "reference", "group"):  # some rows may lack these
+                raise missing_field(role, name, keys)
+        sides = self._sides(keys)
+        answer = None if sides else self._key_for("answer", keys)
+        parts = [word for word in _QUESTION_PARTS if word != "context" or "context" not in self.fields]
+        question = self.keys_for("question", keys, parts) or self.keys_for("question", keys, ["messages"])
+        passages = self.keys_for("context", keys, [*_like(_PASSAGE, keys), *self.roles["context"]])
+        references = ["reference", *_like(_REFERENCE, keys), *self.roles["reference"]]
+        shared = PairLayout(
+            self._key_for("id", keys, () if sides else ("questionid", "uid", "id")),
+            tuple(key for key in question if key != answer),
+            context=tuple(key for key in dict.fromkeys(passages) if key not in (*question, answer)),
+            reference=next(
+                (key for key in self.keys_for("reference", keys, references) if key != answer), None
+            ),
+            system_prompt=self._key_for("", keys, (*_SYSTEM_PROMPTS, "system") if sides else _SYSTEM_PROMPTS),
+            group=self._key_for("group", keys),
+        )
+        if not sides:
+            return replace(shared, answer=answer, model=self._key_for("model", keys))
+        ranked = (squeezed(sides[0]), squeezed(sides[1])) in _RANKED and "winner" not in self.fields
+        if len(winner := self.keys_for("winner", keys, _WINNER_FLAGS)) != len(_WINNER_FLAGS):
+            winner = [] if ranked else self.keys_for("winner", keys)[:1]
+        return replace(
+            shared,
+            sides=sides,
+            systems=(self._system_of("model_a", keys, sides[0]), self._system_of("model_b", keys, sides[1])),
+            winner=tuple(winner),
+            ranked=ranked,
+            turn=self._key_for("", keys, ["turn"]),
+        )
 
 
-def _system_of(names: _Names, role: str, side: str) -> str | None:
-    """The field that names a side's system is named after that side: model_a, or chosen_model."""
-    key = squeezed(side)
-    mark = next((mark for mark in ("chosen", "rejected") if mark in key), "")
-    if not mark and key[:-1] in _ANSWER_WORDS:
-        mark = key[-1]
-    usual = (
-        [name for word in _SYSTEM_WORDS for name in (word + mark, mark + word)] if mark else [squeezed(role)]
-    )
-    return names.one_of(role, usual)
-
-
-def find_layout(field_names: Sequence[str], fields: Mapping[str, str]) -> PairLayout:
-    names = _Names(field_names, fields)
-    sides = _sides(names)
-    answer = None if sides else names.one_of("answer")
-    usual = [word for word in _QUESTION_PARTS if word != "context" or "context" not in fields]
-    question = names.all_of("question", usual) or names.all_of("question", ["messages"])
-    question = tuple(name for name in question if name != answer)
-    passages = names.all_of("context", names.like(_PASSAGE) + list(_BESIDE_A_NAMED_QUESTION))
-    references = names.all_of("reference", ["reference", *names.like(_REFERENCE), *_VAGUER_REFERENCES])
-    shared = PairLayout(
-        names.one_of("id", () if sides else ("questionid", "uid", "id")),
-        question,
-        context=tuple(name for name in dict.fromkeys(passages) if name not in (*question, answer)),
-        reference=next((name for name in references if name != answer), None),
-        system_prompt=names.one_of("", (*_SYSTEM_PROMPTS, "system") if sides else _SYSTEM_PROMPTS),
-        group=names.one_of("group"),
-    )
-    if not sides:
-        return replace(shared, answer=answer, model=names.one_of("model"))
-    ranked = (squeezed(sides[0]), squeezed(sides[1])) in _RANKED
-    winner = names.all_of("winner", _WINNER_FLAGS)
-    if len(winner) != len(_WINNER_FLAGS):
-        winner = names.all_of("winner", () if ranked else _USUAL_NAMES["winner"])[:1]
-    return replace(
-        shared,
-        sides=sides,
-        systems=(_system_of(names, "model_a", sides[0]), _system_of(names, "model_b", sides[1])),
-        winner=winner,
-        ranked=ranked and "winner" not in fields,
-        turn=names.one_of("", ("turn",)),
-    )
-
-
-def is_header(cells: Sequence[str], fields: Mapping[str, str]) -> bool:
-    names = [cell.strip() for cell in cells if cell.strip()]
-    try:
-        layout = find_layout(names, fields)
-    except DataError:  # if this is the header, its first record will raise the same error
-        known = {*_QUESTION_PARTS, *map(squeezed, fields.values())}
-        return len(names) > 1 and any(squeezed(name) in known for name in names)
-    return bool(layout.sides) or sum(map(bool, (layout.id, layout.question, layout.answer))) > 1
+def _like(pattern: re.Pattern[str], keys: Keys) -> list[str]:
+    """Sorted, so that the order of a file's columns does not count."""
+    return sorted(filter(pattern.fullmatch, map(squeezed, keys)))

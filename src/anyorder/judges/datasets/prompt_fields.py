@@ -37,12 +37,15 @@ def _is_of_one_side(name: str, row: SourceRow) -> bool:
     def with_mark(old: str, new: str) -> set[str]:
         return {key[:at] + new + key[at + len(old) :] for at in range(len(key)) if key.startswith(old, at)}
 
-    twins = (with_mark(*two[::way]) for two in marks for way in (1, -1))
-    return any(known & each for each in twins) and not known & (with_mark("1", "3") | with_mark("2", "3"))
+    counterparts = (with_mark(*two[::way]) for two in marks for way in (1, -1))
+    return any(known & each for each in counterparts) and not known & (
+        with_mark("1", "3") | with_mark("2", "3")
+    )
 
 
-def check_prompt_fields(rows: Sequence[SourceRow], prompt: JudgePrompt) -> None:
-    """`rows` has one of each layout."""
+def filled_fields(rows: Sequence[SourceRow], prompt: JudgePrompt) -> list[str]:
+    """The prompt's other fields, without those that are just text in braces."""
+    rows = list({tuple(row.record): row for row in rows}.values())  # one of each layout
     names = list(dict.fromkeys(name for row in rows for name in row.record))
     lacking = {name for name in prompt.extra_fields if not any(row.field_for(name) for row in rows)}
     check_placeholders(
@@ -59,3 +62,4 @@ def check_prompt_fields(rows: Sequence[SourceRow], prompt: JudgePrompt) -> None:
             "write what is said of an answer into that answer's own field. If the field is about neither "
             f"answer, add {context_option(rows, add=of_one_side)}",
         )
+    return [name for name in prompt.extra_fields if name not in lacking]

@@ -5,9 +5,14 @@ from typing import Any
 
 from anyorder.files.fields import squeezed
 from anyorder.files.names import is_placeholder
-from anyorder.files.records import Record
+from anyorder.files.records import Part, Record
+from anyorder.files.sources import Row
 from anyorder.judges.datasets.conversations import as_passage, as_text
-from anyorder.judges.datasets.layouts import PairLayout
+from anyorder.judges.datasets.layouts import PairLayout, PairSchema
+
+
+def _name(value: Any) -> str | None:
+    return None if value is None or is_placeholder(text := as_text(value)) else text.strip()
 
 
 @dataclass(frozen=True)
@@ -15,10 +20,19 @@ class SourceRow:
     where: str
     record: Record
     layout: PairLayout
+    number: int
+    part: Part
+    id: str | None
+    model: str | None  # whose answer it holds
+
+    @classmethod
+    def of(cls, row: Row, schema: PairSchema) -> "SourceRow":
+        layout = schema.layout(tuple(row.record))
+        names = (_name(row.record.get(key or "")) for key in (layout.id, layout.model))
+        return cls(row.where, row.record, layout, row.number, row.part, *names)
 
     def name(self, field: str | None) -> str | None:
-        value = self.record.get(field or "")
-        return None if value is None or is_placeholder(text := as_text(value)) else text.strip()
+        return _name(self.record.get(field or ""))
 
     def passage(self, field: str | None) -> str:
         text = as_passage(self.record.get(field or ""))
@@ -50,4 +64,4 @@ class SourceRow:
             group=self.layout.group or asked.layout.group,
         )
         own = {name: value for name, value in self.record.items() if name not in layout.question}
-        return SourceRow(self.where, asked.record | own, layout)
+        return replace(self, record=asked.record | own, layout=layout)

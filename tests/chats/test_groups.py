@@ -1,12 +1,10 @@
 """Which requests and pairs are resampled together."""
 
-import json
-
 import pytest
 
 import anyorder as ao
 from anyorder.judges.datasets.loading import load_pairs
-from anyorder.requests.loading import RequestFile
+from anyorder.requests.loading import load_cases
 
 TOOLS = [{"name": "search"}, {"name": "refund"}]
 
@@ -16,22 +14,16 @@ def request(*texts, **more):
     return {"messages": turns, "tools": TOOLS, **more}
 
 
-@pytest.fixture
-def groups(tmp_path):
-    def load(records, **fields):
-        path = tmp_path / "log.jsonl"
-        path.write_text("".join(json.dumps(record) + "\n" for record in records))
-        return [case.group for case in RequestFile(path, fields=fields).load()[0]]
-
-    return load
+def groups(records, **fields):
+    return [case.group for case in load_cases(records, fields=fields)[0]]
 
 
-def test_requests_that_continue_one_opening_are_one_group(groups):
+def test_requests_that_continue_one_opening_are_one_group():
     first, later, other = groups([request("Refund?"), request("Refund?", "Which?", "No. 7"), request("Hi")])
     assert first == later != other
 
 
-def test_a_named_field_outranks_group_id_which_outranks_the_conversation(groups):
+def test_a_named_field_outranks_group_id_which_outranks_the_conversation():
     records = [
         request("a", customer="Ann", group_id="g", session_id="s"),
         request("b", group_id=0, session_id="s"),

@@ -1,0 +1,1 @@
+"""One conversation, read from and written to each layout, and logs of requests."""

@@ -1,0 +1,126 @@
+"""The request inside a logger's record, which may be nested, or written as text."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from anyorder.chats import completions, gemini, transcripts
+from anyorder.chats.conversation import LISTS, Conversation
+from anyorder.chats.messages import Message
+from anyorder.chats.records import decoded, first_filled, holds_request, snake_cased
+from anyorder.errors import DataError, brief
+from anyorder.files.fields import field_option
+from anyorder.files.records import Record
+from anyorder.files.split_prompts import prompt_parts
+
+# OpenAI's Batch API, Anthropic's, Gemini's, and many loggers.
+WRAPPERS = ("body", "params", "request", "request_body", "payload", "kwargs", "inputs")
+# A text under one of these is the user's own words.
+QUERY_KEYS = ("messages", "input", "query", "question", "prompt", "text", "instruction")
+CONVERSATION_KEYS = tuple(dict.fromkeys((*QUERY_KEYS, *LISTS, "chosen")))
+TOOL_KEYS = ("tools", "functions", "function")
+_HISTORY_KEYS = ("history", "chat_history", "message_history", "conversation_history")
+_HOLDERS = (*WRAPPERS, *QUERY_KEYS)
+_SYSTEM_KEYS = ("system", "instructions", "system_prompt", "system_message", "system_instruction")
+_GROUP_KEYS = ("group_id", "conversation_id", "thread_id", "session_id", "chat_id")
+
+
+def _opened(key: str, value: Any) -> Any:
+    """A request or its messages, where the field holds them as text."""
+    if not isinstance(value, str):
+        return value
+    is_wrapped = key in WRAPPERS and re.match(r"""\s*\{\s*["']""", value)
+    return decoded(value) if is_wrapped or key in LISTS or holds_request(value) else value
+
+
+def unwrapped(record: Record) -> Record:
+    """The request's fields in snake case, over those of the record around it."""
+    fields = snake_cased(record)
+    for key in filter(fields.__contains__, _HOLDERS):
+        value = _opened(key, fields[key])
+        is_one_message = key in QUERY_KEYS and isinstance(value, dict) and "role" in value
+        fields[key] = [value] if is_one_message else value
+    if isinstance(fields.get("messages"), list) and first_filled(fields, TOOL_KEYS):
+        return fields
+    has_query = any(isinstance(fields.get(key), str | list) and fields[key] for key in QUERY_KEYS)
+    for key in _HOLDERS:
+        inner = unwrapped(fields[key]) if isinstance(fields.get(key), dict) else {}
+        # Beside a query, `params` may be the arguments of its call.
+        is_whole = not has_query or first_filled(inner, ("messages", *TOOL_KEYS))
+        if is_whole and first_filled(inner, CONVERSATION_KEYS):
+            return {name: value for name, value in fields.items() if name not in _HOLDERS} | inner
+    return fields
+
+
+def _conversation_key(fields: Record) -> str:
+    filled = (key for key in CONVERSATION_KEYS if fields.get(key) not in (None, []))
+    if key := next((key for key in filled if str(fields[key]).strip()), None):
+        return key
+    raise DataError(
+        f"no request in the fields {brief(list(fields))}.",
+        "give a logged request with `messages` or `input`, or a `query`; or name the field, as in "
+        f"{field_option(request='NAME')} or {field_option(query='NAME')}.",
+    )
+
+
+def _check_is_whole(fields: Record) -> None:
+    thread = fields.get("conversation")
+    holds_turns = transcripts.is_transcript(thread) or isinstance(decoded(thread), list)
+    for key in ("previous_response_id",) if holds_turns else ("previous_response_id", "conversation"):
+        if fields.get(key):
+            raise DataError(
+                f"the request has `{key}`, so its earlier turns are stored at the provider.",
+                "log requests that hold their whole conversation.",
+            )
+    if isinstance(fields.get("prompt"), dict):
+        raise DataError(
+            "the request names a `prompt` that is stored at the provider.", "put its text in `instructions`."
+        )
+
+
+def _turns(fields: Record) -> list[Message]:
+    key = _conversation_key(fields)
+    turns = fields[key] if key in QUERY_KEYS else _opened(key, fields[key])
+    if key in QUERY_KEYS and isinstance(turns, str | int | float):
+        history = decoded(first_filled(fields, _HISTORY_KEYS)) or []
+        if not isinstance(history, list):
+            raise DataError(f"its history is {brief(history)}.", "give a list of messages.")
+        query = "\n".join(prompt_parts(fields, key).values()).strip()
+        return [*Conversation.read(history, "history").messages, Message("user", query)]
+    if key != "dialog" and isinstance(turns, list) and turns and isinstance(turns[0], list):  # BFCL's
+        if len(turns) > 1:
+            raise DataError(
+                "a case of several turns needs its tools to be run.", "use BFCL's single-turn files."
+            )
+        [turns] = turns
+    return Conversation.read(turns, key, speaker="assistant" if key == "chosen" else "user").messages
+
+
+def messages_in(fields: Record, sent_name: Callable[[str], str]) -> list[Record]:
+    """The conversation of an unwrapped request, as it is sent again."""
+    _check_is_whole(fields)
+    system = first_filled(fields, _SYSTEM_KEYS)
+    system = gemini.read_parts(system["parts"]) if gemini.is_content(system) else system
+    turns = [Message("system", system)] if system else []
+    messages = completions.write(turns + _turns(fields), sent_name)
+    # A query that the list beside it does not hold is the latest turn.
+    query = first_filled(fields, ("query", "question", "input"))
+    if fields.get("messages") and isinstance(query, str) and messages and messages[-1]["role"] != "user":
+        said = (Message("user", message["content"]).text for message in messages)
+        if not any(query.strip() in text for text in said):
+            messages.append({"role": "user", "content": query.strip()})
+    return messages
+
+
+def group_of(fields: Record, messages: Sequence[Record]) -> str | None:
+    """Its own, or else its conversation: by an id, or by its turns up to the user's first."""
+    for holder in (fields, snake_cased(fields.get("metadata"))):
+        if (named := first_filled(holder, _GROUP_KEYS)) is not None:
+            return str(named)
+    key = _conversation_key(fields)
+    if key in QUERY_KEYS and not isinstance(fields[key], list) and not first_filled(fields, _HISTORY_KEYS):
+        return None
+    asked_at = next((at for at, message in enumerate(messages) if message["role"] == "user"), 0)
+    return hashlib.sha256(json.dumps(messages[: asked_at + 1]).encode()).hexdigest()[:16]

@@ -1,0 +1,84 @@
+"""One row as a pair, or as one system's answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from anyorder.errors import DataError
+from anyorder.files.fields import field_option, squeezed
+from anyorder.judges.datasets import conversations
+from anyorder.judges.datasets.labels import read_label
+from anyorder.judges.datasets.rows import SourceRow
+from anyorder.judges.datasets.systems import SystemAnswer
+from anyorder.judges.pairs import Messages, Pair
+from anyorder.judges.prompts import JudgePrompt
+
+
+@dataclass(frozen=True)
+class PairParser:
+    prompt: JudgePrompt
+    filled: Sequence[str]  # the prompt's other fields that rows have
+
+    def _extras(self, row: SourceRow) -> dict[str, str]:
+        """The row's other fields that the prompt shows."""
+        if self.prompt.is_ours:
+            return {"reference": text} if (text := row.passage(row.layout.reference)) else {}
+        extras = {}
+        for name in self.filled:
+            if (value := row.record.get(row.field_for(name) or "")) is None:
+                raise DataError(f"the prompt shows {{{name}}}, and the row lacks it.", "add that field.")
+            extras[name] = value if isinstance(value, str) else conversations.as_passage(value)
+        return extras
+
+    def _passages(self, row: SourceRow) -> dict[str, str]:
+        """Those that have no place of their own in the prompt."""
+        placed = set(map(row.field_for, self.filled))
+        return {
+            name: text for name in row.layout.context if name not in placed and (text := row.passage(name))
+        }
+
+    def _conversation(self, row: SourceRow, field: str) -> tuple[Messages, bool]:
+        parts, answers = row.question_parts, [row.record[name] for name in row.layout.sides or [field]]
+        messages, conversational = conversations.conversation(
+            parts,
+            "" if row.record[field] is None else row.record[field],
+            as_written=conversations.are_as_written(parts, [each for each in answers if each]),
+        )
+        messages = conversations.with_passages(messages, list(self._passages(row).values()))
+        if "question" in self.prompt.fields and all(role != "user" for role, _ in messages):
+            raise DataError(
+                "the row has no question.",
+                f"name its field with {field_option(question='NAME')}, or use a prompt without {{question}}.",
+            )
+        if (system := row.name(row.layout.system_prompt)) and messages[0][0] != "system":
+            messages = (("system", system), *messages)
+        turn = (row.name(row.layout.turn) or "").removesuffix(".0")
+        messages = conversations.first_turns(messages, int(turn)) if turn.isdecimal() else messages
+        return conversations.without_thinking(messages), conversational
+
+    def pair(self, row: SourceRow, *, from_one: bool) -> Pair:
+        layout = row.layout
+        if not layout.sides:
+            raise DataError("the row lacks an answer that the other rows have.", "give it both answers.")
+        (a, a_is_chat), (b, b_is_chat) = (self._conversation(row, side) for side in layout.sides)
+        named = row.name(layout.systems[0]), row.name(layout.systems[1])
+        return Pair(
+            row.id or str(row.number),
+            *conversations.split_shared(a, b),
+            *named,
+            label=read_label(row.record, layout, named, from_one=from_one),
+            conversational=a_is_chat or b_is_chat,
+            extras=self._extras(row),
+            group=row.group,
+        )
+
+    def answer(self, row: SourceRow, questions: Mapping[str, SourceRow]) -> SystemAnswer:
+        """`questions` come from a file of their own, by id, for answers that lack theirs."""
+        if not (field := row.layout.answer):
+            raise DataError("the row has no answer.", "give it one, as the other rows have.")
+        if not row.question_parts and row.id and row.id in questions:
+            row = row.with_question(questions[row.id])
+        passages = self._passages(row)
+        passages |= {name: row.passage(name) for name in row.layout.question if squeezed(name) == "context"}
+        return SystemAnswer(
+            row.where, row.id, *self._conversation(row, field), self._extras(row), passages, row.group
+        )
