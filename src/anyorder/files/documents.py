@@ -1,24 +1,31 @@
 """Records from JSON that is not one a line: a list, a list inside an object, or indented objects in a row."""
 
-import json
+import itertools
 import re
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
+
+import ijson
 
 from anyorder.errors import DataError
 from anyorder.files import jsons
 from anyorder.files.records import Form, Located
 from anyorder.files.text import MAX_RECORD, Text
+from anyorder.formatting import shortened
 
 LIST_KEYS = ("examples", "data", "questions", "items", "rows", "records", "instances", "decisions")
+MAX_MEMBERS = 100_000  # of the outermost object
+
+Event = tuple[str, Any]  # as ijson gives it: ("map_key", "question"), ("end_map", None)
 
 _RECORD_KEYS = frozenset(("question", "options", "choices", "messages", "conversations", "dialog"))
-MAX_MEMBERS = 100_000  # of the outermost object, which is stepped through one member at a time
-_CHUNK = 1 << 16
+_PIECE = 1 << 18  # bytes, whose events are held at once
 _FIX = "fix the JSON there, or write one object on each line (JSON Lines)."
-_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
-_LENIENT = json.JSONDecoder()
+# Python writes NaN and Infinity, which ijson refuses. It turns half of a surrogate pair into "?".
+_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN|Infinity')
+_CONSTANTS = {"NaN": "null", "Infinity": "1e999 "}
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+_HALF_PAIR = "\U0010ffff"  # no character, so it can stand for one
 
 
 def list_key(value: Any) -> str | None:
@@ -30,116 +37,141 @@ def list_key(value: Any) -> str | None:
     return keys[0] if len(keys) == 1 else None
 
 
-class _Scanner:
-    """Steps through JSON, holding only the lines that the value at hand needs."""
+def _for_ijson(line: str) -> bytes:
+    if "NaN" in line or "Infinity" in line:
+        line = _CONSTANT.sub(lambda match: _CONSTANTS.get(match[0], match[0]), line)
+    if "\\ud" in line or "\\uD" in line:
+        line = _ESCAPE.sub(lambda match: _HALF_PAIR if match[1] else match[0], line)
+    return line.removeprefix("\ufeff").encode()
+
+
+def _problem(error: BaseException) -> str:
+    """ijson quotes the text round the error: as bytes, where that cuts a character in two."""
+    message = (error.__cause__ or error).args[0]
+    text = message.decode(errors="ignore") if isinstance(message, bytes) else str(message)
+    return shortened(" ".join(text.partition("(right here)")[0].split()), 160)
+
+
+class _Document:
+    """ijson's events, and the values that they make. It is fed by the line, so that errors can name one."""
 
     def __init__(self, text: Text) -> None:
-        self._lines, self._name = iter(text), text.name
-        self._text, self._at, self.line = "", 0, 1
+        self._name, self._line = text.name, 0
+        self.events = self._parsed(text)
+        self.size = 0  # in characters, of the record at hand
+        self.fault: DataError | None = None  # in that record, which spoils no other
 
-    def check_size(self, size: int) -> int:
-        if size > MAX_RECORD:
-            raise DataError(
-                f"{self._name}, line {self.line}: a record of over {MAX_RECORD:,} characters.",
-                "close its brackets, or split it.",
-            )
-        return size
+    @property
+    def where(self) -> str:
+        return f"{self._name}, line {self._line}"
 
-    def _more(self) -> bool:
-        """Doubles what is held, so that a long value is decoded only a few times."""
-        held, size = [self._text[self._at :]], 0
-        unread = self.check_size(len(held[0]))
-        for line in self._lines:
-            held.append(line.rstrip("\r\n") + "\n")
-            if (size := size + len(line)) > max(_CHUNK, min(unread, MAX_RECORD - unread)):
-                break
-        self._text, self._at = "".join(held), 0
-        return size > 0
+    def _parsed(self, text: Text) -> Iterator[Event]:
+        events = ijson.sendable_list()
+        parser = ijson.basic_parse_coro(events, multiple_values=True)
+        try:
+            for self._line, line in enumerate(map(_for_ijson, text), start=1):
+                for start in range(0, len(line), _PIECE):
+                    parser.send(line[start : start + _PIECE])
+                    yield from events
+                    events.clear()
+            parser.send(b"\n")  # shows a string that is still open
+            parser.close()
+        except (ijson.JSONError, ArithmeticError, SystemError) as error:  # the last two: too long a number
+            raise DataError(f"{self.where}: not valid JSON ({_problem(error)}).", _FIX) from None
+        yield from events
 
-    def _take(self, length: int) -> str:
-        taken, self._at = self._text[self._at : self._at + length], self._at + length
-        self.line += taken.count("\n")
-        return taken
+    def items(self) -> Iterator[Event]:
+        """The first event of each value in the list that has just begun."""
+        return iter(self.events.__next__, ("end_array", None))
 
-    def _error(self, problem: str) -> DataError:
-        return DataError(f"{self._name}, line {self.line}: not valid JSON ({problem}).", _FIX)
+    def names(self) -> Iterator[str]:
+        return (key for _, key in iter(self.events.__next__, ("end_map", None)))
 
-    def _expect(self, mark: str) -> None:
-        if self.peek() != mark:
-            raise self._error(f"Expecting {mark!r}")
-        self._take(1)
+    def _counted(self, text: str) -> str:
+        self.size += len(text) + 3
+        if self.size > MAX_RECORD:
+            cause = f"{self.where}: a record of over {MAX_RECORD:,} characters."
+            raise DataError(cause, "close its brackets, or split it.")
+        if _HALF_PAIR in text:
+            self.fault = jsons.half_pair()
+        return text
 
-    def peek(self) -> str:
-        """The next character that is no space; none at the end."""
-        while True:
-            space = _SPACE.match(self._text, self._at)
-            self._take(len(space[0]) if space else 0)
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
+    def value(self, first: Event, depth: int = 0) -> Any:
+        kind, scalar = first
+        if kind == "string":
+            return self._counted(scalar)
+        self._counted("")
+        if kind not in ("start_array", "start_map"):
+            return float(scalar) if kind == "number" and type(scalar) is not int else scalar
+        if depth >= jsons.MAX_DEPTH:
+            raise DataError(f"{self.where}: {jsons.TOO_DEEP}.", _FIX)
+        if kind == "start_array":
+            return [self.value(item, depth + 1) for item in self.items()]
+        return self.as_dict(
+            [(self._counted(k), self.value(next(self.events), depth + 1)) for k in self.names()]
+        )
 
-    def value(self) -> str:
-        """The text of the next value."""
-        self.peek()
-        while True:
-            try:
-                end = _LENIENT.raw_decode(self._text, self._at)[1]
-            except json.JSONDecodeError as error:
-                if error.pos < len(self._text) or not self._more():
-                    self._take(max(0, error.pos - self._at))
-                    raise self._error(error.msg) from None
-            except (ValueError, RecursionError):
-                raise self._error("nested too deeply, or with too long a number") from None
-            else:
-                return self._take(self.check_size(end - self._at))
+    def as_dict(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        try:
+            return jsons.as_dict(pairs)
+        except DataError as error:
+            self.fault = error
+            return {}
 
-    def members(self, brackets: str) -> Iterator[Any]:
-        """Stops before each value of a list or an object, for the caller to take it. Gives its key."""
-        self._expect(brackets[0])
-        while self.peek() != brackets[1]:
-            key = None
-            if brackets == "{}":
-                key = json.loads(self.value())
-                self._expect(":")
-            yield key
-            if self.peek() != brackets[1]:
-                self._expect(",")
-        self._take(1)
+    def record(self, first: Event) -> Any:
+        """A value, or the error in it."""
+        outer, self.size, self.fault = (self.size, self.fault), 0, None
+        value = self.value(first)
+        fault, (self.size, self.fault) = self.fault, outer
+        return fault or (value if isinstance(value, dict) else jsons.NotAnObject("not a JSON object.", _FIX))
+
+
+def _member(document: _Document, key: str) -> Any:
+    """Of the outermost object. A list of records is passed over, and `[{}]` stands for it."""
+    first = next(document.events)
+    if key not in LIST_KEYS or first[0] != "start_array":
+        return document.value(first)
+    items = document.items()
+    start = list(itertools.islice(items, 1))
+    if start != [("start_map", None)]:
+        return [document.value(item) for item in itertools.chain(start, items)]
+    for item in itertools.chain(start, items):
+        document.record(item)
+    return [{}]
 
 
 def form_of(text: Text) -> Form:
     """Where the text is one object round a list of records, the form holds that object's other members."""
-    scanner, members, size = _Scanner(text), [], 0
-    for key in scanner.members("{}") if scanner.peek() == "{" else ():
-        if key in LIST_KEYS and scanner.peek() == "[":
-            items = (scanner.value() for _ in scanner.members("[]"))
-            if (first := next(items, "")).startswith("{"):
-                deque(items, maxlen=0)  # records are passed over, not kept
-            members.append(f"{json.dumps(key)}:[{','.join([first, *items])}]")
-        else:
-            members.append(f"{json.dumps(key)}:{scanner.value()}")
-        size = scanner.check_size(size + len(members[-1]))
-        if len(members) > MAX_MEMBERS:
-            raise DataError(
-                f"{text.name} is one object with over {MAX_MEMBERS:,} keys.", "give a list of records."
-            )
-    if not members or scanner.peek():
+    document = _Document(text)
+    if next(document.events, None) != ("start_map", None):
         return Form("json")
-    shell = jsons.parse(f"{{{','.join(members)}}}", text.name, _FIX)
+    members = [(key, _member(document, key)) for key in itertools.islice(document.names(), MAX_MEMBERS + 1)]
+    if len(members) > MAX_MEMBERS:
+        raise DataError(
+            f"{text.name} is one object with over {MAX_MEMBERS:,} keys.", "give a list of records."
+        )
+    if next(document.events, None):
+        return Form("json")
+    shell = document.as_dict(members)
+    if document.fault:
+        raise document.fault._within(text.name)
     return Form("json", shell=shell | {key: None}, list_key=key) if (key := list_key(shell)) else Form("json")
 
 
-def _record_starts(scanner: _Scanner, key: str | None) -> Iterator[None]:
-    """Stops before each record."""
-    for name in scanner.members("{}") if key else ():
-        if name == key:
-            yield from scanner.members("[]")
-        else:
-            scanner.value()
-    while start := scanner.peek():
-        yield from scanner.members("[]") if start == "[" else [None]
+def _record_starts(document: _Document, key: str | None) -> Iterator[Event]:
+    for first in document.events:
+        if key is None:
+            yield from document.items() if first[0] == "start_array" else [first]
+            continue
+        for name in document.names():
+            if name == key:
+                next(document.events)
+                yield from document.items()
+            else:
+                _member(document, name)
 
 
 def read(text: Text, form: Form) -> Iterator[Located]:
-    scanner = _Scanner(text)
-    for number, _ in enumerate(_record_starts(scanner, form.list_key), start=1):
-        yield f"{text.name}, line {scanner.line} (record {number})", jsons.record(scanner.value(), _FIX)
+    document = _Document(text)
+    for number, first in enumerate(_record_starts(document, form.list_key), start=1):
+        yield f"{document.where} (record {number})", document.record(first)

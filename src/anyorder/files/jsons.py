@@ -17,7 +17,7 @@ from anyorder.files.records import Located
 from anyorder.files.text import is_text
 
 MAX_DEPTH = 200
-_TOO_DEEP = f"JSON nested too deeply (the limit is {MAX_DEPTH} levels)"
+TOO_DEEP = f"JSON nested too deeply (the limit is {MAX_DEPTH} levels)"
 
 
 class NotAnObject(DataError):
@@ -28,7 +28,11 @@ class DuplicateKey(DataError):
     """`json` would silently drop one of the two values."""
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def half_pair() -> DataError:
+    return DataError("half of a surrogate pair, as left by a truncated emoji.", "remove that \\u escape.")
+
+
+def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -36,7 +40,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(object_pairs_hook=as_dict)
 
 
 def _too_deep(value: Any) -> bool:
@@ -56,11 +60,11 @@ def decode(text: str, fix: str) -> Any:
     except json.JSONDecodeError as error:
         raise DataError(f"not valid JSON ({error.msg}, character {error.pos + 1}).", fix) from None
     except (ValueError, RecursionError):
-        raise DataError(f"{_TOO_DEEP}, or with too long a number.", fix) from None
+        raise DataError(f"{TOO_DEEP}, or with too long a number.", fix) from None
     if len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value):
-        raise DataError(f"{_TOO_DEEP}.", fix)
+        raise DataError(f"{TOO_DEEP}.", fix)
     if ("\\ud" in text or "\\uD" in text) and not is_text(json.dumps(value, ensure_ascii=False)):
-        raise DataError("half of a surrogate pair, as left by a truncated emoji.", "remove that \\u escape.")
+        raise half_pair()
     return value
 
 
