@@ -70,7 +70,7 @@ def test_the_report(tmp_path, browse, width):
         return episode
 
     model, odd = PlantedModel(needs_history), {"id": MARKUP, "messages": TOOLS["messages"][2:]}
-    model.info, rude.__name__ = ModelInfo(MARKUP), MARKUP
+    model.backend.info, rude.__name__ = ModelInfo(MARKUP), MARKUP
     episodes = [*chats(10), chat(MARKUP, MARKUP), *ao.load_episodes([odd])]
     report = ao.measure_history(episodes, model, ["episode_shuffle", "flatten", rude])
     report.save(tmp_path)

@@ -93,6 +93,7 @@ _NEAREST = {"fbdialog": "parlai", "conversations": "messages"}  # for the format
 def _write(
     episodes: "Iterable[Episode]", first: "Episode", source: "Source", format: str | None, output: str | None
 ) -> None:
+    """`first` is the first episode as it was read, whose format is the default."""
     from anyorder.dialogues.formats import writing
     from anyorder.dialogues.formats.layouts import layout_of
     from anyorder.dialogues.formats.loading import PARLAI_KINDS
@@ -173,8 +174,8 @@ def mutate(
 
     options = flags.prepare()
     if list_:
-        for name, load in registry.known().items():
-            print(printable(f"{name:<20}{load().description}"))
+        for name in registry.known():
+            print(printable(f"{name:<20}{registry.load(name).description}"))
         return
     if file is None or (diff and format not in (None, "display")):
         cause = "No file was given." if file is None else f"--diff is a display, and cannot be {format}."

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -32,7 +32,6 @@ from anyorder.stats import Floats
 
 USUAL = ("last_turn", "history_shuffle", "history_drop_last", "word_shuffle")
 FEW_EPISODES = 10  # resampling fewer gives intervals that are too narrow
-_PROMPT_MOVERS = ("episode_shuffle", "episode_reverse")
 
 
 def _verdict(what: str, interval: stats.Interval, margin: float, changed: int) -> str:
@@ -65,7 +64,7 @@ def _less_one(ratio: stats.Estimate) -> stats.Estimate:
 
 
 class HistoryStudy:
-    """Everything that can be settled, or refused, before a model loads."""
+    """Everything that can be prepared, or refused, before a model loads."""
 
     def __init__(
         self,
@@ -139,24 +138,22 @@ class HistoryStudy:
     def _perplexity(self, nll: Floats, tokens: Floats) -> stats.Estimate:
         return stats.exp_ratio(self._by_episode(nll), self._by_episode(tokens), seed=self._settings["seed"])
 
-    def _caveats(self) -> list[str]:
-        used = [name for name in _PROMPT_MOVERS if any(name in stack.split("+") for stack in self._stacks)]
-        messages = [message for episode in self._episodes for message in episode.messages]
-        are_few = len(self._episodes) < FEW_EPISODES
-        caveats = {
-            f"Intervals from under {FEW_EPISODES} episodes are too narrow.": are_few,
-            f"{' and '.join(f'`{name}`' for name in used)}: these also change which prompt a reply answers, "
-            "so a rise does not show use of the history.": bool(used),
-            "Word mutators also change the latest prompt, so their rise is not of the history alone.": any(
-                "word" in name for name in self._stacks
-            ),
-            f"Left out {counted(self._left_out, 'episode')} with no reply in text, or with a picture, "
-            "a sound or a file.": bool(self._left_out),
-            "Tool calls are not scored. In the history they and their results are shown as text.": any(
-                message.calls or not message.is_speech for message in messages
-            ),
-        }
-        return [text for text, holds in caveats.items() if holds]
+    def _caveats(self) -> Iterator[str]:
+        used = {mutator.name for stack in self._stacks.values() for mutator in stack.mutators}
+        if len(self._episodes) < FEW_EPISODES:
+            yield f"Intervals from under {FEW_EPISODES} episodes are too narrow."
+        if moving := [f"`{name}`" for name in ("episode_shuffle", "episode_reverse") if name in used]:
+            yield (
+                f"{' and '.join(moving)}: these also change which prompt a reply answers, so a rise does not "
+                "show use of the history."
+            )
+        if any("word" in name for name in used):
+            yield "Word mutators also change the latest prompt, so their rise is not of the history alone."
+        if self._left_out:
+            left_out = counted(self._left_out, "episode")
+            yield f"Left out {left_out} with no reply in text, or with a picture, a sound or a file."
+        if any(m.calls or not m.is_speech for episode in self._episodes for m in episode.messages):
+            yield "Tool calls are not scored. In the history they and their results are shown as text."
 
     def cost_estimate(self) -> CostEstimate:
         estimate = CostEstimate()
@@ -176,7 +173,7 @@ class HistoryStudy:
             base, *mutated = scoring.score(loaded, [self._untouched, *self._mutated.values()], names, shown)
         untouched = self._perplexity(base.nll, base.tokens)
         conditions = zip(self._mutated.items(), mutated, strict=True)
-        return HistoryReport(
+        return HistoryReport._of(
             {
                 **results.envelope("history"),
                 **loaded.info.saved(),
@@ -191,7 +188,7 @@ class HistoryStudy:
                 "mutators": {
                     name: self._condition(name, asked, base, scored) for (name, asked), scored in conditions
                 },
-                "caveats": self._caveats(),
+                "caveats": list(self._caveats()),
                 "by_episode": {
                     "id": names,
                     "tokens": self._by_episode(base.tokens).astype(int).tolist(),

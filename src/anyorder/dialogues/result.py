@@ -1,88 +1,71 @@
 """The result of `measure_history`."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from anyorder.formatting import counted
-from anyorder.reports import page
-from anyorder.reports.result import Report
-from anyorder.reports.tables import Block, Table, with_interval
+from anyorder.reports.blocks import Block, Chart, Note, provenance
+from anyorder.reports.report import Report
+from anyorder.reports.tables import Table, with_interval
 
 
 def _percent(result: dict[str, Any], key: str) -> str:
     return with_interval(result, key, "{:+.1%}".format)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+def _heading(data: dict[str, Any]) -> str:
+    ran = "".join(f", {data[key]}" for key in ("precision", "device") if data[key])
+    return (
+        f"{data['model']}\n{counted(data['episodes'], 'episode')}, "
+        f"{counted(data['replies'], 'reply', 'replies')}, {data['tokens']:,} tokens{ran}. "
+        f"Untouched, the perplexity per token is {with_interval(data, 'perplexity', '{:.2f}'.format)}."
+    )
+
+
+def _rises(mutators: dict[str, Any]) -> Table:
+    rows = [
+        [
+            name,
+            f"{m['changed']:.0%}",
+            f"{m['perplexity']:.2f}",
+            f"{m['rise']:+.2f}",
+            _percent(m, "relative_rise"),
+        ]
+        for name, m in mutators.items()
+    ]
+    note = "Changed: replies whose history differs. Brackets are 95% intervals, paired over episodes."
+    return Table(["mutator", "changed", "perplexity", "rise", "relative rise"], rows, note)
+
+
+def _verdicts(mutators: dict[str, Any], margin: float) -> Table:
+    rows = [[name, _percent(m, "rise_where_changed"), m["verdict"]] for name, m in mutators.items()]
+    note = f'"Ignores" needs the whole interval within {margin * 100:g}% of zero.'
+    return Table(["mutator", "rise where changed", "verdict"], rows, note)
+
+
+def _chart(mutators: dict[str, Any], margin: float) -> Chart:
+    rises = {
+        name: (m["rise_where_changed"], m["intervals"]["rise_where_changed"]) for name, m in mutators.items()
+    }
+    caption = (
+        "How much harder a true reply gets where its history was changed. The shaded band is the margin."
+    )
+    return Chart(caption, "changes", {"values": rises, "label": "rise in perplexity", "margin": margin})
+
+
 class HistoryReport(Report):
     """Printing it shows the table and the verdicts."""
 
     _SUMMARY = "history.json"
 
-    _summary: dict[str, Any]
+    @classmethod
+    def _of(cls, data: dict[str, Any]) -> Self:
+        mutators, margin = data["mutators"], data["settings"]["margin"]
+        summary: list[Block] = [_heading(data), _rises(mutators), _verdicts(mutators, margin)]
+        summary += map(Note, data["caveats"])
+        details = [_chart(mutators, margin), *provenance(data)]
+        return cls(f"Use of the history: {data['model']}", data, summary, details, {})
 
     @property
     def verdicts(self) -> dict[str, str]:
         """By mutator or stack."""
-        return {name: result["verdict"] for name, result in self._summary["mutators"].items()}
-
-    def _content(self) -> dict[str, Any]:
-        return self._summary
-
-    def _heading(self) -> str:
-        result = self._summary
-        ran = "".join(f", {result[key]}" for key in ("precision", "device") if result[key])
-        return (
-            f"{counted(result['episodes'], 'episode')}, {counted(result['replies'], 'reply', 'replies')}, "
-            f"{result['tokens']:,} tokens{ran}. "
-            f"Untouched, the perplexity per token is {with_interval(result, 'perplexity', '{:.2f}'.format)}."
-        )
-
-    def _tables(self) -> list[Table]:
-        margin = self._summary["settings"]["margin"]
-        rows = [
-            [
-                name,
-                f"{result['changed']:.0%}",
-                f"{result['perplexity']:.2f}",
-                f"{result['rise']:+.2f}",
-                _percent(result, "relative_rise"),
-            ]
-            for name, result in self._summary["mutators"].items()
-        ]
-        return [
-            Table(
-                ["mutator", "changed", "perplexity", "rise", "relative rise"],
-                rows,
-                "Changed: replies whose history differs. Brackets are 95% intervals, paired over episodes.",
-            ),
-            Table(
-                ["mutator", "rise where changed", "verdict"],
-                [
-                    [name, _percent(m, "rise_where_changed"), m["verdict"]]
-                    for name, m in self._summary["mutators"].items()
-                ],
-                f'"Ignores" needs the whole interval within {margin * 100:g}% of zero.',
-            ),
-        ]
-
-    def _blocks(self) -> list[Block]:
-        return [f"{self._summary['model']}\n{self._heading()}", *self._tables(), *self._summary["caveats"]]
-
-    def to_html(self) -> str:
-        from anyorder.reports import plots  # Matplotlib is slow to import
-
-        result = self._summary
-        rises = {
-            name: (m["rise_where_changed"], m["intervals"]["rise_where_changed"])
-            for name, m in result["mutators"].items()
-        }
-        return page.render(
-            "anyorder.dialogues",
-            "history.html",
-            title=f"Use of the history: {result['model']}",
-            result=result,
-            heading=self._heading(),
-            tables=self._tables(),
-            plot=plots.changes(rises, label="rise in perplexity", margin=result["settings"]["margin"]),
-        )
+        return {name: result["verdict"] for name, result in self._data["mutators"].items()}

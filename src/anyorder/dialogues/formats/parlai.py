@@ -1,6 +1,7 @@
 """Reading ParlAI's text format, and the numbered one of FbDialog and ConvAI2."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -102,51 +103,42 @@ def _numbered(rows: list[str]) -> Episode:
     """Lines without a label pile up in front of the next that has one."""
     turns, pile, reward = [], [], 0.0
     for index, row in enumerate(rows):
-        text, labels, paid, candidates, *more = [
-            cell.strip().replace("\\n", "\n") for cell in row.split("\t")
-        ] + [""] * 3
+        cells = [cell.strip().replace("\\n", "\n") for cell in row.split("\t")]
+        text, labels, paid, candidates, *more = [*cells, "", "", ""]
         if any(more):
             raise DataError(f"{brief(row)} has over four columns.", "keep tabs out of the texts.")
         pile.append(text)
         reward += _number(paid) if paid else 0
         if labels or index == len(rows) - 1:
-            fields = {"label_candidates": candidates.split("|") if candidates else None, "reward": reward}
-            fields["reward"] = int(reward) if float(reward).is_integer() else reward
-            turns.append(
-                _turn(
-                    "\n".join(pile),
-                    labels.split("|") if labels else (),
-                    {k: v for k, v in fields.items() if v},
-                )
-            )
-            pile, reward = [], 0
+            fields: dict[str, Any] = {"label_candidates": candidates.split("|")} if candidates else {}
+            if reward:
+                fields["reward"] = int(reward) if reward.is_integer() else reward
+            turns.append(_turn("\n".join(pile), labels.split("|") if labels else (), fields))
+            pile, reward = [], 0.0
     return _episode(turns)
+
+
+def _numbered_lines(lines: Iterable[str]) -> Iterator[tuple[int, int, str | None]]:
+    """The line at which its episode starts, its own, and its text: None if it has no number."""
+    start, last = 0, math.inf
+    for at, line in enumerate(lines, start=1):
+        if match := NUMBERED_LINE.fullmatch(line.rstrip()):
+            start, last = at if int(match[1]) <= last else start, int(match[1])
+        if line.strip():
+            yield start, at, (match[2] or "") if match else None
 
 
 def read_numbered(lines: Iterable[str], name: str) -> Iterator[LocatedEpisode]:
     """An episode starts where the number does not rise."""
-
-    def rows() -> Iterator[tuple[int, str | DataError, int]]:
-        start, last = 0, float("inf")
-        for number, line in enumerate(lines, start=1):
-            if match := NUMBERED_LINE.fullmatch(line.rstrip()):
-                start, last = number if int(match[1]) <= last else start, int(match[1])
-                yield start, match[2] or "", number
-            elif line.strip():
-                yield (
-                    start,
-                    DataError("The line does not start with its number.", "number every line."),
-                    number,
-                )
-
-    for start, group in itertools.groupby(rows(), key=lambda row: row[0]):
-        texts, where = [], f"{name}, line {start}"
+    for start, group in itertools.groupby(_numbered_lines(lines), key=lambda line: line[0]):
+        rows = {at: text for _, at, text in group}
+        if bad := next((at for at, text in rows.items() if text is None), None):
+            yield (
+                f"{name}, line {bad}",
+                DataError("The line does not start with its number.", "number every line."),
+            )
+            continue
         try:
-            for _, row, number in group:
-                if isinstance(row, DataError):
-                    where = f"{name}, line {number}"
-                    raise row
-                texts.append(row)
-            yield where, _numbered(texts)
+            yield f"{name}, line {start}", _numbered([text or "" for text in rows.values()])
         except DataError as error:
-            yield where, error
+            yield f"{name}, line {start}", error

@@ -22,18 +22,19 @@ from anyorder.formatting import counted
 FORMATS = ("messages", "sharegpt", "parlai", "input")
 
 
+def _with_items(messages: Iterable[Message]) -> tuple[Message, ...]:
+    return tuple(
+        replace(each, fields={**each.fields, "responses_items": items})
+        if (items := responses.opaque_items(each))
+        else each
+        for each in messages
+    )
+
+
 def _with_opaque_items(episode: Episode) -> Episode:
     """For a format that has no such items: in a field of the message that they travel with."""
-
-    def with_items(message: Message) -> Message:
-        items = responses.opaque_items(message)
-        return replace(message, fields={**message.fields, "responses_items": items}) if items else message
-
-    def kept(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-        return tuple(map(with_items, messages))
-
-    turns = tuple(Turn(kept(turn.prompt), kept(turn.reply)) for turn in episode.turns)
-    return replace(episode, turns=turns, context=kept(episode.context))
+    turns = tuple(Turn(_with_items(turn.prompt), _with_items(turn.reply)) for turn in episode.turns)
+    return replace(episode, turns=turns, context=_with_items(episode.context))
 
 
 def _write_parlai(file: BinaryIO, episodes: Iterable[Episode], *, from_parlai: bool) -> None:

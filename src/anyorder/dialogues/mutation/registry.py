@@ -104,46 +104,36 @@ def _entry_points(search_path: tuple[str, ...]) -> list[metadata.EntryPoint]:
     return list(metadata.entry_points(group=ENTRY_POINTS))
 
 
-def known() -> dict[str, Callable[[], Mutator]]:
-    """A package's mutator is imported only when it is asked for."""
-
-    def ours(function: Any) -> Callable[[], Mutator]:
-        return lambda: Mutator(function.__name__, function, _first_line(function), BUILT_IN[function])
-
-    def added(name: str) -> Callable[[], Mutator]:
-        return lambda: _of_user(name, _ADDED[name])
-
-    def installed(point: metadata.EntryPoint) -> Callable[[], Mutator]:
-        def load() -> Mutator:
-            try:
-                return _of_user(point.name, point.load())
-            except (ImportError, AttributeError, TypeError) as error:
-                raise DataError(
-                    f"Cannot load the mutator {point.name}: {error}.", "reinstall its package."
-                ) from error
-
-        return load
-
-    loaders = {function.__name__: ours(function) for function in BUILT_IN} | {
-        name: added(name) for name in _ADDED
-    }
+def known() -> dict[str, Callable[..., Any] | metadata.EntryPoint]:
+    functions: dict[str, Any] = {function.__name__: function for function in BUILT_IN} | _ADDED
     for point in _entry_points(tuple(sys.path)):
-        if point.name in loaders and _origin(_ADDED.get(point.name, mutator)) != point.value:
-            raise _used_twice(point.name, loaders)
-        loaders[point.name] = installed(point)
-    return loaders
+        if point.name in functions and _origin(functions[point.name]) != point.value:
+            raise _used_twice(point.name, functions)
+        functions[point.name] = point
+    return functions
+
+
+def load(name: str) -> Mutator:
+    """A package's mutator is imported only when it is asked for."""
+    check_one_of("mutator", name, functions := known())
+    if not isinstance(found := functions[name], metadata.EntryPoint):
+        if name in _ADDED:
+            return _of_user(name, found)
+        return Mutator(name, found, _first_line(found), BUILT_IN[found])
+    try:
+        return _of_user(name, found.load())
+    except (ImportError, AttributeError, TypeError) as error:
+        raise DataError(f"Cannot load the mutator {name}: {error}.", "reinstall its package.") from error
 
 
 def find(names: Names) -> list[Mutator]:
     """From names joined by commas or plus signs, plain functions, or a list of either."""
-    table, stack = known(), []
+    stack = []
     for item in [names] if isinstance(names, str) or not isinstance(names, Iterable) else names:
         if callable(item):
             stack.append(_of_user(getattr(item, "__name__", type(item).__name__), item))
-            continue
-        for name in re.split("[,+]", str(item)):
-            check_one_of("mutator", name.strip(), table)
-            stack.append(table[name.strip()]())
+        else:
+            stack += [load(name.strip()) for name in re.split("[,+]", str(item))]
     if not stack:
-        raise DataError("No mutator was named.", f"name some of {', '.join(table)}.")
+        raise DataError("No mutator was named.", f"name some of {', '.join(known())}.")
     return stack
