@@ -52,8 +52,8 @@ def test_only_one_batch_of_reads_is_held(small_batches, monkeypatch):
     small_batches()
     held, run = [], ReadScheduler.run
 
-    def counting(self, plans):
-        runs = run(self, plans)
+    def counting(self, *arguments):
+        runs = run(self, *arguments)
         held.append(sum(bool(self.reads_of(each)) for each in canonical))
         return runs
 

@@ -147,7 +147,7 @@ def decide_batches(
         rows = runner.rows(decisions)
         for note in said.new(runner.row_notes(rows)):
             warn(note)
-        [run] = runner.scheduler(progress, counts).run([decider._method.plan(rows, runner.settings)])
+        [run] = runner.scheduler(counts).run([decider._method.plan(rows, runner.settings)], progress)
         decider._prior = run.prior
         if not run.settings.skip_bad:
             check_answered(run.outcomes)
@@ -160,6 +160,6 @@ def decide_batches(
         yield [to_answer(outcome, run.settings.abstain_below) for outcome in run.outcomes]
     if needs_an_answer and failure and not has_answer:
         raise ModelError(f"No row got an answer: {failure.cause}", failure.fix)
-    for note in counts.notes():
+    for note in counts.notes().values():
         if note not in warned:
             warn(note)

@@ -1,7 +1,6 @@
 """What `Decider`, `evaluate` and the server share: check the rows, run the methods, and gather warnings."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from anyorder.choices.constraints.counts import stranded_note
 from anyorder.choices.datasets.inline import check_one_list
@@ -18,9 +17,8 @@ from anyorder.choices.readers.wording import Wording
 from anyorder.choices.scheduler import ReadCounts, ReadScheduler
 from anyorder.errors import ModelError, option
 from anyorder.formatting import counted
-from anyorder.reports.progress import Progress
 
-_COUNTS_AND_DETAILS = re.compile(r"[\d,]+|s\b|\(.*", re.DOTALL)  # with the plural's s
+Notes = dict[str, str]  # warnings by their kind, which stays the same while their counts change
 
 
 def check_rows(
@@ -46,15 +44,14 @@ def check_answered(outcomes: Iterable[Outcome]) -> None:
 
 
 class SaidNotes:
-    """Lets each warning of a long job through once, though its counts change from batch to batch."""
+    """Lets each kind of warning of a long job through once."""
 
     def __init__(self) -> None:
         self._said: set[str] = set()
 
-    def new(self, notes: Iterable[str]) -> list[str]:
-        kinds = {_COUNTS_AND_DETAILS.sub("", note): note for note in notes}
-        unsaid = [note for kind, note in kinds.items() if kind not in self._said]
-        self._said.update(kinds)
+    def new(self, notes: Mapping[str, str]) -> list[str]:
+        unsaid = [note for kind, note in notes.items() if kind not in self._said]
+        self._said.update(notes)
         return unsaid
 
 
@@ -73,7 +70,7 @@ class Runner:
 
     @property
     def settings(self) -> Settings:
-        """With "auto" settled by what the reader is known to do."""
+        """With "auto" decided by what the reader is known to do."""
         reader = self.reader
         return self._settings.resolved(
             scores_text=reader.scores_text,
@@ -92,36 +89,34 @@ class Runner:
             self.reader.probe()
         return [CanonicalRow(decision, detect=self._settings.detect) for decision in decisions]
 
-    def scheduler(
-        self, progress: Progress, counts: ReadCounts, reader: Reader | None = None
-    ) -> ReadScheduler:
+    def scheduler(self, counts: ReadCounts, reader: Reader | None = None) -> ReadScheduler:
         """Plans that run on one scheduler share their reads. `reader` is a fresh or a sampled one."""
-        return ReadScheduler(reader or self.reader, progress, counts, skip_bad=self._settings.skip_bad)
+        return ReadScheduler(reader or self.reader, counts, skip_bad=self._settings.skip_bad)
 
-    def setup_notes(self) -> list[str]:
+    def setup_notes(self) -> Notes:
         """About the model and the settings. A server's first replies can add one."""
-        notes, settings = [], self._settings
+        notes = {}
         if self.reader.reads_replies:
-            notes.append(
+            notes["votes"] = (
                 f"{self.reader.info.name} is read by the answers that it writes. Each is a vote, not a "
                 "probability: confidence is a smoothed share of the votes."
             )
-        if settings.prior != "none" and not any(method.averages for method in self.methods):
+        if self._settings.prior != "none" and not any(method.averages for method in self.methods):
             names = ", ".join(method.name for method in self.methods)
-            notes.append(
+            notes["unused prior"] = (
                 f"The prior has no effect on {names}: it applies to the methods that average every row."
             )
         return notes
 
-    def row_notes(self, rows: Sequence[CanonicalRow]) -> list[str]:
+    def row_notes(self, rows: Sequence[CanonicalRow]) -> Notes:
         """What to say before the rows are read."""
         decisions = [row.decision for row in rows]
-        notes = [method.cost_note(decisions) for method in self.methods]
+        notes = {f"cost of {method.name}": method.cost_note(decisions) for method in self.methods}
         if any(method.invariant for method in self.methods):
-            notes.append(stranded_note((row.decision, row.anchors) for row in rows))
-        return [note for note in notes if note]
+            notes["stranded"] = stranded_note((row.decision, row.anchors) for row in rows)
+        return {kind: note for kind, note in notes.items() if note}
 
 
-def run_notes(runs: Iterable[Run], counts: ReadCounts) -> list[str]:
-    """What to say once the rows are read."""
-    return [*counts.notes(), *dict.fromkeys(note for run in runs for note in run.notes)]
+def run_notes(runs: Iterable[Run], counts: ReadCounts) -> Notes:
+    """What to say once the rows are read. A run's notes hold no counts, so each is its own kind."""
+    return counts.notes() | {note: note for run in runs for note in run.notes}

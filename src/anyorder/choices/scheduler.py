@@ -78,24 +78,25 @@ class ReadCounts:
                 failure.fix,
             )
 
-    def notes(self) -> list[str]:
-        notes = []
+    def notes(self) -> dict[str, str]:
+        """By their kind."""
+        notes = {}
         if self.failed:
             kinds = ", ".join(
                 f"{count:,} {kind.replace('_', ' ')}" for kind, count in self.failures.most_common()
             )
             first = f" The first was of {self._first_failure}" if self._is_one_job else ""
-            notes.append(
+            notes["failed"] = (
                 f"{self.failed:,} of {self.reads:,} reads failed, and cast no vote ({kinds}).{first}"
             )
         if self.label_mass is not None and self.label_mass < LOW_MASS:
-            notes.append(
+            notes["low mass"] = (
                 f"Label mass is low: on average the model gave the labels under {LOW_MASS:.0%} of its "
                 "probability, so it mostly wants to say something else. "
                 "Use an instruction-tuned model, or another prompt."
             )
         if self.missing:
-            notes.append(
+            notes["missing"] = (
                 f"{self.missing} of {self.reads} reads lacked the probability of at least one label. "
                 "An upper bound stands in for it."
             )
@@ -108,15 +109,14 @@ class ReadScheduler:
     With `skip_bad`, a prompt that is too long for the model fails its own row alone.
     """
 
-    def __init__(self, reader: Reader, progress: Progress, counts: ReadCounts, *, skip_bad: bool) -> None:
+    def __init__(self, reader: Reader, counts: ReadCounts, *, skip_bad: bool) -> None:
         self.counts = counts
         self._reader = reader
-        self._progress = progress
         self._skip_bad = skip_bad
         self._scheduler = Scheduler[RowInLayout, Read](lambda shown: (self._reader_for(shown), shown.row.key))
 
-    def run(self, plans: Sequence[ReadPlan[T]]) -> list[T]:
-        return self._scheduler.run(plans, self._read_batch)
+    def run(self, plans: Sequence[ReadPlan[T]], progress: Progress) -> list[T]:
+        return self._scheduler.run(plans, lambda batch: self._read_batch(batch, progress))
 
     def reads_of(self, row: CanonicalRow, layout: str | None = None) -> Mapping[Order, Read]:
         """Everything read so far of this row or a shuffle of it, in this layout."""
@@ -130,28 +130,33 @@ class ReadScheduler:
     def _reader_for(self, shown: RowInLayout) -> Reader:
         return self._reader.in_layout(shown.layout) if shown.layout else self._reader
 
-    def _read_batch(self, batch: Batch[RowInLayout]) -> list[Read]:
+    def _read_batch(self, batch: Batch[RowInLayout], progress: Progress) -> list[Read]:
         check_cancelled()
-        self._progress.expect(len(batch))
+        progress.expect(len(batch))
         by_reader = defaultdict(list)
         for index, (shown, _) in enumerate(batch):
             by_reader[self._reader_for(shown)].append(index)
         reads: dict[int, Read] = {}
         for reader, indices in by_reader.items():
             while unread := [index for index in indices if index not in reads]:
-                self._read_with(reader, batch, unread, reads)
+                self._read_with(reader, batch, unread, reads, progress)
         self.counts.stop_if_hopeless()
         return [reads[index] for index in range(len(batch))]
 
     def _read_with(
-        self, reader: Reader, batch: Batch[RowInLayout], unread: list[int], reads: dict[int, Read]
+        self,
+        reader: Reader,
+        batch: Batch[RowInLayout],
+        unread: list[int],
+        reads: dict[int, Read],
+        progress: Progress,
     ) -> None:
         rows = [batch[index][0].row for index in unread]
         listings = [row.listing(batch[index][1]) for row, index in zip(rows, unread, strict=True)]
 
         def on_read(k: int, read: Read) -> None:
             reads[unread[k]] = read
-            self._progress.advance(1)
+            progress.advance(1)
             self.counts.add(rows[k], read)
 
         try:

@@ -17,8 +17,3 @@ def lead_of_two(vote_counts: Iterable[float]) -> bool:
 def vote_is_settled(vote_counts: Collection[float], votes_left: int) -> bool:
     """By a lead of two, or by one that cannot be caught."""
     return lead_of_two(vote_counts) or lead(vote_counts) > votes_left
-
-
-def clear_margin(log_probabilities: Iterable[float], margin: float, rounds: int) -> bool:
-    """A mean of more rounds is surer, so it needs only that fraction of the margin."""
-    return lead(log_probabilities, absent=float("-inf")) > margin / rounds

@@ -80,14 +80,19 @@ def evaluate(
     runner = Runner(model, chosen, settings, wording)
     reader = runner.reader
     rows = runner.rows(decisions)
-    for note in (row_notes := runner.row_notes(rows)):
+    for note in (row_notes := list(runner.row_notes(rows).values())):
         warn(note)
     with showing("reads", visible=progress) as shown:
         work = Trials(rows, runner, shuffles, shown)
         work.run(fresh)
 
     measures = {trial.method.name: Measures(trial, rows, seed) for trial in work.trials}
-    notes = [*runner.setup_notes(), *work.counts.notes(), *work.notes, *_unanswered_notes(work)]
+    notes = [
+        *runner.setup_notes().values(),
+        *work.counts.notes().values(),
+        *work.notes,
+        *_unanswered_notes(work),
+    ]
     for note in notes:
         warn(note)
     usage = reader.usage - spent_before if reader.usage else Usage(calls=work.counts.reads)

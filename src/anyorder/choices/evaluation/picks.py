@@ -42,7 +42,7 @@ def _losses(outcome: Outcome) -> tuple[float, float]:
     if row.answer is None:
         return math.nan, math.nan
     by_text = row.by_text(np.full(row.n, 1 / row.n) if outcome.failure else outcome.probabilities)
-    truth = row.twins[row.answer]
+    truth = row.first_with_text[row.answer]
     brier = ((by_text - (np.arange(row.n) == truth)) ** 2).sum()
     return float(brier), -math.log(max(by_text[truth], aggregators.FLOOR))
 

@@ -72,7 +72,11 @@ def summarise(work: Trials, measures: dict[str, Measures], reader: Reader) -> di
     for row in work.rows:
         leaks.add(row)
         constraints.add(row.decision, row.anchors)
-    guesses = [np.mean(row.twins == row.twins[row.answer]) for row in work.rows if row.answer is not None]
+    guesses = [
+        np.mean(row.first_with_text == row.first_with_text[row.answer])
+        for row in work.rows
+        if row.answer is not None
+    ]
     fresh = work.trials[0].fresh
     methods = {t.method.name: _method(t, measures[t.method.name], work, reader) for t in work.trials}
     is_layout_used = any(each["layout"] == reader.layout for each in methods.values())

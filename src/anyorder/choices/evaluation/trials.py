@@ -141,7 +141,7 @@ class Trials:
             trial.is_deterministic = not (trial.fresh and _differ(trial.fresh.reference, trial.fresh.again))
 
     def _scheduler(self, reader: Reader) -> ReadScheduler:
-        return self._runner.scheduler(self._progress, self.counts, reader)
+        return self._runner.scheduler(self.counts, reader)
 
     def _typical_reads(self, trials: Sequence[Trial], indices: Sequence[int]) -> float:
         return sum(trial.method.typical_reads(self.rows[i].n) for trial in trials for i in indices)
@@ -208,7 +208,8 @@ class Trials:
     def _run_batch(self, jobs: Sequence[_Job], batch: range, scheduler: ReadScheduler) -> list[Run]:
         rows = {variant: self.variants.rows_in(variant, batch) for variant in {job.variant for job in jobs}}
         runs = scheduler.run(
-            [job.trial.method.plan(rows[job.variant], self.settings, reverse=job.reverse) for job in jobs]
+            [job.trial.method.plan(rows[job.variant], self.settings, reverse=job.reverse) for job in jobs],
+            self._progress,
         )
         for job, run in zip(jobs, runs, strict=True):
             job.picks.extend(self._picks(run))
@@ -248,7 +249,9 @@ class Trials:
         reader = self._runner.reader
 
         def run(variant: Variant, scheduler: ReadScheduler) -> list[Pick]:
-            [done] = scheduler.run([method.plan(self.variants.rows_in(variant, sample), self.settings)])
+            [done] = scheduler.run(
+                [method.plan(self.variants.rows_in(variant, sample), self.settings)], self._progress
+            )
             return self._picks(done)
 
         reference = run(GIVEN, shared)

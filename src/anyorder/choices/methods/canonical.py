@@ -44,8 +44,8 @@ class CanonicalRow:
         self.given: Order = orders.invert(self._old_positions)
         first: dict[str, int] = {}
         # For each option, the first one with the same text.
-        self.twins = np.array([first.setdefault(text, k) for k, text in enumerate(self.texts)])
-        self.has_twins = len(first) < self.n
+        self.first_with_text = np.array([first.setdefault(text, k) for k, text in enumerate(self.texts)])
+        self.repeats_a_text = len(first) < self.n
         ids = [option.id for option in self.options]
         self.answer = None if decision.answer_id is None else ids.index(decision.answer_id)
 
@@ -89,7 +89,7 @@ class CanonicalRow:
                 order.insert(position if among is None or len(among) == self.n else len(order), option)
         return tuple(order)
 
-    def settled(self, order: Order) -> Order:
+    def keeping_fixed(self, order: Order) -> Order:
         """The nearest order that leaves the fixed options where they belong."""
         return self.arranged(self.movable(order), order)
 
@@ -97,7 +97,7 @@ class CanonicalRow:
         return [self.arranged(shifted, order) for shifted in schedules.cyclic_shifts(self.movable(order))]
 
     def canonical_order(self, among: Order | None = None, *, reverse: bool = False) -> Order:
-        return self.settled(tuple(sorted(among or range(self.n), reverse=reverse)))
+        return self.keeping_fixed(tuple(sorted(among or range(self.n), reverse=reverse)))
 
     def listing(self, order: Order) -> Decision:
         """What a reader is shown. An order of one option asks yes or no of that option alone."""
@@ -125,31 +125,34 @@ class CanonicalRow:
         return tuple(self.options[k].id for k in order)
 
     def same(self, a: int, b: int) -> bool:
-        return bool(self.twins[a] == self.twins[b])
+        return bool(self.first_with_text[a] == self.first_with_text[b])
 
     def by_text(self, weights: Floats) -> Floats:
         """Each text's total weight at its first option, and zero at the others."""
-        return np.bincount(self.twins, weights=weights, minlength=self.n).astype(np.float64)
+        return np.bincount(self.first_with_text, weights=weights, minlength=self.n).astype(np.float64)
 
     def share(self, probabilities: Floats) -> Floats:
         """Options with the same text get equal parts of their total."""
-        if not self.has_twins:
+        if not self.repeats_a_text:
             return probabilities
-        return np.asarray(self.by_text(probabilities)[self.twins] / np.bincount(self.twins)[self.twins])
+        return np.asarray(
+            self.by_text(probabilities)[self.first_with_text]
+            / np.bincount(self.first_with_text)[self.first_with_text]
+        )
 
     def leaders(self, scores: Floats) -> Order:
         """The options with the highest score. Of those with one text, only the first is named."""
-        return tuple(dict.fromkeys(self.twins[scores == scores.max()].tolist()))
+        return tuple(dict.fromkeys(self.first_with_text[scores == scores.max()].tolist()))
 
     def best(self, scores: Floats) -> int:
-        """The option with the highest score. A hash of the content settles a tie."""
+        """The option with the highest score. A hash of the content breaks a tie."""
         leaders = self.leaders(scores)
         if len(leaders) == 1:
             return leaders[0]
         return canonical.break_tie(leaders, self.texts.__getitem__, self._content)
 
     def ranked(self, options: Order, scores: Floats) -> Order:
-        """Highest score first. A hash of the content settles ties."""
+        """Highest score first. A hash of the content breaks ties."""
         values = scores.tolist()
         if len({values[k] for k in options}) < len(options):
             options = tuple(sorted(options, key=lambda k: (self._draws[k], k)))

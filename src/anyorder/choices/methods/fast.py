@@ -1,27 +1,30 @@
 """`fast`: balanced pairs of orders, until one option is clearly ahead."""
 
 import itertools
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from anyorder.choices.methods.canonical import CanonicalRow
-from anyorder.choices.methods.outcome import Outcome
-from anyorder.choices.methods.run import ReadPlan, Run
-from anyorder.choices.readers.base import is_answer
-from anyorder.core import aggregators, schedules, stopping
+from anyorder.choices.methods.outcome import Outcome, pick
+from anyorder.choices.methods.run import ReadPlan, Run, shown
+from anyorder.choices.readers.base import Read, is_answer
+from anyorder.core import aggregators, schedules
+from anyorder.core.scheduler import together
+from anyorder.core.solve import Vote, lead, solve
 from anyorder.orders import Order
-from anyorder.stats import Floats
 
 MARGIN = 2.0  # the lead in log-probability that is clear after one pair; after k pairs, a k-th of it
 MOST_PAIRS = 5
 
 
-def _pairs(row: CanonicalRow, listing: Order, *, swap: bool) -> list[list[Order]]:
+def _schedule(row: CanonicalRow, listing: Order, *, swap: bool) -> list[Order]:
     start = row.movable(listing)
     if swap:  # every order is read with its reverse, so reversing alone would be the same start
         start = start[1::-1] + start[2:]
     pairs = itertools.islice(schedules.balanced_pairs(start), MOST_PAIRS)
-    return [[row.arranged(order, listing) for order in pair] for pair in pairs]
+    return [row.arranged(order, listing) for pair in pairs for order in pair]
 
 
 def _is_clear(outcome: Outcome, pairs_read: int) -> bool:
@@ -31,24 +34,32 @@ def _is_clear(outcome: Outcome, pairs_read: int) -> bool:
     if leader not in row.fixed and len(positions) == 1:
         return False
     if outcome.is_voted:
-        return stopping.lead_of_two(row.by_text(outcome.count_votes()).tolist())
+        picks = (pick(row, order, read) for order, read in outcome.listings.items())
+        return Vote([None if option is None else row.texts[option] for option in picks]).is_decided
     if sum(map(is_answer, outcome.listings.values())) < 2:  # one read cancels no position bias
         return False
-    one_of_each_text = outcome.probabilities[np.unique(row.twins)] if row.has_twins else outcome.probabilities
-    return stopping.clear_margin(np.log(aggregators.floored(one_of_each_text)).tolist(), MARGIN, pairs_read)
+    one_of_each_text = outcome.probabilities[sorted(set(row.first_with_text.tolist()))]
+    logs = np.log(aggregators.floored(one_of_each_text)).tolist()
+    return lead(logs, absent=-math.inf) > MARGIN / pairs_read
+
+
+def _solve(run: Run, outcome: Outcome, schedule: Sequence[Order]) -> ReadPlan[None]:
+    def average(reads: Sequence[Read]) -> None:
+        orders = schedule[: len(reads)]
+        outcome.add(orders, reads)
+        outcome.probabilities = run.average(outcome, orders, run.corrected(outcome, orders))
+
+    def is_enough(reads: Sequence[Read]) -> bool:
+        average(reads)
+        return _is_clear(outcome, len(reads) // 2)
+
+    reads = yield from solve(shown(outcome), schedule, is_enough)
+    if len(reads) == len(schedule):  # `is_enough` has not seen the last pair
+        average(reads)
 
 
 def fast(run: Run) -> ReadPlan[None]:
-    pairs = [_pairs(outcome.row, run.canonical_order(outcome), swap=run.reverse) for outcome in run.outcomes]
-    yield from run.read_ahead(
-        [(o, list(itertools.chain(*each))) for o, each in zip(run.outcomes, pairs, strict=True)]
-    )
-    reads: list[list[Floats]] = [[] for _ in pairs]
-    unsure = list(range(len(pairs)))
-    for step in range(1, MOST_PAIRS + 1):
-        arrived = yield from run.read_corrected([(run.outcomes[i], pairs[i][step - 1]) for i in unsure])
-        for index, by_position in zip(unsure, arrived, strict=True):
-            reads[index].append(by_position)
-            outcome, orders = run.outcomes[index], list(itertools.chain(*pairs[index][:step]))
-            outcome.probabilities = run.average(outcome, orders, np.concatenate(reads[index]))
-        unsure = [i for i in unsure if step < len(pairs[i]) and not _is_clear(run.outcomes[i], step)]
+    wanted = [(o, _schedule(o.row, run.canonical_order(o), swap=run.reverse)) for o in run.outcomes]
+    yield from run.read_ahead(wanted)
+    yield from run.find_prior([(outcome, schedule[:2]) for outcome, schedule in wanted])
+    yield from together([_solve(run, outcome, schedule) for outcome, schedule in wanted])

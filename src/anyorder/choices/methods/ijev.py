@@ -16,7 +16,7 @@ def _starts(run: Run) -> ReadPlan[list[Order]]:
     if run.settings.start == "text" or run.reverse:
         return starts
     alone = [
-        (outcome, outcome.row, [(int(outcome.row.twins[k]),) for k in start])
+        (outcome, outcome.row, [(int(outcome.row.first_with_text[k]),) for k in start])
         for outcome, start in zip(run.outcomes, starts, strict=True)
     ]
     flat = 0
@@ -26,7 +26,7 @@ def _starts(run: Run) -> ReadPlan[list[Order]]:
         flat += np.ptp(log_odds) < FLAT_LOG_ODDS
         row = run.outcomes[index].row
         scores = aggregators.by_item([starts[index]], log_odds[None], row.n)[0]
-        starts[index] = row.settled(aggregators.ranked(starts[index], scores))
+        starts[index] = row.keeping_fixed(aggregators.ranked(starts[index], scores))
     if 2 * flat >= len(starts):
         run.notes.append(
             "The pointwise scores are nearly flat for at least half of the rows, so that start carries no "
@@ -47,7 +47,7 @@ def ijev(run: Run) -> ReadPlan[None]:
             known[index][current[index]] = average
         for index, (outcome, order) in enumerate(zip(run.outcomes, current, strict=True)):
             outcome.trajectory.append((order, known[index][order]))
-            current[index] = outcome.row.settled(aggregators.ranked(order, known[index][order]))
+            current[index] = outcome.row.keeping_fixed(aggregators.ranked(order, known[index][order]))
     for outcome in run.outcomes:
         # A round in which every read failed is all zeros.
         if answered := [average for _, average in outcome.trajectory if average.any()]:

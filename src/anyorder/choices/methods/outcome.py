@@ -1,5 +1,6 @@
 """What one method has read of one row, and the result."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -40,6 +41,11 @@ class Outcome:
     trajectory: list[tuple[Order, Floats]] = field(default_factory=list)
     shortlist: Order | None = None
 
+    def add(self, orders: Sequence[Order], reads: Sequence[Read]) -> None:
+        self.first_orders = self.first_orders or orders
+        for order, read in zip(orders, reads, strict=True):
+            self.listings[order] = self.reads[self.row, order] = read
+
     @property
     def is_voted(self) -> bool:
         """Votes and probabilities cannot be averaged, so one vote makes a vote of every read."""
@@ -52,7 +58,7 @@ class Outcome:
     def count_votes(self, orders: Iterable[Order] | None = None) -> Floats:
         """By option, from the reads of these orders, or of all."""
         picks = (pick(self.row, order, self.listings[order]) for order in orders or self.listings)
-        counts = aggregators.count_votes(picks)
+        counts = Counter(picks)
         return np.array([counts[option] for option in range(self.row.n)], dtype=np.float64)
 
     def shares(self, orders: Iterable[Order] | None = None) -> Floats:
@@ -71,4 +77,4 @@ class Outcome:
             scores = row.by_text(self.votes)
         self.top = row.best(scores)
         if len(leaders := row.leaders(scores)) > 1:
-            self.tied = tuple(option for option in range(row.n) if row.twins[option] in leaders)
+            self.tied = tuple(option for option in range(row.n) if row.first_with_text[option] in leaders)

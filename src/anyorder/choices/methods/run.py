@@ -36,12 +36,13 @@ def lines(reads: Sequence[Read]) -> Floats:
     return np.array([read.probabilities for read in reads])
 
 
-def _requests(wanted: Wanted, layout: str | None) -> list[Request[RowInLayout]]:
+def shown(outcome: Outcome, layout: str | None = None) -> RowInLayout:
     """A shortlist differs from row to row, so listing it before the text would share nothing."""
-    return [
-        Request(RowInLayout(outcome.row, "text_first" if outcome.shortlist else layout), orders)
-        for outcome, orders in wanted
-    ]
+    return RowInLayout(outcome.row, "text_first" if outcome.shortlist else layout)
+
+
+def _requests(wanted: Wanted, layout: str | None) -> list[Request[RowInLayout]]:
+    return [Request(shown(outcome, layout), orders) for outcome, orders in wanted]
 
 
 class Run:
@@ -74,53 +75,48 @@ class Run:
     def read(self, wanted: Wanted, *, layout: str | None = None) -> ReadPlan[list[Floats]]:
         results = yield _requests(wanted, layout)
         for (outcome, orders), reads in zip(wanted, results, strict=True):
-            outcome.first_orders = outcome.first_orders or orders
-            for order, read in zip(orders, reads, strict=True):
-                outcome.listings[order] = outcome.reads[outcome.row, order] = read
+            outcome.add(orders, reads)
         return [lines(reads) for reads in results]
 
-    def read_corrected(self, wanted: Wanted) -> ReadPlan[list[Floats]]:
-        """Reads with the prior divided out. A batch prior comes from the first of them, and then stays."""
+    def find_prior(self, wanted: Wanted) -> ReadPlan[None]:
+        """A batch prior comes from the first reads of the rows, and then stays."""
+        if self.settings.prior == "none" or self.prior is not None:
+            return
         reads = yield from self.read(wanted)
-        if self.settings.prior == "none":
-            return reads
-        if self.prior is None:
-            self.prior = self._first_prior(wanted, reads)
-        return [
-            self.prior.correct(outcome.row, orders, by_position)
-            for (outcome, orders), by_position in zip(wanted, reads, strict=True)
-        ]
-
-    def _first_prior(self, wanted: Wanted, reads: Sequence[Floats]) -> Prior:
         sound = [
             (outcome.row, orders, by_position)
             for (outcome, orders), by_position in zip(wanted, reads, strict=True)
             if outcome.has_only_probabilities
         ]
-        prior = self.settings.frozen_prior or priors.estimate(sound)
+        self.prior = self.settings.frozen_prior or priors.estimate(sound)
         if any(outcome.is_voted for outcome, _ in wanted):
             self.notes.append(VOTES_UNCORRECTED.format("the prior"))
         else:
-            shown = [(outcome.row, len(orders[0])) for outcome, orders in wanted]
-            self.notes += prior.notes(shown, geometric=self.settings.average == "geometric")
-        return prior
+            lengths = [(outcome.row, len(orders[0])) for outcome, orders in wanted]
+            self.notes += self.prior.notes(lengths, geometric=self.settings.average == "geometric")
+
+    def corrected(self, outcome: Outcome, orders: Sequence[Order]) -> Floats:
+        """The reads of these orders, with any prior divided out."""
+        by_position = lines([outcome.listings[order] for order in orders])
+        return self.prior.correct(outcome.row, orders, by_position) if self.prior else by_position
 
     def read_averaged(self, wanted: Wanted) -> ReadPlan[list[Floats]]:
-        reads = yield from self.read_corrected(wanted)
-        return [
-            self.average(outcome, orders, read) for (outcome, orders), read in zip(wanted, reads, strict=True)
-        ]
+        yield from self.find_prior(wanted)
+        yield from self.read(wanted)
+        return [self.average(outcome, orders, self.corrected(outcome, orders)) for outcome, orders in wanted]
 
     def average(self, outcome: Outcome, orders: Sequence[Order], by_position: Floats) -> Floats:
         """By option, over the reads of these orders that did not fail. An option not listed gets zero."""
         if outcome.is_voted:
             return outcome.shares(orders)
-        row, shown = outcome.row, sorted(orders[0])
+        row, listed = outcome.row, sorted(orders[0])
         answered = [is_answer(outcome.listings[order]) for order in orders]
         average = np.zeros(row.n)
         if not any(answered):
             return average
-        by_option = aggregators.by_item(orders, by_position, row.n)[answered][:, shown]
+        by_option = aggregators.by_item(orders, by_position, row.n)[answered][:, listed]
         geometric = self.settings.average == "geometric"
-        average[shown] = (aggregators.geometric_mean if geometric else aggregators.arithmetic_mean)(by_option)
+        average[listed] = (aggregators.geometric_mean if geometric else aggregators.arithmetic_mean)(
+            by_option
+        )
         return row.share(average)

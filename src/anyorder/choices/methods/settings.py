@@ -57,13 +57,13 @@ class Settings:
         object.__setattr__(self, "prior_origin", origin)
 
     def resolved(self, *, scores_text: bool, reads_replies: bool, reads_per_pass: int) -> "Settings":
-        """With what the reader can do filled in, and "auto" settled by it."""
-        settled = copy.copy(self)  # `replace` would read a saved prior again
-        object.__setattr__(settled, "reads_per_pass", reads_per_pass)
+        """With what the reader can do filled in, and "auto" decided by it."""
+        resolved = copy.copy(self)  # `replace` would read a saved prior again
+        object.__setattr__(resolved, "reads_per_pass", reads_per_pass)
         if self.shortlist == "auto":
-            object.__setattr__(settled, "shortlist", "text" if scores_text else "heats")
-            object.__setattr__(settled, "whole_menus", reads_replies)
-        return settled
+            object.__setattr__(resolved, "shortlist", "text" if scores_text else "heats")
+            object.__setattr__(resolved, "whole_menus", reads_replies)
+        return resolved
 
     def to_dict(self) -> dict[str, Any]:
         return {

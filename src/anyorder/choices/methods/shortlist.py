@@ -65,7 +65,11 @@ def _by_heats(run: Run, outcomes: list[Outcome]) -> ReadPlan[list[Floats]]:
         counts = {index: -(-len(field) // _HEAT) for index, field in running.items()}
         heats = [(i, field[k :: counts[i]]) for i, field in running.items() for k in range(counts[i])]
         wanted = [
-            (outcomes[i], outcomes[i].row, [outcomes[i].row.settled(order) for order in (heat, heat[::-1])])
+            (
+                outcomes[i],
+                outcomes[i].row,
+                [outcomes[i].row.keeping_fixed(order) for order in (heat, heat[::-1])],
+            )
             for i, heat in heats
         ]
         results = yield from run.read_preliminary(wanted, "text_first")

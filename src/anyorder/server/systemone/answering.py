@@ -87,10 +87,10 @@ class Answerer:
         self.batches = not (reader.info.endpoint or reader.info.engine == "function")
         self.concurrency = 1 if self.batches else _REMOTE_CONCURRENCY
         self._said = SaidNotes()
-        self._warn([])
+        self._warn({})
 
-    def _warn(self, notes: list[str]) -> None:
-        for note in self._said.new(self._runner.setup_notes() + notes):
+    def _warn(self, notes: dict[str, str]) -> None:
+        for note in self._said.new(self._runner.setup_notes() | notes):
             logger.warning("%s", note)
 
     def _check_tokens(self, texts: list[str]) -> None:
@@ -142,7 +142,7 @@ class Answerer:
             self._methods[kind].plan(rows, self._runner.settings) for kind, rows in by_kind.items() if rows
         ]
         counts = ReadCounts(is_one_job=False)  # each request gets the status of its own failure
-        runs = self._runner.scheduler(Progress(), counts).run(plans)
+        runs = self._runner.scheduler(counts).run(plans, Progress())
         self._warn(run_notes(runs, counts))
         outcomes = {id(outcome.row.decision): outcome for run in runs for outcome in run.outcomes}
         return [
