@@ -85,8 +85,9 @@ def _too_high(effect: OrderEffect, limit: float, unit: str) -> Iterator[str]:
             yield (
                 f"{found}, but {counted(effect.cases, unit)} cannot rule out "
                 f"{precise_percent(effect.at_most)}, which is above {allowed}. "
-                f"{about_cases(needed, effect.cases, effect.groups, unit)} would settle it."
-            )
+                f"{about_cases(needed, effect.cases, effect.groups, unit)} would settle it. "
+                f"{effect.more_cases}"
+            ).rstrip()
         elif value >= limit and value > 0:
             yield f"{found}, and at most {allowed} is allowed. Remove the dependence, or raise the limit."
         elif effect.unanswered:

@@ -81,6 +81,7 @@ class Planner:
             name
             for name, effect in effects.items()
             if effect.flip_rate and effect.noise_floor == 0 and effect.verdict != "dependent"
+            if self._task.checks_flips
         ]
         flipped = {
             each.trial.case.digest: each

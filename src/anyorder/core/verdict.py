@@ -29,6 +29,7 @@ class OrderEffect:
     - `unanswered`: the share of comparisons that a failure or an abstention spoilt.
     - `at_most`: the top of the order effect's interval, with each of those counted as a flip.
     - `cases_needed`: about how many would decide an "undecided", unless `blocked_by` says that none would.
+    - `more_cases`: a sentence on how to get them, where it takes more than a longer file.
     - `case_effects`: each trial's own order effect.
     """
 
@@ -46,6 +47,7 @@ class OrderEffect:
     by_position: Picks = field(default_factory=Picks)
     blocked_by: Obstacle | None = None
     cases_needed: int | None = None
+    more_cases: str = ""
     spread: float = 0.0  # how far above the order effect its resamples reach
     case_effects: Sequence[float] = field(default=(), repr=False)
 
@@ -169,6 +171,12 @@ def compare(task: Task[Any], trials: Sequence[Trial[Any]], output: Output) -> li
     ]
 
 
+def without_copies(compared: Sequence[Comparison]) -> list[Comparison]:
+    """Sorted by content, so that the file's order moves no test."""
+    by_digest = {each.trial.case.digest: each for each in reversed(compared)}
+    return [by_digest[digest] for digest in sorted(by_digest)]
+
+
 def _p_value(output: Output, compared: Sequence[Comparison], count: int, seed: int) -> float:
     """Of the flips and of the picks, corrected for there being two tests; or of the follow-ups."""
     tests = [flips_p_value(compared, count, seed)]
@@ -189,9 +197,7 @@ def measure(task: Task[Any], trials: Sequence[Trial[Any]], seed: int) -> dict[st
         compared = compare(task, trials, output)
         is_deterministic = task.is_deterministic and not any(each.noise > 0 for each in compared)
         effect = _rates(output.title, compared, seed, is_deterministic=is_deterministic)
-        # Copies count once. They are sorted by content, so that the file's order moves no test.
-        by_digest = {each.trial.case.digest: each for each in reversed(compared)}
-        distinct = [by_digest[digest] for digest in sorted(by_digest)]
+        distinct = without_copies(compared)
         effect = replace(effect, by_position=count_picks(distinct))
         if is_deterministic and effect.flip_rate:
             effect = replace(effect, p_value=0.0)
