@@ -8,11 +8,14 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.dialogues.mutation.mutators import BUILT_IN
 from tests.support import jsonl
 from tests.support.chats import TOOLS, said
 
-EVERY_MUTATOR = [function.__name__ for function in BUILT_IN]
+EVERY_MUTATOR = [
+    *("context_shuffle", "episode_reverse", "episode_shuffle", "flatten", "last_turn", "word_reverse"),
+    *("word_shuffle", "history_shuffle", "history_reverse", "history_drop_first", "history_drop_last"),
+    *("history_keep_last", "history_drop_words"),
+]
 
 
 def user(content):

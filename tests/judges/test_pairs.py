@@ -1,16 +1,22 @@
 import csv
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import anyorder as ao
-from anyorder.judges.datasets.loading import load_pairs
 from tests.support import jsonl
 from tests.support.judges import run
 
 
 def chat(*texts):
     return [{"role": ("user", "assistant")[k % 2], "content": text} for k, text in enumerate(texts)]
+
+
+def load_pairs(source, **options):
+    """As the verdicts give them."""
+    report = ao.judge(source, lambda messages: "[[C]]", **options)
+    return [SimpleNamespace(**verdict.to_dict()) for verdict in report.verdicts]
 
 
 def gist(pairs):
@@ -118,7 +124,7 @@ def test_an_answer_that_looks_like_a_list_stays_text():
 def test_turns_that_numpy_printed_stay_apart():
     cells = {"prompt": "['Q' 'More']", "response_a": "['x' 'xx']", "response_b": "['y' 'yy']"}
     lists = {"prompt": ["Q", "More"], "response_a": ["x", "xx"], "response_b": ["y", "yy"]}
-    assert load_pairs([cells]) == load_pairs([lists])
+    assert gist(load_pairs([cells])) == gist(load_pairs([lists]))
 
 
 def test_text_in_brackets_that_starts_with_null_stays_text():
@@ -127,7 +133,7 @@ def test_text_in_brackets_that_starts_with_null_stays_text():
 
 
 def test_a_missing_turn_is_an_empty_answer():
-    pairs = load_pairs([{"prompt": '["Q"]', "response_a": "[null]", "response_b": '["y"]'}])
+    pairs = load_pairs([{"prompt": '["Q"]', "response_a": "[null]", "response_b": '["y"]'}, GOOD])
     assert gist(pairs)[0][:3] == ("Q", "", "y")
 
 

@@ -8,11 +8,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from anyorder.core.canonical import sample_by_content
-from anyorder.errors import AnyOrderWarning, DataError
-from anyorder.requests.expected import Call, parse_expected, right_calls
-from anyorder.requests.loading import load_cases, load_tools
-from anyorder.requests.schemas import parse_tools
 from tests.support import jsonl
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -65,9 +60,14 @@ ANTHROPIC = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+AGENT = """
+import json
+
+def chat(messages, tools):
+    with open("sent.jsonl", "a") as file:
+        print(json.dumps([messages, tools]), file=file)
+    return "Words."
+"""
 
 
 def written(name, content):
@@ -76,8 +76,23 @@ def written(name, content):
     return name
 
 
-def load(*rows, **options):
-    return load_cases(written("log.jsonl", rows), **options)
+@pytest.fixture
+def run(cli):
+    """Runs `tools` on a file, or on rows. `sent` has each conversation once, with its tools as given."""
+
+    def call(source, *flags, fields=None):
+        Path("agent.py").write_text(AGENT)
+        Path("sent.jsonl").write_text("")
+        path = written("log.jsonl", source) if isinstance(source, list) else source
+        named = [word for role, name in (fields or {}).items() for word in ("--field", f"{role}={name}")]
+        model = ("--model", "agent.py:chat", "--no-cache", "--concurrency", 1, "--repeats", 1, "--orders", 2)
+        done = cli("tools", path, *model, "--out", "out", *named, *flags)
+        requests = jsonl.read("sent.jsonl")
+        done.messages = list(map(json.loads, sorted({json.dumps(messages) for messages, _ in requests})))
+        done.tools = [tools for _, tools in requests]
+        return done
+
+    return call
 
 
 @pytest.mark.parametrize(
@@ -96,15 +111,15 @@ def load(*rows, **options):
         ({"span": {"turns": MESSAGES, "offered": MCP}}, {"messages": "span.turns", "tools": "span.offered"}),
     ],
 )
-def test_every_form_gives_the_same_request(row, fields):
-    [case], _ = load(row, fields=fields)
-    assert (case.id, case.messages, case.tools.tools, case.tool_choice) == ("1", MESSAGES, TOOLS, None)
+def test_every_form_gives_the_same_request(run, row, fields):
+    done = run([row], fields=fields)
+    assert (done.messages, TOOLS in done.tools) == ([MESSAGES], True)
 
 
 @pytest.mark.parametrize("ids", [{"id": "mine", "_id": "stored"}, {"_id": "stored", "id": "mine"}])
-def test_a_databases_id_does_not_replace_the_rows_own(ids):
-    [case], _ = load(CHAT | ids)
-    assert case.id == "mine"
+def test_a_databases_id_does_not_replace_the_rows_own(run, ids):
+    run([CHAT | ids])
+    assert {call["case"] for call in jsonl.read("out/calls.jsonl")} == {"mine"}
 
 
 def test_a_row_of_bfcl_gets_valid_names_and_types(run_tools):
@@ -132,8 +147,8 @@ def test_a_row_of_bfcl_gets_valid_names_and_types(run_tools):
         MCP,
     ],
 )
-def test_a_file_of_tools(content):
-    assert load_tools(written("tools.json", content)).tools == TOOLS
+def test_a_file_of_tools(run, content):
+    assert TOOLS in run([{"query": "x"}], "--tools", written("tools.json", content)).tools
 
 
 @pytest.mark.parametrize(
@@ -145,9 +160,9 @@ def test_a_file_of_tools(content):
         ([{"jsonrpc": "2.0", "error": {"code": -32601}}], "has no name"),
     ],
 )
-def test_a_bad_file_of_tools(content, message):
-    with pytest.raises(DataError, match=message):
-        load_tools(written("tools.json", content))
+def test_a_bad_file_of_tools(run, content, message):
+    done = run([{"query": "x"}], "--tools", written("tools.json", content))
+    assert (done.code, "tools.json" in done.err, message in done.err) == (2, True, True)
 
 
 @pytest.mark.parametrize(
@@ -161,24 +176,22 @@ def test_a_bad_file_of_tools(content, message):
         ("q.jsonl", [{"prompt": "Oslo, Norway?"}, {"prompt": "Rome"}], {}),
     ],
 )
-def test_queries_for_one_list_of_tools(name, content, fields):
-    cases, _ = load_cases(written(name, content), tools=MCP, fields=fields)
-    assert [case.messages for case in cases] == [
-        [{"role": "user", "content": text}] for text in ("Oslo, Norway?", "Rome")
-    ]
+def test_queries_for_one_list_of_tools(run, name, content, fields):
+    done = run(written(name, content), "--tools", written("tools.json", MCP), fields=fields)
+    assert done.messages == [[{"role": "user", "content": text}] for text in ("Oslo, Norway?", "Rome")]
 
 
-def test_the_nulls_that_parquet_adds_are_not_sent():
+def test_the_nulls_that_parquet_adds_are_not_sent(run):
     other = {"name": "clock", "parameters": {"type": "object", "properties": {"zone": {"type": "string"}}}}
     pq.write_table(pa.Table.from_pylist([{"query": "x", "tools": [*FUNCTIONS, other]}]), "q.parquet")
-    [case], _ = load_cases("q.parquet")
-    assert [tool["function"] for tool in case.tools.tools] == [*FUNCTIONS, other]
+    assert [*TOOLS, {"type": "function", "function": other}] in run("q.parquet").tools
 
 
-def test_a_table_gives_the_right_tool():
+def test_a_table_gives_the_right_tool(run_tools):
     table = written("q.csv", "query,Expected tool\na,Maps.\nb,No call\nc,\n")
-    cases, _ = load_cases(table, tools=MCP)
-    assert [case.expected and case.expected[0].name for case in cases] == ["maps", (), None]
+    calls = {"a": "maps", "b": None, "c": "atlas"}
+    done = run_tools(lambda query, names: calls[query], table, "--tools", written("tools.json", MCP))
+    assert done.result["quality"]["given"] == 1
 
 
 def test_what_is_left_out_or_changed_is_said(run_tools):
@@ -196,11 +209,26 @@ def test_what_is_left_out_or_changed_is_said(run_tools):
     assert all(len(tools) == 2 for _, tools in run_tools.seen)
 
 
-def test_only_the_allowed_tools_are_offered():
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": TOOLS}}},
+        {"toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["maps", "atlas"]}}},
+    ],
+)
+def test_only_the_allowed_tools_are_offered(cli, stand_in, limit):
+    offered = []
+
+    def note(body, reply):
+        if body and body.get("tools"):
+            offered.append(({tool["function"]["name"] for tool in body["tools"]}, body.get("tool_choice")))
+        return reply
+
     tools = [*TOOLS, {"type": "function", "function": {"name": "clock"}}]
-    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": TOOLS}}
-    [case], _ = load(CHAT | {"tools": tools, "tool_choice": choice})
-    assert (case.tools.tools, case.tool_choice) == (TOOLS, "required")
+    stand_in.edit = note
+    model = ("--model", "openai:m", "--base-url", stand_in.url, "--no-cache")
+    cli("tools", written("log.jsonl", [CHAT | {"tools": tools} | limit]), *model)
+    assert offered[-1] == ({"maps", "atlas"}, "required")
 
 
 @pytest.mark.parametrize(
@@ -220,34 +248,39 @@ def test_only_the_allowed_tools_are_offered():
         ({"expected": 3}, "the right call is 3"),
     ],
 )
-def test_a_bad_row_is_named_or_skipped(change, message):
-    with pytest.raises(DataError, match=f"(?s)log.jsonl, line 2: .*{re.escape(message)}"):
-        load(CHAT, CHAT | change)
-    with pytest.warns(AnyOrderWarning, match="Skipped log.jsonl, line 2"):
-        assert len(load(CHAT, CHAT | change, skip_bad=True)[0]) == 1
+def test_a_bad_row_is_named_or_skipped(run, change, message):
+    done = run([CHAT, CHAT | change])
+    assert (done.code, "log.jsonl, line 2: " in done.err, message in done.err) == (2, True, True)
+    done = run([CHAT, CHAT | change], "--skip-bad")
+    assert ("Skipped log.jsonl, line 2" in done.err, done.messages) == (True, [MESSAGES])
 
 
 @pytest.mark.parametrize(
     ("row", "fields", "message"),
     [
-        ({"query": "x"}, {}, "list the tools for all of them with `tools`"),
+        ({"query": "x"}, {}, "--tools FILE"),
         (CHAT, {"query": "mesages"}, "Did you mean 'messages'"),
         (CHAT, {"expected": "answer"}, "no field 'answer' for the expected"),
         (CHAT, {"label": "x"}, "Unknown role of a field 'label'"),
     ],
 )
-def test_a_file_that_cannot_be_used(row, fields, message):
-    with pytest.raises(DataError, match=message):
-        load(row, fields=fields)
+def test_a_file_that_cannot_be_used(run, row, fields, message):
+    done = run([row], fields=fields)
+    assert (done.code, message in done.err) == (2, True)
 
 
-def test_a_larger_sample_holds_a_smaller_one():
-    cases, _ = load(*({"query": str(k), "tools": MCP} for k in range(30)))
+def test_a_larger_sample_holds_a_smaller_one(run):
+    rows = [{"query": str(k), "tools": MCP} for k in range(30)]
     small, large, other = (
-        {case.id for case in sample_by_content(cases, size, lambda case: case.digest, seed)}
-        for size, seed in [(5, "0"), (9, "0"), (5, "1")]
+        {messages[0]["content"] for messages in run(rows, "--sample", size, "--seed", seed).messages}
+        for size, seed in [(5, 0), (9, 0), (5, 1)]
     )
     assert (len(small), small < large, small != other) == (5, True, True)
+
+
+def is_right(run_tools, calls, expected):
+    done = run_tools(lambda query, names: calls, [CHAT | {"expected": expected}])
+    return done.result["quality"]["with_arguments"]["given"] == 1
 
 
 @pytest.mark.parametrize(
@@ -260,26 +293,25 @@ def test_a_larger_sample_holds_a_smaller_one():
         ({"days": 1}, False),
     ],
 )
-def test_arguments_are_checked_against_their_allowed_values(arguments, right):
-    expected = parse_expected([{"maps": {"city": ["New York", "NYC"], "days": [1, ""]}}], parse_tools(MCP))
-    assert right_calls([Call("maps", arguments)], expected) is right
+def test_arguments_are_checked_against_their_allowed_values(run_tools, arguments, right):
+    expected = [{"maps": {"city": ["New York", "NYC"], "days": [1, ""]}}]
+    assert is_right(run_tools, [("maps", arguments)], expected) is right
 
 
-def test_several_calls_are_paired_in_any_order():
-    expected = parse_expected([{"maps": {"k": [1, 2]}}, {"maps": {"k": [1]}}], parse_tools(MCP))
-    listings = [(1, 2), (2, 1), (2, 2), (1,)]
-    rights = [right_calls([Call("maps", {"k": k}) for k in values], expected) for values in listings]
-    assert rights == [True, True, False, False]
+@pytest.mark.parametrize(
+    ("values", "right"), [((1, 2), True), ((2, 1), True), ((2, 2), False), ((1,), False)]
+)
+def test_several_calls_are_paired_in_any_order(run_tools, values, right):
+    expected = [{"maps": {"k": [1, 2]}}, {"maps": {"k": [1]}}]
+    assert is_right(run_tools, [("maps", {"k": k}) for k in values], expected) is right
 
 
-def test_all_of_bfcls_multiple_is_read(shared):
-    cases, notes = load_cases(shared / "replays/tools/bfcl_multiple.jsonl")
-    assert (len(cases), notes) == (200, [])
-    assert sum(case.expected[0].name == case.tools.names[0] for case in cases) == 73
-    sent = json.dumps([case.tools.tools for case in cases])
-    assert set(re.findall(r'"type": "(\w+)"', sent)) <= {
+def test_all_of_bfcls_multiple_is_read(run_tools, shared):
+    path = shared / "replays/tools/bfcl_multiple.jsonl"
+    done = run_tools(lambda query, names: names[0], path, "--orders", 2, "--repeats", 1)
+    assert (done.result["cases"], done.result["quality"]["given"]) == (200, 73 / 200)
+    sent = [tool for _, tools in run_tools.seen for tool in tools]
+    assert set(re.findall(r'"type": "(\w+)"', json.dumps(sent))) <= {
         *("function", "object", "array", "string", "number", "integer", "boolean")
     }
-    assert all(
-        re.fullmatch(r"[\w-]{1,64}", t["function"]["name"]) for case in cases for t in case.tools.tools
-    )
+    assert all(re.fullmatch(r"[\w-]{1,64}", tool["function"]["name"]) for tool in sent)
