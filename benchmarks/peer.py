@@ -52,7 +52,7 @@ def _chosen(row: ao.Decision, decision) -> str:
 
 def _load(name: str, dtype: str, device: str) -> tuple[object, Counts]:
     model = ao.load_model(name, dtype=dtype, device=device, cache=False)
-    return model, Counts(model._runner.module)
+    return model, Counts(model.backend._runner.module)
 
 
 class Contest:

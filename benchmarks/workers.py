@@ -24,7 +24,7 @@ def seconds(arguments: argparse.Namespace, rows: list[ao.Decision], workers: int
         decider, started = ao.Decider(model.fresh(), "cyclic"), time.perf_counter()
         decider.decide(rows)
         taken = time.perf_counter() - started
-        model.close()
+        model.backend.close()
     return taken
 
 

@@ -50,7 +50,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def start(monkeypatch):
     """Starts a stand-in for the length of the test, with short waits between retries."""
-    monkeypatch.setattr("anyorder.models.remote.transport.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("anyorder.models.retries.FIRST_WAIT", 0.001)
     with ExitStack() as running:
         yield running.enter_context
 

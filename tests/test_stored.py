@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
+from anyorder.models.cache.identity import Identity
+from anyorder.models.cache.store import Store
 from anyorder.models.model import Model
-from anyorder.models.protocol import Limits, ModelInfo
 from anyorder.models.reply import Reply
 from anyorder.models.request import Request
 from tests.support import pickles, stored_0_2
 from tests.support.asking import at_once, continued, labelled
+from tests.support.backends import StubBackend
 from tests.support.chats import PlantedModel, chat, chats, needs_history, said
 from tests.support.data import SMALL_MODEL, Planted, rows
 from tests.support.subsets import missing_from
@@ -96,16 +98,11 @@ def test_a_model_can_be_passed_to_another_process(stand_in):
     assert ao.Decider(copy, "raw").decide(rows(3)) == ao.Decider(model, "raw").decide(rows(3))
 
 
-class Gone:
-    """Any question that reaches it fails."""
-
-    info, limits = ModelInfo("stored"), Limits()
-    send = None
-
-
-def cached_values(model):
+def cached_values():
     prompts = [Request.of("user", "system", prefill="reply", history=[("user", "earlier")])]
-    cached = Model(model, "fingerprint")
+    gone = StubBackend("stored")  # any request that reaches it fails
+    gone.identity = Identity(Store("stored"), "fingerprint")
+    cached = Model(gone)
     return cached.send(labelled(prompts, "AB") + continued(prompts, ["a text"]) + at_once(prompts, 3, "x"))
 
 
@@ -119,11 +116,11 @@ CACHED = [
 def test_the_cache(tmp_path, monkeypatch):
     shutil.copy(STORED / "cache-1.sqlite", tmp_path)
     monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path))
-    assert cached_values(Gone()) == CACHED
+    assert cached_values() == CACHED
 
 
 def test_an_upgrade_does_not_change_a_servers_part_of_the_cache(stand_in):
-    assert ao.load_model("ollama:m", base_url=stand_in.url, cache=False).fingerprint == (
+    assert ao.load_model("ollama:m", base_url=stand_in.url, cache=False).backend.fingerprint == (
         "(ModelInfo(name='ollama:m', precision='Q4', device=None, revision='m-1', engine='ollama', "
         f"endpoint='{stand_in.url}'), 1, ['0.24.0'])"
     )
@@ -133,7 +130,7 @@ def test_an_upgrade_does_not_change_a_servers_part_of_the_cache(stand_in):
 def test_an_upgrade_does_not_change_a_local_models_part_of_the_cache(small_model):
     import torch
 
-    assert small_model.fingerprint == (
+    assert small_model.backend.fingerprint == (
         f"(ModelInfo(name='{SMALL_MODEL}', precision='float32', device='cpu', "
         f"revision='{small_model.info.revision}', engine='trie', endpoint=None), "
         f"'0.1.0', '{torch.__version__}', '{version('transformers')}')"

@@ -50,7 +50,7 @@ def models(folder, client):
     options = {"dtype": "float32", "cache": False}
     spread = ao.load_model(folder, scheduler=client.scheduler.address, **options)
     yield ao.load_model(folder, **options), spread
-    spread.close()
+    spread.backend.close()
 
 
 def flat(scores):

@@ -23,7 +23,7 @@ TOOLS = [{"type": "function", "function": {"name": "clock"}}]
 @pytest.fixture(autouse=True)
 def _empty_folder_and_short_waits(empty_cache, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("anyorder.models.function.FIRST_WAIT", 0.0001)
+    monkeypatch.setattr("anyorder.models.retries.FIRST_WAIT", 0.0001)
 
 
 def requests(*texts, **more):
@@ -279,7 +279,7 @@ def test_a_file_may_hold_a_model_and_the_commands_limits_apply_to_it():
 
 def test_it_can_be_pickled():
     twin = pickle.loads(pickle.dumps(ao.chat_model(shout, "named", 3)))
-    assert (texts(twin.send(requests("a"))), twin.info.name, twin.concurrency) == (["A"], "named", 3)
+    assert (texts(twin.send(requests("a"))), twin.info.name, twin.backend.concurrency) == (["A"], "named", 3)
 
 
 def test_the_calls_and_tokens_of_an_anthropic_message_are_read():

@@ -61,7 +61,7 @@ def test_fused_norms_and_mlps_give_the_familys_own_values(tmp_path, monkeypatch,
     monkeypatch.setattr(hardware, "has_fused_norm", lambda device: True)
     module = tiny.save(tmp_path, family, rms_norm_eps=0.01, max_position_embeddings=262144)
     model = load(tmp_path)
-    assert {kernels.RMSNorm, kernels.SwiGLU} <= set(map(type, model._runner.module.modules()))
+    assert {kernels.RMSNorm, kernels.SwiGLU} <= set(map(type, model.backend._runner.module.modules()))
     assert gap(model, module, MANY[:6], ["A", "B"]) < 1e-4
 
 

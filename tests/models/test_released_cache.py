@@ -116,7 +116,9 @@ def test_the_second_releases_entries_serve_and_are_bound_to_the_first_model_that
 def test_a_fault_that_it_stored_as_a_result_is_asked_again(stand_in, kind, value, is_served):
     model, prompt = ao.load_model("openai:m", base_url=stand_in.url), Request.of("Which?")
     asked = ["A", "B", "C"] if kind == "reads" else [16, None]
-    Store("openai:m").put(digest(model.fingerprint, kind, (["Which?", "", "", None], asked)), kind, value)
+    Store("openai:m").put(
+        digest(model.backend.fingerprint, kind, (["Which?", "", "", None], asked)), kind, value
+    )
     for _ in range(2):
         model.send(labelled([prompt], asked) if kind == "reads" else at_once([prompt], 16))
     assert model.usage.cached == (2 if is_served else 1)

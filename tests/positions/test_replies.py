@@ -10,9 +10,10 @@ import pytest
 
 import anyorder as ao
 from anyorder.models.model import Model
-from anyorder.models.protocol import Limits, ModelInfo
+from anyorder.models.protocol import Limits
 from anyorder.models.reply import written_at_once
 from tests.support import tiny, vendors
+from tests.support.backends import StubBackend
 from tests.support.writers import planted, replies_of, solve, tasks_of
 
 SMALL = {"num_examples": 4, "positions": 3, "lengths": 150}
@@ -47,24 +48,24 @@ def test_only_the_answer_is_graded(form):
     assert tasks_of(report)["kv_retrieval"]["verdict"] == "cannot do this task"
 
 
-class Local:
+class Local(StubBackend):
     """Writes `words(prompt)`, one token each, up to the cap."""
 
-    info, limits, tokens_computed = ModelInfo("local"), Limits(window=1000), 0
+    limits = Limits(window=1000)
 
     def __init__(self, words):
+        super().__init__("local")
         self.words, self.caps = words, []
 
     def count_tokens(self, prompts):
         return [len(prompt.user.split()) for prompt in prompts]
 
-    def send(self, requests, on_reply):
-        for index, (request, size) in enumerate(zip(requests, self.count_tokens(requests), strict=True)):
-            self.caps.append(cap := request.max_tokens)
-            assert size + cap <= self.limits.window
-            words = self.words(solve(request.user)[0] or "Unknown")
-            text = " ".join(words[:cap])
-            on_reply(index, written_at_once(text, truncated=len(words) > cap, input_tokens=size))
+    def reply(self, request):
+        [size] = self.count_tokens([request])
+        self.caps.append(cap := request.max_tokens)
+        assert size + cap <= self.limits.window
+        words = self.words(solve(request.user)[0] or "Unknown")
+        return written_at_once(" ".join(words[:cap]), truncated=len(words) > cap, input_tokens=size)
 
 
 @pytest.mark.parametrize("opening", [["<think>"], []], ids=["tagged", "opened by the template"])
@@ -72,13 +73,17 @@ def test_a_local_model_that_thinks_gets_room_within_its_window(opening):
     model = Model(Local(lambda right: [*opening, *["hmm"] * 300, "</think>", right]))
     task = tasks_of(ao.measure_positions(model, "needle", **SMALL))["needle"]
     assert (task["accuracies"], task["controls"]["piece_alone"], task["failed"]) == ([1, 1, 1], 1, 0)
-    assert len(model.caps) == 4 + 4 * 5  # only the short prompts are asked twice
+    assert len(model.backend.caps) == 4 + 4 * 5  # only the short prompts are asked twice
 
 
 def test_a_local_model_that_rambles_is_graded_on_the_start_of_its_reply():
     model = Model(Local(lambda right: [right, *["and"] * 300]))
     task = tasks_of(ao.measure_positions(model, "needle", **SMALL))["needle"]
-    assert (task["accuracies"], task["cut"], sum(cap > 24 for cap in model.caps)) == ([1, 1, 1], [4, 4, 4], 1)
+    assert (task["accuracies"], task["cut"], sum(cap > 24 for cap in model.backend.caps)) == (
+        [1, 1, 1],
+        [4, 4, 4],
+        1,
+    )
 
 
 def test_a_thought_that_never_ends_is_no_answer():

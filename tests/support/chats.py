@@ -6,8 +6,8 @@ import re
 
 import anyorder as ao
 from anyorder.models.model import Model
-from anyorder.models.protocol import Limits, ModelInfo
 from anyorder.models.reply import Reply
+from tests.support.backends import StubBackend
 
 TOOLS = {
     "id": "t",
@@ -47,18 +47,16 @@ def chats(count):
     return [chat(*(f"e{e} says u{k} here" for k in range(8))) for e in range(count)]
 
 
-class PlantedBackend:
+class PlantedBackend(StubBackend):
     """A reply costs 2 nats a token, and `cost(prompt)` more."""
 
-    info, limits, tokens_computed = ModelInfo("planted"), Limits(), 0
-
     def __init__(self, cost):
+        super().__init__("planted")
         self.cost = cost
 
-    def send(self, requests, on_reply):
-        for index, request in enumerate(requests):
-            loss = 2 + random.Random(request.continuations[0]).random() + self.cost(request)
-            on_reply(index, Reply(input_tokens=1, logprobs=(-4 * loss,), lengths=(4,)))
+    def reply(self, request):
+        loss = 2 + random.Random(request.continuations[0]).random() + self.cost(request)
+        return Reply(input_tokens=1, logprobs=(-4 * loss,), lengths=(4,))
 
 
 def PlantedModel(cost):

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from anyorder.choices.methods.settings import Settings
     from anyorder.choices.readers.wording import Wording
     from anyorder.models.model import Model
-    from anyorder.models.remote.systemone import SystemOne
 
 InputFile = Annotated[str, Parameter(allow_leading_hyphen=True)]
 OutputFile = Annotated[str | None, Parameter(alias="-o", allow_leading_hyphen=True)]
@@ -105,7 +104,7 @@ class ModelFlags:
 
         return as_model(self._announced(name), purpose)
 
-    def load(self, name: str) -> "Model | SystemOne":
+    def load(self, name: str) -> "Model":
         from anyorder.models.loading import load
 
         return load(self._announced(name))

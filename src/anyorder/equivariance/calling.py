@@ -10,7 +10,7 @@ from anyorder.equivariance.roles import Role, Skip
 from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.compare import Raised
 from anyorder.masking import remember_arguments
-from anyorder.models.concurrency import background_loop, run_on_loop
+from anyorder.models.concurrency import awaited
 
 SINGLE = "output"
 Values = dict[str, Any]  # by output, or by argument
@@ -34,7 +34,7 @@ def attempt(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -
             return settled(result)
     except (Exception, SystemExit) as error:
         return Raised(error)
-    return run_on_loop(_attempt_async(result), background_loop("functions under test"))
+    return awaited(_attempt_async(result))
 
 
 def own_containers(value: Any) -> Any:

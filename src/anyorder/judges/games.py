@@ -11,6 +11,7 @@ from anyorder.judges.prompts import JudgePrompt
 from anyorder.judges.readers import VerdictReader
 from anyorder.judges.verdicts import Game, Judgment, PairVerdict, resolve
 from anyorder.models.blind_reads import unseen_input
+from anyorder.models.model import Model
 from anyorder.models.request import Request
 from anyorder.orders import Order, apply, invert
 from anyorder.reports.progress import Progress
@@ -65,7 +66,7 @@ class Tournament:
         """All that a run sends, if no pair fails."""
         return (call.prompt(template, order) for call in self._calls() for order in BOTH_ORDERS)
 
-    def _plan(self, pair: Pair, rule: str, model: object) -> Plan[_Call, Judgment, PairVerdict]:
+    def _plan(self, pair: Pair, rule: str, model: Model) -> Plan[_Call, Judgment, PairVerdict]:
         if pair.failed_calls:
             return PairVerdict(None, "failed", pair, ())
         texts, answers = (pair.question, *pair.extras.values()), (pair.answer_a, pair.answer_b)
@@ -81,7 +82,7 @@ class Tournament:
             checks = _games([again], (yield [InOrders(again, BOTH_ORDERS)]))
         return PairVerdict(winner, outcome, pair, games, checks)
 
-    def play(self, reader: VerdictReader, model: object, rule: str, progress: Progress) -> list[PairVerdict]:
+    def play(self, reader: VerdictReader, model: Model, rule: str, progress: Progress) -> list[PairVerdict]:
         def execute(batch: Batch[_Call]) -> list[Judgment]:
             prompts = [call.prompt(reader.prompt, order) for call, order in batch]
             return reader.read(prompts, [call.pair.question for call, _ in batch], progress.advance)

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from anyorder.errors import ModelError, brief, option
+from anyorder.models.model import Model
 
 LEAST_LABEL_MASS = 0.01
 LEAST_TEXT_MASS = 0.001  # an option's text takes several tokens, and has many spellings
@@ -54,12 +55,12 @@ def _look_alikes(options: Sequence[str], sees: Sees) -> ModelError | None:
     return None
 
 
-def unseen_input(model: object, texts: Sequence[str], options: Sequence[str] = ()) -> ModelError | None:
+def unseen_input(model: Model, texts: Sequence[str], options: Sequence[str] = ()) -> ModelError | None:
     """Give each of the user's texts alone, since a prompt's own words would hide a short one.
 
     `options` are the texts to choose among. Ask before the model is, whose cache may hold such a read.
     """
-    encoder = getattr(model, "encoder", None)  # a server's tokenizer is out of reach
+    encoder = getattr(model.backend, "encoder", None)  # a server's tokenizer is out of reach
     if encoder is None or all(map(encoder.sees, set().union(*texts, *options))):
         return None
     errors = (unseen_text(text, encoder.sees) for text in (*texts, *sorted(options)))

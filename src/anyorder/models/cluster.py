@@ -16,6 +16,7 @@ import distributed
 
 from anyorder._version import __version__
 from anyorder.errors import AnyOrderError, ModelError
+from anyorder.models.batched import BatchedModel
 from anyorder.models.protocol import ModelInfo, PromptError
 from anyorder.models.reply import OnReply, Reply
 from anyorder.models.request import Request, prefix_order
@@ -51,7 +52,7 @@ def _drop_if_changed() -> None:
 def _describe(spec: ModelSpec) -> Any:
     with _working:
         model = _model_here(spec)
-    return model.info, model.limits, model.fingerprint, model.takes_tools, __version__
+    return model.info, model.limits, model.fingerprint, model.capabilities.tools, __version__
 
 
 def _work(spec: ModelSpec, indices: list[int], packed: bytes) -> Any:
@@ -61,7 +62,7 @@ def _work(spec: ModelSpec, indices: list[int], packed: bytes) -> Any:
         model = _model_here(spec)
         before = model.tokens_computed
         try:
-            model.send(pickle.loads(packed), lambda k, reply: replies.update({indices[k]: reply}))
+            model.compute(pickle.loads(packed), lambda k, reply: replies.update({indices[k]: reply}))
         except PromptError as error:
             raise error.at(indices[error.index]) from None
         return replies, model.tokens_computed - before, model.info
@@ -85,7 +86,7 @@ def _cut(shared: Sequence[int], target: int, reach: int) -> int:
 
 def chunks_by_worker(prompts: Sequence[Request], workers: int) -> Iterator[tuple[int, list[int]]]:
     """Chunks of indices, each with its worker. Sorted prompts are cut where they share the least."""
-    order = prefix_order(prompts)
+    order = prefix_order(dict(enumerate(prompts)))
     keys = [prompts[index].prefix_key for index in order]
     shared = [0, *(common_length(a, b) for a, b in itertools.pairwise(keys))]
     each = len(order) / workers
@@ -97,12 +98,14 @@ def chunks_by_worker(prompts: Sequence[Request], workers: int) -> Iterator[tuple
             start = stop
 
 
-class ClusterModel:
+class ClusterModel(BatchedModel):
     def __init__(self, spec: ModelSpec) -> None:
         self._address = spec.scheduler
         name = str(Path(spec.name).resolve()) if Path(spec.name).is_dir() else spec.name
         # A worker holds its model by this, so it leaves out what only this side uses.
-        self._spec = ModelSpec(name, spec.dtype, spec.device, trust_remote_code=spec.trust_remote_code)
+        self._spec = ModelSpec(
+            name, spec.dtype, spec.device, cache=False, trust_remote_code=spec.trust_remote_code
+        )
         try:
             self._client: Any = distributed.Client(
                 spec.scheduler, timeout=CONNECT_TIMEOUT, set_as_default=False
@@ -112,13 +115,18 @@ class ClusterModel:
                 f"Cannot reach a Dask scheduler at {spec.scheduler}.", "give its address, as tcp://HOST:8786."
             ) from error
         self.close = weakref.finalize(self, self._client.close)
-        self.tokens_computed = 0
+        self._tokens_computed = 0
         self._everywhere(_drop_if_changed)
         [described] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
-        info, self.limits, self.fingerprint, self.takes_tools, version = described
+        info, self.limits, fingerprint, takes_tools, version = described
         if version != __version__:
             raise ModelError(f"The workers run anyorder {version}.", f"install {__version__} on them.")
         self.info = replace(info, name=spec.name)
+        super().__init__(spec, fingerprint, takes_tools=takes_tools)
+
+    @property
+    def tokens_computed(self) -> int:
+        return self._tokens_computed
 
     def _everywhere(self, function: Callable[[], None]) -> None:
         self._client.run(function, on_error="ignore")  # a worker that is gone, or lacks us, holds nothing
@@ -157,7 +165,7 @@ class ClusterModel:
             if waiting and self._client.status == "running":
                 self._client.cancel(list(waiting.values()))
 
-    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+    def compute(self, requests: Sequence[Request], on_reply: OnReply) -> None:
         workers = self._workers()
         futures = [
             self._client.submit(
@@ -174,7 +182,7 @@ class ClusterModel:
         with closing(self._gather(futures)) as finished:
             for replies, tokens, info in finished:
                 self._check_alike(info)
-                self.tokens_computed += tokens
+                self._tokens_computed += tokens
                 for index, reply in replies.items():
                     on_reply(index, reply)
 

@@ -1,22 +1,22 @@
-"""Running requests side by side, off the caller's event loop, in a way that can be cancelled.
+"""Where the work of models runs, and how blocking and async callers reach it.
 
-A model's methods block, and each request has a thread. What such a thread waits for (an HTTP exchange, an
-async function) runs on an event loop, where a timeout or a cancellation can end it at any point.
+All of it runs on one event loop in the background. So a model's limits and connections are shared by every
+thread and loop that calls it, and a blocking call works inside a running loop, as in a notebook.
+The user's own code never runs on that loop, which it could block.
 """
 
 import asyncio
-import concurrent.futures
 import contextlib
-import contextvars
 import functools
+import math
 import os
 import queue
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
 
 import anyio
 import anyio.lowlevel
@@ -29,201 +29,186 @@ T = TypeVar("T")
 _GRACE = 1.0  # seconds for which answers still in flight are awaited after a failure, since they are paid for
 _MOST_THREADS = 256  # for the `in_thread` calls of one event loop
 
-_cancellation: "contextvars.ContextVar[Cancellation | None]" = contextvars.ContextVar("cancel", default=None)
-callers_loop = contextvars.ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", default=None)
-_limiter = anyio.lowlevel.RunVar[anyio.CapacityLimiter]("limiter")
-_starting_loop = threading.Lock()
+# Of the caller on whose behalf this code runs:
+_jobs = ContextVar[queue.SimpleQueue[Callable[[], object] | None] | None](
+    "jobs", default=None
+)  # if it blocks
+_callers_loop = ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", default=None)  # if it awaits
+_wanted = ContextVar[Future[None] | None]("wanted", default=None)  # cancelled once nobody awaits this thread
+_depth = ContextVar("depth", default=0)  # how many of the user's async functions it is inside
 
-
-class Cancelled(BaseException):
-    """Unwinds a thread whose work was cancelled. Like asyncio's, it passes through `except Exception`."""
-
-
-class Cancellation:
-    """`cancel`, from any thread, stops the model work that was started inside this `with` block."""
-
-    def __init__(self) -> None:
-        self.cancelled = False
-        self._lock = threading.Lock()
-        self._callbacks: list[Callable[[], object]] = []
-        self._exit = contextlib.ExitStack()
-
-    def __enter__(self) -> Self:
-        self._exit.enter_context(_on_cancel(self.cancel))  # an outer block's cancellation is this one's too
-        self._exit.callback(_cancellation.reset, _cancellation.set(self))
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._exit.close()
-
-    def cancel(self) -> None:
-        with self._lock:
-            self.cancelled, callbacks = True, list(self._callbacks)
-        for callback in callbacks:
-            callback()
-
-    @contextlib.contextmanager
-    def _calling(self, callback: Callable[[], object]) -> Iterator[None]:
-        with self._lock:
-            self._callbacks.append(callback)
-        try:
-            if self.cancelled:
-                callback()
-            yield
-        finally:
-            with self._lock:
-                self._callbacks.remove(callback)
-
-
-def _on_cancel(callback: Callable[[], object]) -> contextlib.AbstractContextManager[None]:
-    current = _cancellation.get()
-    return current._calling(callback) if current else contextlib.nullcontext()
-
-
-def check_cancelled() -> None:
-    if (current := _cancellation.get()) and current.cancelled:
-        raise Cancelled
-
-
-def wait(event: threading.Event, seconds: float | None = None) -> None:
-    """Until the event is set or the time is up. A cancellation sets the event."""
-    with _on_cancel(event.set):
-        event.wait(seconds)
-    check_cancelled()
-
-
-def sleep(seconds: float) -> None:
-    wait(threading.Event(), seconds)
+_thread_limiter = anyio.lowlevel.RunVar[anyio.CapacityLimiter]("thread_limiter")
+_starting = threading.Lock()
 
 
 @functools.cache
-def _loop_of_process(process_id: int, purpose: str) -> asyncio.AbstractEventLoop:
-    """A forked process has none of its parent's threads, so it starts a loop of its own."""
+def _start_loop(process_id: int, depth: int) -> asyncio.AbstractEventLoop:
+    """Never stopped, unlike anyio's portal: the program's end must not wait for a function that hangs."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=f"anyorder-{purpose}", daemon=True).start()
+
+    def run() -> None:
+        while True:  # asyncio raises these out of the loop too, after it has handed them to the caller
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    threading.Thread(target=run, name=f"anyorder-{depth}", daemon=True).start()
     return loop
 
 
-def background_loop(purpose: str) -> asyncio.AbstractEventLoop:
-    """One for all calls of a purpose, since async clients are bound to the loop that first used them.
-
-    Purposes do not share one: a user's function that blocks its loop on a model would wait for itself.
-    """
-    with _starting_loop:
-        return _loop_of_process(os.getpid(), purpose)
+def background_loop(depth: int = 0) -> asyncio.AbstractEventLoop:
+    """A forked process has none of its parent's threads, so it starts its own."""
+    with _starting:
+        return _start_loop(os.getpid(), depth)
 
 
-def run_on_loop(coroutine: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
-    """Blocks this thread until the coroutine has run on another thread's event loop."""
-    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+def _running_loop() -> asyncio.AbstractEventLoop | None:
     try:
-        with _on_cancel(future.cancel):
-            return future.result()
-    except concurrent.futures.CancelledError:
-        raise Cancelled from None
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def block_on(work: Coroutine[Any, Any, T]) -> T:
+    """Runs model work for a blocking caller, whose thread meanwhile does the jobs that are left to it."""
+    jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+    context = copy_context()
+    context.run(_jobs.set, jobs)
+    if _running_loop():  # which this call blocks
+        context.run(_callers_loop.set, None)
+    future = context.run(asyncio.run_coroutine_threadsafe, work, background_loop())
+    try:
+        future.add_done_callback(lambda _: jobs.put(None))
+        if wanted := _wanted.get():
+            wanted.add_done_callback(lambda _: future.cancel())
+        while job := jobs.get():
+            job()
+        if future.cancelled():
+            raise asyncio.CancelledError  # which passes through `except Exception`
+        return future.result()
     finally:
-        future.cancel()  # after Ctrl-C
+        future.cancel()  # after Ctrl-C, or a job that raised
 
 
-def start_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
-    """A daemon, so that neither Ctrl-C nor the program's end waits for a slow server or function."""
-    future, context = Future[T](), contextvars.copy_context()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(context.run(function, *arguments))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
+async def in_background(work: Coroutine[Any, Any, T]) -> T:
+    """Runs model work for an async caller, and is cancelled with it."""
+    context = copy_context()
+    context.run(_jobs.set, None)
+    context.run(_callers_loop.set, asyncio.get_running_loop())
+    return await asyncio.wrap_future(context.run(asyncio.run_coroutine_threadsafe, work, background_loop()))
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
-    """Runs blocking model work off the event loop. Cancelling it aborts its requests, and sends no more.
+    """Runs blocking code that calls models, for an async caller. Cancelling it stops their requests."""
+    loop = _running_loop()
 
-    A model that is an async function is called on the caller's loop, to which its clients may be bound.
-    """
-    cancellation, loop = Cancellation(), None
-    with contextlib.suppress(RuntimeError):  # under Trio
-        loop = asyncio.get_running_loop()
+    def run() -> T:
+        _callers_loop.set(loop)
+        return function(*arguments)
 
-    def work() -> T:
-        callers_loop.set(loop)
-        with cancellation:
-            return function(*arguments)
-
-    if _limiter.get(None) is None:
-        _limiter.set(anyio.CapacityLimiter(_MOST_THREADS))
+    if _thread_limiter.get(None) is None:
+        _thread_limiter.set(anyio.CapacityLimiter(_MOST_THREADS))
     # A call from inside another must not queue behind the outer ones, which wait for it.
-    limiter = anyio.CapacityLimiter(1) if _cancellation.get() else _limiter.get()
+    async with contextlib.nullcontext() if _depth.get() else _thread_limiter.get():
+        return await in_worker_thread(run)
+
+
+def check_cancelled() -> None:
+    """For blocking code, between its steps."""
+    if (wanted := _wanted.get()) and wanted.cancelled():
+        raise asyncio.CancelledError
+
+
+async def in_worker_thread(function: Callable[[], T]) -> T:
+    """A thread cannot be stopped. It is left behind, and its next call of a model ends it."""
+    wanted = Future[None]()
+
+    def run() -> T:
+        _wanted.set(wanted)
+        return function()
+
     try:
-        return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
-    finally:
-        cancellation.cancel()
+        return await anyio.to_thread.run_sync(run, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+    except anyio.get_cancelled_exc_class():
+        wanted.cancel()
+        raise
 
 
-def run_concurrently(
-    order: Sequence[int], ask: Callable[[int], T], done: Callable[[int, T], None], *, concurrency: int
-) -> None:
-    """`ask` runs in threads, and `done` in the caller's.
+async def in_callers_thread(function: Callable[[], T]) -> T:
+    """An async caller has no thread to spare, so a worker stands in."""
+    if (jobs := _jobs.get()) is None:
+        return await in_worker_thread(function)
+    future, context = Future[T](), copy_context()
 
-    Each thread takes its own stretch of `order`, so a request follows the one whose prefix the server has
-    just cached. Sent at once, both would miss. A thread that runs dry takes the far half of the longest.
+    def job() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(context.run(function))
+            except StopIteration as error:  # which a future of asyncio's cannot hold
+                future.set_exception(RuntimeError(repr(error)))
+            except Exception as error:
+                future.set_exception(error)
+
+    jobs.put(job)
+    return await asyncio.wrap_future(future)
+
+
+def call_back(callback: Callable[..., object], *arguments: Any) -> None:
+    """In the thread of a blocking caller, so that a slow callback delays no request."""
+    if (jobs := _jobs.get()) is not None and _running_loop() is background_loop():
+        jobs.put(functools.partial(callback, *arguments))
+    else:
+        callback(*arguments)
+
+
+async def on_callers_loop(awaitable: Awaitable[T]) -> T:
+    """Of the user's async function, whose clients are bound to the loop that first used them.
+
+    Blocking callers share a loop. It is one for each depth, since a function may block its own on a model.
+    """
+    depth = _depth.get() + 1
+
+    async def run() -> T:
+        _depth.set(depth)
+        return await awaitable
+
+    loop = _callers_loop.get() or background_loop(depth)
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(run(), loop))
+
+
+def awaited(awaitable: Awaitable[T]) -> T:
+    """What the user's async function returned, for blocking code."""
+    return block_on(on_callers_loop(awaitable))
+
+
+async def for_each(order: Sequence[int], ask: Callable[[int], Awaitable[None]], *, concurrency: int) -> None:
+    """Each task takes a stretch of `order`, so a request follows one whose prefix the server has cached.
+
+    Sent at once, both would miss. A task that runs dry takes the far half of the longest stretch.
+    The first error is raised, once the other tasks have had a moment to finish.
     """
     count = min(concurrency, len(order))
     stretches = [deque(order[len(order) * k // count : len(order) * (k + 1) // count]) for k in range(count)]
-    results: queue.SimpleQueue[tuple[int, T] | BaseException | None] = queue.SimpleQueue()
-    lock, stop = threading.Lock(), threading.Event()
+    errors: list[BaseException] = []
 
-    def take(mine: deque[int]) -> int | None:
-        with lock:
+    async def work(mine: deque[int]) -> None:
+        while not errors and any(stretches):
             if not mine:
                 longest = max(stretches, key=len)
-                mine.extendleft([longest.pop() for _ in range((len(longest) + 1) // 2)])
-            return mine.popleft() if mine and not stop.is_set() else None
-
-    def work(mine: deque[int]) -> None:
-        while (index := take(mine)) is not None:
+                mine.extendleft([longest.pop() for _ in range(math.ceil(len(longest) / 2))])
+            index = mine.popleft()
             try:
-                check_cancelled()
-                results.put((index, ask(index)))
+                await ask(index)
+            except anyio.get_cancelled_exc_class() as error:
+                errors.append(error)  # the user's function may raise it too
+                raise
             except BaseException as error:
-                stop.set()
-                results.put(error.at(index) if isinstance(error, PromptError) else error)
-        results.put(None)
+                # A clean stop waits for all that was paid for.
+                if not errors and not isinstance(error, CallLimitReached):
+                    tasks.cancel_scope.deadline = anyio.current_time() + _GRACE
+                errors.append(error.at(index) if isinstance(error, PromptError) else error)
 
-    in_flight = Cancellation()
-    try:
-        with _on_cancel(in_flight.cancel):
-            context = contextvars.copy_context()
-            context.run(_cancellation.set, in_flight)
-            for stretch in stretches:
-                context.run(start_thread, work, stretch)
-            _collect(results, done, count)
-    finally:
-        in_flight.cancel()
-
-
-def _collect(
-    results: "queue.SimpleQueue[tuple[int, T] | BaseException | None]",
-    done: Callable[[int, T], None],
-    threads: int,
-) -> None:
-    """Passes results on until every thread has ended, and then raises the first failure."""
-    failure: BaseException | None = None
-    deadline = None
-    with contextlib.suppress(queue.Empty):
-        while threads:
-            result = results.get(timeout=None if deadline is None else max(0, deadline - time.monotonic()))
-            if result is None:
-                threads -= 1
-            elif not isinstance(result, BaseException):
-                done(*result)
-            elif failure is None:
-                failure = result
-                if not isinstance(failure, CallLimitReached):  # a clean stop loses nothing that was paid for
-                    deadline = time.monotonic() + _GRACE
-    if failure:
-        raise failure
+    async with anyio.create_task_group() as tasks:
+        for stretch in stretches:
+            tasks.start_soon(work, stretch)
+    if errors:
+        raise errors[0]

@@ -3,54 +3,35 @@
 import copy
 import hashlib
 import inspect
-import traceback
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import anyio
-
-from anyorder.errors import AnyOrderError, DataError, ModelError, brief, check_count
+from anyorder.errors import DataError, ModelError, brief, check_count
 from anyorder.files.scripts import named_in_file
-from anyorder.formatting import shortened
-from anyorder.masking import masked, remember_quoted
-from anyorder.models import concurrency, retries
+from anyorder.models.backend import Backend
 from anyorder.models.cache.file_reads import FileUse, forget_imports, watching
 from anyorder.models.cache.function_identity import FunctionIdentity
 from anyorder.models.cache.keys import fingerprint
 from anyorder.models.cache.store import SIGNATURES, Store, digest
+from anyorder.models.caller import Caller
+from anyorder.models.concurrency import for_each
 from anyorder.models.model import Model
 from anyorder.models.protocol import (
     Capabilities,
     Limits,
     ModelInfo,
     NoLogprobs,
-    Refused,
     RequestFailed,
-    Unavailable,
     check_scoring,
 )
 from anyorder.models.remote.formats import anthropic, completions
 from anyorder.models.reply import OnReply, Reply, cut_counts, failed_reply, make_reply
 from anyorder.models.request import Request, prefix_order
-from anyorder.models.retries import Retrier, TransientFault
 from anyorder.models.spec import ModelSpec
-from anyorder.models.usage import Meter, Usage
-
-FIRST_WAIT = 0.5  # seconds before a second attempt
-_WOULD_RECUR = (
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    ImportError,
-    LookupError,
-    NameError,
-    NotImplementedError,
-    TypeError,
-    ValueError,
-)
+from anyorder.models.usage import Usage
 
 
 def chat_model(
@@ -139,49 +120,53 @@ def _snapshot(reply: Mapping[str, Any]) -> str:
     return str(metadata.get("model_name") or metadata.get("model") or "")
 
 
-class FunctionModel:
+class FunctionModel(Backend):
     """Its tokens are words, unless its replies count them."""
 
     limits = Limits(no_scoring="a function only writes text")
-    tokens_computed = 0
+    identity: FunctionIdentity
 
     def __init__(self, function: Callable[..., Any], settings: _Settings, loaded: FileUse) -> None:
         self.function, self.settings = function, settings
         self.info = ModelInfo(settings.name, revision=settings.revision, engine="function")
         stored = replace(self.info, name=settings.stored_as or settings.name)
-        self.fingerprint = fingerprint(stored) if settings.cached else None
-        self.identity = FunctionIdentity(function, stored.name, self.fingerprint, loaded)
+        key = fingerprint(stored) if settings.cached else None
+        self.identity = FunctionIdentity(function, stored.name, key, loaded)
         self.capabilities = Capabilities(tools=_takes_tools(function))
-        self.meter = Meter(settings.name, settings.max_calls, resumable=settings.cached)
-        self.concurrency = settings.concurrency
-        self._retrier = Retrier(self.meter, settings.concurrency)
-
-    def fresh(self) -> None:
-        """It remembers nothing."""
+        self._caller = Caller(
+            self._call,
+            settings.name,
+            settings.concurrency,
+            settings.max_calls,
+            timeout=settings.timeout,
+            resumable=settings.cached,
+        )
+        self.meter, self.concurrency = self._caller.meter, settings.concurrency
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         return [sum(len(message["content"].split()) for message in each.messages) for each in requests]
 
-    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
-        if requests[0].labels:
+    async def send(self, requests: Mapping[int, Request], on_reply: OnReply) -> None:
+        if any(request.labels for request in requests.values()):
             raise NoLogprobs(f"{self.info.name} gives no log-probabilities.", "read the text that it writes.")
-        if requests[0].continuations:
+        if any(request.continuations for request in requests.values()):
             check_scoring(self, "score a text")
-        if not self.capabilities.tools and any(request.tools for request in requests):
+        if not self.capabilities.tools and any(request.tools for request in requests.values()):
             raise ModelError(
                 f"{self.info.name} cannot be offered tools.",
                 "define it as fn(messages, tools), and return the assistant's message with its tool_calls.",
             )
-        concurrency.run_concurrently(
-            prefix_order(requests),
-            lambda index: self._reply(requests[index]),
-            on_reply,
-            concurrency=self.settings.concurrency,
-        )
 
-    def _reply(self, request: Request) -> Reply:
+        async def ask(index: int) -> None:
+            on_reply(index, await self._reply(requests[index]))
+
+        await for_each(prefix_order(requests), ask, concurrency=self.concurrency)
+
+    async def _reply(self, request: Request) -> Reply:
         try:
-            reply = self._read(self._retrier.call(partial(self._attempt, request.as_chat()), paid=True))
+            with self.identity.call():
+                returned = await self._caller.call(request.as_chat())
+            reply = self._read(returned)
         except RequestFailed as error:
             return failed_reply(error)
         self.meter.add(Usage(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens))
@@ -189,53 +174,10 @@ class FunctionModel:
             return replace(cut_counts(reply), input_tokens=self.count_tokens([request])[0])
         return reply
 
-    def _attempt(self, request: Request) -> Any:
+    def _call(self, request: Request) -> Any:
         # Copies, since a function may well append to its messages.
         tools = {"tools": copy.deepcopy(list(request.tools))} if request.tools else {}
-        call = partial(self.function, copy.deepcopy(list(request.messages)), **tools)
-        try:
-            with self.identity.call():
-                return self._call(call)
-        except AnyOrderError:  # of a model that the function calls in turn
-            raise
-        except Exception as error:
-            remember_quoted(error)
-            retries.logger.debug(
-                "%s raised an exception.\n%s", self.info.name, masked(traceback.format_exc())
-            )
-            raise self._fault(error) from error
-
-    def _call(self, call: Callable[[], Any]) -> Any:
-        if self.settings.timeout is None:
-            returned = call()
-        else:  # a thread cannot be stopped, only left behind
-            returned = concurrency.start_thread(call).result(self.settings.timeout)
-        if inspect.isawaitable(returned):
-            loop = concurrency.callers_loop.get() or concurrency.background_loop("functions")
-            return concurrency.run_on_loop(self._in_time(returned), loop)
-        return returned
-
-    async def _in_time(self, reply: Awaitable[Any]) -> Any:
-        with anyio.fail_after(self.settings.timeout):
-            return await reply
-
-    def _fault(self, error: Exception) -> Exception:
-        """The vendors' SDKs and LiteLLM raise errors that carry the HTTP status."""
-        said = shortened(" ".join(str(error).split()), 300)
-        cause = f"{self.info.name} raised {type(error).__name__}: {said}"
-        cause, fix = cause.rstrip(".: ") + ".", "fix that, and run it again."
-        status = getattr(error, "status_code", None)
-        if status in (401, 402, 404):
-            return Unavailable(cause, fix)
-        if status in (400, 403, 413, 422):
-            return Refused(cause, fix)
-        if status is None and isinstance(error, _WOULD_RECUR):
-            return RequestFailed(cause, fix)
-        if status == 429:
-            waits = [FIRST_WAIT * each for each in retries.RATE_LIMITED]
-            return TransientFault(Unavailable(cause, "lower its concurrency."), waits, crowded=True)
-        failed = RequestFailed(cause, fix).of_kind("timeout" if isinstance(error, TimeoutError) else "error")
-        return TransientFault(failed, [FIRST_WAIT * each for each in retries.QUICK])
+        return self.function(copy.deepcopy(list(request.messages)), **tools)
 
     def _read(self, returned: Any) -> Reply:
         if returned is None or isinstance(returned, str):

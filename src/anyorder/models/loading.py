@@ -8,10 +8,8 @@ from typing import Any
 
 from anyorder.errors import ModelError, brief
 from anyorder.files.inputs import PathLike
-from anyorder.models.metered import MeteredModel
 from anyorder.models.model import Model
 from anyorder.models.protocol import TokenCounter
-from anyorder.models.remote.systemone import SystemOne
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import CallLimitReached
 
@@ -33,7 +31,7 @@ def load_model(
     temperature: float | None = None,
     extra_body: Mapping[str, Any] | None = None,
     max_calls: int | None = None,
-) -> Model | SystemOne:
+) -> Model:
     """Loads a Hugging Face id or folder, connects to a server, or takes a function from `FILE.py:NAME`.
 
     A server's model is its name after `openai:`, `anthropic:`, `gemini:`, `vllm:`, `llamacpp:`, `ollama:`
@@ -80,36 +78,29 @@ def load_model(
     )
 
 
-def load(spec: ModelSpec) -> Model | SystemOne:
+def load(spec: ModelSpec) -> Model:
     try:
         backend = spec.open_backend()
     except CallLimitReached as error:
         fix = "raise it: a run's first few calls learn what the model accepts."
         raise CallLimitReached(error.cause, fix) from None
-    if isinstance(backend, SystemOne):  # which answers questions, not prompts, and keeps its own reads
-        return backend
-    if spec.is_local:
-        backend = MeteredModel(backend, spec)
-    return Model(
-        backend,
-        backend.fingerprint if spec.cache else None,
-        max_tokens=spec.max_tokens,
-        reload=partial(load, spec),
-    )
+    return Model(backend, max_tokens=spec.max_tokens, reload=partial(load, spec))
 
 
 def as_model(model: object, purpose: str) -> Model:
     """A name, a spec or a loaded model, as a loaded model. `purpose` ends the sentence "It cannot ..."."""
     if isinstance(model, str | os.PathLike):
         model = ModelSpec(os.fspath(model))
-    if isinstance(model, SystemOne) or (isinstance(model, ModelSpec) and not model.backend.capabilities.chat):
+    if not isinstance(model, Model | ModelSpec):
+        fix = "give its name or folder, or the result of load_model."
+        raise ModelError(
+            f"The model is {brief(model)}.", "wrap it in chat_model()." if callable(model) else fix
+        )
+    if not (model if isinstance(model, Model) else model.backend).capabilities.chat:
         raise ModelError(
             f"A System One server only picks among options, so it cannot {purpose}.", "use another model."
         )
-    if isinstance(model := load(model) if isinstance(model, ModelSpec) else model, Model):
-        return model
-    fix = "give its name or folder, or the result of load_model."
-    raise ModelError(f"The model is {brief(model)}.", "wrap it in chat_model()." if callable(model) else fix)
+    return model if isinstance(model, Model) else load(model)
 
 
 def local_token_counter(spec: ModelSpec) -> TokenCounter:

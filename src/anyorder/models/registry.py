@@ -21,7 +21,7 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Backend:
+class BackendKind:
     """`factory` is "module:Class", imported on first use and called with the `ModelSpec`."""
 
     factory: str
@@ -41,49 +41,49 @@ _TYPESAFE = "https://api.typesafe.ai"
 
 # A kind with an address is named by its prefix, as in "openai:NAME".
 BACKENDS = {
-    "local": Backend(
+    "local": BackendKind(
         "anyorder.models.local.model:LocalModel",
         _EVERYTHING,
         _LOCAL_OPTIONS,
         has_tokenizer=True,
         needs=("local", "torch", "transformers"),
     ),
-    "cluster": Backend(
+    "cluster": BackendKind(
         "anyorder.models.cluster:ClusterModel",
         _EVERYTHING,
         _LOCAL_OPTIONS,
         has_tokenizer=True,
         needs=("cluster", "distributed"),
     ),
-    "function": Backend(
+    "function": BackendKind(
         "anyorder.models.function:from_file", Capabilities(), ("generated_labels",), has_tokenizer=True
     ),
-    "openai": Backend(
+    "openai": BackendKind(
         "anyorder.models.remote.openai:OpenAI",
         _TOP_TOKENS,
         _CHAT_OPTIONS,
         Address(_OPENAI, "OPENAI_API_KEY", "OPENAI_BASE_URL", _OPENAI, "/v1"),
     ),
-    "anthropic": Backend(
+    "anthropic": BackendKind(
         "anyorder.models.remote.anthropic:Anthropic",
         Capabilities(),
         _CHAT_OPTIONS,
         Address(_ANTHROPIC, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", _ANTHROPIC),
     ),
-    "gemini": Backend(
+    "gemini": BackendKind(
         "anyorder.models.remote.openai:OpenAI",
         _TOP_TOKENS,
         _CHAT_OPTIONS,
         Address(_GEMINI, "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", _GEMINI, "/v1beta/openai"),
     ),
-    "vllm": Backend(
+    "vllm": BackendKind(
         "anyorder.models.remote.vllm:Vllm",
         _EVERYTHING,
         _CHAT_OPTIONS,
         Address("http://127.0.0.1:8000", "VLLM_API_KEY"),
         has_tokenizer=True,
     ),
-    "llamacpp": Backend(
+    "llamacpp": BackendKind(
         "anyorder.models.remote.llamacpp:LlamaCpp",
         _EVERYTHING,
         _CHAT_OPTIONS,
@@ -94,13 +94,13 @@ BACKENDS = {
         ),
         has_tokenizer=True,
     ),
-    "ollama": Backend(
+    "ollama": BackendKind(
         "anyorder.models.remote.ollama:Ollama",
         _TOP_TOKENS,
         _CHAT_OPTIONS,
         Address("http://127.0.0.1:11434", "OLLAMA_API_KEY", vendor="https://ollama.com"),
     ),
-    "systemone": Backend(
+    "systemone": BackendKind(
         "anyorder.models.remote.systemone:SystemOne",
         Capabilities(chat=False, tools=False),
         (*_SERVER_OPTIONS, "extra_body"),

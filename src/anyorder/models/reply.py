@@ -48,6 +48,7 @@ class Reply:
     logprobs: tuple[float, ...] = ()
     lengths: tuple[int, ...] = ()  # of each text, in tokens
     missing: tuple[int, ...] = ()  # the texts that a server left out; their values are upper bounds
+    probabilities: tuple[float, ...] = ()  # of a `question`'s criteria, rounded as the server gave them
 
     @property
     def truncated(self) -> bool:

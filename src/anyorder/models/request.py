@@ -4,10 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 ChatMessage = Mapping[str, Any]
-Kind = Literal["chat", "at_once", "labels", "continuations"]
+Kind = Literal["chat", "at_once", "labels", "continuations", "length", "question"]
+
+
+class Question(NamedTuple):
+    """As System One's protocol writes it: a choice or a score, whose `criteria` are in the order to show."""
+
+    state: Any
+    body: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,8 @@ class Request:
     continuations: Sequence[str] = ()  # asks how likely the reply is to go on with each
     at_once: bool = False  # no thinking, and a reply that `max_tokens` cuts still counts
     expected: str | None = None  # with `at_once`: a reply to score in the same pass
+    length_only: bool = False  # asks for nothing but the reply's `input_tokens`
+    question: Question | None = None  # for a System One server, in place of messages
     is_dialogue: bool = False  # with no chat template, even its first turn is shown with the speaker's name
 
     @classmethod
@@ -41,6 +50,10 @@ class Request:
 
     @property
     def kind(self) -> Kind:
+        if self.question:
+            return "question"
+        if self.length_only:
+            return "length"
         if self.labels:
             return "labels"
         if self.continuations:
@@ -94,6 +107,6 @@ class Request:
         return hash(self._content)
 
 
-def prefix_order(requests: Sequence[Request]) -> list[int]:
-    """Their indices, with those that share a prefix next to each other."""
-    return sorted(range(len(requests)), key=lambda index: requests[index].prefix_key)
+def prefix_order(requests: Mapping[int, Request]) -> list[int]:
+    """Their numbers, with those that share a prefix next to each other."""
+    return sorted(requests, key=lambda index: requests[index].prefix_key)

@@ -2,23 +2,23 @@
 
 import logging
 import random
-import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-import tenacity
+import anyio
+from anyio import sleep
 
 from anyorder.errors import ModelError
-from anyorder.models.concurrency import check_cancelled, sleep
 from anyorder.models.protocol import RequestFailed, Unavailable
 from anyorder.models.usage import Meter
 
 T = TypeVar("T")
+FIRST_WAIT = 0.5  # seconds before a second attempt
 LONGEST_WAIT = 120.0  # seconds that a server may ask for
 _NOTICEABLE_WAIT = 10.0
-# The waits between attempts, as multiples of a first wait.
+# The waits between attempts, as multiples of the first.
 QUICK = (1, 2)
 USUAL = (1, 2, 4, 8, 16)
 RATE_LIMITED = (2, 6, 18, 54, 120)  # at half a second, these outlast a limit that is counted by the minute
@@ -31,70 +31,60 @@ class TransientFault(Exception):
     """A fault that may not recur. `error` is what to raise if it does, after all of `waits`."""
 
     error: ModelError
-    waits: Sequence[float]  # seconds
-    asked_wait: float | None = None  # by the server, in place of ours
+    waits: Sequence[float]
+    asked_wait: float | None = None  # in seconds, by the server, in place of ours
     crowded: bool = False  # our own other requests may be its cause
 
 
 class Retrier:
-    """Shared by all the threads that call one model."""
+    """Shared by all the calls of one model."""
 
     def __init__(self, meter: Meter, concurrency: int) -> None:
         self._meter = meter
-        self._slots = threading.BoundedSemaphore(concurrency)
+        self._slots = anyio.Semaphore(concurrency)
         self._not_before = 0.0
         self.successes = 0
 
-    def call(self, attempt: Callable[[], T], *, paid: bool) -> T:
+    async def call(self, attempt: Callable[[], Awaitable[T]], *, paid: bool) -> T:
         """`attempt` raises `TransientFault` to be tried again. A `paid` one counts as a call each time."""
         failures, successes, successes_at_start = 0, self.successes, self.successes
-        fault: TransientFault
+        async with self._slots:
+            while True:
+                try:
+                    return await self._attempt(attempt, paid=paid)
+                except TransientFault as fault:
+                    # While other requests get through, a rate limit is only a matter of turns.
+                    failures = 1 if fault.crowded and self.successes > successes else failures + 1
+                    successes = self.successes
+                    if failures > len(fault.waits) or (fault.asked_wait or 0) > LONGEST_WAIT:
+                        raise _final_error(fault, successes - successes_at_start) from fault.__cause__
+                    await sleep(self._wait_after(fault, failures))
 
-        def should_retry(error: BaseException) -> bool:
-            nonlocal failures, successes, fault
-            if not isinstance(error, TransientFault):
-                return False
-            fault = error
-            # While other requests get through, a rate limit is only a matter of turns.
-            failures = 1 if fault.crowded and self.successes > successes else failures + 1
-            successes = self.successes
-            return failures <= len(fault.waits) and (fault.asked_wait or 0) <= LONGEST_WAIT
-
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(should_retry),
-            wait=lambda _: self._wait_after(fault, failures),
-            sleep=sleep,
-        )
-        try:
-            with self._slots:
-                result: T = retrying(self._attempt, attempt, paid)
-                return result
-        except TransientFault as last:
-            error = last.error
-            others_got_through = self.successes > successes_at_start + 1
-            is_rate_limit = last.crowded or last.asked_wait
-            if isinstance(error, Unavailable) and others_got_through and not is_rate_limit:
-                error = RequestFailed(error.cause, error.fix)  # the server is up, so this request is to blame
-            raise error from last.__cause__
-
-    def _attempt(self, attempt: Callable[[], T], paid: bool) -> T:
+    async def _attempt(self, attempt: Callable[[], Awaitable[T]], *, paid: bool) -> T:
         while (early := self._not_before - time.monotonic()) > 0:
-            sleep(early)
-        check_cancelled()
+            await sleep(early)
         if paid and not self._meter.take_calls(1):
             raise self._meter.limit_reached()
-        result = attempt()
+        result = await attempt()
         self.successes += 1
         return result
 
     def _wait_after(self, fault: TransientFault, failures: int) -> float:
-        """Random, so that the threads do not all wake at once."""
-        usual, share = fault.waits[failures - 1], random.SystemRandom().random()
-        wait = usual * (0.75 + share / 4)
-        if fault.asked_wait is not None:  # it holds for every thread
+        """Random, so that the requests do not all come back at once."""
+        share = random.SystemRandom().random()
+        wait = FIRST_WAIT * fault.waits[failures - 1] * (0.75 + share / 4)
+        if fault.asked_wait is not None:  # it holds for every request
             self._not_before = max(self._not_before, time.monotonic() + fault.asked_wait)
-            wait = fault.waits[0] * share / 8
+            wait = FIRST_WAIT * fault.waits[0] * share / 8
         total = wait + (fault.asked_wait or 0)
         level = logging.WARNING if total >= _NOTICEABLE_WAIT else logging.INFO
         logger.log(level, "%s Trying again in %.1f s.", fault.error.cause, total)
         return wait
+
+
+def _final_error(fault: TransientFault, others_answered: int) -> ModelError:
+    """If the server answered others meanwhile, it is up, and this request is to blame."""
+    is_rate_limit = fault.crowded or fault.asked_wait
+    if isinstance(fault.error, Unavailable) and others_answered > 1 and not is_rate_limit:
+        return RequestFailed(fault.error.cause, fault.error.fix)
+    return fault.error

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.errors import DataError, brief, check_count, check_one_of, option, require
-from anyorder.models.registry import BACKENDS, SERVERS, Backend
+from anyorder.models.registry import BACKENDS, SERVERS, BackendKind
 
 DTYPES = ("auto", "float32", "bfloat16", "float16", "int8")
 DEFAULT_MAX_TOKENS = 25_000  # of a server's reply. Thinking counts against it.
@@ -88,7 +88,7 @@ class ModelSpec:
         return "cluster" if kind == "local" and self.scheduler else kind
 
     @property
-    def backend(self) -> Backend:
+    def backend(self) -> BackendKind:
         return BACKENDS[self.kind]
 
     @property
@@ -115,7 +115,7 @@ class ModelSpec:
             require(f"Running {self.name} on {where}", *self.backend.needs)
 
     def open_backend(self) -> Any:
-        """The bare back end. `loading.load` adds the cache and the count of calls."""
+        """The bare back end. `loading.load` adds the cache."""
         self.check_installed()
         module, _, factory = self.backend.factory.partition(":")
         return getattr(import_module(module), factory)(self)

@@ -3,8 +3,7 @@
 import asyncio
 import hashlib
 import uuid
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable
 from datetime import date
 from typing import Any, TypeVar
 
@@ -74,13 +73,8 @@ def make_app(answerer: Answerer, *, api_key: str | None, queue: int) -> FastAPI:
     batcher, parsing = Batcher(answerer, queue), asyncio.Semaphore(_PARSED_AT_ONCE)
     started, arriving = date.today().isoformat(), 0
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        batcher.close()
-
     # FastAPI's own pages load scripts from the internet.
-    app = FastAPI(title="anyorder", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(title="anyorder", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(_RequestIds)
 
     @app.exception_handler(Rejected)

@@ -1,14 +1,10 @@
 """The queue before the model: bounded, with identical requests merged, and served in batches."""
 
 import asyncio
-import contextlib
 import itertools
-import queue
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from anyorder.models.concurrency import Cancellation, Cancelled
+from anyorder.models.concurrency import in_thread
 from anyorder.server.bodies import Rejected, overloaded
 from anyorder.server.systemone.answering import Answerer, CheckedRequest
 from anyorder.server.systemone.schema import Reply
@@ -28,7 +24,7 @@ class _Entry:
 @dataclass(eq=False)
 class _RunningBatch:
     entries: dict[bytes, _Entry]
-    cancellation: Cancellation = field(default_factory=Cancellation)
+    task: asyncio.Task[list[Reply | Rejected]]
 
 
 class Batcher:
@@ -39,11 +35,6 @@ class Batcher:
         self._waiting: dict[bytes, _Entry] = {}
         self._running: dict[bytes, _RunningBatch] = {}
         self._idle = answerer.concurrency
-        self._work: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        # Daemons, so that a model which hangs cannot keep the process from ending.
-        self._threads = [threading.Thread(target=self._do_work, daemon=True) for _ in range(self._idle)]
-        for thread in self._threads:
-            thread.start()
 
     def __len__(self) -> int:
         return len(self._waiting) + len(self._running)
@@ -71,50 +62,34 @@ class Batcher:
     def _stop_if_abandoned(self, batch: _RunningBatch) -> None:
         """What it has read by now stays in the cache."""
         is_wanted = any(entry.clients or entry.result.done() for entry in batch.entries.values())
-        if not is_wanted and not batch.cancellation.cancelled:
-            batch.cancellation.cancel()
+        if not is_wanted and not batch.task.cancelling() and batch.task.cancel():
             for key in batch.entries:
                 del self._running[key]
 
     def _start(self) -> None:
-        """The oldest requests, if a thread is idle."""
+        """The oldest requests, if there is room for another batch."""
         if not (self._idle and self._waiting):
             return
         totals = itertools.accumulate(len(entry.checked.rows) for entry in self._waiting.values())
         count = max(1, sum(total <= BATCH_ROWS for total in totals)) if self._answerer.batches else 1
-        batch = _RunningBatch({key: self._waiting.pop(key) for key in list(self._waiting)[:count]})
-        self._running |= dict.fromkeys(batch.entries, batch)
+        entries = {key: self._waiting.pop(key) for key in list(self._waiting)[:count]}
+        answering = in_thread(self._answerer.answer, [entry.checked for entry in entries.values()])
+        batch = _RunningBatch(entries, asyncio.create_task(answering))
+        batch.task.add_done_callback(lambda _: self._finish(batch))
+        self._running |= dict.fromkeys(entries, batch)
         self._idle -= 1
-        loop = asyncio.get_running_loop()
 
-        def run() -> None:
-            results = []
-            with contextlib.suppress(Cancelled), batch.cancellation:
-                results = self._answerer.answer([entry.checked for entry in batch.entries.values()])
-            with contextlib.suppress(RuntimeError):  # the server has stopped
-                loop.call_soon_threadsafe(self._finish, batch, results)
-
-        self._work.put(run)
-
-    def _finish(self, batch: _RunningBatch, results: list[Reply | Rejected]) -> None:
-        if not batch.cancellation.cancelled:
-            for (key, entry), result in zip(batch.entries.items(), results, strict=True):
-                del self._running[key]
-                entry.result.set_result(result)
+    def _finish(self, batch: _RunningBatch) -> None:
+        results = [] if batch.task.cancelled() else batch.task.result()
+        for (key, entry), result in zip(batch.entries.items(), results, strict=False):
+            del self._running[key]
+            entry.result.set_result(result)
         if len(results) > 1 and not self._waiting:
             # Their clients are about to ask again, and the first of them would else run alone.
-            asyncio.get_running_loop().call_later(_RETURN_TIME * len(results), self._free_thread)
+            asyncio.get_running_loop().call_later(_RETURN_TIME * len(results), self._make_room)
         else:
-            self._free_thread()
+            self._make_room()
 
-    def _free_thread(self) -> None:
+    def _make_room(self) -> None:
         self._idle += 1
         self._start()
-
-    def _do_work(self) -> None:
-        while run := self._work.get():
-            run()
-
-    def close(self) -> None:
-        for _ in self._threads:
-            self._work.put(None)

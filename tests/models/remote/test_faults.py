@@ -12,8 +12,7 @@ import pytest
 
 import anyorder as ao
 from anyorder.models.protocol import Unavailable
-from anyorder.models.remote.systemone import Question
-from anyorder.models.request import Request
+from anyorder.models.request import Question, Request
 from anyorder.models.usage import CallLimitReached
 from tests.support import vendors
 from tests.support.asking import labelled
@@ -41,9 +40,13 @@ def server(start, empty_cache):
 def waits(server, monkeypatch):
     """The waits as shipped, on a clock that only they move."""
     waits = []
-    monkeypatch.setattr("anyorder.models.remote.transport.FIRST_WAIT", 0.5)
+
+    async def sleep(seconds):
+        waits.append(seconds + 1e-9)
+
+    monkeypatch.setattr("anyorder.models.retries.FIRST_WAIT", 0.5)
     monkeypatch.setattr("anyorder.models.retries.time", SimpleNamespace(monotonic=lambda: sum(waits)))
-    monkeypatch.setattr("anyorder.models.retries.sleep", lambda seconds: waits.append(seconds + 1e-9))
+    monkeypatch.setattr("anyorder.models.retries.sleep", sleep)
     return waits
 
 
@@ -209,7 +212,9 @@ def test_system_one_keeps_to_the_number_of_questions_that_a_server_names(stand_i
         questions = [
             Question(state, {"type": "choice", "criteria": {"a": None, str(k): None}}) for k in range(150)
         ]
-        model.ask(questions, lambda index, _: answered.append(index))
+        model.send(
+            [Request((), question=each) for each in questions], lambda index, _: answered.append(index)
+        )
     sizes = [len(body["questions"]) for body in stand_in.bodies("/systemone")]
     assert (sorted(answered), [size for size in sizes if size > limit]) == (sorted([*range(150)] * 2), [150])
 
@@ -221,7 +226,7 @@ def test_the_error_at_llama_servers_old_port_names_the_new_one(monkeypatch):
         raise httpx.ConnectError("All connection attempts failed")
 
     monkeypatch.setattr("anyorder.models.remote.transport.Transport._send", refuse)
-    monkeypatch.setattr("anyorder.models.remote.transport.FIRST_WAIT", 0)
+    monkeypatch.setattr("anyorder.models.retries.FIRST_WAIT", 0)
     for url, is_named in ((None, True), ("http://localhost:8080/v1", True), ("http://127.0.0.1:1", False)):
         with pytest.raises(Unavailable, match="Cannot reach") as caught:
             ao.load_model("llamacpp:m", base_url=url)

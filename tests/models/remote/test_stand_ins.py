@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import anyorder as ao
-from anyorder.models import concurrency
 from anyorder.models.cache.store import cache_path
 from anyorder.models.protocol import NoLogprobs, PromptError, Unavailable
 from anyorder.models.remote import endpoints
@@ -205,9 +204,13 @@ def test_passing_faults_are_retried(load, stand_in, status):
 
 def test_retry_after_is_honoured(load, stand_in, monkeypatch):
     model, waits = load("openai"), []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
     clock = SimpleNamespace(monotonic=lambda: sum(waits))
     monkeypatch.setattr("anyorder.models.retries.time", clock)
-    monkeypatch.setattr("anyorder.models.retries.sleep", waits.append)
+    monkeypatch.setattr("anyorder.models.retries.sleep", sleep)
     asked = [{"Retry-After": "7"}, {"retry-after-ms": "250"}, {"Retry-After": formatdate(time.time() + 100)}]
     stand_in.script = [(429, "slow down", headers) for headers in asked]
     read(model)
@@ -300,15 +303,6 @@ def test_requests_run_side_by_side_under_the_cap(load, stand_in):
     assert stand_in.busiest == 3
     # Each lane opens another prefix, so no two requests miss the server's cache on the same one.
     assert {body["messages"][0]["content"][0] for body in stand_in.bodies(*ASKING)[:3]} == set("012")
-
-
-@pytest.mark.parametrize("count", [0, 1, 7, 100])
-def test_threads_ask_everything_once(count):
-    found = []
-    concurrency.run_concurrently(
-        range(count), lambda k: time.sleep(0.002 * (k < 9)), lambda k, _: found.append(k), concurrency=4
-    )
-    assert sorted(found) == list(range(count))
 
 
 @pytest.mark.parametrize(

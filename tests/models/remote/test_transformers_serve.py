@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import anyorder as ao
-from anyorder.models.remote.systemone import Question
+from anyorder.models.request import Question, Request
 from tests.support import tiny
 from tests.support.data import rows
 from tests.support.serving import free_port, serving
@@ -59,6 +59,6 @@ def test_system_one_keeps_to_its_64_questions(server):
     model, answered = ao.load_model(f"systemone:{server[0]}", base_url=server[1], cache=False), []
     body = {"type": "choice", "instructions": "?"}
     questions = [Question("x", body | {"criteria": {"a": None, str(k): None}}) for k in range(65)]
-    model.ask(questions, lambda index, _: answered.append(index))
+    model.send([Request((), question=each) for each in questions], lambda index, _: answered.append(index))
     # The probe, a refusal, 64 and 1, and the probe again.
     assert (sorted(answered), model.usage.calls) == (list(range(65)), 5)

@@ -3,7 +3,7 @@
 import inspect
 import math
 import numbers
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,10 +11,10 @@ import numpy as np
 
 from anyorder.choices.decisions import Decision, row_name
 from anyorder.errors import ModelError, brief
-from anyorder.models import concurrency
 from anyorder.models.blind_reads import too_little_mass
 from anyorder.models.cache.function_parts import FunctionParts, describe_parts
 from anyorder.models.cache.identity import Identity
+from anyorder.models.concurrency import awaited
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.usage import Usage
 
@@ -105,10 +105,6 @@ def _to_read(result: Any, listing: Decision) -> Read:
     raise _bad_result(listing, read.probabilities, problem, fix)
 
 
-async def _awaited(results: Awaitable[Any]) -> Any:
-    return await results
-
-
 class Reader:
     """A user's function, plain or async, with its output checked and normalised."""
 
@@ -190,8 +186,7 @@ class Reader:
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
         results = self._function(listings)
         if inspect.isawaitable(results):
-            loop = concurrency.callers_loop.get() or concurrency.background_loop("readers")
-            results = concurrency.run_on_loop(_awaited(results), loop)
+            results = awaited(results)
         rows = list(results) if isinstance(results, Iterable) and not isinstance(results, Mapping) else None
         if rows is None or len(rows) != len(listings):
             returned = brief(results) if rows is None else f"{len(rows)} rows"

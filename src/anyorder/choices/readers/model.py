@@ -32,12 +32,11 @@ from anyorder.models.blind_reads import LEAST_LABEL_MASS, LEAST_TEXT_MASS, too_l
 from anyorder.models.loading import load_model
 from anyorder.models.model import Model
 from anyorder.models.protocol import NoLogprobs, PromptError, check_scoring
-from anyorder.models.remote.systemone import SystemOne
 from anyorder.models.reply import Reply
 from anyorder.models.request import Request
 from anyorder.models.usage import Usage
 
-ModelLike = PathLike | Model | SystemOne | ReaderFunction
+ModelLike = PathLike | Model | ReaderFunction
 _PROBE = Request.of("Reply with the letter A only.", labels=["A"])
 
 
@@ -220,7 +219,7 @@ def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision
         wording.check(decision)
     if isinstance(model, str | os.PathLike):
         model = load_model(model)
-    if isinstance(model, Model):
+    if isinstance(model, Model) and model.capabilities.chat:
         return ModelReader(model, wording)
     if wording.custom:
         raise DataError(
@@ -232,7 +231,7 @@ def make_reader(model: ModelLike, wording: Wording, decisions: Iterable[Decision
             f"{option('answer_pattern')} was given with a reader function or a System One server.",
             "drop it: those return no text. A function that does goes through chat_model.",
         )
-    if isinstance(model, SystemOne):
+    if isinstance(model, Model):
         return SystemOneReader(model)
     # A torch module or a transformers pipeline is callable too, but takes no listings.
     if not callable(model) or type(model).__module__.startswith("transformers."):

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from anyorder.choices.decisions import Decision
 from anyorder.choices.methods.canonical import POINTWISE
 from anyorder.choices.readers.base import FailedRead, OnRead, Read, Reader, ReaderOfModel
-from anyorder.models.protocol import RequestFailed
-from anyorder.models.remote.systemone import Question, SystemOne
+from anyorder.models.model import Model
+from anyorder.models.reply import Reply
+from anyorder.models.request import Question, Request
 from anyorder.models.usage import Usage
 
 ORIGINAL = "systemone"  # the key in `meta` of the Question that a row was made from
@@ -41,7 +41,7 @@ def _question(listing: Decision) -> Question:
     return Question(listing.state or question, {"type": "choice", **instructions, "criteria": names})
 
 
-def _to_read(values: list[float], tokens: int) -> Read:
+def _to_read(values: Sequence[float], tokens: int) -> Read:
     """A zero from rounding to two decimals would veto its option in a geometric mean."""
     rounded = all(round(value, 2) == value for value in values)
     missing = tuple(position for position, value in enumerate(values) if rounded and not value)
@@ -52,7 +52,7 @@ def _to_read(values: list[float], tokens: int) -> Read:
 
 
 class SystemOneReader(ReaderOfModel):
-    def __init__(self, server: SystemOne, sample: int = 0) -> None:
+    def __init__(self, server: Model, sample: int = 0) -> None:
         self._server, self._sample, self.info = server, sample, server.info
         self._identity = server.identity
 
@@ -71,8 +71,14 @@ class SystemOneReader(ReaderOfModel):
         return SystemOneReader(self._server, sample)
 
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
-        def failed(index: int, error: RequestFailed) -> None:
-            on_read(index, FailedRead.of(error.failure, error, len(listings[index].criterion.options)))
+        def on_reply(index: int, reply: Reply) -> None:
+            if reply.failure:
+                on_read(
+                    index, FailedRead.of(reply.failure, reply.error(), len(listings[index].criterion.options))
+                )
+            else:
+                on_read(index, _to_read(reply.probabilities, reply.input_tokens))
 
-        questions = [replace(_question(listing), sample=self._sample) for listing in listings]
-        self._server.ask(questions, lambda index, answer: on_read(index, _to_read(*answer)), failed)
+        self._server.send(
+            [Request((), sample=self._sample, question=_question(each)) for each in listings], on_reply
+        )

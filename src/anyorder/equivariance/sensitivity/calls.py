@@ -19,7 +19,7 @@ from anyorder.errors import DataError, brief, warn
 from anyorder.models.cache.file_reads import FileUse
 from anyorder.models.cache.function_identity import FunctionIdentity
 from anyorder.models.cache.store import Store, digest
-from anyorder.models.concurrency import run_concurrently
+from anyorder.models.caller import Caller
 from anyorder.reports.progress import Progress
 
 _KIND = "function calls"
@@ -100,7 +100,7 @@ def make_calls(
         with identity.call():
             return attempt(function, **arguments)
 
-    with identity.batch(_KIND) as batch:
+    with identity.calls() as batch:
         cache = _CallCache(identity.store, batch.fingerprint, study) if identity.store else None
         return _make_calls(watched, study, cache, concurrency, progress)
 
@@ -136,11 +136,7 @@ def _make_calls(
             _check_comparable(case)
 
     def run(batch: list[int]) -> None:
-        if concurrency == 1:  # in the caller's thread, for functions that are bound to it
-            for index in batch:
-                keep(index, call(index))
-        else:
-            run_concurrently(batch, call, keep, concurrency=concurrency)
+        Caller(call, "the function", concurrency).map(batch, lambda k, returned: keep(batch[k], returned))
 
     def unmade(repeat: int, among: Collection[int]) -> list[int]:
         return [

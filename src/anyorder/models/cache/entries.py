@@ -3,24 +3,24 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from anyorder.models.reply import Reply, ToolCall, written_at_once
+from anyorder.models.request import Kind
 from anyorder.models.thinking import split_thinking
 
-T = TypeVar("T")
 REPLIES = "replies"
 _ROUNDING = 1e-3  # in a sum of a server's probabilities
 
 
 @dataclass(frozen=True)
-class EntryKind(Generic[T]):
+class EntryKind:
     """`is_sound` is also asked of what is read, since version 0.1.0 stored some faults as results."""
 
     name: str
-    encode: Callable[[T], Any]
-    decode: Callable[[Any], T]
-    is_sound: Callable[[T], bool]
+    encode: Callable[[Reply], Any]
+    decode: Callable[[Any], Reply]
+    is_sound: Callable[[Reply], bool]
 
 
 def _encode_scores(scores: Reply) -> Any:
@@ -73,22 +73,35 @@ def _decode_reply(value: Any) -> Reply:
     return Reply(text, thinking, tuple(ToolCall(*call) for call in calls), finish_reason, None, "", *tokens)
 
 
-def replies(max_tokens: int | None) -> EntryKind[Reply]:
-    """A whole reply holds under any cap that it fits, so raising the cap pays only for what was cut off."""
-
-    def is_sound(reply: Reply) -> bool:
-        return not reply.failure and reply.output_tokens <= (max_tokens or math.inf)
-
-    return EntryKind(REPLIES, _encode_reply, _decode_reply, is_sound)
-
-
-def _generations(is_sound: Callable[[Reply], bool]) -> EntryKind[Reply]:
+def _generations(is_sound: Callable[[Reply], bool]) -> EntryKind:
     return EntryKind("generations", _encode_generated, _decode_generated, is_sound)
 
 
-READS = EntryKind("reads", _encode_scores, _decode_scores, _is_sound_read)
-SCORES = EntryKind("scores", _encode_scores, _decode_scores, lambda scores: not scores.failure)
-SERVER_GENERATIONS = _generations(_is_sound_generation)
-# A model whose own tokens we read has no passing faults: its empty reply would be empty again.
-EXACT_GENERATIONS = _generations(lambda generated: not generated.failure)
-TOKEN_COUNTS = _generations(lambda generated: generated.input_tokens > 0)
+def _is_answer(reply: Reply) -> bool:
+    return not reply.failure
+
+
+_KINDS: dict[Kind, EntryKind] = {
+    "labels": EntryKind("reads", _encode_scores, _decode_scores, _is_sound_read),
+    "continuations": EntryKind("scores", _encode_scores, _decode_scores, _is_answer),
+    "length": _generations(lambda reply: reply.input_tokens > 0),
+    "question": EntryKind(
+        "reads",
+        lambda reply: [reply.probabilities, reply.input_tokens],
+        lambda value: Reply(probabilities=tuple(value[0]), input_tokens=value[1]),
+        _is_answer,
+    ),
+}
+
+
+def entry_kind(kind: Kind, *, max_tokens: int | None, has_tokenizer: bool) -> EntryKind:
+    def fits(reply: Reply) -> bool:
+        """A whole reply holds under any cap that it fits, so raising the cap pays only for what was cut."""
+        return not reply.failure and reply.output_tokens <= (max_tokens or math.inf)
+
+    if kind == "chat":
+        return EntryKind(REPLIES, _encode_reply, _decode_reply, fits)
+    if kind == "at_once":
+        # A model whose own tokens we read has no passing faults: its empty reply would be empty again.
+        return _generations(_is_answer if has_tokenizer else _is_sound_generation)
+    return _KINDS[kind]

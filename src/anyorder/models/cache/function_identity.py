@@ -9,7 +9,7 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 
 from anyorder.models.cache.file_reads import FileUse, absolute, file_digest, sources_of, watching
@@ -49,9 +49,14 @@ class FunctionIdentity(Identity):
         self._number, self._record, self._new_snapshots = 0, _Record(), _Record()
         self._lock, self._batches = threading.Lock(), 0
 
+    @contextlib.asynccontextmanager
+    async def batch(self, kind: str) -> AsyncIterator[Batch]:
+        with self.calls() as batch:
+            yield batch
+
     @contextlib.contextmanager
-    def batch(self, kind: str) -> Iterator[Batch]:
-        """Which function it is, is settled only while no call runs."""
+    def calls(self) -> Iterator[Batch]:
+        """Goes round a batch of calls. Which function it is can be told only while no call runs."""
         with self._lock:
             if not self._batches:
                 self._record |= self._new_snapshots

@@ -6,7 +6,7 @@ the bare fingerprint, and with it what was stored before there were records.
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +30,7 @@ class Identity:
     def __init__(self, store: Store | None, fingerprint: str) -> None:
         self.store, self.fingerprint = store, fingerprint
 
-    def batch(self, kind: str) -> AbstractContextManager[Batch]:
+    def batch(self, kind: str) -> AbstractAsyncContextManager[Batch]:
         """Goes round each batch of requests for one kind of entry."""
         return nullcontext(Batch(self.fingerprint))
 

@@ -39,9 +39,13 @@ def sample_key(sample: int) -> list[int]:
 
 
 def request_key(request: Request) -> list[object]:
+    if request.question:
+        return [*request.question, *sample_key(request.sample)]
     if request.kind == "chat":
         return [REPLIES_VERSION, request.as_chat().key]
     prompt = [request.user, request.system, request.prefill, request.history, *sample_key(request.sample)]
+    if request.kind == "length":
+        return [prompt, [1, None]]
     if request.kind == "at_once":
         return [prompt, [request.max_tokens, request.expected]]
     return [prompt, list(request.labels or request.continuations)]

@@ -1,120 +1,79 @@
-"""Paying once for each distinct request: within a batch, among threads, and on disk between runs."""
+"""Paying once for each distinct request: within a batch, among callers, and on disk between runs."""
 
-import threading
+import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
 
-from anyorder.models import concurrency
 from anyorder.models.cache.entries import EntryKind
-from anyorder.models.cache.identity import Batch, Identity
+from anyorder.models.cache.identity import Identity
+from anyorder.models.cache.keys import request_key
 from anyorder.models.cache.store import digest
-from anyorder.models.protocol import PromptError
+from anyorder.models.reply import OnReply, Reply
+from anyorder.models.request import Request
 from anyorder.models.usage import Meter, Usage
 
-T = TypeVar("T")
-Done = Callable[[int, T], None]
-Compute = Callable[[list[int], Done[T]], object]
-
-
-@dataclass
-class _InFlight:
-    """A request that one thread is computing, for which others may wait."""
-
-    result: Any = None  # stays None if that thread fails or is cancelled
-    waiters: list[threading.Event] = field(default_factory=list)
+Compute = Callable[[Mapping[int, Request], OnReply], Awaitable[None]]
 
 
 class ResultCache:
-    def __init__(self, identity: Identity, meter: Meter, *, on_disk: bool = True) -> None:
+    def __init__(self, identity: Identity, meter: Meter, *, on_disk: bool) -> None:
         self._identity, self._meter = identity, meter
         self._store = identity.store if on_disk else None
-        self._lock = threading.Lock()
-        self._in_flight: dict[bytes, _InFlight] = {}
+        # A local model replies from a thread. The result is None if its caller failed or was cancelled.
+        self._in_flight: dict[bytes, Future[Reply | None]] = {}
 
-    def fetch(self, kind: EntryKind[T], requests: Sequence[Any], compute: Compute[T], done: Done[T]) -> None:
-        """Calls `done` with each request's index and result: a stored one, or else what `compute` reports.
-
-        `compute` is given the indices that were missed, and reports by their position in that list.
-        """
-        with self._identity.batch(kind.name) as batch:
-            self._fetch(batch, kind, requests, compute, done)
-
-    def _fetch(
-        self, batch: Batch, kind: EntryKind[T], requests: Sequence[Any], compute: Compute[T], done: Done[T]
+    async def fetch(
+        self, kind: EntryKind, requests: Mapping[int, Request], compute: Compute, on_reply: OnReply
     ) -> None:
-        pending: dict[bytes, list[int]] = defaultdict(list)
-        for index, request in enumerate(requests):
-            pending[digest(batch.fingerprint, kind.name, request)].append(index)
+        """Each reply is a stored one, another caller's, or else what `compute` reports."""
+        async with self._identity.batch(kind.name) as batch:
+            keys = {
+                index: digest(batch.fingerprint, kind.name, request_key(r)) for index, r in requests.items()
+            }
+            pending: dict[bytes, list[int]] = defaultdict(list)
+            for index, key in keys.items():
+                pending[key].append(index)
+            mine: dict[bytes, Future[Reply | None]] = {}
 
-        def deliver(key: bytes, result: T, *, paid: bool) -> None:
-            indices = pending.pop(key)
-            if reused := len(indices) - paid:
-                self._meter.add(Usage(cached=reused))
-            for index in indices:
-                done(index, result)
+            def deliver(key: bytes, reply: Reply, *, paid: bool = False) -> None:
+                indices = pending.pop(key)
+                if reused := len(indices) - paid:
+                    self._meter.add(Usage(cached=reused))
+                for index in indices:
+                    on_reply(index, reply)
 
-        while pending:
-            with self._lock:
-                theirs = {key: self._in_flight[key] for key in pending if key in self._in_flight}
-                mine = {key: _InFlight() for key in pending if key not in theirs}
-                self._in_flight |= mine
-            try:
-                self._resolve(batch, mine, pending, kind, compute, deliver)
-            finally:
-                for key in list(mine):
-                    self._release(key, mine)
-            for key, flight in theirs.items():
-                if (result := self._await(key, flight)) is not None:
-                    deliver(key, result, paid=False)
+            def release(key: bytes, reply: Reply | None) -> None:
+                if flight := mine.pop(key, None):
+                    del self._in_flight[key]
+                    flight.set_result(reply)
 
-    def _resolve(
-        self,
-        batch: Batch,
-        mine: dict[bytes, _InFlight],
-        pending: dict[bytes, list[int]],
-        kind: EntryKind[T],
-        compute: Compute[T],
-        deliver: Callable[..., None],
-    ) -> None:
-        for key in list(mine) if self._store else ():
-            value = self._store and self._store.get(key)
-            if value is not None and kind.is_sound(result := kind.decode(value)):
-                self._release(key, mine, result)
-                deliver(key, result, paid=False)
-        keys = list(mine)
-        missed = [pending[key][0] for key in keys]
+            def save(index: int, reply: Reply) -> None:
+                key = keys[index]
+                if kind.is_sound(reply):
+                    batch.admit(key)
+                    if self._store:  # at once, so that an interrupted batch keeps it
+                        self._store.put(key, kind.name, kind.encode(reply))
+                release(key, reply)
+                deliver(key, reply, paid=True)
 
-        def save(position: int, result: T) -> None:
-            key = keys[position]
-            if kind.is_sound(result):
-                batch.admit(key)
-                if self._store:  # at once, so that an interrupted batch keeps it
-                    self._store.put(key, kind.name, kind.encode(result))
-            self._release(key, mine, result)
-            deliver(key, result, paid=True)
+            while pending:
+                theirs = {key: flight for key in pending if (flight := self._in_flight.get(key))}
+                for key in [key for key in pending if key not in theirs]:
+                    if stored := self._stored(kind, key):
+                        deliver(key, stored)
+                mine.update({key: Future() for key in pending if key not in theirs})
+                self._in_flight.update(mine)
+                try:
+                    if firsts := [pending[key][0] for key in mine]:
+                        await compute({index: requests[index] for index in firsts}, save)
+                finally:
+                    for key in list(mine):
+                        release(key, None)
+                for key, flight in theirs.items():
+                    if shared := await asyncio.shield(asyncio.wrap_future(flight)):
+                        deliver(key, shared)
 
-        try:
-            if missed:
-                compute(missed, save)
-        except PromptError as error:
-            error.at(missed[error.index])
-            raise
-
-    def _release(self, key: bytes, mine: dict[bytes, _InFlight], result: Any = None) -> None:
-        with self._lock:
-            flight = mine.pop(key)
-            flight.result = result
-            del self._in_flight[key]
-        for waiter in flight.waiters:
-            waiter.set()
-
-    def _await(self, key: bytes, flight: _InFlight) -> Any:
-        released = threading.Event()
-        with self._lock:
-            if self._in_flight.get(key) is not flight:
-                return flight.result
-            flight.waiters.append(released)
-        concurrency.wait(released)
-        return flight.result
+    def _stored(self, kind: EntryKind, key: bytes) -> Reply | None:
+        value = self._store and self._store.get(key)
+        return reply if value is not None and kind.is_sound(reply := kind.decode(value)) else None

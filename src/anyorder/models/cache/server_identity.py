@@ -3,17 +3,19 @@
 import contextlib
 import math
 import statistics
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Protocol
+
+import anyio
 
 from anyorder.errors import ModelError
 from anyorder.models.cache.entries import REPLIES
 from anyorder.models.cache.identity import Batch, Identity, Signature, bind, records
 from anyorder.models.cache.store import Store, digest
+from anyorder.models.concurrency import block_on
 from anyorder.models.protocol import ModelChanged, RequestFailed
 from anyorder.models.spec import ModelSpec
 
@@ -31,10 +33,10 @@ class Server(Protocol):
     chat_fingerprint: str
     probes_for_free: bool
 
-    def connect(self) -> Signature:
+    async def connect(self) -> Signature:
         """Learns which model is there now, and sets the fingerprints."""
 
-    def probe(self, attempt: int) -> Signature:
+    async def probe(self, attempt: int) -> Signature:
         """The signature again. Raises `ModelChanged` if the server names another model."""
 
     def take_doubt(self) -> bool:
@@ -70,14 +72,14 @@ class ServerIdentity(Identity):
     """A change fails the batches under way, so that no result mixes two models. Later ones go on."""
 
     def __init__(self, server: Server, spec: ModelSpec) -> None:
-        self._server, self._spec, self._lock = server, spec, threading.Lock()
+        self._server, self._spec, self._lock = server, spec, anyio.Lock()
         self.store = Store(spec.name) if spec.cache else None
-        self._start_era()
+        block_on(self._start_era())
 
-    def _start_era(self) -> None:
-        signature = self._server.connect()
+    async def _start_era(self) -> None:
+        signature = await self._server.connect()
         self._server.take_doubt()
-        self._era = _Era(signature, self._recognise(self.store, signature) if self.store else "")
+        self._era = _Era(signature, await self._recognise(self.store, signature) if self.store else "")
         self.fingerprint = self._server.fingerprint + self._era.suffix
 
     @property
@@ -85,21 +87,23 @@ class ServerIdentity(Identity):
         return self._era.signature
 
     def may_have(self, seen: Signature) -> bool:
-        return not (seen and self.signature) or bool(self._match([seen], self.signature, _SAME_AT_WORK))
+        return not (seen and self.signature) or bool(
+            block_on(self._match([seen], self.signature, _SAME_AT_WORK))
+        )
 
-    def _recognise(self, store: Store, signature: Signature) -> str:
+    async def _recognise(self, store: Store, signature: Signature) -> str:
         fingerprint, suffix = self._server.chat_fingerprint, ""
         if self._spec.extra_body:  # the fingerprint sorts its keys, and their order in a schema counts
             fields = digest(sorted(self._spec.extra_body.items())).hex()  # one may hold a key
             number, _ = bind(store, f"{fingerprint} extra_body", fields, lambda seen: False)
             suffix = fields if number else ""
         fingerprint += suffix
-        match = self._match(list(records(store, fingerprint)), signature, _SAME_AT_LOAD)
+        match = await self._match(list(records(store, fingerprint)), signature, _SAME_AT_LOAD)
         number, seen = bind(store, fingerprint, signature, lambda seen: seen == match)
         was_always_keyed = self._spec.backend.has_tokenizer and seen
         return suffix + (repr(seen) if number or was_always_keyed else "")
 
-    def _match(self, known: Sequence[Signature], now: Signature, tolerance: float) -> Signature | None:
+    async def _match(self, known: Sequence[Signature], now: Signature, tolerance: float) -> Signature | None:
         """The nearest, if it differs by no more than this server's rounding explains."""
         samples = [now]
 
@@ -107,16 +111,16 @@ class ServerIdentity(Identity):
             return min(_distance(seen, sample) for sample in samples)
 
         if now and known and min(map(gap, known)) > tolerance:
-            samples += [self._server.probe(attempt) for attempt in range(1, REPEATS + 1)]
+            samples += [await self._server.probe(attempt) for attempt in range(1, REPEATS + 1)]
             noise = max(_distance(a, b) for a, b in permutations(samples, 2))
             tolerance = max(tolerance, _NOISE_MARGIN * noise)
         return min((seen for seen in known if gap(seen) <= tolerance), key=gap, default=None)
 
-    @contextlib.contextmanager
-    def batch(self, kind: str) -> Iterator[Batch]:
-        with self._lock:
+    @contextlib.asynccontextmanager
+    async def batch(self, kind: str) -> AsyncIterator[Batch]:
+        async with self._lock:
             if self._era.change:
-                self._start_era()
+                await self._start_era()
             era = self._era
             fingerprint = self._server.chat_fingerprint if kind == REPLIES else self._server.fingerprint
 
@@ -127,27 +131,28 @@ class ServerIdentity(Identity):
 
         try:
             if time.monotonic() - era.confirmed > IDLE:
-                self._check(era, doubt=False)
+                await self._check(era, doubt=False)
             yield Batch(fingerprint + era.suffix, admit)
             if (doubt := self._server.take_doubt()) or len(era.unchecked) >= (
                 1 if self._server.probes_for_free else CHECK_EVERY
             ):
-                self._check(era, doubt=doubt)
+                await self._check(era, doubt=doubt)
             era.check_lasts()
         except ModelChanged as change:
             era.change = change
-            with self._lock, contextlib.suppress(ModelError):  # the next batch then tries again
-                if self._era is era:
-                    self._start_era()
+            with contextlib.suppress(ModelError):  # the next batch then tries again
+                async with self._lock:
+                    if self._era is era:
+                        await self._start_era()
             raise
 
-    def _check(self, era: _Era, *, doubt: bool) -> None:
+    async def _check(self, era: _Era, *, doubt: bool) -> None:
         """A model with no signature names itself in each reply, so it is probed only in doubt."""
         keys, era.unchecked, era.confirmed = era.unchecked, [], time.monotonic()
         if not (era.signature or doubt or self._server.probes_for_free):
             return
         try:
-            if self._match([era.signature], self._server.probe(0), _SAME_AT_WORK) is None:
+            if await self._match([era.signature], await self._server.probe(0), _SAME_AT_WORK) is None:
                 raise ModelChanged.of(self._spec.name, "its probabilities on a fixed probe are others")
         except RequestFailed:
             era.unchecked += keys

@@ -13,6 +13,7 @@ import transformers
 from numpy.typing import NDArray
 
 from anyorder.errors import ModelError, option
+from anyorder.models.batched import BatchedModel
 from anyorder.models.cache.keys import LOCAL_VALUES_VERSION, fingerprint
 from anyorder.models.local import hardware
 from anyorder.models.local.chat import LocalChat
@@ -45,7 +46,7 @@ _INT8_PROBE = Request.of(
 )
 
 
-class LocalModel:
+class LocalModel(BatchedModel):
     def __init__(self, spec: ModelSpec) -> None:
         name, device = spec.name, hardware.pick_device(spec.device)
         in_int8 = spec.dtype == "int8"
@@ -63,7 +64,6 @@ class LocalModel:
                 self._token_counter.limits, prompts_per_pass=hardware.prompts_per_pass(device)
             )
             self._chat = LocalChat(name, tokenizer, self.encoder, self.limits)
-            self.takes_tools = self._chat.takes_tools
             self._ends = generation.end_tokens(module, tokenizer)
             if in_int8:
                 quantise(name, module, self.encoder.query(_INT8_PROBE, (), labels=False)[0].prompt)
@@ -83,7 +83,7 @@ class LocalModel:
         self.info = replace(keyed, precision=quantised_precision(module.config, dtype) or keyed.precision)
         versions = (LOCAL_VALUES_VERSION, torch.__version__, transformers.__version__)
         own_code = ["its own code"] if spec.trust_remote_code else []
-        self.fingerprint = fingerprint(keyed, *versions, *own_code)
+        super().__init__(spec, fingerprint(keyed, *versions, *own_code), takes_tools=self._chat.takes_tools)
 
     @property
     def tokens_computed(self) -> int:
@@ -103,7 +103,7 @@ class LocalModel:
         with self._lock:
             return self._token_counter.count_tokens(requests)
 
-    def send(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+    def compute(self, requests: Sequence[Request], on_reply: OnReply) -> None:
         with self._running():
             if requests[0].kind == "chat":
                 self._chat.chat(requests, self._write, on_reply)

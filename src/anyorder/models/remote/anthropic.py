@@ -20,23 +20,23 @@ class Anthropic(TopTokensModel):
     def _headers(key: str) -> dict[str, str]:
         return {"anthropic-version": _API_VERSION, **({"x-api-key": key} if key else {})}
 
-    def _connect(self) -> Sequence[Any]:
+    async def _connect(self) -> Sequence[Any]:
         """One short request, under the real cap, since a thinking budget must fit inside that."""
         self.limits = Limits(has_tokenizer=False, no_scoring="Anthropic scores no given text")
         self._client = ChatClient(self._http, self._spec, Dialect(api="messages"), prefix="/v1")
-        probe = self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
+        probe = await self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
         self._thinks = probe.reply.has_thought
         return None if self._http.is_router else probe.raw["model"], None
 
-    def _probe(self, attempt: int) -> Signature:
+    async def _probe(self, attempt: int) -> Signature:
         """Its reply names the snapshot."""
-        self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
+        await self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
         return {}
 
-    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
+    async def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
         if "thinking" in (self._spec.extra_body or {}):  # whose budget would not fit under a tight cap
             request = replace(request, max_tokens=self._spec.max_tokens)
-        return self._client.complete(request)
+        return await self._client.complete(request)
 
-    def _reply(self, request: Request) -> Reply:
-        return self._client.complete(request).reply
+    async def _reply(self, request: Request) -> Reply:
+        return (await self._client.complete(request)).reply

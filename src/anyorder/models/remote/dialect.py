@@ -57,12 +57,12 @@ class ChatClient:
         self._http, self._spec, self._prefix = http, spec, prefix
         self.dialect, self.model_name = dialect, spec.served_name
 
-    def complete(self, request: Request, *, logprobs: bool = False) -> Completion:
+    async def complete(self, request: Request, *, logprobs: bool = False) -> Completion:
         """A change is kept only once the server has accepted it, so one odd request teaches nothing."""
         dialect = known = self.dialect
         while True:
             try:
-                completion = self.send(request, dialect, logprobs=logprobs)
+                completion = await self.send(request, dialect, logprobs=logprobs)
             except (Refused, NotFound, PromptError) as error:
                 if not (adapted := self._adapt(dialect, request, error, logprobs=logprobs)):
                     raise
@@ -73,7 +73,7 @@ class ChatClient:
                     self.dialect = dialect
                 return completion
 
-    def send(self, request: Request, dialect: Dialect, *, logprobs: bool = False) -> Completion:
+    async def send(self, request: Request, dialect: Dialect, *, logprobs: bool = False) -> Completion:
         api = "responses" if request.tools and dialect.tools_need_responses else dialect.api
         route, wire = _APIS[api]
         with rewriting():
@@ -95,7 +95,7 @@ class ChatClient:
             return Completion(wire.read_reply(raw), top, raw)
 
         try:
-            completion: Completion = self._http.infer(self._prefix + route, body, read)
+            completion: Completion = await self._http.infer(self._prefix + route, body, read)
         except Refused as error:
             if "could not finish the message" not in error.complaint.lower():
                 raise

@@ -126,7 +126,7 @@ def error_inside(reply: Any) -> tuple[int, Any] | None:
     return status, {"error": error}
 
 
-def diagnose(reply: ErrorReply, url: str, endpoint: Endpoint, kind: str, first_wait: float) -> Exception:
+def diagnose(reply: ErrorReply, url: str, endpoint: Endpoint, kind: str) -> Exception:
     status, text, message, wait = reply.status, reply.text, reply.message, reply.asked_wait
     said = message[:300].rstrip(".")
     cause = f"{url} answered {status}: {said}."
@@ -150,7 +150,7 @@ def diagnose(reply: ErrorReply, url: str, endpoint: Endpoint, kind: str, first_w
         too_long.complaint = said
         return too_long
     if crowded or status in (408, 409) or status >= 500:
-        return _transient(reply, cause, first_wait, crowded=crowded)
+        return _transient(reply, cause, crowded=crowded)
     error: Refused | NotFound
     if status in (400, 403, 422) and not _UNKNOWN_MODEL.search(text):
         fix = f"change what it objects to. {option('extra_body')} adds or drops a field."
@@ -184,7 +184,7 @@ def _spent(reply: ErrorReply, cause: str) -> Unavailable | None:
     return None
 
 
-def _transient(reply: ErrorReply, cause: str, first_wait: float, *, crowded: bool) -> TransientFault:
+def _transient(reply: ErrorReply, cause: str, *, crowded: bool) -> TransientFault:
     wait = reply.asked_wait
     if wait and wait > retries.LONGEST_WAIT:
         cause += f" It asks for a wait of {wait:,.0f} seconds."
@@ -193,4 +193,4 @@ def _transient(reply: ErrorReply, cause: str, first_wait: float, *, crowded: boo
     steps: Sequence[float] = retries.RATE_LIMITED if reply.status == 429 else retries.USUAL
     if reply.headers.get("x-should-retry") == "false":
         steps = ()
-    return TransientFault(error, [first_wait * step for step in steps], wait, crowded)
+    return TransientFault(error, steps, wait, crowded)

@@ -26,8 +26,8 @@ _TOKEN_COUNTS = ("tokens_evaluated", "tokens_predicted")
 
 
 class LlamaCpp(TokenisedModel):
-    def _connect(self) -> Sequence[Any]:
-        name, served = self._spec.served_name, self._http.call("/v1/models")["data"]
+    async def _connect(self) -> Sequence[Any]:
+        name, served = self._spec.served_name, (await self._http.call("/v1/models"))["data"]
         named = [each for each in served if name in (each["id"], *each.get("aliases", ()))]
         if not named and len(served) != 1:  # a server of one model ignores the name
             raise ModelError(
@@ -35,42 +35,48 @@ class LlamaCpp(TokenisedModel):
             )
         model = (named or served)[0]
         self._name = model["id"]
-        props = self._http.call("/props?" + urlencode({"model": self._name}))
+        props = await self._http.call("/props?" + urlencode({"model": self._name}))
         self.limits = Limits(props["default_generation_settings"]["n_ctx"])
-        self._harmless = self._ids("a")[-1]
+        self._harmless = (await self._ids("a"))[-1]
         details = (props.get(key) for key in ("model_path", "build_info", "chat_template"))
-        self.signature = self._probe(0)
+        self.signature = await self._probe(0)
         return self._name, None, model.get("meta"), *details
 
-    def _probe(self, attempt: int) -> Signature:
+    async def _probe(self, attempt: int) -> Signature:
         return as_signature(
-            self._top(self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False).items()
+            (await self._top(await self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False)).items()
         )
 
-    def _call(self, route: str, **body: Any) -> Any:
-        return self._http.call(route, {"model": self._name, **body})
+    async def _call(self, route: str, **body: Any) -> Any:
+        return await self._http.call(route, {"model": self._name, **body})
 
-    def _prompt_ids(self, prompt: Request) -> list[int]:
-        text = self._call("/apply-template", messages=prompt.messages, **NO_THINKING)["prompt"]
-        return list(self._call("/tokenize", content=text + prompt.prefill, add_special=True)["tokens"])
+    async def _prompt_ids(self, prompt: Request) -> list[int]:
+        text = (await self._call("/apply-template", messages=prompt.messages, **NO_THINKING))["prompt"]
+        return list(
+            (await self._call("/tokenize", content=text + prompt.prefill, add_special=True))["tokens"]
+        )
 
-    def _ids(self, text: str) -> list[int]:
-        return list(self._call("/tokenize", content=text)["tokens"])
+    async def _ids(self, text: str) -> list[int]:
+        return list((await self._call("/tokenize", content=text))["tokens"])
 
-    def _text(self, tokens: Tokens) -> str:
-        return str(self._call("/detokenize", tokens=tokens)["content"])
+    async def _text(self, tokens: Tokens) -> str:
+        return str((await self._call("/detokenize", tokens=tokens))["content"])
 
-    def _completion(self, ids: list[int], **body: Any) -> Any:
+    async def _completion(self, ids: list[int], **body: Any) -> Any:
         fields = ["content", "completion_probabilities", "stop_type", "truncated", *_TOKEN_COUNTS]
         whole = {"model": self._name, "prompt": ids, "response_fields": fields, **_GREEDY, **body}
-        reply = self._http.infer("/completion", whole, lambda reply: {"content": reply["content"], **reply})
+        reply = await self._http.infer(
+            "/completion", whole, lambda reply: {"content": reply["content"], **reply}
+        )
         if reply.get("truncated"):
             raise PromptError("the server ran out of context.", "start it with a larger --ctx-size.")
         return reply
 
-    def _top(self, ids: list[int], forced: int, listed: int, **body: Any) -> dict[int, float]:
+    async def _top(self, ids: list[int], forced: int, listed: int, **body: Any) -> dict[int, float]:
         """The bias picks the token, and the server reports its probability from before the bias."""
-        reply = self._completion(ids, n_predict=1, n_probs=listed, logit_bias=[[forced, _FORCE]], **body)
+        reply = await self._completion(
+            ids, n_predict=1, n_probs=listed, logit_bias=[[forced, _FORCE]], **body
+        )
         entries = [
             each for one in reply.get("completion_probabilities", ()) for each in (*one["top_logprobs"], one)
         ]
@@ -78,15 +84,15 @@ class LlamaCpp(TokenisedModel):
             each["id"]: -math.inf if each["logprob"] is None else float(each["logprob"]) for each in entries
         }
 
-    def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
+    async def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
         values: dict[int, float] = {}
         for token in sorted(wanted):
-            if token not in values and "\ufffd" not in self._cached_text((token,)):
-                values = self._top(ids, token, 1 if values or len(wanted) == 1 else _LISTED) | values
+            if token not in values and "\ufffd" not in await self._cached_text((token,)):
+                values = await self._top(ids, token, 1 if values or len(wanted) == 1 else _LISTED) | values
             # The server fails on a forced part of a character, so that has to be found in a longer list.
             listed = _LISTED
             while token not in values:
-                top = self._top(ids, self._harmless, listed)
+                top = await self._top(ids, self._harmless, listed)
                 if not top:
                     raise ModelError(f"{self._spec.name} gave no log-probabilities.", "upgrade llama-server.")
                 if token not in top and len(top) < listed:
@@ -94,6 +100,6 @@ class LlamaCpp(TokenisedModel):
                 values, listed = top | values, 32 * listed
         return values, 0.0
 
-    def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
-        reply = self._completion(ids, n_predict=max_tokens, temperature=self._spec.temperature or 0)
+    async def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
+        reply = await self._completion(ids, n_predict=max_tokens, temperature=self._spec.temperature or 0)
         return reply["content"], reply["stop_type"] == "limit"

@@ -35,22 +35,22 @@ def _read(raw: Any) -> Completion:
 class Ollama(TopTokensModel):
     probes_for_free = True  # it lists a digest of the model
 
-    def _connect(self) -> Sequence[Any]:
+    async def _connect(self) -> Sequence[Any]:
         self.limits = Limits(has_tokenizer=False, no_scoring="Ollama scores no given text")
-        version = str(self._http.call("/api/version")["version"])
+        version = str((await self._http.call("/api/version"))["version"])
         numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
         if any(numbers) and numbers < _OLDEST:  # a build from source says 0.0.0
             raise ModelError(f"{self._http.url} runs Ollama {version}.", "upgrade it to 0.12.11 or later.")
-        model = self._held()
+        model = await self._held()
         return model["digest"], model.get("details", {}).get("quantization_level"), version
 
-    def _probe(self, attempt: int) -> Signature:
-        if (now := self._held()["digest"]) != self.info.revision:
+    async def _probe(self, attempt: int) -> Signature:
+        if (now := (await self._held())["digest"]) != self.info.revision:
             raise ModelChanged.of(self._spec.name, f"from {self.info.revision} to {now}")
         return {}
 
-    def _held(self) -> Any:
-        name, held = self._spec.served_name.lower(), self._http.call("/api/tags")["models"] or []
+    async def _held(self) -> Any:
+        name, held = self._spec.served_name.lower(), (await self._http.call("/api/tags"))["models"] or []
         for model in held:
             if model["name"].lower() in (name, f"{name}:latest"):
                 return model
@@ -59,7 +59,7 @@ class Ollama(TopTokensModel):
             f"run `ollama pull {self._spec.served_name}`.",
         )
 
-    def _send(self, request: Request, **fields: Any) -> Completion:
+    async def _send(self, request: Request, **fields: Any) -> Completion:
         with rewriting():
             messages = plain_messages(request.messages)
         body = {
@@ -75,12 +75,12 @@ class Ollama(TopTokensModel):
                 **dict.fromkeys(("presence_penalty", "frequency_penalty"), 0),
             },
         }
-        completion: Completion = self._http.infer("/api/chat", body, _read)
+        completion: Completion = await self._http.infer("/api/chat", body, _read)
         return completion
 
-    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
+    async def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
         asked = {"logprobs": True, "top_logprobs": TOP_LOGPROBS} if logprobs else {}
-        return self._send(request, think=False, **asked)
+        return await self._send(request, think=False, **asked)
 
-    def _reply(self, request: Request) -> Reply:
-        return check_whole(request, self._send(request).reply)
+    async def _reply(self, request: Request) -> Reply:
+        return check_whole(request, (await self._send(request)).reply)

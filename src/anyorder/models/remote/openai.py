@@ -34,19 +34,19 @@ def _answers_at_once(completion: Completion) -> bool:
 class OpenAI(TopTokensModel):
     """It chats as the model likes to. For log-probabilities and short replies, thinking is turned off."""
 
-    def connect(self) -> Signature:
-        signature = super().connect()
+    async def connect(self) -> Signature:
+        signature = await super().connect()
         # What the probes find may vary between runs where the model samples, and a chat does not use it.
         self.chat_fingerprint = fingerprint(replace(self.info, precision=None), *request_settings(self._spec))
         return signature
 
-    def _connect(self) -> Sequence[Any]:
+    async def _connect(self) -> Sequence[Any]:
         """Tiny requests learn what this model accepts, and which snapshot its name stands for."""
         self.limits = Limits(has_tokenizer=False, no_scoring="a chat route scores no given text")
         extra_body = self._spec.extra_body or {}
         logprobs = self.capabilities.logprobs and bool(extra_body.get("logprobs", True))
         self._chat, self._direct = (ChatClient(self._http, self._spec, Dialect()) for _ in range(2))
-        probe = self._settle(logprobs=logprobs)
+        probe = await self._settle(logprobs=logprobs)
         if probe.raw.get("system_fingerprint") == "fp_ollama":
             raise ModelError(
                 f"{self._http.url} is Ollama, which on this route cuts a long prompt and does not say so.",
@@ -57,7 +57,7 @@ class OpenAI(TopTokensModel):
         )
         has_logprobs = logprobs and bool(usable_top(probe)) and not self._thinks
         self.capabilities = replace(self.capabilities, logprobs=has_logprobs)
-        self.signature = self._first_signature(probe, has_asked=logprobs)
+        self.signature = await self._first_signature(probe, has_asked=logprobs)
         direct = self._direct.dialect
         return (
             None if self._http.is_router else str(probe.raw.get("model") or "") or None,
@@ -66,7 +66,7 @@ class OpenAI(TopTokensModel):
             direct.top_logprobs or TOP_LOGPROBS,
         )
 
-    def _first_signature(self, probe: Completion, *, has_asked: bool) -> Signature:
+    async def _first_signature(self, probe: Completion, *, has_asked: bool) -> Signature:
         """From the usual chat, so that it is the same whether labels are read or written."""
         usual = self._chat.dialect
         # llama-server, which tells its timings, rounds a quantised model by what its prompt cache holds.
@@ -77,22 +77,22 @@ class OpenAI(TopTokensModel):
         if has_asked and self._prober.dialect == self._direct.dialect:
             return as_signature(usable_top(probe))
         with contextlib.suppress(Refused):
-            return self._probe(0)
+            return await self._probe(0)
         return {}
 
-    def _probe(self, attempt: int) -> Signature:
+    async def _probe(self, attempt: int) -> Signature:
         if attempt == 1:  # repeats that the prompt cache serves alike would hide the rounding
-            self._prober.complete(_NEIGHBOUR, logprobs=True)
+            await self._prober.complete(_NEIGHBOUR, logprobs=True)
         return as_signature(
-            usable_top(self._prober.complete(PROBE, logprobs=not self._http.is_known_by_name))
+            usable_top(await self._prober.complete(PROBE, logprobs=not self._http.is_known_by_name))
         )
 
-    def _settle(self, *, logprobs: bool) -> Completion:
+    async def _settle(self, *, logprobs: bool) -> Completion:
         """A reasoning model refuses a temperature and log-probabilities, or thinks, unless told not to."""
         try:
-            first = self._first_reply(self._chat, logprobs=logprobs)
+            first = await self._first_reply(self._chat, logprobs=logprobs)
         except (Refused, TemperatureRefused) as refusal:
-            if not (quiet := self._without_thinking(logprobs=logprobs)):
+            if not (quiet := await self._without_thinking(logprobs=logprobs)):
                 raise refusal from None
             self._chat.dialect = self._direct.dialect
             return quiet
@@ -100,34 +100,34 @@ class OpenAI(TopTokensModel):
         is_plain = _answers_at_once(first) and usual.temperature
         if is_plain and usual.top_logprobs:
             return first
-        quiet = self._without_thinking(logprobs=logprobs)
+        quiet = await self._without_thinking(logprobs=logprobs)
         if quiet and (usable_top(quiet) or not is_plain):
             return quiet
         self._direct.dialect = usual
         return first
 
-    def _without_thinking(self, *, logprobs: bool) -> Completion | None:
+    async def _without_thinking(self, *, logprobs: bool) -> Completion | None:
         usual = self._chat.dialect
         if usual.api != "completions" or {"reasoning_effort", "reasoning"} & set(self._spec.extra_body or {}):
             return None
         top = usual.top_logprobs or TOP_LOGPROBS
         self._direct.dialect = replace(usual, temperature=True, top_logprobs=top, extra=_NO_THINKING)
         with contextlib.suppress(Refused, TemperatureRefused):
-            return self._direct.complete(PROBE, logprobs=logprobs)
+            return await self._direct.complete(PROBE, logprobs=logprobs)
         return None
 
-    def _first_reply(self, client: ChatClient, *, logprobs: bool) -> Completion:
+    async def _first_reply(self, client: ChatClient, *, logprobs: bool) -> Completion:
         try:
-            completion = client.complete(PROBE, logprobs=logprobs)
+            completion = await client.complete(PROBE, logprobs=logprobs)
         except Refused:  # in words that we do not know, perhaps about log-probabilities or the tiny cap
             client.dialect = replace(client.dialect, top_logprobs=0)
         else:
             if completion.raw:
                 return completion
-        return client.complete(replace(PROBE, max_tokens=self._spec.max_tokens), logprobs=logprobs)
+        return await client.complete(replace(PROBE, max_tokens=self._spec.max_tokens), logprobs=logprobs)
 
-    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
-        return self._direct.complete(request, logprobs=logprobs)
+    async def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
+        return await self._direct.complete(request, logprobs=logprobs)
 
-    def _reply(self, request: Request) -> Reply:
-        return check_whole(request, self._chat.complete(request).reply)
+    async def _reply(self, request: Request) -> Reply:
+        return check_whole(request, (await self._chat.complete(request)).reply)

@@ -5,11 +5,13 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import lru_cache
+
+from anyio.functools import lru_cache
 
 from anyorder.errors import brief
 from anyorder.models import spelling
 from anyorder.models.cache.identity import Signature
+from anyorder.models.concurrency import block_on
 from anyorder.models.protocol import PromptError, too_long
 from anyorder.models.remote.base import RemoteModel
 from anyorder.models.remote.dialect import ChatClient, Dialect
@@ -26,8 +28,8 @@ _TAIL = 2  # tokens of context that settle how a label is split
 class TokenisedModel(RemoteModel):
     _name: str  # as the server knows the model
 
-    def connect(self) -> Signature:
-        signature = super().connect()
+    async def connect(self) -> Signature:
+        signature = await super().connect()
         self._chat = ChatClient(self._http, self._spec, Dialect(), prefix="/v1")
         self._chat.model_name = self._name
         self._spelled = lru_cache(maxsize=4096)(self._spellings)
@@ -35,29 +37,35 @@ class TokenisedModel(RemoteModel):
         return signature
 
     @abstractmethod
-    def _prompt_ids(self, prompt: Request) -> list[int]: ...
+    async def _prompt_ids(self, prompt: Request) -> list[int]: ...
 
     @abstractmethod
-    def _ids(self, text: str) -> list[int]: ...
+    async def _ids(self, text: str) -> list[int]: ...
 
     @abstractmethod
-    def _text(self, tokens: Tokens) -> str: ...
+    async def _text(self, tokens: Tokens) -> str: ...
 
     @abstractmethod
-    def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
+    async def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
         """The log-probabilities of the wanted tokens after `ids`, and a bound for any that is left out."""
 
     @abstractmethod
-    def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
+    async def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
         """A reply, greedy unless the user set a temperature, and whether the cap ended it."""
 
-    def _along(self, ids: list[int], continuations: Sequence[Tokens]) -> list[tuple[float, bool]]:
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        replies: dict[int, Reply] = {}
+        measuring = {index: replace(request, length_only=True) for index, request in enumerate(requests)}
+        block_on(self.send(measuring, replies.__setitem__))
+        return [replies[index].input_tokens for index in measuring]
+
+    async def _along(self, ids: list[int], continuations: Sequence[Tokens]) -> list[tuple[float, bool]]:
         """Each continuation's log-probability, and whether that is exact. One request for each fork."""
         wanted: dict[Tokens, set[int]] = defaultdict(set)
         for tokens in continuations:
             for end, token in enumerate(tokens):
                 wanted[tokens[:end]].add(token)
-        after = {start: self._next([*ids, *start], wanted[start]) for start in sorted(wanted)}
+        after = {start: await self._next([*ids, *start], wanted[start]) for start in sorted(wanted)}
         steps = [
             [(*after[tokens[:end]], token) for end, token in enumerate(tokens)] for tokens in continuations
         ]
@@ -69,9 +77,10 @@ class TokenisedModel(RemoteModel):
             for each in steps
         ]
 
-    def _spellings(self, context: str, text: str, label: bool) -> list[Tokens]:
+    async def _spellings(self, context: str, text: str, label: bool) -> list[Tokens]:
         forms = spelling.forms(text, context, label=label, after_special=context.endswith((">", "]")))
-        spelled = spelling.in_context(self._ids, context, forms) or [tuple(self._ids(forms[0]))]
+        ids = {whole: await self._ids(whole) for whole in (context, *(context + form for form in forms))}
+        spelled = spelling.in_context(ids.__getitem__, context, forms) or [tuple(await self._ids(forms[0]))]
         if not all(spelled):
             raise PromptError(f"the model has no tokens for {brief(text)}.", "use another model.")
         return spelled
@@ -80,12 +89,12 @@ class TokenisedModel(RemoteModel):
         if length > self.limits.window:
             raise too_long(self._spec.name, length, self.limits.window)
 
-    def _scores(self, ids: list[int], texts: Sequence[str], *, labels: bool) -> Reply:
-        context = self._cached_text(tuple(ids[-_TAIL:]))
-        spelled = [self._spelled(context, text, labels) for text in texts]
+    async def _scores(self, ids: list[int], texts: Sequence[str], *, labels: bool) -> Reply:
+        context = await self._cached_text(tuple(ids[-_TAIL:]))
+        spelled = [await self._spelled(context, text, labels) for text in texts]
         continuations = [tokens for each in spelled for tokens in each]
         self._check_fits(len(ids) + max(map(len, continuations)))
-        scored = dict(zip(continuations, self._along(ids, continuations), strict=True))
+        scored = dict(zip(continuations, await self._along(ids, continuations), strict=True))
         # A bound stands in only where no spelling of a text is known.
         missing = tuple(k for k, each in enumerate(spelled) if not any(scored[tokens][1] for tokens in each))
         spelled = [[tokens for tokens in each if scored[tokens][1]] or each[:1] for each in spelled]
@@ -93,20 +102,20 @@ class TokenisedModel(RemoteModel):
         scores = spelling.to_scores(kept, [scored[t][0] for t in kept], list(map(len, spelled)), len(ids))
         return replace(scores, missing=missing)
 
-    def _score(self, request: Request) -> Reply:
+    async def _score(self, request: Request) -> Reply:
         texts = request.labels or request.continuations
-        return self._scores(self._prompt_ids(request), texts, labels=bool(request.labels))
+        return await self._scores(await self._prompt_ids(request), texts, labels=bool(request.labels))
 
-    def _reply(self, request: Request) -> Reply:
-        return self._chat.complete(request).reply
+    async def _reply(self, request: Request) -> Reply:
+        return (await self._chat.complete(request)).reply
 
-    def _count(self, prompt: Request) -> int:
-        return len(self._prompt_ids(prompt))
+    async def _count(self, prompt: Request) -> int:
+        return len(await self._prompt_ids(prompt))
 
-    def _generate(self, request: Request) -> Reply:
-        ids, cap = self._prompt_ids(request), request.max_tokens or LOCAL_MAX_TOKENS
+    async def _generate(self, request: Request) -> Reply:
+        ids, cap = await self._prompt_ids(request), request.max_tokens or LOCAL_MAX_TOKENS
         self._check_fits(len(ids) + cap)
-        text, truncated = self._complete(ids, cap)
-        scores = self._scores(ids, [request.expected], labels=False) if request.expected else None
+        text, truncated = await self._complete(ids, cap)
+        scores = await self._scores(ids, [request.expected], labels=False) if request.expected else None
         logprobs = scores.logprobs if scores and not scores.missing else ()
         return written_at_once(text, truncated=truncated, input_tokens=len(ids), logprobs=logprobs)

@@ -38,26 +38,26 @@ class TopTokensModel(RemoteModel):
     _thinks = False  # also when asked not to
 
     @abstractmethod
-    def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
+    async def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
         """With thinking turned off, where the model allows that."""
 
-    def _ask(self, prompt: Request, max_tokens: int | None, *, logprobs: bool = False) -> Completion:
+    async def _ask(self, prompt: Request, max_tokens: int | None, *, logprobs: bool = False) -> Completion:
         request = replace(prompt.as_chat(), max_tokens=max_tokens)
-        completion = self._answer_at_once(request, logprobs=logprobs)
+        completion = await self._answer_at_once(request, logprobs=logprobs)
         check_whole(request, completion.reply)
         return completion
 
-    def _count(self, prompt: Request) -> int:
-        reply = self._ask(prompt, 1).reply
+    async def _count(self, prompt: Request) -> int:
+        reply = (await self._ask(prompt, 1)).reply
         # OpenAI may answer a cap that thinking used up with a 400, which counts no tokens.
         if not reply.input_tokens and reply.failure == "truncated" and not reply.text:
-            reply = self._ask(prompt, None).reply
+            reply = (await self._ask(prompt, None)).reply
         if not reply.input_tokens and reply.failure not in (None, "truncated", "empty"):
             raise PromptError(reply.error().cause, reply.error().fix)
         return reply.input_tokens
 
-    def _score(self, request: Request) -> Reply:
-        completion = self._ask(request, 1, logprobs=True)
+    async def _score(self, request: Request) -> Reply:
+        completion = await self._ask(request, 1, logprobs=True)
         reply, top = completion.reply, usable_top(completion)
         if reply.failure not in (None, "truncated", "empty") or (reply.failure == "empty" and not top):
             return reply
@@ -68,13 +68,13 @@ class TopTokensModel(RemoteModel):
             raise self._no_logprobs("thinks first, so its first token is no answer")
         return listed_scores(top, request.labels, reply.input_tokens)
 
-    def _generate(self, request: Request) -> Reply:
+    async def _generate(self, request: Request) -> Reply:
         """Thinking counts against the cap, so a model that is seen to think gets room for it on top."""
         if not self._thinks:
-            generated = cut_counts(self._ask(request, request.max_tokens).reply)
+            generated = cut_counts((await self._ask(request, request.max_tokens)).reply)
             if generated.failure != "truncated":
                 return generated
             self._thinks = True
         room = self._spec.max_tokens
-        reply = self._ask(request, room and room + (request.max_tokens or 0)).reply
+        reply = (await self._ask(request, room and room + (request.max_tokens or 0))).reply
         return cut_counts(reply)

@@ -9,7 +9,7 @@ import re
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import anyio
@@ -18,7 +18,7 @@ import httpx
 from anyorder._version import __version__
 from anyorder.errors import AnyOrderError, ModelError, option
 from anyorder.masking import masked
-from anyorder.models import concurrency, retries
+from anyorder.models import retries
 from anyorder.models.protocol import ModelChanged, RequestFailed, Unavailable
 from anyorder.models.remote import endpoints, faults
 from anyorder.models.remote.formats.tokens import reported_tokens
@@ -26,7 +26,6 @@ from anyorder.models.retries import Retrier, TransientFault
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Meter, Usage
 
-FIRST_WAIT = 0.5  # seconds before a second attempt; every later wait is a multiple of it
 # Such a name picks a model for each request. Whoever gives it means to measure that choice too.
 _ROUTER = re.compile(r"(^|[/_-])(auto|router)(:\w+)?$|^openrouter/", re.IGNORECASE)
 _CONNECT_TIMEOUT = 10.0
@@ -116,23 +115,22 @@ class Transport:
         except _MISREAD as error:
             raise self._foreign_reply(error) from error
 
-    def call(self, route: str, body: Mapping[str, Any] | None = None) -> Any:
+    async def call(self, route: str, body: Mapping[str, Any] | None = None) -> Any:
         """A request that runs no model, and so is not counted. With no body it is a GET."""
-        return self._retrier.call(lambda: self._attempt(route, body, None), paid=False)
+        return await self._retrier.call(lambda: self._attempt(route, body, None), paid=False)
 
-    def infer(self, route: str, body: Mapping[str, Any], read: Callable[[Any], Any]) -> Any:
+    async def infer(self, route: str, body: Mapping[str, Any], read: Callable[[Any], Any]) -> Any:
         """A request that runs the model, with the user's `extra_body`.
 
         Returns what `read` makes of the reply. One that `read` cannot parse is asked for again.
         """
         whole = merged(body, self._spec.extra_body or {})
-        return self._retrier.call(lambda: self._attempt(route, whole, read), paid=True)
+        return await self._retrier.call(lambda: self._attempt(route, whole, read), paid=True)
 
-    def _transient(self, error: ModelError, steps: Sequence[float]) -> TransientFault:
-        return TransientFault(error, [FIRST_WAIT * step for step in steps])
-
-    def _attempt(self, route: str, body: Mapping[str, Any] | None, read: Callable[[Any], Any] | None) -> Any:
-        response = self._exchange(route, body, paid=read is not None)
+    async def _attempt(
+        self, route: str, body: Mapping[str, Any] | None, read: Callable[[Any], Any] | None
+    ) -> Any:
+        response = await self._exchange(route, body, paid=read is not None)
         if not response.is_success:
             raise self._diagnose(route, response.status_code, response.text, response.headers)
         try:
@@ -148,10 +146,10 @@ class Transport:
             raise
         except _MISREAD as error:
             if not self._retrier.successes:
-                raise self._transient(self._foreign_reply(error), retries.QUICK) from error
+                raise TransientFault(self._foreign_reply(error), retries.QUICK) from error
             start = " ".join(masked(response.text, self._endpoint.key).split())[:80]
             failed = RequestFailed(f"{self.url} gave a reply with no answer in it: {start}", "see its log.")
-            raise self._transient(failed, retries.USUAL) from error
+            raise TransientFault(failed, retries.USUAL) from error
 
     def _check_snapshot(self, route: str, named: str) -> None:
         if route not in self.snapshots and {*self.snapshots.values()} - {named}:
@@ -166,7 +164,7 @@ class Transport:
 
     def _diagnose(self, route: str, status: int, text: str, headers: Mapping[str, str]) -> Exception:
         reply = faults.ErrorReply(status, masked(faults.without_echo(text), self._endpoint.key), headers)
-        return faults.diagnose(reply, self.url + route, self._endpoint, self._spec.kind, FIRST_WAIT)
+        return faults.diagnose(reply, self.url + route, self._endpoint, self._spec.kind)
 
     async def _send(self, route: str, content: bytes | None) -> httpx.Response:
         # httpx's own limits are on each read, so a reply that drips would never end.
@@ -174,30 +172,28 @@ class Transport:
             url = self.url + route + self._endpoint.query
             return await client.request("GET" if content is None else "POST", url, content=content)
 
-    def _exchange(self, route: str, body: Mapping[str, Any] | None, *, paid: bool) -> httpx.Response:
+    async def _exchange(self, route: str, body: Mapping[str, Any] | None, *, paid: bool) -> httpx.Response:
         started = time.monotonic()
         # Half of a surrogate pair has no UTF-8 form, and this writes it as the escape that JSON has for it.
         text = None if body is None else json.dumps(body, ensure_ascii=False)
         content = None if text is None else text.encode(errors="backslashreplace")
         try:
-            response = concurrency.run_on_loop(
-                self._send(route, content), concurrency.background_loop("requests")
-            )
+            response = await self._send(route, content)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             self.meter.add(Usage(calls=-paid))  # it never arrived
             self._in_doubt = True
             why = masked(str(error), self._endpoint.key).rstrip(".") or type(error).__name__
             fix = f"start the server, or check {option('base_url')} and the network. {self._endpoint.hint}"
             unreachable = Unavailable(f"Cannot reach {self.url}: {why}.", fix.strip())
-            raise self._transient(unreachable, retries.QUICK) from None
+            raise TransientFault(unreachable, retries.QUICK) from None
         except TimeoutError:
             late = RequestFailed(
                 f"{self.url} gave no answer within {self._spec.timeout:g} seconds.",
                 f"raise {option('timeout')}, or lower {option('concurrency')}.",
             )
-            raise self._transient(late.of_kind("timeout"), retries.QUICK) from None
+            raise TransientFault(late.of_kind("timeout"), retries.QUICK) from None
         except httpx.HTTPError as error:
             broken = RequestFailed(f"{self.url} broke off ({type(error).__name__}).", "see its log.")
-            raise self._transient(broken, retries.USUAL) from None
+            raise TransientFault(broken, retries.USUAL) from None
         logger.debug("%s%s: %d in %.2f s", self.url, route, response.status_code, time.monotonic() - started)
         return response

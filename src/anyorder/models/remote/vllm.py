@@ -18,46 +18,51 @@ _GREEDY = {"temperature": 0, "repetition_penalty": 1}
 
 
 class Vllm(TokenisedModel):
-    def _connect(self) -> Sequence[Any]:
-        served = {each["id"]: each for each in self._http.call("/v1/models")["data"]}
+    async def _connect(self) -> Sequence[Any]:
+        served = {each["id"]: each for each in (await self._http.call("/v1/models"))["data"]}
         if not (model := served.get(self._spec.served_name)):
             raise ModelError(
                 f"{self._http.url} has no model {self._spec.served_name}.", f"use one of {list(served)}."
             )
         self._name = self._spec.served_name
         self.limits = Limits(model.get("max_model_len") or math.inf)
-        self.signature = self._probe(0)
-        return model.get("root"), None, self._http.call("/version"), self._prompt_ids(Request.of("a"))
+        self.signature = await self._probe(0)
+        return (
+            model.get("root"),
+            None,
+            await self._http.call("/version"),
+            await self._prompt_ids(Request.of("a")),
+        )
 
-    def _probe(self, attempt: int) -> Signature:
-        return as_signature(self._top(self._ids(SIGNATURE_TEXT), None).items())
+    async def _probe(self, attempt: int) -> Signature:
+        return as_signature((await self._top(await self._ids(SIGNATURE_TEXT), None)).items())
 
-    def _call(self, route: str, **body: Any) -> Any:
-        return self._http.call(route, {"model": self._name, **body})
+    async def _call(self, route: str, **body: Any) -> Any:
+        return await self._http.call(route, {"model": self._name, **body})
 
-    def _prompt_ids(self, prompt: Request) -> list[int]:
-        ids = self._call("/tokenize", messages=prompt.messages, add_generation_prompt=True, **NO_THINKING)[
-            "tokens"
-        ]
-        return [*ids, *(self._ids(prompt.prefill) if prompt.prefill else ())]
+    async def _prompt_ids(self, prompt: Request) -> list[int]:
+        ids = (
+            await self._call("/tokenize", messages=prompt.messages, add_generation_prompt=True, **NO_THINKING)
+        )["tokens"]
+        return [*ids, *(await self._ids(prompt.prefill) if prompt.prefill else ())]
 
-    def _ids(self, text: str) -> list[int]:
-        return list(self._call("/tokenize", prompt=text, add_special_tokens=False)["tokens"])
+    async def _ids(self, text: str) -> list[int]:
+        return list((await self._call("/tokenize", prompt=text, add_special_tokens=False))["tokens"])
 
-    def _text(self, tokens: Tokens) -> str:
-        return str(self._call("/detokenize", tokens=tokens)["prompt"])
+    async def _text(self, tokens: Tokens) -> str:
+        return str((await self._call("/detokenize", tokens=tokens))["prompt"])
 
-    def _completion(self, ids: list[int], **body: Any) -> Any:
+    async def _completion(self, ids: list[int], **body: Any) -> Any:
         whole = {"model": self._name, "prompt": ids, **_GREEDY, **body}
-        return self._http.infer("/v1/completions", whole, lambda reply: reply["choices"][0])
+        return await self._http.infer("/v1/completions", whole, lambda reply: reply["choices"][0])
 
     def _logprobs_are_off(self) -> ModelError:
         return ModelError(
             f"{self._spec.name} answered without log-probabilities.", "start it with --max-logprobs 20."
         )
 
-    def _top(self, ids: list[int], wanted: list[int] | None) -> dict[int, float]:
-        choice = self._completion(
+    async def _top(self, ids: list[int], wanted: list[int] | None) -> dict[int, float]:
+        choice = await self._completion(
             ids,
             max_tokens=1,
             logprobs=TOP_LOGPROBS,
@@ -68,23 +73,23 @@ class Vllm(TokenisedModel):
             raise self._logprobs_are_off()
         return {int(key.removeprefix("token_id:")): float(v) for key, v in listed.items() if v > ABSENT}
 
-    def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
+    async def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
         """A server too old for `logprob_token_ids` ignores it, and lists its top 20."""
         values: dict[int, float] = {}
         for start in range(0, len(wanted), _IDS_AT_ONCE):
-            values |= self._top(ids, sorted(wanted)[start : start + _IDS_AT_ONCE])
+            values |= await self._top(ids, sorted(wanted)[start : start + _IDS_AT_ONCE])
         return values, min(values.values())
 
-    def _along(self, ids: list[int], continuations: Sequence[Tokens]) -> list[tuple[float, bool]]:
+    async def _along(self, ids: list[int], continuations: Sequence[Tokens]) -> list[tuple[float, bool]]:
         """`prompt_logprobs` scores a text in one request, but skips the prefix cache: it suits long ones."""
         if len({tokens[:end] for tokens in continuations for end in range(len(tokens))}) <= 2 * len(
             continuations
         ):
-            return super()._along(ids, continuations)
+            return await super()._along(ids, continuations)
         scored = []
         for tokens in continuations:
             if not (
-                listed := self._completion([*ids, *tokens], max_tokens=1, prompt_logprobs=0).get(
+                listed := (await self._completion([*ids, *tokens], max_tokens=1, prompt_logprobs=0)).get(
                     "prompt_logprobs"
                 )
             ):
@@ -93,6 +98,6 @@ class Vllm(TokenisedModel):
             scored.append((math.fsum(values), min(values) > ABSENT))
         return scored
 
-    def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
-        choice = self._completion(ids, max_tokens=max_tokens, temperature=self._spec.temperature or 0)
+    async def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
+        choice = await self._completion(ids, max_tokens=max_tokens, temperature=self._spec.temperature or 0)
         return choice["text"], choice["finish_reason"] == "length"

@@ -11,7 +11,7 @@ from anyorder.choices.constraints.phrases import find_mention
 from anyorder.choices.decisions import Criterion, Decision, Option, SharedMenu
 from anyorder.choices.methods.settings import MAX_OPTIONS
 from anyorder.choices.readers.systemone import ORIGINAL, option_id
-from anyorder.models.remote.systemone import Question
+from anyorder.models.request import Question
 from anyorder.server.bodies import Rejected
 from anyorder.server.systemone import schema
 from anyorder.server.systemone.schema import Answered, Asked, Choice, Content, Noul, Score

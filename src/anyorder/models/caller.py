@@ -1,0 +1,129 @@
+"""Calling the user's function, plain or async: several at once, with retries, under a cap on calls."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import anyio
+
+from anyorder.errors import AnyOrderError
+from anyorder.formatting import shortened
+from anyorder.masking import masked, remember_quoted
+from anyorder.models import concurrency, retries
+from anyorder.models.protocol import ModelChanged, Refused, RequestFailed, Unavailable
+from anyorder.models.retries import Retrier, TransientFault
+from anyorder.models.usage import CallLimitReached, Meter, Usage
+
+OnResult = Callable[[int, Any], None]
+_WOULD_RECUR = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    ImportError,
+    LookupError,
+    NameError,
+    NotImplementedError,
+    TypeError,
+    ValueError,
+)
+
+
+@dataclass(frozen=True)
+class Failed:
+    """In place of a result: what the function raised on its last attempt."""
+
+    error: BaseException
+
+
+class Caller:
+    """`function` takes one item. With a `concurrency` of 1 and no `timeout`, it runs in the caller's thread.
+
+    `resumable` says whether the results are cached, for the advice when `max_calls` is reached.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Any], Any],
+        name: str,
+        concurrency: int = 8,
+        max_calls: int | None = None,
+        *,
+        timeout: float | None = None,
+        resumable: bool = False,
+    ) -> None:
+        self._function, self._name, self._concurrency, self._timeout = function, name, concurrency, timeout
+        self.meter = Meter(name, max_calls, resumable=resumable)
+        self._retrier = Retrier(self.meter, concurrency)
+
+    @property
+    def usage(self) -> Usage:
+        return self.meter.usage
+
+    def map(self, items: Sequence[Any], on_result: OnResult | None = None) -> list[Any]:
+        """A result or a `Failed` for each item. `on_result` gets (index, result) as each arrives.
+
+        What no item can survive raises `ModelError`: the cap, a wrong key, or a rate limit that lasts.
+        """
+        return concurrency.block_on(self._map(items, on_result))
+
+    async def amap(self, items: Sequence[Any], on_result: OnResult | None = None) -> list[Any]:
+        """Cancelling it stops the calls. `on_result` is called in another thread, and must not block."""
+        return await concurrency.in_background(self._map(items, on_result))
+
+    async def _map(self, items: Sequence[Any], on_result: OnResult | None) -> list[Any]:
+        results: list[Any] = [None] * len(items)
+
+        async def call(index: int) -> None:
+            try:
+                results[index] = await self.call(items[index])
+            except (CallLimitReached, ModelChanged, Unavailable):
+                raise
+            except AnyOrderError as error:
+                results[index] = Failed((isinstance(error, RequestFailed) and error.__cause__) or error)
+            if on_result:
+                concurrency.call_back(on_result, index, results[index])
+
+        await concurrency.for_each(range(len(items)), call, concurrency=self._concurrency)
+        return results
+
+    async def call(self, item: Any) -> Any:
+        """For code on the background loop. Raises `RequestFailed` from what the function raised."""
+        return await self._retrier.call(partial(self._attempt, item), paid=True)
+
+    async def _attempt(self, item: Any) -> Any:
+        is_alone = self._concurrency == 1 and self._timeout is None
+        in_thread = concurrency.in_callers_thread if is_alone else concurrency.in_worker_thread
+        try:
+            with anyio.fail_after(self._timeout):
+                returned = await in_thread(partial(self._function, item))
+                return (
+                    await concurrency.on_callers_loop(returned) if inspect.isawaitable(returned) else returned
+                )
+        except AnyOrderError:  # of a model that the function calls in turn
+            raise
+        except Exception as error:
+            remember_quoted(error)
+            retries.logger.debug("%s raised an exception.\n%s", self._name, masked(traceback.format_exc()))
+            raise self._fault(error) from error
+
+    def _fault(self, error: Exception) -> Exception:
+        """The vendors' SDKs and LiteLLM raise errors that carry the HTTP status."""
+        said = shortened(" ".join(str(error).split()), 300)
+        cause = f"{self._name} raised {type(error).__name__}: {said}"
+        cause, fix = cause.rstrip(".: ") + ".", "fix that, and run it again."
+        status = getattr(error, "status_code", None)
+        if status in (401, 402, 404):
+            return Unavailable(cause, fix)
+        if status in (400, 403, 413, 422):
+            return Refused(cause, fix)
+        if status is None and isinstance(error, _WOULD_RECUR):
+            return RequestFailed(cause, fix)
+        if status == 429:
+            return TransientFault(
+                Unavailable(cause, "lower its concurrency."), retries.RATE_LIMITED, crowded=True
+            )
+        failed = RequestFailed(cause, fix).of_kind("timeout" if isinstance(error, TimeoutError) else "error")
+        return TransientFault(failed, retries.QUICK)
