@@ -34,7 +34,7 @@ def replay(task: Task[Any], trial: Trial[Any], repeat: int) -> list[Observation]
     if any((order, repeat) not in trial.observations for order in schedule):
         return []
     plan: Plan[int, Observation, list[Observation]] = solve(
-        repeat, schedule, lambda calls: task.is_enough(trial.case, calls)
+        repeat, schedule, lambda calls: task.is_enough(trial.case, calls), first=task.first
     )
     scheduler = Scheduler[int, Observation]()
     return scheduler.run([plan], lambda batch: [trial.observations[order, k] for k, order in batch])[0]
@@ -94,6 +94,7 @@ class Quality:
     unanswered: Mapping[str, float]
     costs: Mapping[str, float]
     chance: float | None
+    given_is_sorted: bool  # in every case
 
     @property
     def grade(self) -> Grade:
@@ -140,13 +141,14 @@ def measure_quality(
     estimates |= clusters.named(gains, limits=(-1.0, 1.0) if score.is_share else None)
     ways = [way for way in WAYS if way in estimates]
     costs = [f"{way}_{unit}" for way in ways for unit in ("calls", "tokens")]
-    cases = [trials[int(index)].case for index in np.flatnonzero(scored)]
+    kept = [trials[int(index)] for index in np.flatnonzero(scored)]
     return Quality(
         score.title,
         score.is_share,
-        len(cases),
+        len(kept),
         estimates,
         {way: float(np.nanmean(table[f"{way}_unanswered"])) for way in ways},
         {name: float(np.nanmean(table[name][scored])) for name in costs},
-        fmean(map(score.chance, cases)) if score.chance else None,
+        fmean(score.chance(trial.case) for trial in kept) if score.chance else None,
+        all(trial.given == task.schedule(trial.case)[0] for trial in kept),
     )

@@ -44,6 +44,7 @@ class Task(ABC, Generic[Input]):
     is_deterministic = False  # known to be, as a local model is. Repeats that differ overrule it.
     couples_cases = False  # a case's answer depends on the others, so all are asked at once
     checks_flips = True  # a few flips with no noise are asked again, to tell them from rare noise
+    first = 2  # orders that `solve` asks before it may stop
     scores: Sequence[Score] = ()  # the first is the one that `--fail-below` goes by
 
     @abstractmethod

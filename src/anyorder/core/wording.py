@@ -99,18 +99,26 @@ def _points(value: float) -> str:
     return f"{round(100 * value):+d}"
 
 
-def quality_table(quality: "Quality", unit: str) -> Table:
+def quality_table(quality: "Quality", unit: str, beside: Sequence["Quality"] = ()) -> Table:
+    """Each of the scores `beside` it gets a column."""
     saved, has_failures = quality.to_dict(), any(quality.unanswered.values())
     score, gain = (percent, _points) if quality.is_share else (number, number)
 
     def cell(value: float | None, form: Callable[[float], str]) -> str:
         return "" if value is None else form(value)
 
+    gains = {
+        way: with_interval(saved, f"{way}_gain", gain) for way in _WAYS if f"{way}_gain" in quality.estimates
+    }
+    if quality.given_is_sorted:
+        gains["sorted"] = "0 by construction"
+    others = [each.to_dict() for each in beside]
     rows = [
         [
             title,
             score(saved[way]),
-            "" if saved.get(f"{way}_gain") is None else with_interval(saved, f"{way}_gain", gain),
+            gains.get(way, ""),
+            *(cell(other[way], score) for other in others),
             cell(quality.unanswered.get(way) if has_failures else None, percent),
             cell(saved.get(f"{way}_calls"), "{:.1f}".format),
             cell(saved.get(f"{way}_tokens") or None, "{:,.0f}".format),
@@ -127,6 +135,7 @@ def quality_table(quality: "Quality", unit: str) -> Table:
         "",
         quality.title.lower(),
         "gain, points" if quality.is_share else "gain",
+        *(each.title.lower() for each in beside),
         "failed",
         "calls",
         "tokens",

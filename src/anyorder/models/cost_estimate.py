@@ -1,5 +1,6 @@
 """Bounds on what a run would ask of a model, for `--dry-run`."""
 
+import json
 from dataclasses import dataclass
 
 from anyorder.models.cache.server_identity import CHECK_EVERY, REPEATS
@@ -34,5 +35,7 @@ class CostEstimate:
 
 def token_bounds(prompt: Request) -> tuple[int, int]:
     """Without a tokenizer: no token spans two words, and none is under a byte."""
+    if prompt.tools:
+        prompt = Request.of(json.dumps([prompt.messages, prompt.tools], ensure_ascii=False))
     text = prompt.text.replace("\0", " ")
     return len(text.split()), len(text.encode()) + _TEMPLATE + 8 * len(prompt.history or ())
