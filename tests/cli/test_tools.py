@@ -24,7 +24,7 @@ def tools(cli):
 @pytest.mark.parametrize(("flags", "cases"), [((), 6), (("--limit", 2), 2), (("--sample", 3), 3)])
 def test_queries_with_one_file_of_tools(tools, flags, cases):
     result = json.loads(tools("--json", "--no-cache", *flags).out)
-    assert (result["kind"], result["cases"], result["calls"]) == ("tools", cases, 4 * cases)
+    assert (result["kind"], result["cases"]) == ("tools", cases)
     assert result["outputs"]["tool"]["order_effect"] == 1
 
 
@@ -42,7 +42,8 @@ def test_arguments_that_are_not_valid_json_are_failures(tools, arguments):
         ("--repeats 0", "--repeats is 0"),
         ("--limit 1 --sample 1", "keep one"),
         ("--out .", "tools.json"),
-        ("--max-calls 5", "--max-calls 5"),
+        ("--max-calls 3", "--max-calls 3"),
+        ("--fail-below 0.5", "`expected`"),
     ],
 )
 def test_refused(tools, flags, message):

@@ -127,4 +127,4 @@ def test_a_study_visits_the_places_that_the_votes_orders_leave_out(study):
 def test_a_gain_that_is_zero_by_construction_is_shown_as_that(cli, study):
     study("takes_the_first", [request(k, "bus", NAMES, expected="bus") for k in range(2)])
     shown = cli("tools", "log.jsonl", "--model", "agents.py:takes_the_first", "--no-cache").out
-    assert re.search(r"sorted +100% +0 by construction", shown)
+    assert re.search(r"canonical order +100% +0 by construction", shown)

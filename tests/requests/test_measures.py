@@ -3,16 +3,11 @@
 import itertools
 import json
 import random
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from anyorder.orders import identity, rotations
-from anyorder.requests.cases import parse_case
-from anyorder.requests.expected import Call
-from anyorder.requests.measures import measure_outputs
-from anyorder.requests.study import ToolReply, ToolTrial
-from anyorder.requests.trades import find_trades
 from tests.support import jsonl
 from tests.support.browser import MARKUP
 
@@ -125,7 +120,7 @@ def test_a_made_up_tool_is_noted_and_is_not_one_to_rewrite(run_tools):
     ("answer", "shares"), [(lambda q, names: names[0], [1, 0, 0, 0]), (lambda q, names: "maps", [0.25] * 4)]
 )
 def test_picks_by_position(run_tools, answer, shares):
-    picks = run_tools(answer, requests(3)).result["outputs"]["tool"]["picks"]
+    picks = run_tools(answer, requests(3, sorted(NAMES))).result["outputs"]["tool"]["picks"]
     assert [each["share"] for each in picks] == shares
     assert [each["expected"] for each in picks] == pytest.approx([0.25] * 4)
 
@@ -192,7 +187,57 @@ def test_one_repeat_still_measures_noise_and_a_dry_run_counts_it(run_tools, cli)
     assert (done.result["calls"], done.result["outputs"]["tool"]["noise_floor"]) == (120, 0)
     assert done.result["quality"]["given"] == 1
     dry = cli("tools", "requests.jsonl", "--model", "openai:m", "--repeats", 1, "--dry-run", "--json")
-    assert json.loads(dry.out)["requests"] == [120, 142]  # with the probes
+    # At most 56 more for the fair baseline, 24 to check flips, and 32 probes.
+    assert json.loads(dry.out)["requests"] == [120, 232]
+
+
+def test_a_dry_run_counts_the_tools_and_a_history_of_calls(cli):
+    call = {"id": "1", "type": "function", "function": {"name": "maps", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": "Where?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Here."},
+    ]
+    tools = [{"name": name, "description": "word " * 500} for name in ("maps", "atlas")]
+    jsonl.write("log.jsonl", [{"messages": messages, "tools": tools}])
+    dry = json.loads(cli("tools", "log.jsonl", "--model", "openai:m", "--dry-run", "--json").out)
+    assert dry["prompt_tokens"][0] >= 4 * 1000
+
+
+def test_the_fair_baseline_shows_that_a_vote_only_removes_noise(run_tools):
+    generator = random.Random(0)
+    rows = requests(60, expected="maps")
+    done = run_tools(
+        lambda query, names: "maps" if generator.random() < 0.75 else generator.choice(NAMES), rows
+    )
+    quality = done.result["quality"]
+    assert min(quality["consensus"], quality["repeated"]) > quality["given"] + 0.04
+    low, high = quality["intervals"]["consensus_over_repeated"]
+    assert low < 0 < high
+    assert "vote in the given order" in done.out
+
+
+@pytest.mark.parametrize(
+    ("expected", "flags", "code"),
+    [
+        ("maps", ("--fail-above", 0.1, "--fail-below", 0.9), 0),
+        ("atlas", ("--fail-below", 0.9), 1),
+        ("atlas", ("--fail-above", 0.1), 1),  # stable, but no better than chance
+    ],
+)
+def test_the_gates_go_by_the_right_tool(run_tools, expected, flags, code):
+    assert run_tools(lambda query, names: "maps", requests(40, expected=expected), *flags).code == code
+
+
+@pytest.mark.parametrize(("expected", "code"), [("none", 0), (None, 1)])
+def test_arguments_that_were_never_given_do_not_fail_the_gate(run_tools, expected, code):
+    done = run_tools(lambda query, names: None, requests(40, expected=expected), "--fail-above", 0.1)
+    assert (done.code, "no reply called a tool" in done.err, "arguments" in done.err) == (code, code, False)
+
+
+def test_calls_that_follow_the_list_are_no_bias(run_tools):
+    done = run_tools(lambda query, names: [name for name in names if name in NAMES[:2]], requests(40))
+    assert done.result["passed"]
 
 
 def test_the_figures_can_be_worked_out_from_the_saved_calls(run_tools):
@@ -223,17 +268,19 @@ def test_the_page_in_a_narrow_browser(run_tools, browse):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("model", "flips", "noise"), [("deepseek", 0.75, 0.15), ("qwen-235b", 0.60, 0.39)])
-def test_recorded_picks_give_the_known_rates(shared, model, flips, noise):
+def test_recorded_picks_give_the_known_rates(run_tools, shared, model, flips, noise):
     """BiasBusters' records: five interchangeable tools in five rotations, three times. Some have no pick."""
-    names, trials = list("12345"), []
-    for line in (shared / "replays/tools/biasbusters_picks.jsonl").read_text().splitlines():
-        case = parse_case({"query": "q", "tools": [{"name": name} for name in names]}, 1, None)
-        trials.append(trial := ToolTrial(case, rotations(identity(5))))
-        for repeat, run in enumerate(json.loads(line)["tool"][model]):
-            for order, pick in zip(trial.schedule, run, strict=True):
-                if pick != "-":
-                    trial.replies[order, repeat] = ToolReply((Call(pick, {}),), None, 0)
-    tool = measure_outputs(trials, failed_share=0, seed=0)["tool"]
-    assert (tool.flip_rate, tool.noise_floor) == pytest.approx((flips, noise), abs=0.015)
-    assert tool.verdict == "dependent"
-    assert sum(trade.flip_rate for trade in find_trades(trials)) == pytest.approx(tool.flip_rate)
+    lines = (shared / "replays/tools/biasbusters_picks.jsonl").read_text().splitlines()
+    runs, sent = [json.loads(line)["tool"][model] for line in lines], defaultdict(list)
+
+    def answer(query, names):
+        """The study's five orders stand in for the five rotations."""
+        sent[query].append(names)
+        repeat, rotation = sent[query].count(names) - 1, sent[query].index(names)
+        return runs[int(query.split()[1])][repeat][rotation].strip("-")
+
+    result = run_tools(answer, requests(len(runs), "12345"), "--repeats", 3).result
+    tool = result["outputs"]["tool"]
+    assert (tool["flip_rate"], tool["noise_floor"]) == pytest.approx((flips, noise), abs=0.015)
+    assert tool["verdict"] == "dependent"
+    assert sum(trade["flip_rate"] for trade in result["trades"]) == pytest.approx(flips, abs=0.015)

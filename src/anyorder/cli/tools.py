@@ -1,24 +1,22 @@
 """`anyorder tools`."""
 
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
 from anyorder.cli.flags import (
     MODEL_DEFAULTS,
     READING,
-    DryRun,
     Encoding,
     InputFile,
     ModelFlags,
     ModelName,
-    SkipBad,
-    check_limit,
     field_names,
 )
-from anyorder.cli.output import prepare_out, show_cost_estimate, show_report
+from anyorder.cli.output import prepare_out, show_cost_estimate
+from anyorder.cli.studies import STUDY_DEFAULTS, StudyFlags, finish
+from anyorder.core.canonical import content_hash
 from anyorder.errors import check_count
-from anyorder.reports.progress import showing
+from anyorder.models.usage import Usage
 
 
 def tools(
@@ -29,17 +27,11 @@ def tools(
     tools: Path | None = None,
     orders: int = 4,
     repeats: int = 2,
-    limit: int | None = None,
-    sample: int | None = None,
-    seed: int = 0,
-    out: Path | None = None,
-    json: bool = False,
-    dry_run: DryRun = False,
     field: Annotated[list[str] | None, READING] = None,
     encoding: Annotated[Encoding, READING] = None,
-    skip_bad: Annotated[SkipBad, READING] = False,
+    study_flags: StudyFlags = STUDY_DEFAULTS,
     model_flags: ModelFlags = MODEL_DEFAULTS,
-) -> None:
+) -> int:
     """Measure whether the order of an agent's tools decides its call. No tool is run.
 
     Args:
@@ -47,45 +39,41 @@ def tools(
         tools: A JSON file with the tools for every request, such as an MCP server's reply to tools/list.
         orders: Balanced orders to send, beside the given one. The vote is that of `proxy --orders N`.
         repeats: Calls in each order. With 1, one order of each request is still repeated, to measure noise.
-        limit: Take the first N requests.
-        sample: Take a seeded sample of N requests.
-        seed: Seeds the sample and the intervals.
-        out: A folder for tools.json, calls.jsonl and report.html.
-        json: Print tools.json in place of the tables.
-        field: ROLE=NAME, for id, request, messages, query, tools, expected or group. NAME may be a
-            dotted path.
+        field: ROLE=NAME, for id, request, messages, query, tools, expected or group. NAME may be a dotted
+            path.
     """
-    from anyorder.core.canonical import sample_by_content
-    from anyorder.requests import loading, study
-    from anyorder.requests.report import ToolsReport
+    from anyorder.core.cases import Case
+    from anyorder.core.sender import ModelSender, estimate_cost
+    from anyorder.core.study import study
+    from anyorder.requests import loading
+    from anyorder.requests.report import ToolsReport, tools_report
+    from anyorder.requests.task import ToolsTask
 
     check_count("orders", orders, least=2)
     check_count("repeats", repeats, least=1)
-    check_limit(limit, sample)
-    check_count("seed", seed, least=0)
-    spec = model_flags.spec(model)
+    spec, run = model_flags.spec(model), study_flags.options(model_flags)
 
-    cases, notes = loading.load_cases(
-        file, tools=tools, fields=field_names(field), encoding=encoding, skip_bad=skip_bad, limit=limit
+    rows, notes = loading.load_cases(
+        file,
+        tools=tools,
+        fields=field_names(field),
+        encoding=encoding,
+        skip_bad=run.skip_bad,
+        limit=run.limit,
     )
-    cases = sample_by_content(cases, sample, attrgetter("digest"), str(seed)) if sample else cases
-    trials = study.plan_trials(cases, order_count=orders, repeats=repeats)
-    if dry_run:
-        show_cost_estimate(study.estimate_cost(trials, spec.reply_cap), spec, json=json)
-        return
-    prepare_out(ToolsReport, out, file, tools)
+    rows = run.select(rows, lambda row: content_hash(str(run.seed), row.digest.hex()))
+    cases = [Case(row.id, row, row.digest, row.group) for row in rows]
+    task = ToolsTask(cases, order_count=orders, repeats=repeats)
+    study_flags.require_labels(has_labels=bool(task.scores), fix="add the right tool under `expected`.")
+    if study_flags.dry_run:
+        show_cost_estimate(estimate_cost(task, cases, run, spec.reply_cap), spec, json=study_flags.json)
+        return 0
+    prepare_out(ToolsReport, study_flags.out, file, tools)
 
     loaded = model_flags.load_chat(model, "call tools")
-    with showing("calls", visible=True) as progress:
-        study.run_trials(trials, loaded, progress)
-    report = ToolsReport(
-        trials,
-        loaded.info,
-        loaded.usage,
-        settings={"orders": orders, "repeats": repeats, "temperature": spec.temperature},
-        seed=seed,
-        notes=[*notes, *loading.notes_on_changes(cases)],
+    done = study(task, cases, ModelSender(loaded, run, Usage()), run, study_flags)
+    settings = {"orders": orders, "repeats": repeats, "temperature": spec.temperature}
+    notes += loading.notes_on_changes(rows)
+    return finish(
+        done, tools_report(done, loaded.info, loaded.usage, settings, notes), study_flags, model_flags
     )
-    if error := report.total_failure():
-        raise error
-    show_report(report, out, json=json)

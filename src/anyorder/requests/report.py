@@ -1,161 +1,191 @@
 """The result of `anyorder tools`."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
-from anyorder.effects import MARGIN
-from anyorder.equivariance.sensitivity.picks import picks_table
-from anyorder.equivariance.sensitivity.wording import effects_table
-from anyorder.errors import ModelError
+from anyorder import orders, stats
+from anyorder.core import report, wording
+from anyorder.core.cases import Observation, Trial
+from anyorder.core.study import Study
+from anyorder.core.verdict import OrderEffect
 from anyorder.files import results
-from anyorder.formatting import counted
+from anyorder.formatting import counted, percent, shortened
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.usage import Usage
-from anyorder.reports import page
-from anyorder.reports.result import Report, json_lines
-from anyorder.reports.tables import Block, Table
-from anyorder.requests import examples, measures, quality, wording
-from anyorder.requests.advice import advice
-from anyorder.requests.study import ToolTrial
-from anyorder.requests.trades import find_trades
+from anyorder.reports.blocks import Block, Example, Note, provenance, section
+from anyorder.reports.tables import Table
+from anyorder.requests.advice import advice, judged_effects
+from anyorder.requests.cases import ToolCase
+from anyorder.requests.trades import Trade, find_trades
 
-_CALLS = "calls.jsonl"
+_NO_CALL = "no call"
+_TRADES_SHOWN = 8
+_TEXT_SHOWN = 400  # characters
 
 
-class ToolsReport(Report):
+class ToolsReport(report.StudyReport):
     _SUMMARY = "tools.json"
 
-    def __init__(
-        self,
-        trials: Sequence[ToolTrial],
-        model: ModelInfo,
-        usage: Usage,
-        *,
-        settings: Mapping[str, Any],
-        seed: int,
-        notes: Sequence[str] = (),
-    ) -> None:
-        self._trials, self._model, self._usage = trials, model, usage
-        self._settings, self._seed = settings, seed
-        replies = [reply for trial in trials for reply in trial.replies.values()]
-        self._errors = [reply.error for reply in replies if reply.error]
-        self.calls, self.failed = len(replies), len(self._errors)
-        self.no_call = sum(reply.tools == () for reply in replies)
-        self.outputs = measures.measure_outputs(trials, failed_share=self.failed / self.calls, seed=seed)
-        if self._never_called:
-            self.outputs["tool"] = replace(
-                self.outputs["tool"], verdict="undecided", obstacle=wording.NEVER_CALLED, cases_needed=None
-            )
-        self.picks = measures.first_call_positions(trials)
-        self.trades = find_trades(trials)
-        self.quality = quality.measure_accuracy(trials, seed)
-        self.notes = [*self._notes_on_replies(), *filter(None, [quality.note_on_leak(trials)]), *notes]
-        self.advice = advice(
-            self.outputs,
-            self.trades,
-            self.quality,
-            settings["orders"],
-            thinks=any(reply.thought for reply in replies),
-        )
 
-    @property
-    def _never_called(self) -> bool:
-        """A server that ignores `tools` looks perfectly stable."""
-        none_is_right = all(trial.case.expected == () for trial in self._trials)
-        return 0 < self.no_call == self.calls - self.failed and not none_is_right
+def _pair_name(trade: Trade) -> str:
+    return f"{trade.tools[0]} / {trade.tools[1] or _NO_CALL}"
 
-    @property
-    def passed(self) -> bool:
-        tool, arguments = self.outputs["tool"], self.outputs["arguments"]
-        return tool.verdict == "stable" and (arguments.verdict == "stable" or not arguments.cases)
 
-    def total_failure(self) -> ModelError | None:
-        """The error to end with, if no call gave an answer."""
-        if self.failed < self.calls:
-            return None
-        return self._errors[0]._within(f"All {self.calls:,} calls failed. The first")
-
-    def _notes_on_replies(self) -> list[str]:
-        notes = []
-        if self._errors:
-            [(cause, count)] = Counter(error.cause for error in self._errors).most_common(1)
-            fix = next(error.fix for error in self._errors if error.cause == cause)
-            which = ":" if count == self.failed else f". In {count:,} of them,"
-            notes.append(f"{self.failed:,} of the calls failed{which} {cause} Fix: {fix}")
-        unlisted = Counter(
-            name
-            for trial in self._trials
-            for _, reply in trial.answers
-            for name in reply.tools or ()
-            if name not in trial.case.tools.names
-        )
-        if unlisted:
-            notes.append(
-                f"A tool that was not listed was called {counted(unlisted.total(), 'time')}, most often "
-                f"{unlisted.most_common(1)[0][0]}. That counts as an outcome of its own."
-            )
-        return notes
-
-    def _spent(self) -> str:
-        return (
-            f"{counted(len(self._trials), 'request')}, {self.calls:,} calls of the model; "
-            f"{self.no_call:,} called no tool, and {self.failed:,} failed."
-        )
-
-    def _tables(self) -> list[Table]:
-        tables = [effects_table(self.outputs)]
-        if self.picks:
-            tables.append(picks_table(self.picks))
-        tables.append(wording.trades_table(self.trades, self.outputs["tool"]))
-        if self.quality is not None:
-            is_sorted = all(trial.given == trial.schedule[0] for trial in self._trials)
-            tables.append(wording.accuracy_table(self.quality, given_is_sorted=is_sorted))
-        return tables
-
-    def _blocks(self) -> list[Block]:
-        heading = f"Order of the tools for {self._model.name}: {self._spent()}"
-        return [
-            heading,
-            *self._tables(),
-            "\n".join([*self.notes, wording.verdicts(self.outputs)]),
-            self.advice,
+def _trades_table(trades: Sequence[Trade], effect: OrderEffect) -> Table:
+    rows = [
+        [
+            _pair_name(trade),
+            f"{trade.cases_traded:,} of {trade.cases:,}",
+            percent(trade.flip_rate),
+            percent(trade.noise_floor),
         ]
+        for trade in trades[:_TRADES_SHOWN]
+    ]
+    note = "Over the requests that list both."
+    if len(trades) > _TRADES_SHOWN:
+        note += f" tools.json has all {len(trades):,} pairs."
+    if effect.verdict != "dependent" and effect.noise_floor:
+        note += " With no clear order effect, these may be noise."
+    return Table(["tools that trade places", "requests", "flip rate", "noise floor"], rows, note)
 
-    def _content(self) -> dict[str, Any]:
-        outputs = {name: effect.to_dict() for name, effect in self.outputs.items()}
-        outputs["tool"]["picks"] = self.picks
-        return {
-            **results.envelope("tools"),
-            **self._model.saved(),
-            "seed": self._seed,
-            "settings": {**self._settings, "margin": MARGIN},
-            "usage": self._usage.to_dict(),
-            "passed": self.passed,
-            "cases": len(self._trials),
-            "calls": self.calls,
-            "failed": self.failed,
-            "no_call": self.no_call,
-            "outputs": outputs,
-            "trades": [trade.to_dict() for trade in self.trades],
-            "quality": self.quality,
-            "advice": self.advice,
-            "notes": self.notes,
-            "worst_cases": examples.worst_cases(self._trials),
+
+def _descriptions(trade: Trade) -> Example:
+    texts = zip(filter(None, trade.tools), trade.descriptions, strict=True)
+    return Example(_pair_name(trade), {name: text or "(no description)" for name, text in texts})
+
+
+def _said(answer: Observation) -> str:
+    calls = (f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in answer.detail.calls)
+    return shortened("\n".join(calls), _TEXT_SHOWN) or _NO_CALL
+
+
+def _worst_case(
+    study: Study[ToolCase], trial: Trial[ToolCase], output: str, effect: float
+) -> tuple[Example, dict[str, Any]]:
+    """For the page, and for the JSON."""
+    case = trial.case.input
+    expected = None if case.expected is None else [call.name for call in case.expected]
+    texts = {"query": shortened(case.query, _TEXT_SHOWN)}
+    if expected is not None:
+        texts["right"] = ", ".join(expected) or _NO_CALL
+    example = report.side_by_side(
+        study, trial, "tool", texts, lambda order: [(k, case.tools.names[k]) for k in order], _said
+    )
+    listings = [
+        {
+            "title": listing.title,
+            "tools": [name for name, _ in listing.elements],
+            "picked": [name for name, mark in listing.elements if mark],
+            "outputs": list(listing.texts.values()),
+        }
+        for listing in example.listings
+    ]
+    saved = {"case": case.id, "output": output, "order_effect": effect, "query": texts["query"]}
+    title = f"Request {case.id}: other {'tools' if output == 'tool' else output}"
+    return replace(example, title=title), saved | {"expected": expected, "orders": listings}
+
+
+def _note_on_unlisted(study: Study[ToolCase]) -> Iterator[str]:
+    unlisted = Counter(
+        name
+        for case, each in study.observations
+        for name in each.outputs.get("tool", ())
+        if name not in case.input.tools.names
+    )
+    if unlisted:
+        yield (
+            f"A tool that was not listed was called {counted(unlisted.total(), 'time')}, most often "
+            f"{unlisted.most_common(1)[0][0]}. That counts as an outcome of its own."
+        )
+
+
+def _note_on_leak(cases: Sequence[ToolCase]) -> Iterator[str]:
+    """A file that lists the right tool first flatters the given order."""
+    single = [case for case in cases if len({call.name for call in case.expected or ()}) == 1]
+    if not single:
+        return
+    first = sum(call.name == case.tools.names[0] for case in single for call in (case.expected or ())[:1])
+    chance = fmean(1 / len(case.tools.names) for case in single)
+    if first > chance * len(single) and stats.binomial_test(first, len(single), chance) <= 0.01:
+        yield (
+            f"The right tool is listed first in {first / len(single):.0%} of the requests, against "
+            f"{chance:.0%} by chance. Unless that holds in real use too, it flatters the given order."
+        )
+
+
+def _records(trial: Trial[ToolCase]) -> Iterator[dict[str, Any]]:
+    for (order, repeat), each in trial.every_call.items():
+        yield {
+            "case": trial.case.id,
+            "orders": {"tools": list(order)},
+            "repeat": repeat,
+            "follow_up": (order, repeat) in trial.follow_ups,
+            "tools": orders.apply(order, trial.case.input.tools.names),
+            "calls": None if each.failure else [vars(call) for call in each.detail.calls],
+            "error": each.failure and each.failure.cause,
         }
 
-    def _other_files(self) -> Iterable[tuple[str, Iterable[str]]]:
-        return [(_CALLS, json_lines(record for trial in self._trials for record in trial.records()))]
 
-    def to_html(self) -> str:
-        return page.render(
-            "anyorder.requests",
-            "tools.html",
-            title="Does the order of the tools decide the call?",
-            result=self.to_dict(),
-            spent=self._spent(),
-            verdict=wording.verdicts(self.outputs),
-            tables=self._tables(),
-            trades=self.trades[: wording.TRADES_SHOWN],
-        )
+def _summary(study: Study[ToolCase], data: Mapping[str, Any], trades: Sequence[Trade]) -> list[Block]:
+    tool, qualities = study.effects["tool"], list(filter(None, study.qualities))
+    return [
+        f"Order of the tools for {data['model']}: {counted(data['cases'], 'request')}, {data['calls']:,} "
+        f"calls of the model; {data['no_call']:,} called no tool, and {data['failed']:,} failed.",
+        report.verdicts(study, judged_effects(study)),
+        wording.effects_table(study.effects),
+        wording.picks_table(tool.picks),
+        _trades_table(trades, tool),
+        *(wording.quality_table(each, "request", qualities[1:]) for each in qualities[:1]),
+        *map(Note, data["notes"]),
+        data["advice"],
+    ]
+
+
+def tools_report(
+    study: Study[ToolCase], model: ModelInfo, usage: Usage, settings: Mapping[str, Any], notes: Sequence[str]
+) -> ToolsReport:
+    """`notes` are the loader's."""
+    trades = find_trades(study.trials)
+    worst = [_worst_case(study, *each) for each in report.worst_trials(study)]
+    tool, call = study.qualities or (None, None)
+    own_notes = [*_note_on_unlisted(study), *_note_on_leak([trial.case.input for trial in study.trials])]
+    if not study.effects["arguments"].cases:
+        own_notes.append("Arguments were not compared: no tool was called in two orders.")
+    data = {
+        **results.envelope("tools"),
+        **model.saved(),
+        "seed": study.options.seed,
+        "settings": {**settings, "margin": study.task.margin},
+        "usage": usage.to_dict(),
+        "cases": len(study.trials),
+        "calls": len(study.observations),
+        "failed": len(study.failures),
+        "no_call": sum(each.outputs.get("tool") == () for _, each in study.observations),
+        "trades": [trade.to_dict() for trade in trades],
+        "quality": tool and tool.to_dict() | {"with_arguments": call and call.to_dict()},
+        "advice": advice(study, trades, settings["orders"]),
+        "notes": [*report.notes(study), *own_notes, *notes],
+        "worst_cases": [saved for _, saved in worst],
+    }
+    details = [
+        *section(
+            "The descriptions of the tools that trade places",
+            "If both fit one request, say in each when the other is the one to use." if trades else None,
+            *map(_descriptions, trades[:_TRADES_SHOWN]),
+        ),
+        *section("The requests that order changes most", *(example for example, _ in worst)),
+        *provenance(data),
+    ]
+    return ToolsReport._of(
+        study,
+        "Does the order of the tools decide the call?",
+        data,
+        _summary(study, data, trades),
+        details,
+        {"calls.jsonl": [record for trial in study.trials for record in _records(trial)]},
+        effects=judged_effects(study),
+    )

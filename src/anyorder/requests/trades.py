@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from anyorder.core.canonical import content_hash
-from anyorder.effects import CaseDistances
-from anyorder.requests.measures import tool_distances
-from anyorder.requests.study import ToolTrial
+from anyorder.core.cases import Case, Trial
+from anyorder.core.comparison import Comparison
+from anyorder.core.outputs import Output
+from anyorder.requests.cases import ToolCase
 from anyorder.requests.voting import Called
+from anyorder.stats import Floats
 
 ToolPair = tuple[str, str | None]  # None stands for not calling the other one
 
@@ -40,36 +42,40 @@ def _pairs_between(first: Called, second: Called) -> set[ToolPair]:
     return {(name, None) for name in only_first | only_second}
 
 
-def _distances_by_pair(trial: ToolTrial) -> dict[ToolPair, CaseDistances]:
-    orders, outcomes = (
-        [order for order, _ in trial.answers],
-        [reply.tools or () for _, reply in trial.answers],
-    )
-    swapped: dict[ToolPair, Any] = defaultdict(lambda: np.zeros((len(orders), len(orders))))
-    for first, second in itertools.permutations(range(len(orders)), 2):
-        for pair in _pairs_between(outcomes[first], outcomes[second]):
-            swapped[pair][first, second] = 1
-    return {pair: CaseDistances.of(orders, matrix) for pair, matrix in swapped.items()}
+@dataclass(frozen=True)
+class _Swap(Output):
+    """Two replies differ if they swap this pair."""
+
+    pair: ToolPair
+
+    def distances(self, case: Case[Any], values: Sequence[Called]) -> Floats:
+        return np.array([[self.pair in _pairs_between(a, b) for b in values] for a in values], dtype=float)
 
 
-def _lists(trial: ToolTrial, pair: ToolPair) -> bool:
-    return all(name is None or name in trial.case.tools.names for name in pair)
+def _is_measured(trial: Trial[ToolCase]) -> bool:
+    """Whether it has answers in two orders, and a repeat."""
+    return 1 < len({each.order for each in trial.answers}) < len(trial.answers)
 
 
-def find_trades(trials: Sequence[ToolTrial]) -> list[Trade]:
+def _lists(trial: Trial[ToolCase], pair: ToolPair) -> bool:
+    return all(name is None or name in trial.case.input.tools.names for name in pair)
+
+
+def find_trades(trials: Sequence[Trial[ToolCase]]) -> list[Trade]:
     """The pairs that two orders swap more often than two repeats do, with the largest excess first."""
-    usable = [trial for trial in trials if tool_distances(trial)]
-    by_pair: dict[ToolPair, list[tuple[ToolTrial, CaseDistances]]] = defaultdict(list)
-    for trial in usable:
-        for pair, distances in _distances_by_pair(trial).items():
+    measured = list(filter(_is_measured, trials))
+    by_pair: dict[ToolPair, list[Comparison]] = defaultdict(list)
+    for trial in measured:
+        outcomes = itertools.combinations({each.outputs["tool"] for each in trial.answers}, 2)
+        for pair in {pair for two in outcomes for pair in _pairs_between(*two)}:
             if _lists(trial, pair):  # a name that the model made up has no description to rewrite
-                by_pair[pair].append((trial, distances))
+                by_pair[pair].append(Comparison(trial, _Swap("tool", "", pair), trial.answers))
     trades = []
     for pair, seen in by_pair.items():
-        flips, noise = np.array([(each.across_orders, each.across_repeats) for _, each in seen]).T
+        flips, noise = np.array([(each.flips, each.noise) for each in seen]).T
         if flips.sum() > noise.sum() + 1e-9:
-            cases = sum(_lists(trial, pair) for trial in usable)
-            descriptions = tuple(seen[0][0].case.tools.description(name) for name in pair if name)
+            cases = sum(_lists(trial, pair) for trial in measured)
+            descriptions = tuple(seen[0].trial.case.input.tools.description(name) for name in pair if name)
             rates = float(flips.sum()) / cases, float(noise.sum()) / cases
             trades.append(Trade(pair, descriptions, cases, int((flips > noise).sum()), *rates))
     salt = content_hash(*sorted(map(str, by_pair))).hex()

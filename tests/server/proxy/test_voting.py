@@ -104,9 +104,9 @@ def test_a_failure_casts_no_vote(proxy, provider, route, stream, failure):
     ],
 )
 def test_a_later_order_that_fails_does_not_fail_the_request(proxy, provider, failure):
-    provider.answer = in_turn(Say(["maps"]), failure, Say(["maps"]))
-    reply = proxy(orders=4).post(CHAT, json=request_for(CHAT, NAMES))
-    assert (reply.content, notes(reply)["failed"], notes(reply)["calls"]) == (provider.sent[0], "1", "3")
+    provider.answer = in_turn(Say(["maps"]), failure, Say(["maps"]), Say(["maps"]))
+    reply = proxy(orders=8).post(CHAT, json=request_for(CHAT, NAMES))
+    assert (reply.content, notes(reply)["failed"], notes(reply)["calls"]) == (provider.sent[0], "1", "4")
 
 
 def test_with_no_vote_the_canonical_reply_comes_back_and_claims_no_agreement(proxy, provider):

@@ -1,6 +1,6 @@
 """Asking the provider in several orders, and choosing one of its replies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,13 +8,14 @@ from typing import Any
 import anyio
 import httpx
 
-from anyorder.core.scheduler import Batch, Plan, Scheduler
+from anyorder.core.scheduler import Batch, Scheduler
 from anyorder.core.schedules import balanced_orders
+from anyorder.core.solve import Vote, solve
 from anyorder.models.messages import text_of
 from anyorder.orders import Order
 from anyorder.requests import restraints
 from anyorder.requests.ordering import tool_name
-from anyorder.requests.voting import ToolVote, tie_salt, vote_on_tools
+from anyorder.requests.voting import FIRST, tie_salt
 from anyorder.server.bodies import MAX_BODY, Rejected
 from anyorder.server.proxy.errors import error_body, error_headers
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, unpacked, without
@@ -77,7 +78,7 @@ async def _ask_together(batch: Batch[VotedRequest]) -> list[WholeReply]:
     return [replies[order] for _, order in batch]
 
 
-def _reason_to_stop(replies: list[WholeReply]) -> str | None:
+def _reason_to_stop(replies: Sequence[WholeReply]) -> str | None:
     """Some models think without being asked to, which shows only in a reply."""
     if not httpx.codes.is_success(replies[0].status):
         return _UPSTREAM_ERROR
@@ -97,24 +98,25 @@ def _latest_query(fields: Mapping[str, Any]) -> str:
     return ""
 
 
+def _vote(replies: Sequence[WholeReply]) -> Vote:
+    return Vote([reply.summary.called for reply in replies])
+
+
+def _is_enough(replies: Sequence[WholeReply]) -> bool:
+    return bool(_reason_to_stop(replies)) or _vote(replies).is_decided
+
+
 async def choose_reply(voted: VotedRequest, orders: int) -> WholeReply:
     """With headers that say how it was chosen."""
-    schedule = balanced_orders(len(voted.request.tools), orders)
-    salt = tie_salt(map(tool_name, voted.request.tools), _latest_query(voted.request.fields))
-    plan: Plan[VotedRequest, WholeReply, ToolVote[WholeReply]] = vote_on_tools(
-        voted,
-        schedule,
-        lambda reply: reply.summary.called,
-        salt,
-        lambda replies: bool(_reason_to_stop(replies)),
-    )
-    [vote] = await Scheduler[VotedRequest, WholeReply](key=id).arun([plan], _ask_together)
-    calls, reason = len(vote.replies), _reason_to_stop(vote.replies)
-    if reason or vote.winner is None:
-        chosen = vote.replies[0]
+    plan = solve(voted, balanced_orders(len(voted.request.tools), orders), _is_enough, first=FIRST)
+    [replies] = await Scheduler[VotedRequest, WholeReply](key=id).arun([plan], _ask_together)
+    vote, calls, reason = _vote(replies), len(replies), _reason_to_stop(replies)
+    winner = vote.winner(tie_salt(map(tool_name, voted.request.tools), _latest_query(voted.request.fields)))
+    if reason or winner is None:
+        chosen = replies[0]
         added = notes(order="canonical", calls=calls, failed=vote.failed, reason=reason or _NO_ANSWER)
     else:
-        chosen = vote.winner
-        agreement, tied = f"{vote.votes / calls:.2f}", str(vote.tied).lower()
+        chosen = replies[winner]
+        agreement, tied = f"{vote.votes / calls:.2f}", str(len(vote.leaders) > 1).lower()
         added = notes(order="voted", calls=calls, failed=vote.failed, agreement=agreement, tied=tied)
     return replace(chosen, headers=chosen.headers + added)
