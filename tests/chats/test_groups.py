@@ -21,6 +21,8 @@ def groups(records, **fields):
 def test_requests_that_continue_one_opening_are_one_group():
     first, later, other = groups([request("Refund?"), request("Refund?", "Which?", "No. 7"), request("Hi")])
     assert first == later != other
+    timed = [request("Hi", system=f"It is {hour}.", session_id="N/A") for hour in (9, 10)]
+    assert groups(timed) == [other, other]
 
 
 def test_a_named_field_outranks_group_id_which_outranks_the_conversation():

@@ -57,6 +57,7 @@ LAYOUTS = {
     "responses": lambda texts: {"input": [{"type": "reasoning", "summary": []}, *responses(texts)]},
     "gemini": lambda texts: {"contents": gemini(texts)},
     "sharegpt": lambda texts: {"conversations": sharegpt(texts)},
+    "sharegpt, rendered too": lambda texts: {"conversations": sharegpt(texts), "text": transcript(texts)},
     "lmsys": lambda texts: {"conversation": turns(texts)},
     "open assistant": lambda texts: {"messages": turns(texts, ("prompter", "assistant"))},
     "support log": lambda texts: {"messages": turns(texts, ("customer", "agent"))},
@@ -205,6 +206,6 @@ def test_a_speaker_that_is_not_known_is_shown_to_the_judge_by_name():
 def test_episodes_come_from_a_table_or_a_frame(tmp_path):
     record = {"id": "1", "conversations": sharegpt(SAID)}
     with (tmp_path / "chats.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([record, ["1", json.dumps(record["conversations"])]])
+        csv.writer(file).writerows([["id", "Conversations"], ["1", json.dumps(record["conversations"])]])
     expected = ao.load_episodes([record])
     assert ao.load_episodes(tmp_path / "chats.csv") == ao.load_episodes(pd.DataFrame([record])) == expected

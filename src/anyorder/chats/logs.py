@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from anyorder.chats import completions, gemini, transcripts
-from anyorder.chats.conversation import LISTS, Conversation
+from anyorder.chats.conversation import LISTS, Conversation, holds_messages
 from anyorder.chats.messages import Message
 from anyorder.chats.records import decoded, first_filled, holds_request, snake_cased
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import field_option
+from anyorder.files.names import is_placeholder
 from anyorder.files.records import Record
 from anyorder.files.split_prompts import prompt_parts
 
@@ -57,7 +58,8 @@ def unwrapped(record: Record) -> Record:
 def _conversation_key(fields: Record) -> str:
     filled = (key for key in CONVERSATION_KEYS if fields.get(key) not in (None, []))
     if key := next((key for key in filled if str(fields[key]).strip()), None):
-        return key
+        # Beside a list of messages, `text` is that list in a chat template.
+        return next((name for name in LISTS if key == "text" and holds_messages(fields.get(name))), key)
     raise DataError(
         f"no request in the fields {brief(list(fields))}.",
         "give a logged request with `messages` or `input`, or a `query`; or name the field, as in "
@@ -115,12 +117,15 @@ def messages_in(fields: Record, sent_name: Callable[[str], str]) -> list[Record]
 
 
 def group_of(fields: Record, messages: Sequence[Record]) -> str | None:
-    """Its own, or else its conversation: by an id, or by its turns up to the user's first."""
-    for holder in (fields, snake_cased(fields.get("metadata"))):
-        if (named := first_filled(holder, _GROUP_KEYS)) is not None:
-            return str(named)
+    """Its own, or else its conversation: by an id, or by its opening turns."""
+    holders = fields, snake_cased(fields.get("metadata"))
+    ids = (str(holder.get(key)) for key in _GROUP_KEYS for holder in holders)
+    if named := next((each for each in ids if not is_placeholder(each)), None):
+        return named
     key = _conversation_key(fields)
     if key in QUERY_KEYS and not isinstance(fields[key], list) and not first_filled(fields, _HISTORY_KEYS):
         return None
-    asked_at = next((at for at, message in enumerate(messages) if message["role"] == "user"), 0)
-    return hashlib.sha256(json.dumps(messages[: asked_at + 1]).encode()).hexdigest()[:16]
+    # A system prompt may hold the time, and so differ within one conversation.
+    turns = [message for message in messages if message["role"] not in ("system", "developer")]
+    asked_at = next((at for at, turn in enumerate(turns) if turn["role"] == "user"), 0)
+    return hashlib.sha256(json.dumps(turns[: asked_at + 1]).encode()).hexdigest()[:16]

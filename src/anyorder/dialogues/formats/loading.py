@@ -2,24 +2,42 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from anyorder.dialogues.episodes import Episode
 from anyorder.dialogues.formats import parlai, records
 from anyorder.dialogues.formats.layouts import Layout, with_layout
 from anyorder.errors import DataError, option
-from anyorder.files.fields import paths_in
-from anyorder.files.records import Form, Located, NoRecords, Part
+from anyorder.files.fields import by_snake_case, paths_in
+from anyorder.files.records import Form, Located, NoRecords, Part, ShortRecord
 from anyorder.files.schema import Schema
 from anyorder.files.sniffing import Head
 from anyorder.files.sources import Row, Source, open_source
 from anyorder.files.text import Text
 
 PARLAI_KINDS = ("parlai", "fbdialog")
+_TABLES = ("csv", "xlsx")
+
+
+def _with_usual_names(table: Part) -> Iterator[Located]:
+    """People write a header's names in any case."""
+    names = {
+        name: plain
+        for plain, name in by_snake_case(table.form.header).items()
+        if plain in records.USUAL_FIELDS
+    }
+    for where, row in table.records():
+        if not isinstance(row, DataError | ShortRecord):
+            row = {names.get(name, name): cell for name, cell in row.items()}
+        yield where, row
 
 
 class _EpisodeSchema(Schema):
-    roles = records.ROLES
+    roles = {role: (role,) for role in (*records.OF_A_RECORD, *records.OF_A_MESSAGE)} | {
+        "messages": records.HOLD_MESSAGES
+    }
     main = ("messages", "prompt", "chosen")
     inner = records.OF_A_MESSAGE
 
@@ -46,6 +64,8 @@ class _EpisodeSchema(Schema):
 
     def regrouped(self, part: Part) -> Part:
         """A file in which no record holds a conversation is passed over, where it lies in a folder."""
+        if part.form.kind in _TABLES and not self.fields:
+            part = replace(part, records=partial(_with_usual_names, part))
         objects = (record for _, record in part.records() if isinstance(record, dict))
         if part.form.kind in PARLAI_KINDS or (first := next(objects, None)) is None:
             return part
@@ -66,7 +86,7 @@ def episodes_in(source: Source) -> Iterator[Episode]:
         kind = row.part.form.kind
         if kind in PARLAI_KINDS:
             return with_layout(row.original["episode"], Layout("parlai"))
-        return records.read(row.original, source.schema.fields, from_table=kind in ("csv", "xlsx"))
+        return records.read(row.original, source.schema.fields, from_table=kind in _TABLES)
 
     return source.parsed(read)
 

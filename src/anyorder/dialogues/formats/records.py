@@ -21,12 +21,8 @@ OF_A_RECORD = ("messages", "system", "prompt", "completion", "chosen", "rejected
 OF_A_MESSAGE = ("role", "text")
 _GEMINI_SYSTEM = ("systemInstruction", "system_instruction")
 _WRAPPERS = (*logs.WRAPPERS, "input")
-# With the names by which a table's header is known.
-ROLES = {
-    **{role: (role,) for role in (*OF_A_RECORD, *OF_A_MESSAGE)},
-    "messages": (*LISTS, *_WRAPPERS),
-}
-_MAY_BE_TEXT = (*_WRAPPERS, *LISTS, *OF_A_RECORD, "output")
+HOLD_MESSAGES = (*LISTS, *_WRAPPERS)
+USUAL_FIELDS = (*HOLD_MESSAGES, *OF_A_RECORD, "output")
 
 Paths = Mapping[str, str]  # for each role that a record has, the field that holds it
 
@@ -160,7 +156,7 @@ def _of_parlai_log(record: Record) -> Episode:
 def _opened(record: Record, fields: Fields) -> Record:
     """The fields that hold a request or messages as text."""
     opened = {}
-    for key in (*_MAY_BE_TEXT, *fields.values()):
+    for key in (*USUAL_FIELDS, *fields.values()):
         with suppress(DataError):  # a text may only open as they do
             value = decoded(record[key]) if isinstance(record.get(key), str) else None
             is_request = isinstance(value, dict) and key in _WRAPPERS and _paths(value, {})
