@@ -58,8 +58,9 @@ class Message:
             )
 
     def _parts_of_type(self, *types: str) -> list[Any]:
-        parts = () if isinstance(self.content, str) else self.content or ()
-        return [part for part in parts if type_of(part) in types]
+        if isinstance(self.content, str):
+            return []
+        return [part for part in self.content or () if type_of(part) in types]
 
     @property
     def parts(self) -> Sequence[Any]:

@@ -179,9 +179,11 @@ def holds_one(record: Record, fields: Fields) -> bool:
 
 
 def read(record: Record, fields: Fields, *, from_table: bool = False) -> Episode:
-    opened = _opened(record, fields) if from_table or not _paths(record, fields) else {}
-    record = record | opened
-    if not (paths := _paths(record, fields)):
+    paths = _paths(record, fields)
+    if opened := _opened(record, fields) if from_table or not paths else {}:
+        record = record | opened
+        paths = _paths(record, fields)
+    if not paths:
         raise no_conversation(paths_in(record))
     if paths.get("messages") == "dialog" and not fields and not holds_messages(record["dialog"]):
         return _of_parlai_log(record)

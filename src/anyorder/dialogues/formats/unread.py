@@ -49,7 +49,9 @@ def check_is_read(message: Message, text_key: str = "content") -> None:
         _refuse_text(
             fields, fields.keys() - _TEXT_LIKE if may_be_silent else _NOT_CONTENT, "A message", text_key
         )
-    for part in message.parts if message.role != "tool" else ():  # no mutator changes a tool's result
+    if isinstance(message.content, str) or message.role == "tool":  # no mutator changes a tool's result
+        return
+    for part in message.parts:
         if isinstance(part, list):
             raise DataError(f"A part of a message is the list {brief(part)}.", "give each part as an object.")
         is_unknown = isinstance(part, dict) and not is_text_part(part)
