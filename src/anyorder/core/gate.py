@@ -16,7 +16,7 @@ from anyorder.stats import Estimate, Interval
 class Grade:
     """A measure of quality, over `cases` in `groups`. `chance` is what guessing gets, where that is known.
 
-    `--fail-below` goes by those that are `gated`.
+    `--fail-below` goes by those that are `gated`. `doubt` is a clause on why it is no evidence, however high.
     """
 
     title: str
@@ -26,6 +26,7 @@ class Grade:
     groups: int
     chance: float | None = None
     gated: bool = True
+    doubt: str | None = None
 
     @classmethod
     def of(
@@ -69,6 +70,7 @@ def reasons_to_fail(gate: Gate, evidence: Evidence) -> list[str]:
     if (floor := gate.fail_below) is not None:
         grades = [grade for grade in evidence.grades if grade.gated]
         reasons += [_too_low(grade, floor, evidence.unit) for grade in grades if grade.interval[0] < floor]
+        reasons += [f"{grade.title} is no evidence: {grade.doubt}." for grade in grades if grade.doubt]
         if not grades:
             reasons.append(f"No {evidence.unit} was scored, so there is no quality to go by.")
     return reasons

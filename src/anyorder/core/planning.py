@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from anyorder.core import verdict
-from anyorder.core.canonical import content_hash
 from anyorder.core.cases import Call, Case, Trial
 from anyorder.core.gate import is_open
 from anyorder.core.options import Gate
@@ -25,7 +24,7 @@ class Planner:
         self._task = task
         self.trials = [Trial(case, task.orders(case)) for case in cases]
         # At random, since a file may be sorted; and by content, so that its order changes nothing.
-        self._queue = sorted(self.trials, key=lambda trial: content_hash(str(seed), trial.case.digest.hex()))
+        self._queue = sorted(self.trials, key=lambda trial: task.draw(trial.case, seed))
         self._digests = list(dict.fromkeys(trial.case.digest for trial in self._queue))
         self._sampled = set(self._digests[: task.noise_sample(len(self._digests))])
 
@@ -52,7 +51,7 @@ class Planner:
             each for trial in self._queue for each in self._calls(trial, with_noise=bool(self._sampled))
         ]
         for trial in self._queue if self._task.scores else ():
-            further = range(self._task.repeats, len(self._task.schedule(trial.case)))
+            further = range(self._task.repeats, self._task.votes * len(self._task.schedule(trial.case)))
             wanted += [(trial, (trial.given, repeat)) for repeat in further]
         return wanted
 

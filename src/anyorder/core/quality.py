@@ -30,14 +30,15 @@ _GAINS = {
 
 def replay(task: Task[Any], trial: Trial[Any], repeat: int) -> list[Observation]:
     """The calls that `solve` would have paid for. There are none if this repeat left an order out."""
-    schedule = task.schedule(trial.case)
-    if any((order, repeat) not in trial.observations for order in schedule):
+    schedule, repeats = task.schedule(trial.case), range(repeat * task.votes, (repeat + 1) * task.votes)
+    if any((order, k) not in trial.observations for order in schedule for k in repeats):
         return []
-    plan: Plan[int, Observation, list[Observation]] = solve(
-        repeat, schedule, lambda calls: task.is_enough(trial.case, calls), first=task.first
-    )
+    plans: list[Plan[int, Observation, list[Observation]]] = [
+        solve(k, schedule, lambda calls: task.is_enough(trial.case, calls), first=task.first) for k in repeats
+    ]
     scheduler = Scheduler[int, Observation]()
-    return scheduler.run([plan], lambda batch: [trial.observations[order, k] for k, order in batch])[0]
+    solved = scheduler.run(plans, lambda batch: [trial.observations[order, k] for k, order in batch])
+    return [call for calls in solved for call in calls]
 
 
 def baseline_calls(task: Task[Any], trial: Trial[Any]) -> list[Call]:

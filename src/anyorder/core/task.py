@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from anyorder.core.canonical import content_hash
 from anyorder.core.cases import Call, Case, Input, Observation, Trial
 from anyorder.core.outputs import Output
 from anyorder.core.solve import Vote
@@ -40,6 +41,7 @@ class Task(ABC, Generic[Input]):
     unit = "case"  # what a case is called
     margin = MARGIN
     repeats = 2  # calls in each order. With 1, `noise_calls` measure the noise.
+    votes = 1  # how many of those repeats one answer takes. `combine` gets them one after another.
     against_given = False  # the flip rate compares each order with the given one, and not with every other
     is_deterministic = False  # known to be, as a local model is. Repeats that differ overrule it.
     couples_cases = False  # a case's answer depends on the others, so all are asked at once
@@ -70,6 +72,10 @@ class Task(ABC, Generic[Input]):
     def noise_sample(self, cases: int) -> int:
         """How many cases get them at first. With 0, nothing is ever repeated."""
         return 10 if self.is_deterministic else max(50, cases // 10)
+
+    def draw(self, case: Case[Input], seed: int) -> bytes:
+        """Cases with low draws are asked first, and measure the noise."""
+        return content_hash(str(seed), case.digest.hex())
 
     def cost(self, case: Case[Input]) -> float:
         """About how many calls of the model one request takes."""
