@@ -68,10 +68,12 @@ def study(
         # Repeats come in later batches, so that a model that drifts shows it as noise, and not as order.
         for repeat in sorted({repeat for _, (_, repeat) in wanted}):
             batch = [(trial, order) for trial, (order, own) in wanted if own == repeat]
-            replies = sender.send(
-                [task.request(trial.case, order, repeat) for trial, order in batch], progress
+            requests = [task.request(trial.case, order, repeat) for trial, order in batch]
+            replies = iter(
+                sender.send([each for each in requests if not isinstance(each, Failure)], progress)
             )
-            for (trial, order), reply in zip(batch, replies, strict=True):
+            for (trial, order), request in zip(batch, requests, strict=True):
+                reply = request if isinstance(request, Failure) else next(replies)
                 kept = trial.follow_ups if follow_up else trial.observations
                 kept[order, repeat] = task.read(trial.case, order, repeat, reply)
 

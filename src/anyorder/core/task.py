@@ -55,7 +55,7 @@ class Task(ABC, Generic[Input]):
 
     @abstractmethod
     def request(self, case: Case[Input], order: Order, repeat: int) -> Any:
-        """What to send. Repeats must not share a cached reply."""
+        """What to send. Repeats must not share a cached reply. A `Failure` goes to `read`, unsent."""
 
     @abstractmethod
     def read(self, case: Case[Input], order: Order, repeat: int, reply: Any) -> Observation:
