@@ -176,7 +176,7 @@ def test_a_flag_has_the_default_of_the_argument_of_its_name():
         for flag in app[command].assemble_argument_collection()
         for function in functions
         for name, parameter in inspect.signature(function).parameters.items()
-        if name == flag.field_info.name and parameter.default is not parameter.empty
+        if flag.parse and name == flag.field_info.name and parameter.default is not parameter.empty
         if str(parameter.default).lower() != str(flag.field_info.default).lower()
     }
     assert differing == {("evaluate", "layout"), ("decide", "layout")}  # None stands for text_first

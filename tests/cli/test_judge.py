@@ -50,14 +50,23 @@ def test_preferences_go_to_standard_output_or_to_the_folder(judge):
     assert json.loads(done.out)["outcomes"]["consistent"] == len(rows)
 
 
-@pytest.mark.parametrize(("name", "code"), [("judge", 0), ("leaning", 1), ("failing", 1)])
-def test_the_gate_fails_on_an_order_effect_and_on_failures(judge, name, code):
-    assert judge(name, "--fail-above", 0.1).code == code
+@pytest.mark.parametrize("gate", [("--fail-above", 0.2), ("--fail-below", 0.8)])
+def test_the_gates_fail_on_a_lean_on_failures_and_on_five_pairs(judge, gate):
+    assert [judge(name, *gate).code for name in ("judge", "leaning", "failing")] == [0, 1, 1]
+    few = judge("judge", "--limit", 5, *gate)
+    assert (few.code, "would settle it" in few.err) == (1, True)
 
 
-def test_a_pass_on_few_pairs_says_what_it_cannot_rule_out(judge):
-    few, enough = judge("judge", "--limit", 3, "--fail-above", 0.3), judge("judge", "--fail-above", 0.3)
-    assert (few.code, "cannot rule out" in few.err, "cannot rule out" in enough.err) == (0, True, False)
+def test_a_gate_on_quality_needs_labels_or_a_baseline(judge):
+    done = judge("judge", "--field", "winner=", "--fail-below", 0.5)
+    assert (done.code, "--baseline" in done.err, "Spent" in done.err) == (2, True, False)
+
+
+def test_a_capped_run_writes_no_preference_data(judge):
+    capped = ("--format", "preference", "--max-calls", 20)
+    piped, saved = judge("judge", *capped), judge("judge", *capped, "--out", "out")
+    assert (piped.code, piped.out, saved.code) == (2, "", 2)
+    assert {path.name for path in Path("out").iterdir()} == {"judge.json", "verdicts.jsonl", "report.html"}
 
 
 def test_no_verdict_at_all_is_an_error_that_keeps_the_replies(judge):
@@ -66,16 +75,16 @@ def test_no_verdict_at_all_is_an_error_that_keeps_the_replies(judge):
     assert "--answer-pattern" in done.err
     assert "Winner: " in done.err
     summary = json.loads(judge("wordy", "--answer-pattern", "Winner: (.)", "--json").out)
-    assert (summary["accuracy"]["both"], summary["usage"]["cached"]) == (1, 40)
+    assert (summary["accuracy"]["both"], summary["usage"]["cached"]) == (1, 32)
 
 
 def test_a_dry_run_counts_the_calls_and_a_capped_run_resumes(judge):
-    assert json.loads(judge("leaning", "--dry-run", "--json").out)["requests"] == [80, 80]
-    stopped = judge("leaning", "--max-calls", 50)
-    assert (stopped.code, stopped.out) == (2, "")
+    assert json.loads(judge("leaning", "--dry-run", "--json").out)["requests"] == [80, 80 + 24]
+    stopped = judge("leaning", "--max-calls", 50, "--json")
+    assert (stopped.code, json.loads(stopped.out)["pairs"]) == (2, 12)
     resumed = json.loads(judge("leaning", "--max-calls", 50, "--json").out)
     whole = json.loads(judge("leaning", "--no-cache", "--json").out)
-    assert (resumed.pop("usage")["calls"], whole.pop("usage")["calls"]) == (30, 80)
+    assert (resumed.pop("usage")["calls"], whole.pop("usage")["calls"]) == (32, 80)
     assert resumed == whole
 
 

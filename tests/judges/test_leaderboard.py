@@ -1,13 +1,10 @@
+import itertools
 import math
 
 import numpy as np
 import pytest
 
-from anyorder.judges.datasets.loading import load_pairs
-from anyorder.judges.leaderboard import Leaderboard
-from anyorder.judges.ratings import fit_strengths
-from anyorder.judges.verdicts import Game, Judgment, PairVerdict
-from tests.support.judges import answers, battles, planted, quality, run
+from tests.support.judges import answers, battles, planted, run
 
 # The worst sorts first and the best last, so that a rule that goes by the text would show.
 STRENGTHS = {"alder": -1.2, "birch": -0.4, "cedar": 0.4, "damson": 1.2}
@@ -39,13 +36,15 @@ def test_a_fair_judge_moves_no_system():
     assert all(row["win_rate"] == row["win_rate_first"] == row["win_rate_second"] for row in rows.values())
 
 
-def test_the_fit_agrees_with_zermelos_iteration():
-    wins = np.random.default_rng(0).integers(1, 30, size=(6, 6)) * (1 - np.eye(6))
-    strengths = np.ones(6)
+def test_the_ratings_agree_with_zermelos_iteration():
+    wins = np.random.default_rng(0).integers(1, 9, size=(5, 5)) * (1 - np.eye(5, dtype=int))
+    met = [(f"s{i}", f"s{k}", wins[i, k], wins[k, i]) for i, k in itertools.combinations(range(5), 2)]
+    rows, _ = board(battles(*met), planted())
+    wins, strengths = wins + (1 - np.eye(5)) / 8, np.ones(5)  # one drawn game, spread over four opponents
     for _ in range(500):
         strengths = wins.sum(axis=1) / ((wins + wins.T) / (strengths[:, None] + strengths)).sum(axis=1)
-    expected = np.log(strengths) - np.log(strengths).mean()
-    assert fit_strengths(wins[None], np.zeros(6))[0] == pytest.approx(expected, abs=1e-6)
+    expected = 1000 + ELO * (np.log(strengths) - np.log(strengths).mean())
+    assert [rows[f"s{k}"]["rating"] for k in range(5)] == pytest.approx(expected, abs=0.01)
 
 
 def test_ratings_allow_for_the_opponents_where_win_rates_cannot():
@@ -96,19 +95,45 @@ def test_more_games_on_the_same_questions_do_not_narrow_an_interval():
     assert other["rating"] == pytest.approx(one["rating"], abs=8)
 
 
-def fair_verdict(pair):
-    won = quality(pair.answer_a) > quality(pair.answer_b)
-    picks = ("first", "second") if won else ("second", "first")
-    games = tuple(Game(side, Judgment(pick)) for side, pick in zip("ab", picks, strict=True))
-    return PairVerdict("a" if won else "b", "consistent", pair, games)
+def test_copies_count_once_and_two_systems_with_one_answer_are_no_copies():
+    once = battles(("p", "q", 3, 3))
+    also = [row | {"model_a": "r"} for row in once[:3]]
+    rows, _ = board(once + once[:1] * 9 + also, planted())
+    assert (rows["p"]["win_rate"], rows["p"]["win_rate_first"]) == pytest.approx((0.5, 0.5))
+    assert (rows["p"]["pairs"], rows["p"]["rating"]) == (15, pytest.approx(rows["q"]["rating"], abs=0.02))
+
+
+def test_the_gate_goes_by_each_candidates_win_rate_against_the_baseline():
+    report = run(battles(("good", "old", 36, 4), ("old", "poor", 30, 10)), planted(), baseline="old")
+    report.assert_passed(fail_below=0.1)
+    with pytest.raises(AssertionError, match=r"^The win rate of 'poor': 0.25 is not above 0.5.*\n\n"):
+        report.assert_passed(fail_below=0.5)
+
+
+def test_a_candidates_failed_calls_cannot_help_it_through_the_gate():
+    rows = battles(("new", "old", 50, 0))
+    rows[:30] = [row | {"answer_a": "$ERROR$"} for row in rows[:30]]
+    with pytest.raises(AssertionError, match=r"with a loss for 30 failed pairs: 0.4 is not above"):
+        run(rows, planted(), baseline="old").assert_passed(fail_below=0.5)
+
+
+@pytest.mark.parametrize("reply", [planted(lean=9), planted(tie_within=9), planted(noise=99)])
+def test_a_blind_judges_even_win_rate_passes_no_gate(reply):
+    report = run(battles(("new", "old", 0, 60)), reply, baseline="old")
+    with pytest.raises(AssertionError, match="is no evidence: the judge cannot be trusted"):
+        report.assert_passed(fail_below=0.3)
+
+
+def test_a_candidate_that_gives_the_baselines_answers_is_no_worse():
+    rows = [row | {"answer_a": row["answer_b"]} for row in battles(("new", "old", 60, 0))]
+    run(rows, planted(tie_within=0.1), baseline="old").assert_passed(fail_below=0.45)
 
 
 def coverage(runs, questions):
     """Each answer plays three games, so the games of a question are far from independent."""
     covered = {"win_rate": [], "rating": []}
     for seed in range(runs):
-        pairs = load_pairs(answers(STRENGTHS, questions, seed=seed))
-        for row in Leaderboard(list(map(fair_verdict, pairs)), None).rows():
+        for row in board(answers(STRENGTHS, questions, seed=seed), planted())[0].values():
             own = STRENGTHS[row["system"]]
             chances = [1 / (1 + math.exp(other - own)) for other in STRENGTHS.values() if other != own]
             for key, truth in (("win_rate", np.mean(chances)), ("rating", 1000 + ELO * own)):

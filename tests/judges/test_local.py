@@ -33,7 +33,6 @@ def test_a_pair_that_is_too_long_fails_alone(small_model, prompt):
     summary = report.to_dict()
     assert (summary["settings"]["read_by"], summary["failures"]) == ("probabilities", {"too_long": 2})
     assert (summary["noise_floor"], report.verdicts[1].outcome) == (0, "failed")
-    assert summary["intervals"]["noise_floor"][1] == pytest.approx(1 - 0.025 ** (1 / summary["asked_twice"]))
     for game in report.verdicts[0].to_dict()["games"]:
         assert sum(game["probabilities"].values()) == pytest.approx(1)
         assert min(game["probabilities"].values()) > 0

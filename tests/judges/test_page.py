@@ -13,7 +13,7 @@ def test_the_page_is_legible_and_keeps_users_text_as_text(browse, tmp_path, widt
     report = run(answers({"plain": 0, "better": 1, MARKUP: 0.5}, 8), reply)
     report.save(tmp_path)
     page = browse(tmp_path / "report.html", width)
-    assert page.locator("p").first.inner_text() == report.verdict
-    assert {"Leaderboard", "Split pairs", "Failed pairs"} <= set(page.locator("h2").all_inner_texts())
-    one, other = (page.locator(".picked").nth(k).bounding_box() for k in (0, 1))
+    assert report.verdict in page.locator(".verdict").inner_text()
+    assert {"Split pairs", "Failed pairs"} <= set(page.locator("h2").all_inner_texts())
+    one, other = (page.locator(".listing").nth(k).bounding_box() for k in (0, 1))
     assert (one["y"] == other["y"]) == (width > 1000)

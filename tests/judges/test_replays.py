@@ -5,9 +5,8 @@ from collections import Counter
 
 import pytest
 
-from anyorder.judges.markers import parse_verdict
 from tests.support import jsonl
-from tests.support.judges import letters, run
+from tests.support.judges import letters, read, run
 
 
 @pytest.fixture
@@ -94,5 +93,5 @@ def test_repeats_give_the_flip_rate_and_the_noise_floor(folder):
 
 
 def test_odd_replies(folder):
-    read = Counter(parse_verdict(row["reply"]) for row in jsonl.read(folder / "mtbench_odd_replies.jsonl"))
-    assert read == {(None, False): 18, ("second", True): 1, ("tie", False): 1}
+    replies = [row["reply"] for row in jsonl.read(folder / "mtbench_odd_replies.jsonl")]
+    assert Counter(read(replies)) == {(None, False): 18, ("second", True): 1, ("tie", False): 1}

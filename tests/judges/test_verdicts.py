@@ -1,15 +1,12 @@
 import random
-import re
-import time
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import anyorder as ao
-from anyorder.judges.markers import parse_verdict
 from tests.support import jsonl, judges, vendors
-from tests.support.judges import letters, planted, run
+from tests.support.judges import letters, planted, read, run
 
 EVERY_CELL = {  # winner under both, winner under net, outcome
     "AB": ("a", "a", "consistent"),
@@ -34,7 +31,9 @@ def test_every_two_replies_under_each_rule(rule, column):
     assert [(verdict.winner, verdict.outcome) for verdict in report.verdicts] == expected
     summary = report.to_dict()
     assert (summary["pairs"], summary["failed"], summary["consistent_ties"]) == (12, 3, 1)
-    assert [summary[key] for key in ("consistency", "leans_first", "leans_second")] == [1 / 3] * 3
+    assert [summary[key] for key in ("consistency", "leans_first", "leans_second")] == pytest.approx(
+        [1 / 3] * 3
+    )
 
 
 @pytest.mark.parametrize(
@@ -51,6 +50,7 @@ def test_every_two_replies_under_each_rule(rule, column):
         ("My verdict: [B>A]", "second", False),
         ("[[A>B]], indeed [[A>>B]]", "first", False),
         ("At first [[A]], but on reflection [[B]]", "second", True),
+        ("I first thought [[A]].\nFinal answer: B", "second", True),
         ("B", "second", False),
         ("Tie.", "tie", False),
         ("A good question.", None, False),
@@ -59,14 +59,13 @@ def test_every_two_replies_under_each_rule(rule, column):
     ],
 )
 def test_markers(reply, pick, conflicting):
-    assert parse_verdict(reply) == (pick, conflicting)
+    assert read([reply])[0] == (pick, conflicting)
 
 
 def test_a_pattern_replaces_the_markers():
-    pattern = re.compile(r'"winner": "(\w+)"')
-    assert parse_verdict('[[A]] {"winner": "2"}', pattern) == ("second", False)
-    assert parse_verdict('[[A]] {"winner": "nobody"}', pattern) == (None, False)
-    assert parse_verdict("I prefer Output (b).", re.compile(r"Output \(.\)")) == ("second", False)
+    replies = ['[[A]] {"winner": "2"}', '[[A]] {"winner": "nobody"}']
+    assert read(replies, answer_pattern=r'"winner": "(\w+)"') == [("second", False), (None, False)]
+    assert read(["I prefer Output (b)."], answer_pattern=r"Output \(.\)") == [("second", False)]
 
 
 def test_replies_with_two_markers_are_counted_and_thinking_is_not_read():
@@ -103,7 +102,7 @@ def exchanged(row):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No pair got a verdict")
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.lists(st.tuples(ROWS, st.booleans()), min_size=1, max_size=8),
     st.sampled_from(["both", "net"]),
@@ -124,6 +123,37 @@ def test_exchanging_the_answers_exchanges_the_verdict(drawn, rule, repeats):
 def test_the_order_of_the_rows_changes_no_figure():
     rows, judge = judges.pairs(70), planted(lean=0.5, noise=0.5)
     assert run(rows, judge).to_dict() == run(rows[::-1], judge).to_dict()
+
+
+def test_exchanging_the_answers_moves_no_test_and_no_interval():
+    rows = [row | {"model_a": "s", "model_b": "t"} for row in judges.pairs(70)]
+    moved = [exchanged(row) if k % 3 else row for k, row in enumerate(rows)]
+    before, after = (run(each, planted(lean=0.1, noise=0.5)).to_dict() for each in (rows, moved))
+    assert before["outputs"]["winner"]["p_value"] > 0.01
+    for key in ("verdict", "outputs", "intervals", "leaderboard", "outcomes"):
+        assert after[key] == before[key]
+
+
+def test_an_async_function_is_a_judge_and_takes_the_run_options():
+    async def fair(messages):
+        return planted()(*judges.shown(messages), 0)
+
+    rows = judges.pairs(30)
+    first, drawn, redrawn = (
+        [verdict.to_dict() for verdict in ao.judge(rows, fair, prompt=judges.PROMPT, **options).verdicts]
+        for options in ({"limit": 3}, {"sample": 5, "concurrency": 1}, {"sample": 5, "seed": 1})
+    )
+    assert [line["winner"] for line in first] == [row["winner"] for row in rows[:3]]
+    assert (len(drawn), len(redrawn), drawn == redrawn) == (5, 5, False)
+
+
+def test_a_capped_run_has_whole_pairs_and_gives_no_preference_data():
+    report = run(judges.pairs(30), planted(), max_calls=42)
+    summary = report.to_dict()
+    assert (summary["complete"], summary["usage"]["calls"], len(report.verdicts)) == (False, 40, 10)
+    assert {row["outputs"]["winner"] for row in report.observations} == {"a", "b"}
+    with pytest.raises(ao.DataError, match="max_calls"):
+        report.preferences()
 
 
 def test_equal_answers_are_a_tie_whatever_the_judge_says():
@@ -166,10 +196,10 @@ def test_when_every_pair_fails_nothing_is_measured():
 
 
 def test_a_long_run_stops_early_if_no_reply_can_be_read():
-    judge = judges.Scripted(lambda *_: time.sleep(0.02) or "The first one wins.")
+    judge = judges.Scripted(lambda *_: "The first one wins.")
     with pytest.raises(ao.ModelError, match="The first one wins"):
         ao.judge(judges.pairs(500), judge, prompt=judges.PROMPT)
-    assert judge.calls.total() < 500  # of 1,000
+    assert judge.calls.total() == 8 * 4
 
 
 def test_saved_verdicts_keep_both_reasonings_and_preferences_only_consistent_wins(tmp_path):

@@ -5,6 +5,7 @@ import math
 import random
 import re
 import threading
+import warnings
 from collections import Counter
 
 import anyorder as ao
@@ -33,6 +34,15 @@ class Scripted:
 
 def run(pairs, reply, **options):
     return ao.judge(pairs, ao.chat_model(Scripted(reply), concurrency=1), prompt=PROMPT, **options)
+
+
+def read(replies, **options):
+    """What each reply picks, and whether it held another verdict too."""
+    rows = [{"question": str(k), "answer_a": "x", "answer_b": "y"} for k in range(len(replies))]
+    with warnings.catch_warnings(action="ignore", category=ao.AnyOrderWarning):  # where none can be read
+        verdicts = [run([row], lambda k, *_: replies[int(k)], **options).verdicts[0] for row in rows]
+    games = [verdict.to_dict()["games"][0] for verdict in verdicts]
+    return [(game["pick"], game["conflicting"]) for game in games]
 
 
 def quality(answer):

@@ -1,32 +1,24 @@
-"""What the games say about the judge: consistency, lean, noise, and agreement with labels."""
+"""What only a judge has: outcomes, leans, ties, a taste for length, and agreement with labels by rule."""
 
-import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from anyorder import stats
-from anyorder.effects import SIGNIFICANCE, CaseDistances, measure_effect
+from anyorder.core.cases import Trial, clusters_of
+from anyorder.core.gate import Grade
+from anyorder.core.study import Study
 from anyorder.judges.pairs import Pair, Winner
-from anyorder.judges.resampling import QuestionBootstrap
+from anyorder.judges.task import WINNER
 from anyorder.judges.verdicts import RULES, SCORE, PairVerdict, resolve, votes
-from anyorder.stats import TAIL, Estimate, Interval, binomial_test
+from anyorder.stats import Clusters, Floats
 
-_NEGLIGIBLE = 0.05  # an order effect that is surely under this is called none
-_RATES = (
-    "consistency",
-    "leans_first",
-    "leans_second",
-    "flip_rate",
-    "noise_floor",
-    "judge_ties",
-    "longer_wins",
-    "longer_labelled_better",
-)
+_RATES = ("consistency", "leans_first", "leans_second", "judge_ties", "longer_wins", "longer_labelled_better")
 _ACCURACIES = (*RULES, "single", "given", "swapped", "sorted", "consistent_wins")
+_BASELINE = ("repeated", "consensus_over_repeated")
 
 
 def _share(flags: Iterable[bool]) -> float:
@@ -40,130 +32,113 @@ def _longer_won(pair: Pair, winner: Winner | None) -> float:
     return float((gap > 0) == (winner == "a")) if gap and winner in ("a", "b") else math.nan
 
 
-def _position_shares(verdict: PairVerdict) -> dict[str, float]:
-    """Over single games, so that more repeats make these surer, and do not change what they mean."""
-    games, asked = verdict._games, verdict._games + verdict._checks
-    # What side a gains by being listed first, for each game of one order against each of the other.
-    gains = [SCORE[one] - SCORE[other] for one in votes(games, "a") for other in votes(games, "b")]
-    repeated = (two for first in "ab" for two in itertools.combinations(votes(asked, first), 2))
+def _habits(trial: Trial[Pair], verdict: PairVerdict) -> dict[str, float]:
+    """Over the single calls behind the flip rate, which the two leans add up to."""
+    a_first, b_first = votes([each.detail for each in trial.answers])
+    gains = [SCORE[one] - SCORE[other] for one in a_first for other in b_first]  # a's, from being first
     return {
         "consistency": _share(gain == 0 for gain in gains),
         "leans_first": _share(gain > 0 for gain in gains),
         "leans_second": _share(gain < 0 for gain in gains),
-        "flip_rate": _share(gain != 0 for gain in gains),
-        "noise_floor": _share(one != other for one, other in repeated),
-        "judge_ties": _share(game.winner == "tie" for game in games if game.winner),
+        "judge_ties": _share(vote == "tie" for vote in a_first + b_first),
         "longer_wins": _longer_won(verdict._pair, verdict.winner),
         "longer_labelled_better": _longer_won(verdict._pair, verdict._pair.label),
     }
 
 
-def _accuracy_shares(verdict: PairVerdict) -> dict[str, float]:
-    pair, games = verdict._pair, verdict._games
-    if pair.label is None:
-        return dict.fromkeys(_ACCURACIES, math.nan)
-    given, swapped = (_share(vote == pair.label for vote in votes(games, first)) for first in "ab")
-    won = verdict.outcome == "consistent" and "tie" not in (verdict.winner, pair.label)
+def _agreements(verdict: PairVerdict) -> dict[str, float]:
+    pair, by_order = verdict._pair, votes(verdict._games)
+    given, swapped = (_share(vote == pair.label for vote in cast) for cast in by_order)
+    is_a_win = verdict.outcome == "consistent" and "tie" not in (verdict.winner, pair.label)
     return {
-        **{rule: float(resolve(pair, games, rule)[0] == pair.label) for rule in RULES},
+        **{rule: float(resolve(pair, rule, *by_order)[0] == pair.label) for rule in RULES},
         "single": (given + swapped) / 2,
         "given": given,
         "swapped": swapped,
         "sorted": given if pair.a_sorts_first else swapped,
-        "consistent_wins": float(verdict.winner == pair.label) if won else math.nan,
+        "consistent_wins": float(verdict.winner == pair.label) if is_a_win else math.nan,
     }
 
 
-def _estimates(bootstrap: QuestionBootstrap, rows: Sequence[Mapping[str, float]]) -> dict[str, Estimate]:
-    columns = [np.array([row[name] for row in rows]) for name in rows[0]]
-    return {name: rate for name, rate in zip(rows[0], bootstrap.rates(columns), strict=True) if rate}
+def _shares(trial: Trial[Pair], verdict: PairVerdict) -> dict[str, float]:
+    """A failed pair has no agreement, but for the gate, where it is a miss."""
+    label, shares = verdict._pair.label, _habits(trial, verdict)
+    if label:
+        shares |= {"gated": float(verdict.winner == label)} | (_agreements(verdict) if verdict.winner else {})
+    return shares
 
 
-def _difference_interval(one: Estimate, other: Estimate) -> Interval:
-    """Paired, and widened by what resampling cannot show: an event too rare to be in the sample."""
+def counts(verdicts: Sequence[PairVerdict]) -> dict[str, Any]:
+    games = [game for verdict in verdicts for game in verdict._games]
+    judged = [verdict for verdict in verdicts if verdict.winner]
+    outcomes = Counter(verdict.outcome for verdict in verdicts)
+    winners = Counter(verdict.winner for verdict in judged)
+    labels = Counter(verdict._pair.label for verdict in judged if verdict._pair.label)
+    return {
+        "pairs": len(verdicts),
+        "failed": outcomes["failed"],
+        "unanswered": sum(bool(verdict._pair.failed_calls) for verdict in verdicts),
+        "outcomes": {outcome: outcomes[outcome] for outcome in ("consistent", "split", "failed")},
+        "consistent_ties": sum(each.outcome == "consistent" and each.winner == "tie" for each in judged),
+        "winners": {winner: winners[winner] for winner in ("a", "b", "tie")},
+        "labels": {label: labels[label] for label in ("a", "b", "tie")},
+        "labelled": labels.total(),
+        "failures": dict(sorted(Counter(game.failure for game in games if game.failure).items())),
+        "conflicting_replies": sum(game.conflicting for game in games),
+    }
 
-    def unseen(rate: Estimate) -> tuple[float, float]:
-        low, high = np.quantile(rate.draws, [TAIL, 1 - TAIL]).tolist()
-        return low - rate.interval[0], rate.interval[1] - high
 
-    difference = one.value - other.value
-    low, high = np.quantile(one.draws - other.draws, [TAIL, 1 - TAIL]).tolist()
-    (one_below, one_above), (other_below, other_above) = unseen(one), unseen(other)
-    # Separate sources of error add as squares.
-    below = math.hypot(difference - low, one_below, other_above)
-    above = math.hypot(high - difference, one_above, other_below)
-    return max(-1.0, difference - below), min(1.0, difference + above)
+def _was_asked_twice(trial: Trial[Pair]) -> bool:
+    return len(trial.answers) > len({each.order for each in trial.answers})
 
 
-def _favoured_position(verdicts: Sequence[PairVerdict]) -> str | None:
-    """By a sign test on the pairs that lean."""
-    leans = [shares["leans_first"] - shares["leans_second"] for shares in map(_position_shares, verdicts)]
-    first, second = sum(lean > 0 for lean in leans), sum(lean < 0 for lean in leans)
-    if first == second or binomial_test(first, first + second, 0.5) > SIGNIFICANCE:
+def _favoured(leans: Floats, clusters: Clusters) -> str | None:
+    """By a sign test on the groups that lean. `leans` has each pair's, towards the first place."""
+    by_group = np.bincount(clusters.of_row, clusters.shares * np.nan_to_num(leans)).round(9)
+    first, second = int((by_group > 0).sum()), int((by_group < 0).sum())
+    if first == second or stats.binomial_test(first, first + second, 0.5) > stats.TAIL:
         return None
     return "first" if first > second else "second"
 
 
-def _repeats_show_an_effect(verdicts: Sequence[PairVerdict]) -> bool:
-    """The exact test on the pairs that were asked twice. It also finds flips that lean neither way."""
-    cases = []
-    for verdict in verdicts:
-        # In terms of the sorted answers, so that exchanging them cannot move the test.
-        one, other = "ab" if verdict._pair.a_sorts_first else "ba"
-        cast = [votes(verdict._games + verdict._checks, first) for first in (one, other)]
-        if len(cast[0] + cast[1]) > 2:
-            cases.append(
-                CaseDistances.of_outcomes([0] * len(cast[0]) + [1] * len(cast[1]), cast[0] + cast[1])
-            )
-    return measure_effect(cases).verdict == "dependent"
+class Measures:
+    """`verdicts` has one for each of the study's trials."""
 
-
-def measure(judged: Sequence[PairVerdict], *, failed_share: float) -> dict[str, Any]:
-    """`judged` holds no failed pair."""
-    if not judged:
-        unknown = dict.fromkeys([*_RATES, "order_effect", "favours", "accuracy"])
-        return {
-            "questions": 0,
-            **unknown,
-            "order_dependence": "undecided",
-            "intervals": {},
-            "asked_twice": 0,
-            "labelled": 0,
+    def __init__(self, study: Study[Pair], verdicts: Sequence[PairVerdict]) -> None:
+        self._study = study
+        lines = list(map(_shares, study.trials, verdicts))
+        self._columns = {
+            name: np.array([line.get(name, math.nan) for line in lines])
+            for name in (*_RATES, *_ACCURACIES, "gated")
         }
-    bootstrap = QuestionBootstrap([verdict._pair for verdict in judged])
-    shares = [_position_shares(verdict) for verdict in judged]
-    rates = _estimates(bootstrap, shares)
-    saved = stats.saved(rates, _RATES)
-    intervals = saved.pop("intervals")
+        clusters = clusters_of([trial.case for trial in study.trials], study.options.seed)
+        self._rates = clusters.named(self._columns, limits=(0.0, 1.0))
+        self._favours = _favoured(self._columns["leans_first"] - self._columns["leans_second"], clusters)
 
-    saved["order_effect"] = None
-    if floor := rates.get("noise_floor"):
-        flips = rates["flip_rate"]
-        saved["order_effect"] = flips.value - floor.value
-        intervals["order_effect"] = list(_difference_interval(flips, floor))
-
-    # Copies of a pair share their calls, so they are one piece of evidence.
-    distinct = list({verdict._pair.digest: verdict for verdict in judged}.values())
-    favours = _favoured_position(distinct)
-    low, high = intervals.get("order_effect", (0.0, 1.0))
-    if favours or low > 0 or _repeats_show_an_effect(distinct):  # noise leans neither way
-        dependence = "dependent"
-    else:  # any failed pair might have flipped
-        dependence = "stable" if high + failed_share < _NEGLIGIBLE else "undecided"
-
-    labelled = sum(verdict._pair.label is not None for verdict in judged)
-    accuracy = None
-    if labelled:
-        accuracy = stats.saved(
-            _estimates(bootstrap, [_accuracy_shares(each) for each in judged]), _ACCURACIES
+    def to_dict(self) -> dict[str, Any]:
+        effect, [quality] = self._study.effects[WINNER], self._study.qualities
+        saved, shared = stats.saved(self._rates, _RATES), effect.to_dict()
+        baseline = (
+            {name: each for name, each in quality.estimates.items() if name in _BASELINE} if quality else {}
         )
-    return {
-        "questions": bootstrap.questions,
-        **saved,
-        "intervals": intervals,
-        "favours": favours,
-        "order_dependence": dependence,
-        "asked_twice": sum(not math.isnan(row["noise_floor"]) for row in shares),
-        "labelled": labelled,
-        "accuracy": accuracy,
-    }
+        accuracy = stats.saved(self._rates | baseline, [*_ACCURACIES, *_BASELINE])
+        return {
+            "questions": effect.groups,
+            **{name: shared[name] for name in ("flip_rate", "noise_floor", "order_effect")},
+            **saved,
+            "intervals": saved["intervals"] | shared["intervals"],
+            "favours": self._favours if effect.verdict == "dependent" else None,
+            "asked_twice": sum(map(_was_asked_twice, self._study.trials)),
+            "accuracy": accuracy if accuracy["intervals"] else None,
+        }
+
+    def grades(self, *, gated: bool) -> list[Grade]:
+        """A split's tie is no guess, so only the wins that hold in both orders are set against chance."""
+        return [
+            *self._grade("gated", "Agreement with labels", None, gated=gated),
+            *self._grade("consistent_wins", "Agreement of the consistent wins with labels", 0.5, gated=False),
+        ]
+
+    def _grade(self, name: str, title: str, chance: float | None, *, gated: bool) -> list[Grade]:
+        scored = int((~np.isnan(self._columns[name])).sum())
+        return [Grade.of(title, self._rates[name], scored, chance, gated=gated)] if scored else []

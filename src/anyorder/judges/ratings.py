@@ -5,8 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from anyorder.judges.resampling import QuestionBootstrap
-from anyorder.stats import Estimate, Floats
+from anyorder.stats import Clusters, Estimate, Floats
 
 Integers = NDArray[np.intp]
 
@@ -49,28 +48,29 @@ def _prior_wins(met: NDArray[np.bool_]) -> Floats:
 
 
 def rate_systems(
-    sides: Integers, scores: Floats, questions: Integers, bootstrap: QuestionBootstrap, anchor: int | None
+    sides: Integers, scores: Floats, clusters: Clusters, rows: NDArray[np.bool_], anchor: int | None
 ) -> list[Estimate]:
     """For systems 0, 1, ... that games connect. Each line of `sides` names two, and `scores` is the first's.
 
-    The `anchor`, or else the mean, is rated `CENTRE`.
+    They are these `rows` of the `clusters`. The `anchor`, or else the mean, is rated `CENTRE`.
     """
     size = int(sides.max()) + 1
     cells = np.concatenate([sides[:, 0] * size + sides[:, 1], sides[:, 1] * size + sides[:, 0]])
     order = np.argsort(cells)
-    points, question_of = np.concatenate([scores, 1 - scores])[order], np.tile(questions, 2)[order]
+    points = (np.concatenate([scores, 1 - scores]) * np.tile(clusters.shares[rows], 2))[order]
+    cluster_of = np.tile(clusters.of_row[rows], 2)[order]
     played, starts = np.unique(cells[order], return_index=True)
 
     def wins(weights: Floats) -> Floats:
         table = np.zeros((len(weights), size * size))
-        table[:, played] = np.add.reduceat(weights[:, question_of] * points, starts, axis=1)
+        table[:, played] = np.add.reduceat(weights[:, cluster_of] * points, starts, axis=1)
         return table.reshape(-1, size, size)
 
-    observed = wins(np.ones((1, bootstrap.questions)))
+    observed = wins(np.ones((1, clusters.size)))
     prior = _prior_wins(observed[0] + observed[0].T > 0)
     best = fit_strengths(observed + prior, np.zeros(size))
     generator, fits = np.random.default_rng(0), [best]
-    for weights in bootstrap.weights(max(len(points), 4 * size * size)):
+    for weights in clusters.weights(max(len(points), 4 * size * size)):
         # The prior is drawn too. Otherwise a system that won every game would get an interval of no width.
         drawn = generator.gamma(prior, size=(len(weights), size, size)) + _LEAST_WINS * prior
         fits.append(fit_strengths(wins(weights) + drawn, best[0]))
@@ -78,4 +78,4 @@ def rate_systems(
     if anchor is not None:
         strengths = strengths - strengths[:, [anchor]]
     ratings = CENTRE + _ELO_POINTS * strengths
-    return [Estimate(float(each[0]), bootstrap.widened(each[0], each[1:])) for each in ratings.T]
+    return [clusters.estimate(float(each[0]), each[1:], clusters.count(rows)) for each in ratings.T]

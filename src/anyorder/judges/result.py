@@ -1,43 +1,89 @@
 """The result of `judge`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from anyorder.judges import tables
+from anyorder.core import report
+from anyorder.core.report import StudyReport
+from anyorder.core.study import Study
+from anyorder.errors import DataError, option
+from anyorder.judges import leaderboard, measures, tables, wording
+from anyorder.judges.pairs import Pair
+from anyorder.judges.task import SIDES, WINNER, JudgeTask
 from anyorder.judges.verdicts import PairVerdict, preferences
-from anyorder.reports.result import Report, json_lines
-from anyorder.reports.tables import Block
+from anyorder.reports.blocks import Note, Verdict, provenance
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class JudgeReport(Report):
-    """Printing it shows the verdict and the tables. `verdicts` has one for each pair, in the order given."""
+class JudgeReport(StudyReport):
+    """Printing it shows the verdict and the tables. `verdicts` has one for each pair, in the order given.
+
+    Where `max_calls` ended the run, it lacks the pairs that were not reached.
+    """
 
     _SUMMARY = "judge.json"
 
     verdicts: list[PairVerdict]
-    _summary: dict[str, Any]
 
     @property
     def verdict(self) -> str:
         """One sentence: whether the judge can be trusted on these pairs, and which position it favours."""
-        return str(self._summary["verdict"])
+        return str(self._data["verdict"])
 
     def preferences(self) -> list[dict[str, Any]]:
         """The consistent wins as `prompt`, `chosen` and `rejected`: texts, or messages for conversations."""
+        if not self._data["complete"]:
+            raise DataError(
+                f"{option('max_calls')} ended this run, so its preference data would lack pairs.",
+                "run it again with a higher cap, or with none.",
+            )
         return preferences(self.verdicts)
 
-    def _content(self) -> dict[str, Any]:
-        return self._summary
 
-    def to_html(self) -> str:
-        from anyorder.judges.report import render  # Matplotlib is slow to import
+def judge_report(
+    study: Study[Pair], task: JudgeTask, pairs: Sequence[Pair], known: Mapping[str, Any]
+) -> JudgeReport:
+    """`pairs` are in the order given, with those that lack an answer. `known` says how they were judged."""
+    judged = [task.verdict(trial) for trial in study.trials]
+    unanswered = [PairVerdict(None, "failed", pair, ()) for pair in pairs if pair.failed_calls]
+    everything, baseline = [*judged, *unanswered], known["settings"]["baseline"]
+    effect, measured = study.effects[WINNER], measures.Measures(study, judged)
+    standings, on_standings = leaderboard.standings(everything, baseline, study.options.seed)
+    data = {**known, **measures.counts(everything), **measured.to_dict(), **standings}
 
-        return render(self._summary, self.verdicts)
+    doubt = wording.doubt(data, effect)
+    data["verdict"] = wording.advice(data, effect, doubt)
+    data["caveats"] = [*report.notes(study), *wording.caveats(data, pairs), *on_standings]
+    grades = measured.grades(gated=not baseline)
+    if baseline:
+        # A judge that cannot tell two systems apart gives each a win rate of a half. So do equal answers.
+        blind = doubt and any(pair.a != pair.b for pair in pairs)
+        grades += [
+            replace(grade, doubt=f"the judge cannot be trusted, as {doubt}" if blind else None)
+            for grade in leaderboard.candidate_grades(everything, baseline, study.options.seed)
+        ]
 
-    def _other_files(self) -> Iterable[tuple[str, Iterable[str]]]:
-        return [("verdicts.jsonl", json_lines(verdict.to_dict() for verdict in self.verdicts))]
+    finding = report.verdicts(study)
+    state = "undecided" if doubt and finding.state == "stable" else finding.state
+    summary = [
+        Verdict(f"{data['verdict']}\n{finding.text}", state),
+        *tables.overview(data),
+        *map(Note, data["caveats"]),
+    ]
+    prompt = "\n\n".join(filter(None, [known["prompt"]["system"], known["prompt"]["user"]]))
+    details = [*tables.details(data, study, judged), *provenance(data, {"Prompt": prompt})]
 
-    def _blocks(self) -> list[Block]:
-        return tables.overview(self._summary)
+    by_pair = {id(each._pair): each for each in everything}
+    verdicts = [by_pair[id(pair)] for pair in pairs if id(pair) in by_pair]
+    return JudgeReport._of(
+        study,
+        f"Judge: {known['model']}",
+        data,
+        summary,
+        details,
+        {"verdicts.jsonl": [verdict.to_dict() for verdict in verdicts]},
+        grades=grades,
+        plain=lambda winner: winner if winner == "tie" else SIDES[winner],
+        verdicts=verdicts,
+    )

@@ -1,13 +1,22 @@
 """A judge's figures as tables, for the terminal and the page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from anyorder.core.cases import Observation, Trial
+from anyorder.core.report import side_by_side
+from anyorder.core.study import Study
 from anyorder.formatting import counted, precise_percent
+from anyorder.judges.pairs import Pair
+from anyorder.judges.task import SIDES, WINNER
+from anyorder.judges.verdicts import Game, PairVerdict
 from anyorder.judges.wording import Summary
-from anyorder.reports.tables import Block, Table, with_interval
+from anyorder.orders import Order
+from anyorder.reports.blocks import Block, Chart, Example, section
+from anyorder.reports.tables import Table, with_interval
 
 _MOST_REVERSALS = 10
+_MOST_PAIRS = 50  # of each kind; verdicts.jsonl has them all
 
 
 def _rates(figures: Mapping[str, Any], names: Mapping[str, str]) -> list[list[str]]:
@@ -18,7 +27,7 @@ def _rates(figures: Mapping[str, Any], names: Mapping[str, str]) -> list[list[st
     ]
 
 
-def heading(summary: Summary) -> str:
+def _outcomes(summary: Summary) -> str:
     outcomes = summary["outcomes"]
     return (
         f"{counted(summary['pairs'], 'pair')}: {outcomes['consistent']:,} consistent "
@@ -27,7 +36,7 @@ def heading(summary: Summary) -> str:
     )
 
 
-def bias(summary: Summary) -> Table:
+def _bias(summary: Summary) -> Table:
     names = {
         "consistency": "same verdict in both orders",
         "leans_first": "leans to the first",
@@ -44,25 +53,29 @@ def bias(summary: Summary) -> Table:
     return Table(["", "share of pairs"], _rates(summary, names), note)
 
 
-def agreement(summary: Summary) -> Table:
+def _agreement(summary: Summary) -> Table:
     names = {
         "both": "rule both",
         "net": "rule net",
+        "repeated": f"rule {summary['settings']['rule']}, all calls in the given order",
         "single": "one order (mean of the two)",
         "given": "the given order",
         "swapped": "the swapped order",
         "sorted": "the sorted order",
         "consistent_wins": "consistent wins only",
     }
-    rows = _rates(summary["accuracy"], names) if summary["accuracy"] else []
+    accuracy = summary["accuracy"]
     note = (
         f"On {counted(summary['labelled'], 'labelled pair')}. "
         "A split with no winner counts as a tie, where a single order would guess."
     )
-    return Table(["", "agreement with labels"], rows, note)
+    if accuracy and accuracy["repeated"] is not None:
+        added = with_interval(accuracy, "consensus_over_repeated", lambda gain: f"{round(100 * gain):+d}")
+        note += f" With as many calls, asking in both orders adds {added} points."
+    return Table(["", "agreement with labels"], _rates(accuracy, names) if accuracy else [], note)
 
 
-def leaderboard(summary: Summary) -> Table:
+def _leaderboard(summary: Summary) -> Table:
     rows, baseline = summary["leaderboard"], summary["settings"]["baseline"]
     grouped = any(row["group"] > 1 for row in rows)
     cells = [
@@ -86,7 +99,7 @@ def leaderboard(summary: Summary) -> Table:
     return Table(["system", "group", "rating", "win rate", "if first", "if second"], cells, note)
 
 
-def reversals(summary: Summary, most: int | None = None) -> Table:
+def _reversals(summary: Summary) -> Table:
     every = summary["reversals"]
     cells = [
         [
@@ -95,7 +108,7 @@ def reversals(summary: Summary, most: int | None = None) -> Table:
             f"{100 * each['lead_second']:+.1f}",
             "their own games" if each["met"] else "whole win rates",
         ]
-        for each in every[:most]
+        for each in every[:_MOST_REVERSALS]
     ]
     note = "The lead is in points of win rate, for the system that is named first."
     if len(cells) < len(every):
@@ -104,10 +117,54 @@ def reversals(summary: Summary, most: int | None = None) -> Table:
 
 
 def overview(summary: Summary) -> list[Block]:
-    tables = [bias(summary), agreement(summary), leaderboard(summary), reversals(summary, _MOST_REVERSALS)]
-    return [
-        summary["verdict"],
-        *(table for table in tables if table.rows),
-        *summary["caveats"],
-        heading(summary),
-    ]
+    return [*(table(summary) for table in (_bias, _agreement, _leaderboard, _reversals)), _outcomes(summary)]
+
+
+def _lean_chart(summary: Summary) -> Chart:
+    names = {
+        "leans_first": "leans to the first",
+        "leans_second": "leans to the second",
+        "noise_floor": "noise floor",
+    }
+    intervals = summary["intervals"]
+    values = {title: (summary[key], intervals[key]) for key, title in names.items() if key in intervals}
+    return Chart(
+        "The two leans add up to the share of verdicts that change. "
+        "Only the part above the noise floor is due to order.",
+        "interval_bars",
+        {"values": values, "label": "share of pairs", "describe": precise_percent},
+    )
+
+
+def _said(call: Observation) -> str:
+    game: Game = call.detail
+    chances = (f"{pick} {precise_percent(chance)}" for pick, chance in (game.probabilities or {}).items())
+    return ", ".join(chances) or game.reasoning
+
+
+def _example(study: Study[Pair], trial: Trial[Pair]) -> Example:
+    pair = trial.case.input
+    answers, systems = (pair.answer_a, pair.answer_b), (pair.model_a, pair.model_b)
+
+    def listed(order: Order) -> list[tuple[int, str]]:
+        return [(k, f"{systems[k] or SIDES[k]}: {answers[k]}") for k in order]
+
+    texts = {"question": pair.question} | ({"label": pair.label} if pair.label else {})
+    return side_by_side(study, trial, WINNER, texts, listed, _said)
+
+
+def details(summary: Summary, study: Study[Pair], verdicts: Sequence[PairVerdict]) -> list[Block]:
+    """`verdicts` has one for each of the study's trials."""
+    blocks = section(
+        "Does the order change the verdict?", _lean_chart(summary) if summary["questions"] else None
+    )
+    for outcome in ("split", "failed"):
+        trials = [
+            trial for trial, each in zip(study.trials, verdicts, strict=True) if each.outcome == outcome
+        ]
+        note = "In the judge's own words, A is always the answer that was listed first."
+        if len(trials) > _MOST_PAIRS:
+            note += f" These are {_MOST_PAIRS} of {len(trials):,}: verdicts.jsonl has them all."
+        examples = [_example(study, trial) for trial in trials[:_MOST_PAIRS]]
+        blocks += section(f"{outcome.title()} pairs", note, *examples) if trials else []
+    return blocks

@@ -4,73 +4,63 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from anyorder.core.aggregators import count_votes, leaders
-from anyorder.errors import ModelError
+from anyorder.core.solve import Vote
 from anyorder.judges.markers import Favoured
 from anyorder.judges.pairs import Messages, Pair, Side, Winner
-from anyorder.models.protocol import Failure
 
 RULES = ("both", "net")
-BlindRead = Literal["low_label_mass", "unseen_text"]
-PairOutcome = Literal["consistent", "split", "failed"]
+Outcome = Literal["consistent", "split", "failed"]
 
 SCORE: dict[Winner, float] = {"a": 1.0, "tie": 0.5, "b": 0.0}  # for side a
 
 
 @dataclass(frozen=True)
-class Judgment:
-    """What a judge made of one prompt. One that failed has no `pick`, and says why."""
+class Game:
+    """`first` is the answer that was listed first. A game that failed has no `pick`, and says why."""
 
-    pick: Favoured | None
+    first: Side
+    pick: Favoured | None = None
     reasoning: str = ""
     thinking: str = ""
-    failure: Failure | BlindRead | Literal["unparsed"] | None = None
+    failure: str | None = None
     detail: str = ""
     conflicting: bool = False  # the reply also held a marker for another verdict
     probabilities: Mapping[Favoured, float] | None = None
-    fix: str = ""  # of a blind read, whose cause is the `detail`
-
-    @classmethod
-    def blind(cls, failure: BlindRead, error: ModelError) -> "Judgment":
-        return cls(None, failure=failure, detail=error.cause, fix=error.fix)
-
-
-@dataclass(frozen=True)
-class Game:
-    first: Side  # the answer that was listed first
-    judgment: Judgment
 
     @property
     def winner(self) -> Winner | None:
-        pick = self.judgment.pick
-        if pick is None or pick == "tie":
-            return pick
-        return "a" if (pick == "first") == (self.first == "a") else "b"
+        if self.pick is None or self.pick == "tie":
+            return self.pick
+        return "a" if (self.pick == "first") == (self.first == "a") else "b"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"first": self.first, "winner": self.winner, **asdict(self.judgment)}
+        return {"first": self.first, "winner": self.winner, **asdict(self)}
 
 
-def votes(games: Sequence[Game], first: str) -> list[Winner]:
-    return [game.winner for game in games if game.first == first and game.winner]
+def votes(games: Sequence[Game]) -> tuple[list[Winner], list[Winner]]:
+    """Those cast with answer a listed first, and those with b."""
+    a_first, b_first = ([g.winner for g in games if g.first == first and g.winner] for first in "ab")
+    return a_first, b_first
 
 
 def _majority(cast: Sequence[Winner]) -> Winner | None:
     """None where the most common votes are level."""
-    top = leaders(count_votes(cast))
-    return top[0] if len(top) == 1 else None
+    leaders = Vote(cast).leaders
+    return cast[leaders[0]] if len(leaders) == 1 else None
 
 
-def resolve(pair: Pair, games: Sequence[Game], rule: str) -> tuple[Winner | None, PairOutcome]:
-    by_order = [votes(games, "a"), votes(games, "b")]
-    if not all(by_order):
+def resolve(
+    pair: Pair, rule: str, one: Sequence[Winner], other: Sequence[Winner]
+) -> tuple[Winner | None, Outcome]:
+    """From the votes of the two orders."""
+    if not (one and other):
         return None, "failed"
-    one, other = map(_majority, by_order)
+    first, second = _majority(one), _majority(other)
     if pair.a == pair.b:  # neither can be better, so a judge that names one has only picked a position
-        return "tie", "consistent" if one == other == "tie" else "split"
-    if one and one == other:
-        return one, "consistent"
-    total = SCORE[one or "tie"] + SCORE[other or "tie"]
+        return "tie", "consistent" if first == second == "tie" else "split"
+    if first and first == second:
+        return first, "consistent"
+    total = SCORE[first or "tie"] + SCORE[second or "tie"]
     if rule == "both" or total == 1:
         return "tie", "split"
     return "a" if total > 1 else "b", "split"
@@ -86,10 +76,9 @@ class PairVerdict:
     """
 
     winner: Winner | None
-    outcome: PairOutcome
+    outcome: Outcome
     _pair: Pair = field(repr=False)
     _games: tuple[Game, ...] = field(repr=False)
-    _checks: tuple[Game, ...] = field(default=(), repr=False)  # asked again for the noise floor; no votes
 
     def to_dict(self) -> dict[str, Any]:
         """Its line of verdicts.jsonl: the pair, the verdict, and each game with the judge's reasoning."""

@@ -4,24 +4,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from anyorder.errors import ModelError, brief, option
+from anyorder.core.verdict import OrderEffect
+from anyorder.errors import brief, option
 from anyorder.formatting import counted, precise_percent
 from anyorder.judges.pairs import Pair
+from anyorder.judges.task import many_ties
 
 _MANY_FAILED = 0.1
 _NOISY = 0.1
 _VISIBLE_LEAN = 0.1
-_FEW_QUESTIONS = 20
 _ONE_SIDED = 0.9
 
 Summary = Mapping[str, Any]
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(brief, names))
-
-
-def _doubt(summary: Summary) -> str | None:
+def doubt(summary: Summary, effect: OrderEffect) -> str | None:
     """A reason not to rely on the verdicts, even from both orders."""
     failed, asked = (summary[key] - summary["unanswered"] for key in ("failed", "pairs"))
     if failed > _MANY_FAILED * asked:
@@ -32,16 +29,17 @@ def _doubt(summary: Summary) -> str | None:
     if summary["consistency"] < 0.5 and summary["intervals"]["consistency"][1] < 0.75:
         share = f"only {precise_percent(summary['consistency'])}" if summary["consistency"] else "none"
         return f"its two orders agree on {share} of them"
-    accuracy = summary["accuracy"] or {}
-    if accuracy.get("consistent_wins") is not None:
+    if effect.blocked_by and effect.blocked_by.kind != "failures":
+        return effect.blocked_by.reason
+    if (accuracy := summary["accuracy"]) is None:
+        return None
+    if accuracy["consistent_wins"] is not None:
         wins, (low, high) = accuracy["consistent_wins"], accuracy["intervals"]["consistent_wins"]
         if low <= 0.5 and high < 0.75:
             share = precise_percent(wins)
             return f"where both orders name one winner, it is the labelled one only {share} of the time"
-    if summary["intervals"]["judge_ties"][0] > 0.5 and accuracy.get("both", 0) < 0.5:
-        return (
-            f"it calls a tie in {precise_percent(summary['judge_ties'])} of its games, which hides any bias"
-        )
+    if summary["intervals"]["judge_ties"][0] > 0.5 > accuracy["both"]:
+        return many_ties(summary["judge_ties"])
     return None
 
 
@@ -55,33 +53,20 @@ def _lean(summary: Summary) -> str:
     return "no favoured position was found"
 
 
-def verdict(summary: Summary) -> str:
+def advice(summary: Summary, effect: OrderEffect, doubt: str | None) -> str:
     """One sentence: whether the judge can be trusted on these pairs, and which position it favours."""
-    if not summary["questions"]:
-        return f"Do not trust this judge on these pairs: {_doubt(summary)}."
-    lean = _lean(summary)
-    if doubt := _doubt(summary):
-        return f"Do not trust this judge on these pairs: {doubt}, and {lean}."
-    flips = f"exchanging the answers changes {precise_percent(summary['flip_rate'])} of its verdicts"
-    if summary["noise_floor"] is None:
-        return f"Trust this judge only in both orders: {flips}, its noise could not be measured, and {lean}."
-    changes = f"{flips}, against {precise_percent(summary['noise_floor'])} for asking again"
-    if summary["order_dependence"] == "dependent":
-        return f"Trust this judge only in both orders: {changes}, and {lean}."
-    if summary["intervals"]["noise_floor"][0] > _NOISY:
-        return (
-            f"This judge is too noisy to trust on one call, though no order effect was found: {changes}, "
-            f"and {lean}."
-        )
-    if summary["order_dependence"] == "stable":
-        return f"This judge can be trusted to ignore the order on these pairs: {changes}, and {lean}."
-    most = precise_percent(
-        min(1.0, summary["intervals"]["order_effect"][1] + summary["failed"] / summary["pairs"])
-    )
-    return (
-        f"It is too early to trust this judge in one order, as an order effect of up to {most} cannot be "
-        f"ruled out: {changes}, and {lean}."
-    )
+    if doubt:
+        lean = f", and {_lean(summary)}" if effect.cases else ""
+        return f"Do not trust this judge on these pairs: {doubt}{lean}."
+    if effect.verdict == "dependent" or effect.noise_floor is None:
+        opening = "Trust this judge only in both orders"
+    elif effect.intervals["noise_floor"][0] > _NOISY:
+        opening = "This judge is too noisy to trust on one call"
+    elif effect.verdict == "stable":
+        opening = "This judge can be trusted to ignore the order on these pairs"
+    else:
+        opening = "It is too early to trust this judge in one order"
+    return f"{opening}: {_lean(summary)}."
 
 
 def _on_repeats(summary: Summary) -> str:
@@ -109,19 +94,8 @@ def on_failed_calls(pairs: Sequence[Pair]) -> str:
     )
 
 
-def caveats(summary: Summary, failure: ModelError | None) -> list[str]:
-    """`failure` is an example of the most common one."""
-    notes = []
-    if failure:
-        reasons = ", ".join(
-            f"{count:,} {reason.replace('_', ' ')}" for reason, count in summary["failures"].items()
-        )
-        pairs = summary["failed"] - summary["unanswered"]
-        failed = f"{counted(pairs, 'pair')} failed, with no winner and no part in the rates. "
-        notes.append(
-            f"{failed if pairs else ''}Replies that cast no vote: {reasons}. "
-            f"{failure.cause} Fix: {failure.fix}"
-        )
+def caveats(summary: Summary, pairs: Sequence[Pair]) -> list[str]:
+    notes = [on_failed_calls(pairs)] if summary["unanswered"] else []
     if summary["conflicting_replies"]:
         replies = counted(summary["conflicting_replies"], "reply", "replies")
         notes.append(f"{replies} held markers for different verdicts. The one that concluded counted.")
@@ -135,24 +109,4 @@ def caveats(summary: Summary, failure: ModelError | None) -> list[str]:
             )
     if (summary["noise_floor"] or 0) > _NOISY:
         notes.append(_on_repeats(summary))
-    return notes
-
-
-def leaderboard_caveats(
-    rows: list[dict[str, Any]], *, unbeaten: list[str], questions: int, left_out: int, unranked: list[str]
-) -> list[str]:
-    notes = []
-    if rows and (groups := rows[-1]["group"]) > 1:
-        notes.append(f"The systems form {groups} groups that never met. Compare ratings only within a group.")
-    if unbeaten:
-        notes.append(
-            f"{_listed(unbeaten)} never lost to the other systems, nor tied with them. The games put no "
-            "limit on that lead, so its size in rating points is only a lower estimate."
-        )
-    if rows and questions < _FEW_QUESTIONS:
-        notes.append(f"With only {counted(questions, 'question')}, the leaderboard's intervals are rough.")
-    if rows and left_out:
-        notes.append(f"The leaderboard leaves out {counted(left_out, 'pair')} without two systems' names.")
-    if unranked:
-        notes.append(f"Every pair of {_listed(unranked)} failed, so the leaderboard leaves them out.")
     return notes
