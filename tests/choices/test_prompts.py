@@ -21,7 +21,7 @@ TICKET = row(["x", "y"], state="Hello {question}")
     ],
 )
 def test_our_layouts(layout, decision, user):
-    assert Wording(layout).put(decision).prompt.user == user
+    assert Wording(layout).for_scoring(decision).request.user == user
 
 
 def test_a_prompt_file_with_sections(tmp_path):
@@ -29,8 +29,11 @@ def test_a_prompt_file_with_sections(tmp_path):
         '[system]\nReply as {"a": 1}, {{x}}.\n[user]\n{question} {state}\n{options}\n[assistant]\nAnswer: \n'
     )
     (tmp_path / "prompt.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert Wording(prompt=tmp_path / "prompt.txt").put(TICKET).prompt == Request.of(
-        system='Reply as {"a": 1}, {x}.', user="Which? Hello {question}\nA. x\nB. y", prefill="Answer:"
+    assert Wording(prompt=tmp_path / "prompt.txt").for_scoring(TICKET).request == Request.of(
+        system='Reply as {"a": 1}, {x}.',
+        user="Which? Hello {question}\nA. x\nB. y",
+        prefill="Answer:",
+        labels=["A", "B"],
     )
 
 
@@ -51,7 +54,11 @@ def test_bad_prompts_are_refused_before_the_model_loads(prompt, message):
 
 
 def test_a_users_line_stays_when_its_field_is_empty():
-    prompt = Wording(prompt="One letter. Context: {state}\n{question}\n{options}").put(row(["x", "y"])).prompt
+    prompt = (
+        Wording(prompt="One letter. Context: {state}\n{question}\n{options}")
+        .for_scoring(row(["x", "y"]))
+        .request
+    )
     assert prompt.user.startswith("One letter. Context:")
 
 
@@ -60,6 +67,6 @@ def test_a_prompt_needs_no_place_for_our_default_question_but_one_for_a_proposed
         Wording(prompt="{state}\n{options}"),
         row(["x", "y"], state="Hi", question=DEFAULT_QUESTION),
     )
-    assert wording.put(ticket).prompt.user == "Hi\nA. x\nB. y"
+    assert wording.for_scoring(ticket).request.user == "Hi\nA. x\nB. y"
     with pytest.raises(ao.DataError, match="would leave out"):
-        wording.put(CanonicalRow(ticket).listing((0,)))
+        wording.for_scoring(CanonicalRow(ticket).listing((0,)))

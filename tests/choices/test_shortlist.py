@@ -89,6 +89,6 @@ def test_an_option_is_scored_up_to_the_word_that_tells_it_apart():
         "Top up by bank",
         *(f"z{k:02}" for k in range(22)),
     ]
-    put = Wording().put(row(menu))
-    assert put.replies[:5] == ["card", "card_lost", "card_late", "cards", "Top"]
-    assert "\n- ".join(menu) in put.prompt.user
+    worded = Wording().for_scoring(row(menu))
+    assert worded.replies[:5] == ["card", "card_lost", "card_late", "cards", "Top"]
+    assert "\n- ".join(menu) in worded.request.user

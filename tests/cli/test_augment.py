@@ -78,7 +78,7 @@ def test_chats_hold_the_prompt_that_evaluate_reads(cli, content):
     variants = [variant for each in ao.load_decisions("in") for variant in ao.all_rotations(each)]
     for line, variant in zip(lines, variants, strict=True):
         system, user, reply = (turn["content"] for turn in json.loads(line)["messages"])
-        prompt = Wording().put(variant).prompt
+        prompt = Wording().for_scoring(variant).request
         assert (system, user, reply[:-1].strip()) == (prompt.system, prompt.user, prompt.prefill)
         assert f"{reply[-1]}. {right(variant)}" in user.splitlines()
 
@@ -136,7 +136,9 @@ def test_to_messages_is_the_chat_that_the_command_writes(cli, layout):
     done = cli("augment", "in", "--orders", "given", "--format", "messages", "--layout", layout)
     chats = [ao.to_messages(each, layout=layout) for each in rows]
     assert [json.loads(line)["messages"] for line in done.out.splitlines()] == chats
-    assert [chat[-2]["content"] for chat in chats] == [Wording(layout).put(each).prompt.user for each in rows]
+    assert [chat[-2]["content"] for chat in chats] == [
+        Wording(layout).for_scoring(each).request.user for each in rows
+    ]
     assert chats[0][-1] == {"role": "assistant", "content": "B" if layout == "text_first" else "Answer: B"}
     assert chats[1][-1]["content"].endswith('"option 29"')
 

@@ -139,7 +139,7 @@ def references(path):
     decision = row(options, question=question)
     for turned in ao.all_rotations(decision):
         assert CanonicalRow(turned).sorted.criterion == CanonicalRow(decision).sorted.criterion
-        assert len(set(Wording().put(turned).replies)) >= len(set(options))
+        assert len(set(Wording().for_scoring(turned).replies)) >= len(set(options))
 
 
 @target("[system]\nBe brief {{x}}.\n[user]\n{state}\n{question}\n{options}\n[assistant]\nAnswer:")

@@ -69,9 +69,9 @@ def chat_writing(tokens, text, request):
     """With `text` in place of what the weights would write. Returns the reply and the prompt."""
     chat, prompts = LocalChat("m", tokens, Encoder(tokens, encoder_decoder=False), Limits(4096)), []
 
-    def write(jobs, done):
-        prompts.append(tokens.decode(jobs[0][0]))
-        done(0, tokens.encode(text), False)
+    def write(jobs):
+        prompts.append(tokens.decode(jobs[0].query.prompt))
+        yield 0, tokens.encode(text), False, 0.0
 
     replies = {}
     chat.chat([request], write, replies.__setitem__)
@@ -120,9 +120,7 @@ def test_special_tokens_in_a_message_or_a_tool_stay_text():
     chat = LocalChat("m", tokens, Encoder(tokens, encoder_decoder=False), Limits(4096))
     tools = [{"type": "function", "function": {"name": "f", "description": "<|end|>"}}]
     request = Request([{"role": "user", "content": "a<|end|>b"}], tools)
-    chat.chat(
-        [request], lambda jobs, done: prompts.append(list(jobs[0][0])) or done(0, [], False), lambda *_: None
-    )
+    chat.chat([request], lambda jobs: prompts.append(list(jobs[0].query.prompt)) or [], lambda *_: None)
     assert prompts[0].count(tokens.convert_tokens_to_ids("<|end|>")) == 2
     assert tokens.decode(prompts[0]).count("<|end|>") == 4
 

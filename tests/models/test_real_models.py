@@ -37,8 +37,8 @@ def untouched():
 def test_the_trie_agrees_with_a_plain_forward_pass(small_model, untouched):
     assert small_model.info.engine == "trie"
     for decision, answer in zip(ROWS, ao.Decider(small_model, "raw").decide(ROWS), strict=True):
-        put = Wording().put(decision)
-        logprobs = np.array(tiny.plain_labels(*untouched, put.prompt, put.replies))
+        worded = Wording().for_scoring(decision)
+        logprobs = np.array(tiny.plain_labels(*untouched, worded.request, worded.replies))
         assert [answer.probabilities[k] for k in decision.criterion.option_ids] == pytest.approx(
             softmax(logprobs), abs=1e-4
         )
@@ -53,7 +53,7 @@ def test_a_large_menu_is_read_by_its_options_own_text(small_model, untouched):
         [f"{size} {word}" for size in ("big", "small") for word in words], state="It barks and is huge."
     )
     [answer] = ao.Decider(small_model, "raw").decide([decision])
-    prompt = Wording().put(decision).prompt
+    prompt = Wording().for_scoring(decision).request
     messages = [{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.user}]
     ids = tokens.encode(
         tokens.apply_chat_template(messages, add_generation_prompt=True, tokenize=False) + prompt.prefill

@@ -23,9 +23,7 @@ from anyorder.models.protocol import (
     Capabilities,
     Limits,
     ModelInfo,
-    NoLogprobs,
     RequestFailed,
-    check_scoring,
 )
 from anyorder.models.remote.formats import anthropic, completions
 from anyorder.models.reply import OnReply, Reply, cut_counts, failed_reply, make_reply
@@ -147,10 +145,6 @@ class FunctionModel(Backend):
         return [sum(len(message["content"].split()) for message in each.messages) for each in requests]
 
     async def send(self, requests: Mapping[int, Request], on_reply: OnReply) -> None:
-        if any(request.labels for request in requests.values()):
-            raise NoLogprobs(f"{self.info.name} gives no log-probabilities.", "read the text that it writes.")
-        if any(request.continuations for request in requests.values()):
-            check_scoring(self, "score a text")
         if not self.capabilities.tools and any(request.tools for request in requests.values()):
             raise ModelError(
                 f"{self.info.name} cannot be offered tools.",

@@ -8,6 +8,7 @@ from typing import Any
 
 from anyorder.errors import ModelError, brief
 from anyorder.files.inputs import PathLike
+from anyorder.models.function import chat_model
 from anyorder.models.model import Model
 from anyorder.models.protocol import TokenCounter
 from anyorder.models.spec import ModelSpec
@@ -87,20 +88,32 @@ def load(spec: ModelSpec) -> Model:
     return Model(backend, max_tokens=spec.max_tokens, reload=partial(load, spec))
 
 
-def as_model(model: object, purpose: str) -> Model:
-    """A name, a spec or a loaded model, as a loaded model. `purpose` ends the sentence "It cannot ..."."""
-    if isinstance(model, str | os.PathLike):
-        model = ModelSpec(os.fspath(model))
-    if not isinstance(model, Model | ModelSpec):
+def as_model(
+    given: object,
+    purpose: str = "",
+    *,
+    concurrency: int = ModelSpec.concurrency,
+    takes_function: bool = False,
+) -> Model:
+    """Whatever a user gave as a model, loaded. A spec or a loaded model keeps its own `concurrency`.
+
+    `purpose` ends the sentence "It cannot ...", where a model that only picks among options will not do.
+    With `takes_function`, a bare function is one from messages to a reply.
+    """
+    if isinstance(given, str | os.PathLike):
+        given = ModelSpec(os.fspath(given), concurrency=concurrency)
+    if callable(given) and takes_function:
+        return chat_model(given, concurrency=concurrency)
+    if not isinstance(given, Model | ModelSpec):
         fix = "give its name or folder, or the result of load_model."
         raise ModelError(
-            f"The model is {brief(model)}.", "wrap it in chat_model()." if callable(model) else fix
+            f"The model is {brief(given)}.", "wrap it in chat_model()." if callable(given) else fix
         )
-    if not (model if isinstance(model, Model) else model.backend).capabilities.chat:
+    if purpose and not (given if isinstance(given, Model) else given.backend).capabilities.chat:
         raise ModelError(
             f"A System One server only picks among options, so it cannot {purpose}.", "use another model."
         )
-    return model if isinstance(model, Model) else load(model)
+    return given if isinstance(given, Model) else load(given)
 
 
 def local_token_counter(spec: ModelSpec) -> TokenCounter:

@@ -10,7 +10,7 @@ from anyorder.models.backend import Backend
 from anyorder.models.cache.entries import entry_kind
 from anyorder.models.cache.results import ResultCache
 from anyorder.models.concurrency import block_on, call_back, in_background
-from anyorder.models.protocol import Capabilities, Limits, ModelInfo, Unavailable
+from anyorder.models.protocol import Capabilities, Limits, ModelInfo, NoLogprobs, Unavailable
 from anyorder.models.reply import OnReply, Reply
 from anyorder.models.request import Kind, Request
 from anyorder.models.usage import Usage
@@ -104,13 +104,27 @@ class Model:
         for index, request in enumerate(requests):
             by_kind[request.kind][index] = request
         for kind, batch in by_kind.items():
+            self._check_can_answer(kind)
             cap = self._max_tokens and max(each.max_tokens or self._max_tokens for each in batch.values())
             entries = entry_kind(kind, max_tokens=cap, has_tokenizer=self.limits.has_tokenizer)
             await self._cache.fetch(entries, batch, self._compute, finish)
         return [replies[index] for index in range(len(requests))]
 
+    def _check_can_answer(self, kind: Kind) -> None:
+        name = self.info.name
+        if kind == "labels" and not self.capabilities.logprobs:
+            raise NoLogprobs(f"{name} gives no log-probabilities.", "read the text that it writes.")
+        if kind == "continuations" and (reason := self.limits.no_scoring):
+            raise ModelError(
+                f"{name} cannot score a text: {reason}.", "use a local model, vllm: or llamacpp:."
+            )
+
     async def _compute(self, missed: Mapping[int, Request], save: OnReply) -> None:
         requests = {index: self._as_sent(request) for index, request in missed.items()}
+        can_fail_alone = self.backend.concurrency or any(each.kind == "chat" for each in requests.values())
+        await (self._send_while_it_answers if can_fail_alone else self.backend.send)(requests, save)
+
+    async def _send_while_it_answers(self, requests: Mapping[int, Request], save: OnReply) -> None:
         failed: dict[int, Reply] = {}
         errors_in_a_row = 0
 
@@ -123,25 +137,26 @@ class Model:
             if errors_in_a_row == _ERRORS_IN_A_ROW:
                 raise self._stopped(Unavailable, f"{errors_in_a_row} requests in a row", reply)
 
-        if trial := self._trial(missed):
-            await self.backend.send({index: requests.pop(index) for index in trial}, watch)
+        if trial := self._trial(list(requests)):
+            await self.backend.send({index: requests[index] for index in trial}, watch)
             if not self._has_answered:
                 first = failed[trial[0]]
-                may_be_one_row = first.failure in _OF_THE_TEXT and len(missed) <= _ORDERS_OF_A_ROW
+                may_be_one_row = first.failure in _OF_THE_TEXT and len(requests) <= _ORDERS_OF_A_ROW
                 if not may_be_one_row:
                     raise self._stopped(ModelError, f"all of its first {len(trial)} requests", first)
-        await self.backend.send(requests, watch)
+        await self.backend.send(
+            {index: each for index, each in requests.items() if index not in trial}, watch
+        )
 
     def _as_sent(self, request: Request) -> Request:
         if request.kind != "chat":
             return request
         return replace(request.as_chat(), max_tokens=request.max_tokens or self._max_tokens)
 
-    def _trial(self, requests: Mapping[int, Request]) -> list[int]:
+    def _trial(self, indices: list[int]) -> list[int]:
         """Those to send first. They are far apart, so that one bad row cannot fail them all."""
-        indices, size = list(requests), max(_TRIAL, self.backend.concurrency)
-        can_fail = self.backend.concurrency or requests[indices[0]].kind == "chat"
-        if self._has_answered or not can_fail or len(indices) <= 2 * size:
+        size = max(_TRIAL, self.backend.concurrency)
+        if self._has_answered or len(indices) <= 2 * size:
             return []
         return [indices[len(indices) * k // size] for k in range(size)]
 

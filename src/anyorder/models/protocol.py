@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from anyorder.errors import ModelError
 from anyorder.models.request import Request
@@ -113,8 +113,3 @@ class TokenCounter(Protocol):
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         """The length of each prompt as the model would see it, chat template included."""
-
-
-def check_scoring(model: Any, purpose: str, fix: str = "use a local model, vllm: or llamacpp:.") -> None:
-    if reason := model.limits.no_scoring:
-        raise ModelError(f"{model.info.name} cannot {purpose}: {reason}.", fix)

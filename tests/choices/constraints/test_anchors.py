@@ -263,4 +263,4 @@ def test_rows_that_cannot_move_do_not_dilute_a_flip_rate():
     ],
 )
 def test_no_label_is_also_another_options_text(options, replies):
-    assert "".join(Wording().put(row(options)).replies) == replies
+    assert "".join(Wording().for_scoring(row(options)).replies) == replies

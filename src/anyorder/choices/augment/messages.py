@@ -9,11 +9,11 @@ from anyorder.files.inputs import PathLike
 def chat(row: Decision, wording: Wording) -> list[dict[str, str]]:
     if row.answer_id is None:
         raise DataError(f"{row_name(row)} has no answer to train on.", "label it, or leave it out.")
-    put, position = wording.put(row), row.criterion.option_ids.index(row.answer_id)
-    reply = row.criterion.options[position].description if put.by_text else put.replies[position]
-    if prefill := put.prompt.prefill:
+    worded, position = wording.for_scoring(row), row.criterion.option_ids.index(row.answer_id)
+    reply = row.criterion.options[position].description if worded.by_text else worded.replies[position]
+    if prefill := worded.request.prefill:
         reply = f'{prefill}{reply}"' if prefill.endswith('"') else f"{prefill} {reply}"
-    turns = {"system": put.prompt.system, "user": put.prompt.user, "assistant": reply}
+    turns = {"system": worded.request.system, "user": worded.request.user, "assistant": reply}
     return [{"role": role, "content": text} for role, text in turns.items() if text]
 
 

@@ -25,7 +25,8 @@ def reply_cap(spec: ModelSpec, wording: Wording) -> int:
 
 def _tokens(row: CanonicalRow, wording: Wording, settings: Settings) -> tuple[int, int]:
     """Bounds on a prompt's tokens, which hold whether the model gives probabilities or writes."""
-    scored, written = (token_bounds(put(row.decision).prompt) for put in (wording.put, wording.put_written))
+    scored = token_bounds(wording.for_scoring(row.decision).request)
+    written = token_bounds(wording.for_writing(row.decision).request)
     least, most = min(scored[0], written[0]), max(scored[1], written[1])
     if row.n > LARGE_MENU or settings.start == "pointwise":  # some prompts then show only a part of the menu
         least = len(row.decision.state.split()) if row.n <= LARGE_MENU else 0

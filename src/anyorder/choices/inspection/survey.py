@@ -60,7 +60,7 @@ def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[st
     first: dict[str, Any] = {}
     for where, parser, decision in source.entries():
         if not first:
-            shown = wording.put(decision).prompt
+            shown = wording.for_scoring(decision).request
             first = {
                 "first_row": own.nested(decision),
                 "first_prompt": {"system": shown.system, "user": shown.user, "reply": shown.prefill},

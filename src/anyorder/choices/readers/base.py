@@ -13,9 +13,10 @@ from anyorder.choices.decisions import Decision, row_name
 from anyorder.errors import ModelError, brief
 from anyorder.models.blind_reads import too_little_mass
 from anyorder.models.cache.function_parts import FunctionParts, describe_parts
-from anyorder.models.cache.identity import Identity
 from anyorder.models.concurrency import awaited
+from anyorder.models.model import Model
 from anyorder.models.protocol import ModelInfo
+from anyorder.models.reply import Reply
 from anyorder.models.usage import Usage
 
 ReaderFunction = Callable[[Sequence[Decision]], Any]
@@ -58,6 +59,10 @@ class FailedRead(Read):
     @classmethod
     def of(cls, kind: str, error: ModelError, n: int, tokens: int | None = None) -> Self:
         return cls((1 / n,) * n, tokens=tokens, kind=kind, cause=error.cause, fix=error.fix)
+
+    @classmethod
+    def of_reply(cls, reply: Reply, n: int) -> Self:
+        return cls.of(reply.failure or "error", reply.error(), n, reply.input_tokens or None)
 
 
 OnRead = Callable[[int, Read], None]  # given a listing's index and its read, as each arrives
@@ -108,6 +113,9 @@ def _to_read(result: Any, listing: Decision) -> Read:
 class Reader:
     """A user's function, plain or async, with its output checked and normalised."""
 
+    model: Model | None = None
+    layout: str | None = None
+
     def __init__(self, function: ReaderFunction) -> None:
         self._function = function
         self.info = ModelInfo(getattr(function, "__name__", type(function).__name__))
@@ -123,22 +131,18 @@ class Reader:
         return []
 
     @property
-    def layout(self) -> str | None:
-        return None
-
-    @property
     def tokens_computed(self) -> int | None:
-        return None
+        return self.model.tokens_computed if self.model else None
 
     @property
     def usage(self) -> Usage | None:
         """What its model has spent since it was loaded."""
-        return None
+        return self.model.usage if self.model else None
 
     @property
     def reads_per_pass(self) -> int:
         """Up to so many reads take about as long as one."""
-        return 1
+        return self.model.limits.prompts_per_pass if self.model else 1
 
     @property
     def scores_text(self) -> bool:
@@ -174,9 +178,6 @@ class Reader:
         """This reader with calls of its own, which are cached apart from those of other sample numbers."""
         return self
 
-    def check(self, decision: Decision) -> None:
-        """Refuse, before any work is done, a row that cannot be read."""
-
     def probe(self) -> None:
         """Find out now what the first reply would tell: whether the model gives probabilities."""
 
@@ -201,11 +202,14 @@ class Reader:
 class ReaderOfModel(Reader):
     """A model is known by its revision, and a server also by its probabilities on a fixed probe."""
 
-    _identity: Identity
+    model: Model
+
+    def __init__(self, model: Model, sample: int = 0) -> None:
+        self.model, self.info, self._sample = model, model.info, sample
 
     def marks(self) -> dict[str, Any]:
-        return {"signature": dict(self._identity.signature)}
+        return {"signature": dict(self.model.identity.signature)}
 
     def difference(self, saved: Mapping[str, Any]) -> str | None:
-        is_same = self._identity.may_have(saved.get("signature", {}))
+        is_same = self.model.identity.may_have(saved.get("signature", {}))
         return None if is_same else f"which was also served as {self.info.name}"

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from anyorder.choices.decisions import Decision
 from anyorder.choices.methods.canonical import POINTWISE
 from anyorder.choices.readers.base import FailedRead, OnRead, Read, Reader, ReaderOfModel
-from anyorder.models.model import Model
 from anyorder.models.reply import Reply
 from anyorder.models.request import Question, Request
-from anyorder.models.usage import Usage
 
 ORIGINAL = "systemone"  # the key in `meta` of the Question that a row was made from
 _ROUNDED_AWAY = 0.005
@@ -41,44 +39,30 @@ def _question(listing: Decision) -> Question:
     return Question(listing.state or question, {"type": "choice", **instructions, "criteria": names})
 
 
-def _to_read(values: Sequence[float], tokens: int) -> Read:
+def _to_read(reply: Reply, n: int) -> Read:
     """A zero from rounding to two decimals would veto its option in a geometric mean."""
+    if reply.failure:
+        return FailedRead.of_reply(reply, n)
+    values = reply.probabilities
     rounded = all(round(value, 2) == value for value in values)
     missing = tuple(position for position, value in enumerate(values) if rounded and not value)
     # Together the zeros hold no more than rounding can have added to the others.
     room = max(_ROUNDED_AWAY, 1 - sum(value - _ROUNDED_AWAY for value in values if value))
     bounded = [min(_ROUNDED_AWAY, room / len(missing)) if k in missing else v for k, v in enumerate(values)]
-    return Read(tuple(value / sum(bounded) for value in bounded), missing=missing, tokens=tokens)
+    return Read(tuple(value / sum(bounded) for value in bounded), missing=missing, tokens=reply.input_tokens)
 
 
 class SystemOneReader(ReaderOfModel):
-    def __init__(self, server: Model, sample: int = 0) -> None:
-        self._server, self._sample, self.info = server, sample, server.info
-        self._identity = server.identity
-
-    @property
-    def tokens_computed(self) -> int:
-        return self._server.tokens_computed
-
-    @property
-    def usage(self) -> Usage:
-        return self._server.usage
-
     def fresh(self) -> Reader:
-        return SystemOneReader(self._server.fresh(), self._sample)
+        return SystemOneReader(self.model.fresh(), self._sample)
 
     def sampled(self, sample: int) -> Reader:
-        return SystemOneReader(self._server, sample)
+        return SystemOneReader(self.model, sample)
 
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
         def on_reply(index: int, reply: Reply) -> None:
-            if reply.failure:
-                on_read(
-                    index, FailedRead.of(reply.failure, reply.error(), len(listings[index].criterion.options))
-                )
-            else:
-                on_read(index, _to_read(reply.probabilities, reply.input_tokens))
+            on_read(index, _to_read(reply, len(listings[index].criterion.options)))
 
-        self._server.send(
+        self.model.send(
             [Request((), sample=self._sample, question=_question(each)) for each in listings], on_reply
         )

@@ -63,13 +63,16 @@ def _lines(labels: Sequence[str], texts: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Put:
-    """A prompt, and for each position what the model would reply: a label, or the start of its text."""
+class WordedListing:
+    """`replies` has what the model would reply for each position: a label, or the start of its text."""
 
-    prompt: Request
+    request: Request
     replies: Sequence[str]
-    by_text: bool
     template: Template
+
+    @property
+    def by_text(self) -> bool:
+        return bool(self.request.continuations)
 
 
 class Wording:
@@ -123,7 +126,7 @@ class Wording:
         values = {"state": listing.state, "question": listing.criterion.question, "options": "\n".join(lines)}
         return template.render(values, tidy=not self.custom)
 
-    def put(self, listing: Decision) -> Put:
+    def for_scoring(self, listing: Decision) -> WordedListing:
         """For a model that gives the probabilities of what comes next."""
         texts = [option.description for option in listing.criterion.options]
         template = self._lettered(listing)
@@ -137,16 +140,18 @@ class Wording:
             template, replies, lines = templates.YES_OR_NO, texts, []
         else:
             lines = _lines(replies, shown)
-        return Put(self._prompt(listing, template, lines), replies, by_text, template)
+        prompt = self._prompt(listing, template, lines)
+        request = replace(prompt, continuations=replies) if by_text else replace(prompt, labels=replies)
+        return WordedListing(request, replies, template)
 
-    def put_written(self, listing: Decision) -> Put:
+    def for_writing(self, listing: Decision) -> WordedListing:
         """For a model that writes its answer. Where the letters run out, the options are numbered."""
         texts = [option.description for option in listing.criterion.options]
         if self._is_yes_or_no(listing):
             template = replace(templates.YES_OR_NO, system=templates.WRITE_YES_OR_NO)
-            return Put(self._prompt(listing, template, []), texts, False, template)
+            return WordedListing(self._prompt(listing, template, []), texts, template)
         (labels, shown), instruction = _labelled(listing, texts), templates.WRITE_LETTER
         if len(labels) < len(texts):
             labels, shown, instruction = _numbers(texts), texts, templates.WRITE_NUMBER
         template = self.custom or Template(self._lettered(listing).user, instruction)
-        return Put(self._prompt(listing, template, _lines(labels, shown)), labels, False, template)
+        return WordedListing(self._prompt(listing, template, _lines(labels, shown)), labels, template)

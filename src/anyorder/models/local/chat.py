@@ -1,7 +1,7 @@
 """Chatting with a local model, through its own chat template."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,8 @@ from jinja2 import TemplateError
 from numpy.typing import NDArray
 
 from anyorder.errors import ModelError
+from anyorder.models.local.engine.generation import Job
+from anyorder.models.local.engine.trie import Query
 from anyorder.models.local.tokens import Encoder
 from anyorder.models.messages import plain_messages, with_system_in_user_turn
 from anyorder.models.protocol import Limits, PromptError, RequestFailed, too_long
@@ -21,8 +23,8 @@ from anyorder.models.tool_calls import CallReader, find_call_reader
 
 _MAY_THINK = re.compile(r"think|reasoning", re.IGNORECASE)
 
-# Takes each prompt's ids and cap. Calls back with the index, the ids written, and whether the cap was hit.
-Write = Callable[[Sequence[tuple[NDArray[np.int32], int]], Callable[[int, list[int], bool], None]], None]
+# A job's index, the ids written, whether its cap was hit, and the log-probability of its expected reply.
+Written = tuple[int, list[int], bool, float]
 
 
 def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -50,23 +52,22 @@ class LocalChat:
     def takes_tools(self) -> bool:
         return self._read_calls is not None
 
-    def chat(self, requests: Sequence[Request], write: Write, on_reply: OnReply) -> None:
+    def chat(
+        self, requests: Sequence[Request], write: Callable[[list[Job]], Iterable[Written]], on_reply: OnReply
+    ) -> None:
         self._check_tools(requests)
-        jobs: dict[int, tuple[NDArray[np.int32], int]] = {}
+        jobs: dict[int, Job] = {}
         for index, request in enumerate(requests):
             try:
-                prompt = self._prompt_ids(request)
-                jobs[index] = prompt, self._cap(request, len(prompt))
+                ids = self._prompt_ids(request)
+                # With nothing to score, any one token makes the trie read the prompt's last logits.
+                jobs[index] = Job(Query(ids, ((0,),)), self._cap(request, len(ids)))
             except (PromptError, RequestFailed) as error:
                 on_reply(index, failed_reply(error))
         indices = list(jobs)
-
-        def written(position: int, tokens: list[int], truncated: bool) -> None:
+        for position, tokens, truncated, _ in write(list(jobs.values())) if jobs else ():
             index = indices[position]
-            on_reply(index, self._reply(requests[index], len(jobs[index][0]), tokens, truncated))
-
-        if jobs:
-            write(list(jobs.values()), written)
+            on_reply(index, self._reply(requests[index], len(jobs[index].query.prompt), tokens, truncated))
 
     def _check_tools(self, requests: Sequence[Request]) -> None:
         if not self.takes_tools and any(request.tools for request in requests):
@@ -135,9 +136,8 @@ class LocalChat:
             input_tokens=length,
             output_tokens=len(tokens),
         )
-        if truncated and len(tokens) < (
-            request.max_tokens or self._default_cap
-        ):  # a larger cap would not help
+        cap = request.max_tokens or self._default_cap
+        if truncated and len(tokens) < cap:  # a larger cap would not help
             return replace(reply, failure="too_long", detail="the reply ran past the context window")
         return reply
 

@@ -3,20 +3,18 @@
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-import numpy as np
 import torch
 import transformers
-from numpy.typing import NDArray
 
 from anyorder.errors import ModelError, option
 from anyorder.models.batched import BatchedModel
 from anyorder.models.cache.keys import LOCAL_VALUES_VERSION, fingerprint
 from anyorder.models.local import hardware
-from anyorder.models.local.chat import LocalChat
+from anyorder.models.local.chat import LocalChat, Written
 from anyorder.models.local.checkpoint import (
     is_out_of_memory,
     load_checkpoint,
@@ -118,25 +116,20 @@ class LocalModel(BatchedModel):
         caps = [request.max_tokens or LOCAL_MAX_TOKENS for request in requests]
         asked = self._queries(requests, expected, caps, labels=False)
         jobs = [generation.Job(query, cap) for (query, _), cap in zip(asked, caps, strict=True)]
-        for index, tokens, logprob in generation.generate(self._runner, self._routes, jobs, self._ends):
-            kept = list(itertools.takewhile(lambda token: token not in self._ends, tokens))
+        for index, tokens, truncated, logprob in self._write(jobs):
             reply = written_at_once(
-                self.encoder.text(kept),
-                truncated=len(kept) == len(tokens),
+                self.encoder.text(tokens),
+                truncated=truncated,
                 input_tokens=len(jobs[index].query.prompt),
-                output_tokens=len(kept),
+                output_tokens=len(tokens),
                 logprobs=(logprob,) if requests[index].expected else (),
             )
             on_reply(index, reply)
 
-    def _write(
-        self, prompts: Sequence[tuple[NDArray[np.int32], int]], done: Callable[[int, list[int], bool], None]
-    ) -> None:
-        # With nothing to score, any one token makes the trie read the prompt's last logits.
-        jobs = [generation.Job(Query(ids, ((0,),)), max_tokens) for ids, max_tokens in prompts]
-        for index, tokens, _ in generation.generate(self._runner, self._routes, jobs, self._ends):
+    def _write(self, jobs: list[generation.Job]) -> Iterator[Written]:
+        for index, tokens, logprob in generation.generate(self._runner, self._routes, jobs, self._ends):
             kept = list(itertools.takewhile(lambda token: token not in self._ends, tokens))
-            done(index, kept, len(kept) == len(tokens))
+            yield index, kept, len(kept) == len(tokens), logprob
 
     @contextmanager
     def _running(self) -> Iterator[None]:

@@ -18,7 +18,6 @@ from anyorder.models.protocol import (
     NoLogprobs,
     PromptError,
     RequestFailed,
-    check_scoring,
 )
 from anyorder.models.remote.transport import Transport, bearer
 from anyorder.models.reply import OnReply, Reply, failed_reply, written_at_once
@@ -98,7 +97,7 @@ class RemoteModel(Backend):
     @abstractmethod
     async def _count(self, prompt: Request) -> int: ...
 
-    def _no_logprobs(self, how: str = "gives no log-probabilities") -> NoLogprobs:
+    def _no_logprobs(self, how: str) -> NoLogprobs:
         self.capabilities = replace(self.capabilities, logprobs=False)
         return NoLogprobs(f"{self._spec.name} {how}.", "read the text that it writes, or use another model.")
 
@@ -118,10 +117,6 @@ class RemoteModel(Backend):
     async def _answer(self, request: Request) -> Reply:
         if request.length_only:
             return written_at_once("", truncated=True, input_tokens=await self._count(request))
-        if request.labels and not self.capabilities.logprobs:
-            raise self._no_logprobs()
-        if request.continuations:
-            check_scoring(self, "score a text")
         try:
             if request.kind == "chat":
                 return await self._reply(request)

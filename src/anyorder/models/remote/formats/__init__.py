@@ -1,1 +1,1 @@
-"""The vendors' wire formats: from a `ChatRequest` to a body, and from a reply to a `ChatReply`. No I/O."""
+"""The vendors' wire formats: from a `Request` to a body, and from a reply to a `Reply`. No I/O."""
