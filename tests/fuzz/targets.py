@@ -87,21 +87,27 @@ def lines_of(path):
 def questions(path):
     source, out = DecisionSource(path), path.with_name("out")
     rows = list(source)
-    text.overview(survey.survey(source, Wording(), detect=True))
+    text.overview(inspection := survey.survey(source, Wording(), detect=True))
     for kind in ("jsonl", "csv"):
         ao.write_decisions(rows, out, format=kind)
         again = read_back(ao.load_decisions, out)
         assert (gist(again), [r.id for r in again]) == (gist(rows), [r.id for r in rows])
-    [(reader, found)] = source.layouts.items()
-    if found.is_inline and any("\n" in text for each in rows for text in texts(each)):
+    [part] = inspection["parts"]
+    if part["layout"] == "options inside the question" and any(
+        "\n" in t for each in rows for t in texts(each)
+    ):
         return  # where a last option of several lines ends cannot be told
-    if found.is_menu or found.wrong or reader.part.nested_in or len(reader.readings) > 1:
+    try:
+        augmenter = Augmenter(source, "shuffle", 1, True, "input", Wording())
+    except ao.DataError:  # a layout that stores no order
         return
-    Augmenter(source, "shuffle", 1, True, "input", Wording()).write(written := io.BytesIO())
+    if len(part["answers"]) > 1:
+        return
+    augmenter.write(written := io.BytesIO())
     out.write_bytes(written.getvalue())
     # In a few rows, a new order can take away what told the kind of answer, or the lack of a header.
-    load = ao.load_decisions if reader.part.form.headless else partial(read_back, ao.load_decisions)
-    for old, new in zip(rows, load(out, answers=min(reader.readings, default=None)), strict=True):
+    load = ao.load_decisions if "no header" in part["layout"] else partial(read_back, ao.load_decisions)
+    for old, new in zip(rows, load(out, answers=min(part["answers"], default=None)), strict=True):
         if not anchors_of(old).references:
             assert (sorted(texts(new)), right(new)) == (sorted(texts(old)), right(old))
 

@@ -1,28 +1,30 @@
 """A stream of reordered rows, in our layout, as chats, or in the layout that they came in."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from anyorder.choices.augment import rewriting
 from anyorder.choices.augment.messages import chat
 from anyorder.choices.augment.variants import variants
-from anyorder.choices.datasets import aiken, rewriting
+from anyorder.choices.datasets import aiken
 from anyorder.choices.datasets.loading import DecisionSource
-from anyorder.choices.datasets.parser import PartParser
+from anyorder.choices.datasets.parser import ParsedRow
+from anyorder.choices.datasets.regrouping import StackedPart
 from anyorder.choices.datasets.writing import own_layout
 from anyorder.choices.decisions import Decision
 from anyorder.choices.readers.wording import Wording
-from anyorder.errors import DataError, option
+from anyorder.errors import DataError
 from anyorder.files.records import Form, Record
 from anyorder.files.writers import write_records
 from anyorder.orders import Order
 
 
 def _input_form(source: DecisionSource) -> Form:
-    first, *rest = (parser.part for parser in source.layouts)
-    for parser, mapped in source.layouts.items():
-        rewriting.check(parser, mapped)
-    for part in rest:
+    first = next(iter(source.layouts))
+    for part, mapped in source.layouts.items():
+        rewriting.check(part, mapped)
         ours, theirs = ((p.form.kind, p.form.header, p.form.headless, p.form.shell) for p in (first, part))
         if ours != theirs:
             raise DataError(
@@ -49,41 +51,29 @@ class Augmenter:
         if self.format == "input":
             self.form = _input_form(self.source)
 
-    def _converted(
-        self, parser: PartParser, record: Record, variant: Decision, order: Order
-    ) -> Iterable[Record]:
+    def _converted(self, parsed: ParsedRow, variant: Decision, order: Order) -> Iterable[Record]:
         if self.format == "messages":
             return [{"messages": chat(variant, self.wording)}]
         if self.format != "input":
             return [self._own(variant)]
-        if self.kind != "given":
-            return rewriting.rewritten(parser, record, variant, order)
-        return parser.part.stacking.split(record) if parser.part.stacking else [record]
+        record = parsed.row.original if self.kind == "given" else rewriting.rewritten(parsed, variant, order)
+        return (
+            parsed.row.part.stacking.split(record) if isinstance(parsed.row.part, StackedPart) else [record]
+        )
 
-    def _variants_of(self, where: str, parser: PartParser, record: Record | DataError) -> list[Record]:
-        if (decision := self.source.decision(where, parser, record)) is None or isinstance(record, DataError):
-            return []
-        try:
-            made = [
-                self._converted(parser, record, variant, order)
-                for variant, order in variants(decision, self.kind, self.seed, self.detect)
-            ]
-        except DataError as error:
-            self.source.bad(where, error)
-            return []
+    def _records_for(self, parsed: ParsedRow) -> Iterable[Record]:
+        """A bad row gives none, so all are made before one is written."""
+        made = [
+            self._converted(parsed, variant, order)
+            for variant, order in variants(parsed.decision, self.kind, self.seed, self.detect)
+        ]
         self.read += 1
         self.written += len(made)
-        return [each for records in made for each in records]
-
-    def _records(self) -> Iterator[Record]:
-        for parser in self.source.layouts:
-            for where, record in parser.part.records():
-                yield from self._variants_of(where, parser, record)
-        if not self.written:
-            raise DataError("Every row was skipped.", f"drop {option('skip_bad', True)} to see each fix.")
+        return itertools.chain(*made)
 
     def write(self, file: BinaryIO) -> None:
+        records = itertools.chain.from_iterable(self.source.each(self._records_for))
         if self.form.kind == "aiken":
-            aiken.write(self._records(), file)
+            aiken.write(records, file)
         else:
-            write_records(self._records(), self.form, file)
+            write_records(records, self.form, file)

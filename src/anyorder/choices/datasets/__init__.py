@@ -1,1 +1,1 @@
-"""Questions as people store them, to Decisions and back."""
+"""Files of questions. `parser.PartParser.parse` shows a row's whole way from a record to a Decision."""

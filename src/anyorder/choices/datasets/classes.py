@@ -6,15 +6,24 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from anyorder.choices.datasets.field_map import FieldMap
+from anyorder.choices.datasets.values import as_name
 from anyorder.errors import DataError, brief, option
 from anyorder.files import cell_lists
 from anyorder.files.names import is_placeholder, name_key
+from anyorder.files.records import Record
 
 NO_CLASS = "-1"  # as in the test splits on Hugging Face
 _SURE_SEPARATOR = re.compile(r"[|;\n]")
 _JOINER = re.compile(r"[/+&\u3001]| and ")
 # A placeholder that is a class as often as not, where the other labels are written like it.
 _LOOKS_LIKE: dict[str, Callable[[str], bool]] = {"None": str.istitle, "NA": str.isupper, "-": "+".__eq__}
+
+
+def cell_of(record: Record, mapped: FieldMap) -> str:
+    if isinstance(value := mapped.value("answer", record), list | dict):
+        raise DataError(f"The label is {brief(value)}.", "give each text one label, as a string.")
+    return as_name(value).strip()
 
 
 @lru_cache(maxsize=4096)

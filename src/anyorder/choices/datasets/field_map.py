@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 from anyorder.choices.decisions import DEFAULT_QUESTION
 from anyorder.errors import DataError, brief
-from anyorder.files.fields import Fields, field_option, missing_field, snake_case, squeezed
+from anyorder.files.fields import field_option, missing_field, snake_case, squeezed
+from anyorder.files.records import Record
+from anyorder.files.schema import Schema
 
-# Where a record has several names for one role, the first here wins; but see `_Finder.sole`.
-NAMES = {
+ROLES = {
     role: tuple(names.split())
     for role, names in {
         "id": "id question_id qid uid ind",
@@ -26,178 +27,220 @@ NAMES = {
         "correct_option correct_choice correct_index right_answer gold gold_label gold_index correct label "
         "target solution correct_answer_s cop",
         "key": "key criterion",
-        "group": "group_id group",
+        "group": "group_id group variant_group",
         "fixed": "fixed",
     }.items()
 }
+SHOWN = ("state", "question", "options")  # to the model
+
 _CLASS_NAMES = ("label", "category", "intent", "class", "answer_id", "answer")
 # Beside wrong answers. TruthfulQA has a best answer, and a list of all that are right.
-_RIGHT_NAMES = (*NAMES["answer"][:-2], "best_answer", *NAMES["answer"][-2:])
+_RIGHT_NAMES = (*ROLES["answer"][:-2], "best_answer", *ROLES["answer"][-2:])
 _WRONG_NAMES = re.compile(r"(?:incorrect|wrong)(?:_answers?)?_?\d*|distractors?_?\d*")
+_SECOND_ANSWER = re.compile("answer|correct|gold")
 _COLUMN = re.compile(
     r"(|option|opt|op|choice|alternative|answer|ans|ending|output|response|sol)_?(\d{1,3}|[a-z])"
     r"(?:_(id|fixed)|_text|_optional)?"
 )
-_SECOND_ANSWER = re.compile("answer|correct|gold")
-
-_HELLASWAG, _LLMBAR = {"ctx", "endings"}, {"input", "output_1", "output_2"}
-_MMLU = {"question", "subject", "choices", "answer"}
-
-SHOWN = ("state", "question", "options")  # what the model sees
+_JUDGED = ("output", "response")  # such options are too long to be their own ids
 
 
-@dataclass(frozen=True)
-class Column:
-    """One option of a wide table."""
+class Column(NamedTuple):
+    """The columns of one option in a wide table."""
 
     text: str
-    label: str | None = None  # the id that the column's name gives it
     id: str | None = None
     fixed: str | None = None
+    label: str | None = None  # the id that the column's name gives it
 
 
 @dataclass
 class FieldMap:
-    """`answers` are the fields that may name the right option, each with the convention known for it."""
-
-    by_role: dict[str, str] = field(default_factory=dict)
+    # The options are in one field, a column each, apart as right and wrong, inside the question, or shared.
+    layout: Literal["list", "columns", "apart", "inline", "menu"] = "menu"
+    by_role: dict[str, str] = field(default_factory=dict)  # for the roles that take one field
+    state: list[str] = field(default_factory=list)
     columns: list[Column] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)  # the state, which may be joined from several
-    wrong: list[str] = field(default_factory=list)  # where the right option has a field of its own
-    answers: list[tuple[str, str | None]] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)
+    answers: dict[str, str | None] = field(default_factory=dict)  # each with its convention, if one is known
     others: list[str] = field(default_factory=list)
-    next_column: str | None = None  # after the last option's, if it has no name or the next one's mark
-    named: Collection[str] = ()  # the roles that the user gave
-    question: str = ""  # for rows that have none
-    name: str = ""
     rivals: dict[str, list[str]] = field(default_factory=dict)  # for a role that several fields could have
-    is_inline: bool = False  # the options are written inside the question
+    named: Collection[str] = ()  # the roles that the user gave
+    data_set: str = ""  # a well-known one that has these fields
+    question: str = ""  # for rows that have none
 
     @property
-    def is_menu(self) -> bool:
-        return not ("options" in self.by_role or self.columns or self.wrong or self.is_inline)
-
-    @cached_property
     def stems(self) -> list[str]:
         """The fields that the model sees beside the options."""
-        return [*filter(None, [self.by_role.get("question")]), *self.texts]
+        return [self.by_role["question"], *self.state] if "question" in self.by_role else self.state
+
+    def value(self, role: str, record: Record) -> Any:
+        key = next(iter(self.answers), None) if role == "answer" else self.by_role.get(role)
+        return None if key is None else record[key]
 
 
-# For a stem, lettered or numbered: at each position, the columns of its text (under None), id and mark.
-_Groups = dict[tuple[str, bool], dict[int, dict[str | None, str]]]
+# For a style of name, and whether it is lettered: at each position, the columns of the text, id and mark.
+_Styles = dict[tuple[str, bool], dict[int, dict[str, str]]]
+
+
+def _run(stem: str, lettered: bool, slots: Mapping[int, dict[str, str]]) -> list[Column]:
+    """The columns of one style, from the first option on."""
+    first = 0 if lettered or 0 in slots else 1
+    run: list[Column] = []
+    while "text" in (slot := slots.get(first + len(run), {})):
+        label = chr(ord("A") + len(run)) if lettered else slot["text"] if stem in _JUDGED else None
+        run.append(Column(**slot, label=label))
+    # "answers" and "Q" are no options. A later column near the run is one, after a gap.
+    beyond = range(first + len(run), first + len(run) + 2 if lettered else 1000)
+    if len(run) > 1 and (later := [slots[k]["text"] for k in slots if k in beyond and "text" in slots[k]]):
+        raise DataError(f"A column is missing before {later[0]!r}.", "name the options without a gap.")
+    return run
+
+
+def _continued(run: list[Column], styles: _Styles) -> list[Column]:
+    """With the columns that were added later under another style of name: `A`, `B`, `Option C`."""
+    for (stem, lettered), slots in styles.items():
+        later = slots.get(len(run) if lettered else len(run) + 1, {}).get("text")
+        if later and stem not in _JUDGED and (stem or lettered) and all(later != each.text for each in run):
+            label = chr(ord("A") + len(run)) if run[0].label == "A" else None
+            return _continued([*run, Column(later, label=label)], styles)
+    return run
 
 
 def _columns(names: Mapping[str, str]) -> list[Column]:
-    groups: _Groups = defaultdict(lambda: defaultdict(dict))
+    styles: _Styles = defaultdict(lambda: defaultdict(dict))
     for key, name in names.items():
-        if match := _COLUMN.fullmatch(snake_case(name)):
+        if match := _COLUMN.fullmatch(name):
             stem, mark, part = match.groups()
-            slot = groups[stem, mark.isalpha()][ord(mark) - ord("a") if mark.isalpha() else int(mark)]
-            if slot.setdefault(part, key) != key:
-                raise DataError(f"{slot[part]!r} and {key!r} name the same option.", "rename one of the two.")
-    runs = []
-    for (stem, lettered), slots in groups.items():
-        first = 0 if lettered or 0 in slots else 1
-        count = next(k for k in range(len(slots) + 1) if None not in slots.get(first + k, {}))
-        # "answers" and "Q" are no options. A later column near the run is one, after a gap.
-        reach = first + count + 2 if lettered else 1000
-        if count > 1 and (
-            beyond := [s[None] for k, s in slots.items() if None in s and first + count < k < reach]
-        ):
-            raise DataError(f"A column is missing before {beyond[0]!r}.", "name the options without a gap.")
-        run = [slots[first + k] for k in range(count)]
-        labels = [
-            chr(ord("A") + k) if lettered else s[None] if stem in _JUDGED else None for k, s in enumerate(run)
-        ]
-        if count > 1:
-            runs.append(
-                [Column(s[None], b, s.get("id"), s.get("fixed")) for s, b in zip(run, labels, strict=True)]
-            )
+            slot = styles[stem, mark.isalpha()][ord(mark) - ord("a") if mark.isalpha() else int(mark)]
+            if (earlier := slot.setdefault(part or "text", key)) != key:
+                raise DataError(f"{earlier!r} and {key!r} name the same option.", "rename one of the two.")
+    runs = [run for style, slots in styles.items() if len(run := _run(*style, slots)) > 1]
     if len(runs) > 1:
         raise DataError(
             f"Both {runs[0][0].text!r} and {runs[1][0].text!r} could be the first option.",
             f"say which: {field_option(options=','.join(column.text for column in runs[0]))}.",
         )
-    return _continued(runs[0], groups) if runs else []
-
-
-def _continued(run: list[Column], groups: _Groups) -> list[Column]:
-    """With the columns that were added later under another style of name: `A`, `B`, `Option C`."""
-    for (stem, lettered), slots in groups.items():
-        later = slots.get(len(run) if lettered else len(run) + 1, {}).get(None)
-        if later and stem not in _JUDGED and (stem or lettered) and all(later != each.text for each in run):
-            label = chr(ord("A") + len(run)) if run[0].label == "A" else None
-            return _continued([*run, Column(later, label)], groups)
-    return run
-
-
-_JUDGED = ("output", "response")  # too long to be their own ids
-
-
-def names_in(role: str, name: str, keys: Sequence[str]) -> list[str]:
-    """The options and the state may take several fields, joined by commas."""
-    several = role in ("options", "state") and name not in keys
-    return list(filter(None, name.split(",") if several else [name]))
-
-
-def dotted_paths(fields: Fields) -> list[str]:
-    return [path for role, name in fields.items() for path in names_in(role, name, ()) if "." in path]
-
-
-class _Finder:
-    def __init__(self, keys: Sequence[str], fields: Fields, entered: Collection[str]) -> None:
-        self.free, self._keys = list(keys), keys
-        # Once the user has named `doc.question`, its neighbour `doc.choices` is known as `choices` is.
-        self.names = {key: key.rpartition(".")[2] if key in entered else key for key in keys}
-        self.rivals: dict[str, list[str]] = {}
-        self.given = {role: self._named(role, name) for role, name in fields.items()}
-        self.claim(*(key for keys in self.given.values() for key in keys))
-
-    def _named(self, role: str, name: str) -> list[str]:
-        """An empty name leaves the role unused."""
-        keys = []
-        for each in names_in(role, name, self._keys):
-            alike = (
-                [each] if each in self._keys else [k for k in self._keys if snake_case(k) == snake_case(each)]
-            )
-            if len(alike) == 1:
-                keys += alike
-            elif role in SHOWN:
-                raise missing_field(role, each, self._keys)
-        return keys
-
-    def claim(self, *keys: str | None) -> None:
-        self.free = [key for key in self.free if key not in keys]
-
-    def candidates(self, role: str, names: Sequence[str] = ()) -> list[str]:
-        if role in self.given:
-            return self.given[role]
-        short = {key: squeezed(self.names[key]) for key in self.free if not key.startswith("meta_")}
-        ranked = [key for name in names or NAMES[role] for key in short if short[key] == squeezed(name)]
-        if len(ranked) > 1 and short[ranked[0]] == short[ranked[1]]:
-            raise _either(role, ranked)
-        if len(ranked) > 1 and role in ("question", "options", "answer"):
-            self.rivals[role] = ranked
-        return ranked
-
-    def first(self, role: str) -> str | None:
-        self.claim(key := next(iter(self.candidates(role)), None))
-        return key
-
-    def sole(self, role: str, names: Sequence[str] = ()) -> str | None:
-        """Choosing between two would hide one text from the model, or grade by the wrong column."""
-        if len(keys := self.candidates(role, names)) > 1 and role not in self.given:
-            raise _either(role, keys)
-        self.claim(*keys)
-        return keys[0] if keys else None
+    return _continued(runs[0], styles) if runs else []
 
 
 def _either(role: str, keys: Sequence[str]) -> DataError:
-    ways = [field_option(**{role: keys[0]})]
-    if role == "state":
-        ways.append(f"for both {field_option(state=','.join(keys[:2]))}")
+    both = f", or for both {field_option(state=','.join(keys[:2]))}" if role == "state" else ""
     cause = f"Both {keys[0]!r} and {keys[1]!r} could hold the {role}."
-    return DataError(cause, f"say which: {', or '.join(ways)}.")
+    return DataError(cause, f"say which: {field_option(**{role: keys[0]})}{both}.")
+
+
+class _Finder:
+    """Fills in a `FieldMap`, giving each field to one role at most."""
+
+    def __init__(self, keys: Sequence[str], schema: Schema) -> None:
+        self._keys, self._schema = keys, schema
+        self._names = {key: snake_case(schema.short_name(key)) for key in keys}
+        self.found = FieldMap(others=list(keys), named=schema.fields.keys())
+        self._claim(*(key for role in schema.fields for key in schema.keys_for(role, keys)))
+
+    def _claim(self, *keys: str | None) -> None:
+        self.found.others = [key for key in self.found.others if key not in keys]
+
+    def _candidates(self, role: str, usual: Sequence[str] = ()) -> list[str]:
+        if role in self.found.named:
+            return self._schema.keys_for(role, self._keys)
+        keys = self._schema.keys_for(role, self.found.others, usual)
+        if len(keys) > 1 and squeezed(self._names[keys[0]]) == squeezed(self._names[keys[1]]):
+            raise _either(role, keys)
+        if len(keys) > 1:
+            self.found.rivals[role] = keys
+        return keys
+
+    def first(self, role: str, usual: Sequence[str] = ()) -> bool:
+        if keys := self._candidates(role, usual):
+            self.found.by_role[role] = keys[0]
+            self._claim(keys[0])
+        return bool(keys)
+
+    def _sole(self, role: str, usual: Sequence[str] = ()) -> list[str]:
+        """Choosing between two would hide one text from the model, or grade by the wrong column."""
+        if len(keys := self._candidates(role, usual)) > 1 and role not in self.found.named:
+            raise _either(role, keys)
+        self._claim(*keys)
+        return keys
+
+    def options(self) -> None:
+        found, is_named = self.found, "options" in self.found.named
+        if not is_named:
+            found.columns = _columns({key: self._names[key] for key in found.others})
+        elif len(keys := self._candidates("options")) > 1:
+            found.columns = [Column(key) for key in keys]
+        if found.columns:
+            found.layout = "columns"
+            self._claim(*(key for column in found.columns for key in (column.text, column.id, column.fixed)))
+        elif self.first("options"):
+            found.layout = "list"
+        elif not is_named and self._candidates("answer", _RIGHT_NAMES):
+            found.wrong = [key for key in found.others if _WRONG_NAMES.fullmatch(self._names[key])]
+            found.layout = "apart" if found.wrong else "menu"
+            self._claim(*found.wrong)
+
+    def text_and_class(self) -> None:
+        found = self.found
+        found.question, found.rivals = DEFAULT_QUESTION, {}
+        found.answers = dict.fromkeys(self._sole("answer", _CLASS_NAMES))
+        has_question = self.first("question", ("question",))
+        found.state = self._sole("state")
+        if not (found.state or found.named) and (has_question or self.first("question")):
+            # Questions with a class are texts to sort. With anything more, they are a quiz that we misread.
+            asked = found.by_role.pop("question")
+            is_quiz = any(snake_case(key) not in ROLES["id"] + ROLES["group"] for key in found.others)
+            if not (is_quiz or any(snake_case(key).startswith("answer") for key in found.answers)):
+                found.state = [asked]
+
+    def _recognise(self) -> str | None:
+        """Gives the convention of a well-known data set's answers."""
+        found, names = self.found, {name for key, name in self._names.items() if not key.startswith("meta_")}
+        if names >= {"ctx", "endings"}:
+            found.data_set, found.question = "HellaSwag", "Which ending continues the text best?"
+            return "from0"
+        if names >= {"input", "output_1", "output_2"}:
+            found.data_set, found.question = "LLMBar", "Which output follows the instruction better?"
+            return "from1"
+        is_mmlu = names - {"id", *ROLES["group"]} == {"question", "subject", "choices", "answer"}
+        return "usually0" if is_mmlu else None  # people choose these names too
+
+    def question_and_answers(self) -> None:
+        found, usual = self.found, self._recognise()
+        conventions = {"answerid": "id", "answerindex": "from0", "label": usual, "answer": usual}
+        for rank, key in enumerate(self._candidates("answer", _RIGHT_NAMES if found.wrong else ())):
+            if not rank or (_SECOND_ANSWER.search(snake_case(key)) and not found.wrong):
+                found.answers[key] = conventions.get(squeezed(self._names[key]))
+        self._claim(*found.answers)
+        has_question = self.first("question") or found.question
+        found.state = self._sole("state")
+        if (
+            not has_question
+            and "state" not in found.named
+            and list(map(snake_case, found.state)) == ["input"]
+        ):
+            found.by_role["question"] = found.state.pop()  # BIG-bench
+        self.first("option_ids")
+        self.first("fixed")
+
+
+def find(keys: Sequence[str], schema: Schema, *, inline: bool = False) -> FieldMap:
+    """Without options, the record is one of many texts that share a menu, or has them `inline`."""
+    for role, name in schema.missing(keys):
+        if role in SHOWN:
+            raise missing_field(role, name, keys)
+    finder = _Finder(keys, schema)
+    finder.options()
+    if finder.found.layout == "menu" and inline:
+        finder.found.layout = "inline"
+    if finder.found.layout == "menu":
+        finder.text_and_class()
+    else:
+        finder.question_and_answers()
+    for role in ("id", "key", "group"):
+        finder.first(role)
+    return finder.found
 
 
 def unknown_fields(names: Sequence[str]) -> DataError:
@@ -208,83 +251,3 @@ def unknown_fields(names: Sequence[str]) -> DataError:
         f"name them: {questions}; or, for texts that share one menu, {texts}. "
         "For pairs of answers with a winner, use `anyorder judge`.",
     )
-
-
-def _find_options(finder: _Finder, mapped: FieldMap) -> None:
-    given = finder.given.get("options")
-    if given is None:
-        mapped.columns = _columns({key: finder.names[key] for key in finder.free})
-    elif len(given) > 1:
-        mapped.columns = [Column(key) for key in given]
-    finder.claim(*(key for column in mapped.columns for key in (column.text, column.id, column.fixed)))
-    if mapped.columns:
-        mapped.name = "a column for each option"
-    elif listed := finder.first("options"):
-        mapped.by_role["options"], mapped.name = listed, "a list of options"
-    elif given is None and finder.candidates("answer", _RIGHT_NAMES):
-        mapped.wrong = [key for key in finder.free if _WRONG_NAMES.fullmatch(snake_case(finder.names[key]))]
-        mapped.name = "a right answer and wrong ones"
-        finder.claim(*mapped.wrong)
-
-
-def _find_answers(finder: _Finder, mapped: FieldMap, names: set[str]) -> None:
-    usual = None
-    if names >= _HELLASWAG:
-        mapped.name, mapped.question, usual = "HellaSwag", "Which ending continues the text best?", "from0"
-    elif names >= _LLMBAR:
-        mapped.name, usual = "LLMBar", "from1"
-        mapped.question = "Which output follows the instruction better?"
-    elif names - {"id", "group_id"} == _MMLU:  # but people choose these names too
-        usual = "usually0"
-    for rank, key in enumerate(finder.candidates("answer", _RIGHT_NAMES if mapped.wrong else ())):
-        name = finder.names[key]
-        if not rank or (_SECOND_ANSWER.search(snake_case(key)) and not mapped.wrong):
-            known = {"answerid": "id", "answerindex": "from0"}.get(squeezed(name))
-            mapped.answers.append(
-                (key, known or (usual if snake_case(name) in ("label", "answer") else None))
-            )
-            finder.claim(key)
-
-
-def find(
-    keys: Sequence[str], fields: Fields, *, entered: Collection[str] = (), inline: bool = False
-) -> FieldMap:
-    """Without options, the record is one of many texts that share a menu, or has them `inline`.
-
-    `entered` are the keys that are paths into the record.
-    """
-    finder, mapped = _Finder(keys, fields, entered), FieldMap(named=fields.keys())
-    _find_options(finder, mapped)
-    if mapped.is_menu and inline:
-        mapped.name, mapped.is_inline = "options inside the question", True
-    if mapped.is_menu:
-        mapped.name, mapped.question = "texts that share one menu", DEFAULT_QUESTION
-        mapped.answers = [(key, "id") for key in filter(None, [finder.sole("answer", _CLASS_NAMES)])]
-        keys_by_role = {"question": finder.sole("question", ("question",)), "state": finder.sole("state")}
-        if not keys_by_role["state"] and not finder.given:
-            # Questions with a class are texts to sort. With anything more, they are a quiz that we misread.
-            asked = keys_by_role["question"] or finder.first("question")
-            quiz = any(snake_case(key) not in NAMES["id"] for key in finder.free)
-            quiz |= any(snake_case(key).startswith("answer") for key, _ in mapped.answers)
-            keys_by_role = {} if quiz else {"state": asked}
-    else:
-        _find_answers(
-            finder, mapped, {snake_case(finder.names[key]) for key in keys if not key.startswith("meta_")}
-        )
-        keys_by_role = {"question": finder.first("question"), "state": finder.sole("state")}
-        keys_by_role |= {role: finder.first(role) for role in ("option_ids", "fixed")}
-        # BIG-bench calls its question "input".
-        has_question = keys_by_role["question"] or mapped.question
-        if not has_question and "state" not in fields and snake_case(keys_by_role["state"] or "") == "input":
-            keys_by_role["question"], keys_by_role["state"] = keys_by_role["state"], None
-    keys_by_role |= {role: finder.first(role) for role in ("id", "key", "group")}
-    mapped.by_role |= {role: key for role, key in keys_by_role.items() if key is not None}
-    mapped.texts = finder.given.get("state") or list(filter(None, [keys_by_role.get("state")]))
-    mapped.others = finder.free
-    if not mapped.is_menu:
-        mapped.rivals = finder.rivals
-        after = keys[list(keys).index(mapped.columns[-1].text) + 1 :][:1] if mapped.columns else ()
-        count = len(mapped.columns)
-        goes_on = rf"column_\d+|.*_(?:{count + 1}|{chr(ord('a') + count)})"
-        mapped.next_column = next((key for key in after if re.fullmatch(goes_on, snake_case(key))), None)
-    return mapped

@@ -3,18 +3,14 @@
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any
 
 from anyorder.choices.constraints.languages import narrow
-from anyorder.choices.constraints.phrases import as_letter
-from anyorder.choices.datasets.listed import Listed, Mover, are_positions
 from anyorder.choices.datasets.prefixes import speaks_of_labels
 from anyorder.choices.decisions import Decision, SharedMenu, row_name
 from anyorder.errors import DataError, brief
 from anyorder.files.names import name_key
-from anyorder.orders import Order
 
 _MARKER = re.compile(
     r"(?P<line>^[ \t]*)?(?<![\x21-\x3e@-~])"  # not inside a word, but "?" may come just before
@@ -33,7 +29,7 @@ class InlineList:
     text: str
     start: int  # of the first label
     slots: list[tuple[int, int]]  # where each option's text is
-    labels: list[str | None] | None
+    labels: Sequence[str] = ()  # none for bullets
     prefixes: Sequence[str] = ()
 
     @property
@@ -58,7 +54,7 @@ class InlineList:
 
     @property
     def is_lettered(self) -> bool:
-        return bool(self.labels) and not str((self.labels or "1")[0]).isdigit()
+        return bool(self.labels) and not self.labels[0].isdigit()
 
     @property
     def may_be_data(self) -> bool:
@@ -72,21 +68,11 @@ class InlineList:
         after_a_stop = narrow(self.text[: self.start]).rstrip(" \t").endswith(tuple("\n?:.\u3002"))
         return bool(self._heading) or (self.is_lettered and after_a_stop)
 
-    def mover(self, texts: Sequence[str]) -> Mover:
-        """Writes `texts` into the list, in any order."""
+    def written(self, texts: Sequence[str]) -> str:
+        """The text, with `texts` in the options' places."""
         edges = [0, *itertools.chain(*self.slots), len(self.text)]
-        around = [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-
-        def move(order: Order, changed: dict[int, str]) -> str:
-            moved = [changed.get(old, texts[old]) for old in order]
-            return "".join(gap + text for gap, text in zip(around, [*moved, ""], strict=True))
-
-        return move
-
-    def listed(self) -> Listed:
-        return Listed(
-            self.texts, self.mover(self.texts), self.labels, bool(self.labels), prefixes=self.prefixes
-        )
+        around = (self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+        return "".join(gap + text for gap, text in zip(around, [*texts, ""], strict=True))
 
 
 def _runs(text: str) -> list[list[re.Match[str]]]:
@@ -125,19 +111,19 @@ def _labelled(text: str, run: list[re.Match[str]]) -> InlineList | None:
     return InlineList(text, run[0].start(), slots, [marker["label"] for marker in run], prefixes)
 
 
-def lists_in(text: str) -> list[InlineList]:
+def _lists_in(text: str) -> list[InlineList]:
     """The likeliest to be the options comes first: one on lines of its own, the longest, the last."""
     runs = sorted(_runs(text), key=lambda run: (run[1]["line"] is None, -len(run), -run[0].start()))
     lists = [each for run in runs[:10] if (each := _labelled(text, run))]
     for block in list(_BULLETS.finditer(text))[-1:]:
         items = re.compile(r"\n[ \t]*. (.*)").finditer(text, *block.span())
-        lists.append(InlineList(text, block.start(), [_trimmed(text, *item.span(1)) for item in items], None))
+        lists.append(InlineList(text, block.start(), [_trimmed(text, *item.span(1)) for item in items]))
     return lists
 
 
 def options_in(text: object) -> InlineList | None:
     """The list that is surely the options, where the row has no others to compare it with."""
-    lists = lists_in(text) if isinstance(text, str) else []
+    lists = _lists_in(text) if isinstance(text, str) else []
     likely = sorted((each for each in lists if each.looks_like_options), key=lambda each: not each._heading)
     return likely[0] if likely else None
 
@@ -147,26 +133,11 @@ def split_at_labels(cell: object, pieces: Sequence[str]) -> InlineList | None:
     first = _MARKER.match(narrow(cell[:9])) if isinstance(cell, str) else None
     if not (isinstance(cell, str) and first and first["label"] in "Aa"):
         return None
-    whole = next((each for each in lists_in(cell) if each.start == 0), None)
+    whole = next((each for each in _lists_in(cell) if each.start == 0), None)
     if not whole or whole.stem or speaks_of_labels(whole.prefixes, whole.texts):
         return None
     starts = [piece.startswith(prefix) for piece, prefix in zip(pieces, whole.prefixes, strict=False)]
     return None if sum(starts) == len(whole.texts) else whole
-
-
-def behind_letters(letters: Listed, text: object) -> tuple[Listed, InlineList] | None:
-    """Where a row's options are only "A", "B", "C": the options that they stand for, listed in `text`."""
-    if len(letters.texts[0]) > 4 or (letters.ids and not letters.labels_stay):
-        return None
-    written = options_in(text) if are_positions([as_letter(each) for each in letters.texts]) else None
-    if not written or len(written.texts) != len(letters.texts) or not written.stem:
-        return None
-
-    def move(order: Order, changed: dict[int, str]) -> Any:
-        return letters.move(order, {old: letters.texts[new] for new, old in enumerate(order)})
-
-    ids = letters.ids or [as_letter(each) for each in letters.texts]
-    return replace(letters, texts=written.texts, move=move, ids=ids, labels_stay=True), written
 
 
 def _folded(texts: Sequence[str]) -> list[str]:
@@ -187,7 +158,7 @@ def _restates(option: str, items: Sequence[str]) -> bool:
 
 def repeat_of(options: Sequence[str], text: object) -> InlineList | None:
     """A list in `text`, of which `options` restate at least half."""
-    for each in lists_in(text) if isinstance(text, str) and _MAY_LIST.search(text) else ():
+    for each in _lists_in(text) if isinstance(text, str) and _MAY_LIST.search(text) else ():
         items = _folded(each.texts)
         alike = sum(_restates(option, items) for option in _folded(options))
         if alike >= max(2, min(len(options), len(items)) / 2):

@@ -1,20 +1,25 @@
 """Decisions from files, folders, pipes and Python objects."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any, cast
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from anyorder.choices.datasets import menus
+from anyorder.choices.datasets import classes, field_map, menus
 from anyorder.choices.datasets.answers import READINGS
-from anyorder.choices.datasets.class_names import names_of_numbers
-from anyorder.choices.datasets.parser import PartParser
-from anyorder.choices.datasets.parts import QuestionPart, QuestionSchema
-from anyorder.choices.decisions import Decision, SharedMenu, checked_rows
+from anyorder.choices.datasets.field_map import FieldMap
+from anyorder.choices.datasets.habits import SAMPLE, Habits
+from anyorder.choices.datasets.parser import ParsedRow, PartParser
+from anyorder.choices.datasets.schema import QuestionSchema
+from anyorder.choices.decisions import Decision, Option, SharedMenu, checked_rows
 from anyorder.errors import DataError, check_one_of, option, warn
 from anyorder.files import objects
+from anyorder.files.fields import paths_in
 from anyorder.files.inputs import is_path
-from anyorder.files.records import Record
-from anyorder.files.sources import open_source
+from anyorder.files.records import Part
+from anyorder.files.sources import Row, open_source
+
+T = TypeVar("T")
 
 
 class DecisionSource:
@@ -22,7 +27,7 @@ class DecisionSource:
 
     def __init__(
         self,
-        source: Any,
+        data: Any,
         *,
         labels: menus.Labels | None = None,
         question: str | None = None,
@@ -34,71 +39,79 @@ class DecisionSource:
         schema = QuestionSchema(fields)
         if answers is not None:
             check_one_of("kind of answers", answers, READINGS)
-        options = None if labels is None else menus.load_labels(labels)
-        opened = open_source(source, schema, encoding=encoding, skip_bad=skip_bad)
-        parts = cast(list[QuestionPart], opened.parts)
-        self.piped, self.skipped, self.bad = opened.piped, opened.skipped, opened.reject
-        parsers = (
-            PartParser(part, schema.fields, question, answers, has_menu=bool(options)) for part in parts
-        )
-        self.layouts = {
-            parser: mapped for parser in parsers if (mapped := parser.first_map(lenient=skip_bad))
+        menu = () if labels is None else menus.load_labels(labels)
+        self._source = source = open_source(data, schema, encoding=encoding, skip_bad=skip_bad)
+        self.piped, self.skipped = source.piped, source.skipped
+        self._parsers = {
+            part: PartParser(part, Habits(part, schema, has_menu=bool(menu)), question, answers)
+            for part in source.parts
         }
-        self._name = parts[0].name if len(parts) == 1 else opened.name
-        if not self.layouts:
-            raise DataError(f"{self._name} holds no rows.", "give at least one question.")
-        if not all(mapped.is_menu for mapped in self.layouts.values()) and not options:
-            for parser in [r for r, mapped in self.layouts.items() if mapped.is_menu and not mapped.answers]:
-                warn(f"Passed over: {parser.part.name} has neither options nor labels.")
-                del self.layouts[parser]
-        sharing = [parser for parser, mapped in self.layouts.items() if mapped.is_menu]
-        self.is_menu = len(sharing) == len(self.layouts)
-        if options and not sharing:
+        self.layouts = self._layouts(has_menu=bool(menu))
+        source.parts = list(self.layouts)
+        sharing = [part for part, mapped in self.layouts.items() if mapped.layout == "menu"]
+        self.is_menu = sharing == source.parts
+        if menu and not sharing:
             raise DataError(
-                f"The rows of {self._name} have their own questions and options.",
+                f"The rows of {source.name} have their own questions and options.",
                 f"drop {option('labels')}, which is for texts that share one menu.",
             )
         if answers and self.is_menu:
             raise DataError(
-                f"The texts of {self._name} share one menu, so their answers are its labels.",
+                f"The texts of {source.name} share one menu, so their answers are its labels.",
                 f"drop {option('answers')}. {menus.name_the_numbers()}",
             )
-        if sharing and not options and not any(self.layouts[parser].answers for parser in sharing):
-            raise menus.no_menu(self._name, self.layouts[sharing[0]])
-        if sharing:
-            # The menu is that of the whole source, however few rows are used.
-            cells = (cell for parser in sharing for cell in parser.labels(self.bad))
-            first = self.layouts[sharing[0]].answers
-            named = partial(names_of_numbers, sharing[0], first[0][0]) if first else dict
-            menu = options or menus.menu_from(cells, self._name, named)
-            for parser in sharing:
-                parser.menu = SharedMenu(menu)
+        for part in sharing:
+            menu = self._parsers[part].menu = SharedMenu(menu or self._classes(sharing))
 
-    def decision(self, where: str, parser: PartParser, record: Record | DataError) -> Decision | None:
-        """None for a row that is skipped."""
-        try:
-            if isinstance(record, DataError):
-                raise record
-            return parser.decision(record)
-        except DataError as error:
-            self.bad(where, error)
-            return None
+    def _first_map(self, part: Part) -> FieldMap | None:
+        """That of the first record, or with `skip_bad` of the first that has a layout."""
+        failures = []
+        for where, record in itertools.islice(part.records(), SAMPLE if self._source.skip_bad else 1):
+            try:
+                if isinstance(record, DataError):
+                    raise record
+                mapped = self._parsers[part].habits.field_map(self._source.schema.flattened(record))
+                if not mapped.stems:
+                    raise field_map.unknown_fields(list(paths_in(record)))
+                return mapped
+            except DataError as error:
+                failures.append(error._within(where))
+        if failures:
+            raise failures[0]
+        return None
 
-    def entries(self) -> Iterator[tuple[str, PartParser, Decision]]:
-        """Each row, with where it stands and the parser of its part."""
-        any_good = False
-        for parser in self.layouts:
-            for where, record in parser.part.records():
-                if decision := self.decision(where, parser, record):
-                    any_good = True
-                    yield where, parser, decision
-        if not any_good:
-            raise DataError(
-                f"Every row of {self._name} is bad.", f"drop {option('skip_bad', True)} to see each fix."
-            )
+    def _layouts(self, *, has_menu: bool) -> dict[Part, FieldMap]:
+        """For each part that holds questions."""
+        layouts = {part: mapped for part in self._source.parts if (mapped := self._first_map(part))}
+        if not layouts:
+            raise DataError(f"{self._source.name} holds no rows.", "give at least one question.")
+        if not has_menu and any(mapped.layout != "menu" for mapped in layouts.values()):
+            for part in [
+                p for p, mapped in layouts.items() if mapped.layout == "menu" and not mapped.answers
+            ]:
+                warn(f"Passed over: {part.name} has neither options nor labels.")
+                del layouts[part]
+        return layouts
+
+    def _classes(self, parts: list[Part]) -> tuple[Option, ...]:
+        """The menu is that of the whole source, however few rows are used."""
+
+        def cell(row: Row) -> str:
+            return classes.cell_of(row.record, self._parsers[row.part].habits.field_map(row.record))
+
+        labelled = [(part, key) for part in parts for key in self.layouts[part].answers]
+        if not labelled:
+            raise menus.no_menu(self._source.name, self.layouts[parts[0]])
+        return menus.menu_from(
+            replace(self._source, parts=parts).parsed(cell), self._source.name, *labelled[0]
+        )
+
+    def each(self, convert: Callable[[ParsedRow], T]) -> Iterator[T]:
+        """What `convert` makes of each row. Where it raises a `DataError`, the row is bad."""
+        return self._source.parsed(lambda row: convert(self._parsers[row.part].parse(row)))
 
     def __iter__(self) -> Iterator[Decision]:
-        return (decision for *_, decision in self.entries())
+        return self.each(lambda parsed: parsed.decision)
 
 
 def load_decisions(

@@ -1,16 +1,20 @@
 """Fixed menus: one list of labels, asked of many texts."""
 
+import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 
 from anyorder.choices.datasets import classes
 from anyorder.choices.datasets.field_map import FieldMap
+from anyorder.choices.datasets.values import as_name
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Option, as_options
 from anyorder.errors import DataError, brief, option, warn
 from anyorder.files import jsons
 from anyorder.files.fields import field_option
 from anyorder.files.inputs import PathLike, source_name
+from anyorder.files.records import Part
 from anyorder.files.text import MAX_SMALL, read_text
 from anyorder.formatting import counted
 
@@ -61,17 +65,31 @@ def load_labels(labels: Labels) -> tuple[Option, ...]:
         raise error._within(name) from None
 
 
-def menu_from(
-    labels: Iterable[str], name: str, names_of_numbers: Callable[[], Mapping[str, str]]
-) -> tuple[Option, ...]:
-    """The classes that the cells of a label column name."""
+def _names_of_numbers(part: Part, column: str) -> dict[str, str]:
+    """From the ClassLabel that Hugging Face stores in Parquet, or from a column such as `label_text`."""
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        features = json.loads(part.form.schema.metadata[b"huggingface"])["info"]["features"]
+        return {str(number): str(name) for number, name in enumerate(features[column]["names"])}
+    names: dict[str, str] = {}
+    for _, record in part.records():
+        with suppress(DataError):
+            if isinstance(record, dict) and (number := as_name(record.get(column)).strip()):
+                name = record.get(f"{column}_text") or record.get(f"{column}_name")
+                if name and names.setdefault(number, str(name)) != str(name):
+                    return {}
+    return names
+
+
+def menu_from(labels: Iterable[str], name: str, part: Part, column: str) -> tuple[Option, ...]:
+    """The classes that the cells of a label column name. If those are numbers, `part` may name them."""
     cells: Counter[str] = Counter()
-    for label in labels:
+    for label in filter(None, labels):
         cells[label] += 1
         _check_count(len(cells), name)
     distinct = classes.classes_of(cells, name)
     are_numbers = all(label.removeprefix("-").isdigit() for label in distinct)
-    if are_numbers and len(named := names_of_numbers()) > 1 and set(distinct) <= {*named, classes.NO_CLASS}:
+    named = _names_of_numbers(part, column) if are_numbers else {}
+    if len(named) > 1 and set(distinct) <= {*named, classes.NO_CLASS}:
         _check_count(len(named), name)
         return as_options(named)
     if len(distinct) < 2:

@@ -9,8 +9,9 @@ from typing import Any
 from anyorder import orders
 from anyorder.choices.constraints.languages import narrow
 from anyorder.choices.constraints.phrases import as_letter
-from anyorder.choices.datasets.listed import Listed, are_positions
+from anyorder.choices.datasets.shapes import OptionList, are_positions
 from anyorder.errors import DataError, brief
+from anyorder.files.records import Record
 from anyorder.orders import Order
 
 # Both are matched after `narrow`. Chinese and Japanese put no space after a label.
@@ -70,49 +71,46 @@ def _rank(label: str) -> tuple[int, str]:
     return len(label), label.upper()
 
 
-def stripped(listed: Listed, answer: Any, file_has_labels: Callable[[], bool]) -> Listed:
+def stripped(options: OptionList, answer: Any, file_has_labels: Callable[[], bool]) -> OptionList:
     """The options without their labels, in the labels' order. A label must not travel with its text.
 
     "C. Darwin" keeps its initial if the row's `answer` speaks for that, and the file's other rows agree.
     """
-    if not listed.texts or not (listed.ids is None or listed.labels_stay) or not _split(listed.texts[0]):
-        return listed
-    parts = list(filter(None, map(_split, listed.texts)))
-    if 2 * len(parts) <= len(listed.texts) or all(map(_SPECIES.fullmatch, listed.texts)):
-        return listed
+    if not options.texts or (options.ids and not options.labels_stay) or not _split(options.texts[0]):
+        return options
+    parts = list(filter(None, map(_split, options.texts)))
+    if 2 * len(parts) <= len(options.texts) or all(map(_SPECIES.fullmatch, options.texts)):
+        return options
     labels, prefixes, rest = zip(*parts, strict=True)
     letter = as_letter(answer) if isinstance(answer, str) else None
-    all_labelled = len(parts) == len(listed.texts)
+    all_labelled = len(parts) == len(options.texts)
     in_order = all_labelled and are_positions(labels)
     if speaks_of_labels(prefixes, rest):
-        return listed
-    if not (in_order or (all_labelled and not listed.ids and _are_labels(labels))):
+        return options
+    if not (in_order or (all_labelled and not options.ids and _are_labels(labels))):
         if "A" in labels and "B" in labels and not _may_be_initials([p + r for _, p, r in parts]):
-            _check_answer(listed.texts, letter)
-        return listed
-    in_doubt = answer in listed.texts or not (in_order or letter)
-    if in_doubt and _may_be_initials(listed.texts) and not file_has_labels():
-        return listed
+            _check_answer(options.texts, letter)
+        return options
+    in_doubt = answer in options.texts or not (in_order or letter)
+    if in_doubt and _may_be_initials(options.texts) and not file_has_labels():
+        return options
     by_label = tuple(sorted(range(len(labels)), key=lambda k: _rank(labels[k])))
 
-    def in_label_order(values: Any) -> Any:
-        return values and [values[k] for k in by_label]
+    def in_label_order(values: Sequence[Any]) -> list[Any]:
+        return [values[k] for k in by_label] if values else []
 
-    def move(order: Order, changed: dict[int, str]) -> Any:
-        texts = {
-            by_label[old]: prefixes[by_label[new]] + changed.get(old, rest[by_label[old]])
-            for new, old in enumerate(order)
-        }
-        return listed.move(tuple(by_label[old] for old in order), texts)
+    def write(order: Order, texts: Sequence[str]) -> Record:
+        labelled = [prefixes[k] + text for k, text in zip(by_label, texts, strict=True)]
+        return options.write(tuple(by_label[old] for old in order), labelled)
 
     return replace(
-        listed,
+        options,
         texts=in_label_order(rest),
-        move=move,
-        ids=listed.ids or in_label_order(labels),
+        write=write,
+        ids=options.ids or in_label_order(labels),
         labels_stay=True,
-        scores=in_label_order(listed.scores),
-        marks=in_label_order(listed.marks),
+        scores=in_label_order(options.scores),
+        marks=in_label_order(options.marks),
         prefixes=in_label_order(prefixes),
         as_written=() if in_order else orders.invert(by_label),
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
-from anyorder.choices.datasets.listed import are_positions
+from anyorder.choices.datasets.shapes import are_positions
 from anyorder.choices.methods.registry import METHODS
 from anyorder.choices.readers.templates import LETTERS
 from anyorder.formatting import counted, percent, signed_percent

@@ -4,61 +4,72 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from anyorder.choices.constraints.counts import ConstraintCounts
-from anyorder.choices.datasets import own, unshown
+from anyorder.choices.datasets import other_fields, own
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.loading import DecisionSource
-from anyorder.choices.datasets.parser import PartParser
+from anyorder.choices.datasets.regrouping import StackedPart
 from anyorder.choices.inspection import text
 from anyorder.choices.inspection.leaks import Leaks
 from anyorder.choices.inspection.shortcuts import Shortcuts
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.readers.wording import Wording
 from anyorder.files import results
+from anyorder.files.records import Part
 
 _EXAMPLES = 3
+_LAYOUTS = {
+    "list": "a list of options",
+    "columns": "a column for each option",
+    "apart": "a right answer and wrong ones",
+    "inline": "options inside the question",
+    "menu": "texts that share one menu",
+}
 
 
-def _part(parser: PartParser, mapped: FieldMap, rows: int) -> dict[str, Any]:
-    part, fields = parser.part, {role: [key] for role, key in mapped.by_role.items()}
-    if options := [column.text for column in mapped.columns] or mapped.wrong:
-        fields["options"] = options
-    if mapped.is_inline:
-        fields["options"] = mapped.stems
-    if shown := [*mapped.texts, *unshown.beside_state(mapped)]:
-        fields["state"] = shown
-    if part.stacking:
-        fields["options"] = list(part.stacking.columns.values())
-    if mapped.answers:
-        fields["answer"] = [key for key, _ in mapped.answers]
-    layout = (
-        "a row for each option"
-        if part.stacking
-        else "MMLU (no header)"
-        if part.form.headless
-        else mapped.name
-    )
+def _layout(part: Part, mapped: FieldMap) -> str:
+    if isinstance(part, StackedPart):
+        return "a row for each option"
+    return "MMLU (no header)" if part.form.headless else mapped.data_set or _LAYOUTS[mapped.layout]
+
+
+def _fields(part: Part, mapped: FieldMap) -> dict[str, list[str]]:
+    options = [column.text for column in mapped.columns] or mapped.wrong
+    if mapped.layout == "inline":
+        options = mapped.stems
+    if isinstance(part, StackedPart):
+        options = list(part.stacking.option.values())
+    several = {"options": options, "state": other_fields.shown_keys(mapped), "answer": list(mapped.answers)}
+    return {role: [key] for role, key in mapped.by_role.items()} | {
+        role: keys for role, keys in several.items() if keys
+    }
+
+
+def _part(part: Part, mapped: FieldMap, rows: int, readings: set[str]) -> dict[str, Any]:
+    shown = other_fields.shown_keys(mapped)
     return {
         "name": part.name,
         "container": part.form.kind,
         "encoding": part.text.encoding if part.text else None,
         "delimiter": part.form.delimiter.strip("\0") if part.form.kind == "csv" else None,
-        "layout": layout,
+        "layout": _layout(part, mapped),
         "rows": rows,
-        "fields": fields,
+        "fields": _fields(part, mapped),
         "other_fields": [key for key in mapped.others if key not in shown],
-        "answers": sorted(parser.readings),
+        "answers": sorted(readings),
     }
 
 
 def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[str, Any]:
     shortcuts, leaks, constrained = Shortcuts(), Leaks(), ConstraintCounts()
     sizes: Counter[int] = Counter()
-    rows: Counter[PartParser] = Counter()
+    rows: Counter[Part] = Counter()
+    readings: dict[Part, set[str]] = defaultdict(set)
     counts = dict.fromkeys(("duplicate_ids", "duplicate_options"), 0)
     examples: dict[str, list[str]] = defaultdict(list)
     ids: set[int] = set()
     first: dict[str, Any] = {}
-    for where, parser, decision in source.entries():
+    for parsed in source.each(lambda parsed: parsed):
+        decision, part = parsed.decision, parsed.row.part
         if not first:
             shown = wording.for_scoring(decision).request
             first = {
@@ -66,7 +77,9 @@ def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[st
                 "first_prompt": {"system": shown.system, "user": shown.user, "reply": shown.prefill},
             }
         options = decision.criterion.options
-        rows[parser] += 1
+        rows[part] += 1
+        if parsed.options and not parsed.options.scores:  # the first field decides, and others only agree
+            readings[part].update(*(names[:1] for names in list(parsed.readings.values())[:1]))
         sizes[len(options)] += 1
         shortcuts.add(decision)
         row = CanonicalRow(decision, detect=detect)
@@ -80,10 +93,10 @@ def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[st
             counts[kind] += holds
         for kind in constrained.add(decision, row.anchors) + [k for k in doubled if doubled[k]]:
             if len(examples[kind]) < _EXAMPLES:
-                examples[kind].append(where)
+                examples[kind].append(parsed.row.where)
     inspection = {
         **results.envelope("inspection"),
-        "parts": [_part(parser, mapped, rows[parser]) for parser, mapped in source.layouts.items()],
+        "parts": [_part(part, mapped, rows[part], readings[part]) for part, mapped in source.layouts.items()],
         "rows": rows.total(),
         "labelled": shortcuts.labelled,
         "shared_menu": source.is_menu,

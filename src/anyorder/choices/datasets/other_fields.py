@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 from typing import Any
 
 from anyorder.choices.datasets.field_map import FieldMap
-from anyorder.choices.datasets.listed import as_text, is_blank
 from anyorder.choices.datasets.own import OTHER_META
+from anyorder.choices.datasets.values import as_passage, is_lines
 from anyorder.files import jsons
-from anyorder.files.fields import field_option, snake_case
+from anyorder.files.fields import field_option, is_blank, snake_case
 from anyorder.files.names import name_key
 from anyorder.files.other_fields import Kind, kind_of, needed_paths, says_nothing
 from anyorder.files.records import AmbiguousFile, Record
@@ -38,30 +38,33 @@ def _kind(path: str, is_menu: bool) -> Kind:
 
 
 def as_shown(value: Any) -> str:
-    """A passage may come as its sentences, and several as a list of objects."""
-    if type(value) is list and all(type(line) is str for line in value):
-        return "\n".join(value)
-    if isinstance(value, list | dict):
-        return jsons.checked(value)[:-1]
-    return value if type(value) is str else "" if is_blank(value) else as_text(value)
+    """Several passages may come as a list of objects."""
+    is_json = isinstance(value, list | dict) and not is_lines(value)
+    return jsons.checked(value)[:-1] if is_json else as_passage(value)
 
 
-def beside_state(mapped: FieldMap) -> list[str]:
+def _beside_state(mapped: FieldMap) -> list[str]:
     """The fields that the model sees though they have no role. A state that the user named is all of it."""
     keys = () if "state" in mapped.named else mapped.others
-    return [key for key in keys if _kind(key, mapped.is_menu) in _SHOWN]
+    return [key for key in keys if _kind(key, mapped.layout == "menu") in _SHOWN]
 
 
-def with_fields_beside(
-    state: str, record: Record, mapped: FieldMap, asked: str, labels: Sequence[str]
-) -> str:
-    """`state` with those fields, each under its name. Their order in the file does not count."""
-    parts = [(_SHOWN.index("state"), "", state)] if state else []
-    for key in beside_state(mapped):
-        kind, text = _kind(key, mapped.is_menu), as_shown(record[key])
-        is_whole_prompt = kind == "instruction" and (state if mapped.is_menu else asked or state) in text
-        is_the_label = mapped.is_menu and name_key(text) in map(name_key, labels)
-        adds_nothing = says_nothing(text) or text.strip() in f"{state}\n{asked}"
+def shown_keys(mapped: FieldMap) -> list[str]:
+    return mapped.state + _beside_state(mapped)
+
+
+def state(record: Record, mapped: FieldMap, asked: str, labels: Sequence[str]) -> str:
+    """With the fields shown beside it, each under its name. Their order in the file does not count."""
+    own, is_menu = (
+        "\n".join(filter(None, [as_shown(record[k]) for k in mapped.state])),
+        mapped.layout == "menu",
+    )
+    parts = [(_SHOWN.index("state"), "", own)] if own else []
+    for key in _beside_state(mapped):
+        kind, text = _kind(key, is_menu), as_shown(record[key])
+        is_whole_prompt = kind == "instruction" and (own if is_menu else asked or own) in text
+        is_the_label = is_menu and name_key(text) in map(name_key, labels)
+        adds_nothing = says_nothing(text) or text.strip() in f"{own}\n{asked}"
         if not (adds_nothing or is_whole_prompt or is_the_label):
             name = snake_case(key.rpartition(".")[2]).replace("_", " ").capitalize()
             parts.append((_SHOWN.index(kind), f"{name}: ", text))
@@ -70,10 +73,10 @@ def with_fields_beside(
 
 def check_texts(record: Record, mapped: FieldMap, keys: Sequence[str], shown: Sequence[str]) -> None:
     """Refuses a row with a text under one of `keys` that may be a passage, or may give the answer away."""
-    if "state" in mapped.named:
+    if not keys or "state" in mapped.named:
         return
-    if paths := needed_paths(record, keys, shown, partial(_kind, is_menu=mapped.is_menu)):
-        now = [*(key for key in beside_state(mapped) if key not in paths), *mapped.texts]
+    if paths := needed_paths(record, keys, shown, partial(_kind, is_menu=mapped.layout == "menu")):
+        now = [*(key for key in _beside_state(mapped) if key not in paths), *mapped.state]
         raise AmbiguousFile(
             f"The text in {' and '.join(map(repr, paths))} would not be shown to the model.",
             f"show it with {field_option(state=','.join([*paths, *now]))}; "
@@ -81,32 +84,44 @@ def check_texts(record: Record, mapped: FieldMap, keys: Sequence[str], shown: Se
         )
 
 
-def shared_passage(shell: Record) -> str:
-    """From the fields beside a file's list of questions."""
+def beside_list(shell: Record) -> tuple[str, str]:
+    """From the fields beside a file's list of questions: BIG-bench's opening for each, and their passage."""
     kinds = {key: "passage" if snake_case(key) in ("state", "text") else _kind(key, False) for key in shell}
     ranked = sorted((_SHOWN.index(kind), key) for key, kind in kinds.items() if kind in _SHOWN)
-    return "\n".join(filter(None, (as_shown(shell[key]) for _, key in ranked)))
-
-
-def check_shell(shell: Record, shown: Sequence[str]) -> None:
+    shown = (
+        as_passage(shell.get("task_prefix")),
+        "\n".join(filter(None, (as_shown(shell[k]) for _, k in ranked))),
+    )
     others = (key for key in shell if snake_case(key) not in ("description", "summary"))  # of the file
     if paths := needed_paths(shell, others, shown, partial(_kind, is_menu=False)):
         raise AmbiguousFile(
             f"The text in {paths[0]!r}, beside the list of questions, would not be shown to the model.",
             f"to show it, call it 'passage'. To leave it out, call it 'meta_{paths[0].partition('.')[0]}'.",
         )
+    return shown
+
+
+@lru_cache(maxsize=64)
+def _named_like_options(keys: tuple[str, ...], columns: tuple[str, ...]) -> set[str]:
+    """After the last option's column, one with no name or with the next one's mark is too."""
+    names = {key: snake_case(key) for key in keys}
+    found = {
+        key
+        for key in keys
+        if _OPTION.fullmatch(names[key]) or (columns and re.fullmatch("[a-j]", names[key]))
+    }
+    after = keys[keys.index(columns[-1]) + 1 :][:1] if columns else ()
+    goes_on = rf"column_\d+|.*_(?:{len(columns) + 1}|{chr(ord('a') + len(columns))})"
+    return found | {key for key in after if re.fullmatch(goes_on, names[key])}
 
 
 def check_options(record: Record, mapped: FieldMap, options: Sequence[str]) -> None:
     """Refuses a row with a field that sounds like one more option."""
-    if "options" in mapped.named:
+    if not mapped.others or "options" in mapped.named:
         return
-    columns = [column.text for column in mapped.columns]
-    for key in mapped.others:
-        name = snake_case(key)
-        is_a_letter = bool(columns) and len(name) == 1 and "a" <= name <= "j"
-        sounds_so = is_a_letter or key == mapped.next_column or _OPTION.fullmatch(name)
-        if sounds_so and not is_blank(record[key]) and str(record[key]) not in options:
+    columns = tuple(column.text for column in mapped.columns)
+    for key in filter(_named_like_options(tuple(record), columns).__contains__, mapped.others):
+        if not is_blank(record[key]) and str(record[key]) not in options:
             listed = field_option(options=",".join(columns) or mapped.by_role.get("options", ""))
             add = field_option(options=",".join([*columns, key])) if columns else "it to the others"
             raise AmbiguousFile(
@@ -116,7 +131,7 @@ def check_options(record: Record, mapped: FieldMap, options: Sequence[str]) -> N
 
 def unread_answer(record: Record, mapped: FieldMap) -> str | None:
     """For a row with no answer field: the warning for a short value in a field that sounds like one."""
-    for key in mapped.others:
+    for key in () if mapped.answers or "answer" in mapped.named else mapped.others:
         is_short = type(value := record[key]) is int or (type(value) is str and 0 < len(value.strip()) <= 3)
         if is_short and not is_metadata(key) and _ANSWER.fullmatch(snake_case(key)):
             return (

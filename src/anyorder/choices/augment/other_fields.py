@@ -10,8 +10,8 @@ from anyorder import orders
 from anyorder.choices.constraints.languages import narrow
 from anyorder.choices.constraints.phrases import ALONE, BEFORE_A_THINGS_LETTER, as_letter
 from anyorder.choices.datasets import answers, inline
-from anyorder.choices.datasets.listed import Listed, are_positions
-from anyorder.choices.datasets.unshown import is_metadata
+from anyorder.choices.datasets.other_fields import is_metadata
+from anyorder.choices.datasets.shapes import OptionList, are_positions
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import snake_case
 from anyorder.files.records import Record
@@ -77,16 +77,16 @@ def _column_families(keys: tuple[str, ...]) -> list[list[str]]:
 
 
 @dataclass(frozen=True)
-class Followers:
-    """`held` are the options as they stood, `right` the answer's old position, and `asked` the question."""
+class Reordering:
+    """`options` are as they stood, `right` is the answer's old position, and `asked` the question."""
 
-    held: Listed
+    options: OptionList
     order: Order
-    texts: dict[int, str]  # by old position, as they now read
+    texts: list[str]  # in the new order
     right: int | None
     asked: str
 
-    def changes(self, record: Record, keys: list[str]) -> Record:
+    def fields(self, record: Record, keys: list[str]) -> Record:
         moved = {
             names[new]: names[old]
             for names in _column_families(tuple(keys))
@@ -100,15 +100,15 @@ class Followers:
             return value
         if isinstance(value, dict):
             inner = {f"{path}.{key}": each for key, each in value.items()}
-            new = inner | self.changes(inner, list(inner))
+            new = inner | self.fields(inner, list(inner))
             return dict(zip(value, new.values(), strict=True))
         if isinstance(value, list):
             return self._list(path, value)
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             return value
         # A text that is longer than every option is none of them.
-        is_prose = isinstance(value, str) and len(value) > _DECORATION + max(map(len, self.held.texts))
-        fits = {} if is_prose else answers.fits(value, self.held, None)
+        is_prose = isinstance(value, str) and len(value) > _DECORATION + max(map(len, self.options.texts))
+        fits = {} if is_prose else answers.fits(value, self.options, None)
         if named == "option" and fits:
             return self._option(path, value, fits)
         if _FOR_EACH_OPTION.search(path.lower()) and self._is_list_in_a_cell(value):
@@ -144,12 +144,16 @@ class Followers:
         if not fits or (len(fits) > 1 and "text" in fits):
             raise _stale(path, value)
         reading, old = next(iter(fits.items()))
-        return answers.rewritten(value, reading, old, self.order.index(old), self.held, self.texts[old])
+        return answers.rewritten(value, reading, old, self.options, self.order, self.texts)
 
     def _prose(self, path: str, text: str) -> str:
         """With each label rewritten. One letter that may or may not be a label makes all of it unsafe."""
         plain, pieces, end = narrow(text), list(text), -1
-        if _BY_PLACE.search(plain) or _ENUMERATION.search(plain) or inline.repeat_of(self.held.texts, text):
+        if (
+            _BY_PLACE.search(plain)
+            or _ENUMERATION.search(plain)
+            or inline.repeat_of(self.options.texts, text)
+        ):
             raise _stale(path, text)
         for letter in _LETTER.finditer(plain):
             old = ascii_uppercase.index(letter[0].upper())
@@ -157,7 +161,7 @@ class Followers:
                 continue
             goes_on = end >= 0 and _NEXT_IN_A_LIST.fullmatch(plain, end, letter.start())
             heads_its_text = plain.startswith(
-                (f". {self.held.texts[old]}", f") {self.held.texts[old]}"), letter.end()
+                (f". {self.options.texts[old]}", f") {self.options.texts[old]}"), letter.end()
             )
             is_label = goes_on or heads_its_text or _is_label(letter)
             is_in_the_row = re.search(ALONE.format(letter[0]), self.asked)
