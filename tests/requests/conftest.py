@@ -1,10 +1,10 @@
 import json
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-import anyorder as ao
-from anyorder.cli.flags import ModelFlags
 from tests.support import jsonl
 
 
@@ -27,11 +27,13 @@ def run_tools(cli, monkeypatch):
             return {"content": None, "tool_calls": [{"function": each} for each in functions]}
 
         run.seen = []
-        monkeypatch.setattr(ModelFlags, "load_chat", lambda *_: ao.chat_model(chat, concurrency=1))
+        monkeypatch.setitem(sys.modules, "planted_agent", SimpleNamespace(chat=chat))
+        Path("agent.py").write_text("from planted_agent import chat")
         if isinstance(rows, list):
             jsonl.write("requests.jsonl", rows)
             rows = "requests.jsonl"
-        done = cli("tools", rows, "--model", "openai:planted", "--out", "out", *flags)
+        model = ("--model", "agent.py:chat", "--no-cache", "--concurrency", 1)
+        done = cli("tools", rows, *model, "--out", "out", *flags)
         done.result = json.loads(Path("out/tools.json").read_text()) if done.code == 0 else None
         return done
 

@@ -191,6 +191,14 @@ def test_one_repeat_still_measures_noise_and_a_dry_run_counts_it(run_tools, cli)
     assert json.loads(dry.out)["requests"] == [120, 232]
 
 
+def test_one_repeat_asks_what_the_second_release_cached(run_tools):
+    run_tools(lambda query, names: "a", requests(6, "edcba"), "--repeats", 1)
+    repeated = {
+        call["case"]: "".join(call["tools"]) for call in jsonl.read("out/calls.jsonl") if call["repeat"]
+    }
+    assert list(repeated.values()) == ["edcba", "abcde", "cdeab", "baedc", "edcba", "abcde"]
+
+
 def test_a_dry_run_counts_the_tools_and_a_history_of_calls(cli):
     call = {"id": "1", "type": "function", "function": {"name": "maps", "arguments": "{}"}}
     messages = [

@@ -11,14 +11,12 @@ from anyorder.chats.records import decoded, first_filled, snake_cased
 from anyorder.core.canonical import content_hash
 from anyorder.errors import DataError, brief
 from anyorder.files.records import Record
-from anyorder.models.messages import text_of
 from anyorder.models.request import Request
 from anyorder.orders import Order
 from anyorder.requests.expected import ExpectedCall, expected_in
-from anyorder.requests.ordering import sorted_order, tool_name
+from anyorder.requests.ordering import sorted_order
 from anyorder.requests.restraints import reason_to_send_once
 from anyorder.requests.schemas import ToolList, parse_tools
-from anyorder.requests.voting import tie_salt
 
 
 @dataclass(frozen=True)
@@ -49,17 +47,6 @@ class ToolCase:
     def request(self, order: Order, sample: int = 0) -> Request:
         tools = orders.apply(order, self.tools.tools)
         return Request(self.messages, tools, sample=sample, tool_choice=self.tool_choice)
-
-    @property
-    def query(self) -> str:
-        """What the user said last."""
-        said = [message["content"] for message in self.messages if message["role"] == "user"]
-        return text_of(said[-1]) if said else ""
-
-    @property
-    def tie_salt(self) -> str:
-        """The one that the proxy would use."""
-        return tie_salt(map(tool_name, self.tools.tools), self.query)
 
 
 def _chosen_name(choice: Mapping[str, Any]) -> str:

@@ -21,6 +21,7 @@ from anyorder.reports.tables import Table
 from anyorder.requests.advice import advice, judged_effects
 from anyorder.requests.cases import ToolCase
 from anyorder.requests.trades import Trade, find_trades
+from anyorder.requests.voting import latest_query
 
 _NO_CALL = "no call"
 _TRADES_SHOWN = 8
@@ -69,7 +70,7 @@ def _worst_case(
     """For the page, and for the JSON."""
     case = trial.case.input
     expected = None if case.expected is None else [call.name for call in case.expected]
-    texts = {"query": shortened(case.query, _TEXT_SHOWN)}
+    texts = {"query": shortened(latest_query(case.messages), _TEXT_SHOWN)}
     if expected is not None:
         texts["right"] = ", ".join(expected) or _NO_CALL
     example = report.side_by_side(

@@ -17,7 +17,7 @@ from anyorder.models.request import Request
 from anyorder.orders import Order
 from anyorder.requests.cases import ToolCase
 from anyorder.requests.expected import Call, right_calls, right_tools
-from anyorder.requests.voting import FIRST, Called, called
+from anyorder.requests.voting import FIRST, Called, called, tie_salt
 
 NO_CALLS = Obstacle("no_calls", "no reply called a tool")
 
@@ -109,10 +109,12 @@ class ToolsTask(Task[ToolCase]):
         shifts = balanced_orders(len(case.tools.names), self.order_count)
         return [orders.apply(shift, case.sorted_order) for shift in shifts]
 
+    def _fixed(self, case: ToolCase) -> list[Order]:
+        return list(dict.fromkeys([orders.identity(len(case.tools.names)), *self._balanced(case)]))
+
     def orders(self, case: Case[ToolCase]) -> Sequence[Order]:
         """Where the others leave places out, each request adds a shift of its own. So a study visits all."""
-        count = len(case.input.tools.names)
-        listed = list(dict.fromkeys([orders.identity(count), *self._balanced(case.input)]))
+        listed, count = self._fixed(case.input), len(case.input.tools.names)
         if len({pair for order in listed for pair in enumerate(order)}) == count**2:
             return listed
         offset = int.from_bytes(case.digest)
@@ -120,8 +122,9 @@ class ToolsTask(Task[ToolCase]):
         return [*listed, next(order for order in shifts if order not in listed)]
 
     def noise_calls(self, trial: Trial[ToolCase]) -> Sequence[tuple[Order, int]]:
-        """One order of each request. The requests take turns, so that every order is repeated somewhere."""
-        return [(trial.orders[self._numbers[trial.case] % len(trial.orders)], 1)]
+        """One order of each request. They take turns, and users' caches hold just these repeats."""
+        listed = self._fixed(trial.case.input)
+        return [(listed[self._numbers[trial.case] % len(listed)], 1)]
 
     def noise_sample(self, cases: int) -> int:
         return cases
@@ -159,5 +162,5 @@ class ToolsTask(Task[ToolCase]):
         return calls[0].detail.reply.finish_reason == "error" or super().is_enough(case, calls)
 
     def combine(self, case: Case[ToolCase], calls: Sequence[Observation]) -> tuple[Call, ...] | None:
-        winner = self._vote(calls).winner(case.input.tie_salt)
+        winner = self._vote(calls).winner(tie_salt(case.input.tools.tools, case.input.messages))
         return None if winner is None else calls[winner].detail.calls

@@ -1,6 +1,11 @@
 """What the proxy's vote shares with `anyorder tools`, which replays it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from anyorder.models.messages import text_of
+from anyorder.requests.ordering import tool_name
 
 Called = tuple[str, ...]  # a ballot: the names of the tools, sorted, each once. Empty for a reply in words.
 FIRST = 1  # the sorted order is asked alone, so that a request that fails is sent only once
@@ -10,6 +15,16 @@ def called(names: Iterable[str]) -> Called:
     return tuple(sorted(set(names)))
 
 
-def tie_salt(names: Iterable[str], query: str) -> str:
+def latest_query(turns: Any) -> str:
+    """What the user said last. Empty for a malformed conversation, which is the provider's to refuse."""
+    if isinstance(turns, str):
+        return turns
+    with suppress(TypeError, AttributeError):
+        said = (text_of(turn.get("content")) for turn in reversed(turns) if turn.get("role") == "user")
+        return next(filter(None, said), "")
+    return ""
+
+
+def tie_salt(tools: Iterable[Any], turns: Any) -> str:
     """An agent's tools seldom change, so alone they would hand every tie to the same one."""
-    return "\n".join([*sorted(names), "".join(query.split())])
+    return "\n".join([*sorted(map(tool_name, tools)), "".join(latest_query(turns).split())])

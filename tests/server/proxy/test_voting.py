@@ -1,8 +1,12 @@
 import itertools
+import json
+import random
+from statistics import fmean
 
 import pytest
 from starlette.responses import JSONResponse, Response
 
+from tests.support import jsonl
 from tests.support.provider import CHAT, MESSAGES, RESPONSES, ROUTES, Say, request_for
 
 NAMES = ("maps", "atlas", "weather", "clock")
@@ -66,6 +70,30 @@ def test_a_tie_is_said_and_the_cap_holds(proxy, provider):
         "failed": "0",
         "tied": "true",
     }
+
+
+def test_a_study_replays_just_what_the_proxy_does(proxy, provider, cli):
+    def answer(seen):
+        if "tools" not in seen.body:  # a probe
+            return Say()
+        refused = JSONResponse({"error": {"message": "No."}}, 400)
+        says = [refused, Say(text=""), Say(), Say(["maps"]), Say(["maps"]), Say(["atlas"])]
+        return random.Random(f"{seen.body['messages']} {seen.names}").choice(says)
+
+    provider.answer, rows, calls = answer, [], []
+    for number in range(20):
+        body = request_for(CHAT, NAMES, messages=[{"role": "user", "content": f"query {number}"}])
+        reply = proxy(orders=6).post(CHAT, json=body)
+        rows.append(body | {"expected": [name for name in NAMES if name in reply.text]})
+        calls.append(int(notes(reply)["calls"]))
+    jsonl.write("log.jsonl", rows)
+    model = ("--model", "openai:m", "--base-url", f"{provider.url}/v1", "--no-cache")
+    quality = json.loads(cli("tools", "log.jsonl", *model, "--orders", 6, "--repeats", 1, "--json").out)[
+        "quality"
+    ]
+    assert set(calls) == {1, 2, 4, 6}
+    assert quality["consensus_calls"] == pytest.approx(fmean(calls))
+    assert quality["consensus"] == pytest.approx(1 - calls.count(1) / 20)  # an error is never right
 
 
 def test_two_tools_have_only_two_orders(proxy, provider):

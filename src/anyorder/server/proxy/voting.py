@@ -1,9 +1,7 @@
 """Asking the provider in several orders, and choosing one of its replies."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import anyio
 import httpx
@@ -11,10 +9,8 @@ import httpx
 from anyorder.core.scheduler import Batch, Scheduler
 from anyorder.core.schedules import balanced_orders
 from anyorder.core.solve import Vote, solve
-from anyorder.models.messages import text_of
 from anyorder.orders import Order
 from anyorder.requests import restraints
-from anyorder.requests.ordering import tool_name
 from anyorder.requests.voting import FIRST, tie_salt
 from anyorder.server.bodies import MAX_BODY, Rejected
 from anyorder.server.proxy.errors import error_body, error_headers
@@ -87,17 +83,6 @@ def _reason_to_stop(replies: Sequence[WholeReply]) -> str | None:
     return None
 
 
-def _latest_query(fields: Mapping[str, Any]) -> str:
-    """Empty for a malformed conversation: the provider will say what is wrong with it."""
-    turns = fields.get("messages") or fields.get("input") or ""
-    with suppress(TypeError, AttributeError):
-        if isinstance(turns, str):
-            return turns
-        said = (text_of(turn.get("content")) for turn in reversed(turns) if turn.get("role") == "user")
-        return next(filter(None, said), "")
-    return ""
-
-
 def _vote(replies: Sequence[WholeReply]) -> Vote:
     return Vote([reply.summary.called for reply in replies])
 
@@ -111,7 +96,8 @@ async def choose_reply(voted: VotedRequest, orders: int) -> WholeReply:
     plan = solve(voted, balanced_orders(len(voted.request.tools), orders), _is_enough, first=FIRST)
     [replies] = await Scheduler[VotedRequest, WholeReply](key=id).arun([plan], _ask_together)
     vote, calls, reason = _vote(replies), len(replies), _reason_to_stop(replies)
-    winner = vote.winner(tie_salt(map(tool_name, voted.request.tools), _latest_query(voted.request.fields)))
+    turns = voted.request.fields.get("messages") or voted.request.fields.get("input")
+    winner = vote.winner(tie_salt(voted.request.tools, turns))
     if reason or winner is None:
         chosen = replies[0]
         added = notes(order="canonical", calls=calls, failed=vote.failed, reason=reason or _NO_ANSWER)
