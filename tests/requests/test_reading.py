@@ -200,7 +200,8 @@ def test_what_is_left_out_or_changed_is_said(run_tools):
     rows = [RESPONSES, CHAT | {"tools": TOOLS[::-1]}, forced, {"messages": MESSAGES}, finished]
     done = run_tools(lambda query, names: "maps", rows)
     assert done.result["cases"] == 2
-    assert done.result["notes"] == [
+    assert done.result["notes"][0].startswith("The 2 requests are 1 independent group")  # one opening
+    assert done.result["notes"][1:] == [
         "Left out 1 request equal to an earlier one.",
         "Left out 2 requests with no choice between two function tools.",
         "Not sent, since they are not functions and might be run: web_search.",
