@@ -19,9 +19,14 @@ PAIRS = [
     }
     for k in range(3)
 ]
+# Its flip does not repeat after the four calls of the stored study, so that stays undecided.
 AGENT = """
+asked = []
+
 def first_tool(messages, tools):
-    return {"content": None, "tool_calls": [{"function": {"name": tools[0]["function"]["name"]}}]}
+    asked.append(tools)
+    name = "a" if len(asked) > 4 else tools[0]["function"]["name"]
+    return {"content": None, "tool_calls": [{"function": {"name": name}}]}
 """
 
 
