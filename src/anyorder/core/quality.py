@@ -138,14 +138,15 @@ def measure_quality(
     columns = {name: np.where(scored, table[name], np.nan) for name in (*WAYS, "worst", "best")}
     gains = {name: columns[one] - columns[other] for name, (one, other) in _GAINS.items()}
     clusters = clusters_of([trial.case for trial in trials], seed)
-    estimates = clusters.named(columns, limits=(0.0, 1.0) if score.is_share else None)
-    estimates |= clusters.named(gains, limits=(-1.0, 1.0) if score.is_share else None)
+    is_share = score.is_share and not any(((each < 0) | (each > 1)).any() for each in columns.values())
+    estimates = clusters.named(columns, limits=(0.0, 1.0) if is_share else None)
+    estimates |= clusters.named(gains, limits=(-1.0, 1.0) if is_share else None)
     ways = [way for way in WAYS if way in estimates]
     costs = [f"{way}_{unit}" for way in ways for unit in ("calls", "tokens")]
     kept = [trials[int(index)] for index in np.flatnonzero(scored)]
     return Quality(
         score.title,
-        score.is_share,
+        is_share,
         len(kept),
         estimates,
         {way: float(np.nanmean(table[f"{way}_unanswered"])) for way in ways},

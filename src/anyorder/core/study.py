@@ -24,7 +24,10 @@ class Sender(Protocol):
         """The calls paid for so far. Those from the cache are free."""
 
     def send(self, requests: Sequence[Any], progress: Progress) -> Sequence[Any]:
-        """A reply for each request. It raises `CallLimitReached` in place of going over `max_calls`."""
+        """A reply for each request. It raises `CallLimitReached` in place of going over `max_calls`.
+
+        So as not to lose the replies that it has, it may return that error for each of the others.
+        """
 
 
 @dataclass(frozen=True)
@@ -69,13 +72,15 @@ def study(
         for repeat in sorted({repeat for _, (_, repeat) in wanted}):
             batch = [(trial, order) for trial, (order, own) in wanted if own == repeat]
             requests = [task.request(trial.case, order, repeat) for trial, order in batch]
-            replies = iter(
-                sender.send([each for each in requests if not isinstance(each, Failure)], progress)
-            )
+            replies = sender.send([each for each in requests if not isinstance(each, Failure)], progress)
+            in_turn = iter(replies)
             for (trial, order), request in zip(batch, requests, strict=True):
-                reply = request if isinstance(request, Failure) else next(replies)
+                reply = request if isinstance(request, Failure) else next(in_turn)
                 kept = trial.follow_ups if follow_up else trial.observations
-                kept[order, repeat] = task.read(trial.case, order, repeat, reply)
+                if not isinstance(reply, CallLimitReached):
+                    kept[order, repeat] = task.read(trial.case, order, repeat, reply)
+            if unasked := [reply for reply in replies if isinstance(reply, CallLimitReached)]:
+                raise unasked[0]
 
     def ask_more(stage: str, wanted: Wanted, *, follow_up: bool = False) -> Effects:
         progress.stage(stage, work=planner.cost(wanted))
@@ -98,8 +103,10 @@ def study(
                     effects = ask_more("Measuring noise", wanted)
                 effects = ask_more("Voting in one order", planner.baseline(effects), follow_up=True)
         except CallLimitReached:
+            trials = [t for t in planner.trials if all((order, 0) in t.observations for order in t.orders)]
             if not (options.max_calls and trials):
                 raise
+            task.check(trials)
             effects, complete = measure(task, trials, options.seed), False
 
     is_noisy = any(each.noise_floor for each in effects.values())
