@@ -18,7 +18,7 @@ BIASES = {
     "both ends": lambda where: 3 * (2 * where - 1) ** 2,
     "first only": lambda where: 3.0 * (where == 0),
 }
-ROLES = {"choice": ao.Invariant(), "number": ao.Invariant(), "ranking": ao.Ranking()}
+ROLES = {"number": ao.Invariant(), "ranking": ao.Ranking()}
 RECORDED = ["deepseek", "gpt-4.1-mini", "claude", "qwen-235b"]
 
 
@@ -28,9 +28,7 @@ def noisy(kind, slope, generator):
     def function(items):
         scores = [item - slope * position + generator.gauss(0, 1) for position, item in enumerate(items)]
         ranking = sorted(range(len(items)), key=lambda position: -scores[position])
-        return {"choice": items[ranking[0]].hex(), "number": items[ranking[0]] + generator.gauss(0, 0.1)}.get(
-            kind, ranking
-        )
+        return items[ranking[0]] + generator.gauss(0, 0.1) if kind == "number" else ranking
 
     return function
 

@@ -1,5 +1,9 @@
 # The public names. lazy-loader reads this list, and so do type checkers.
 from ._version import __version__ as __version__
+from .audits.audit import audit as audit
+from .audits.findings import Finding as Finding
+from .audits.report import AuditReport as AuditReport
+from .audits.strategy import order_strategy as order_strategy
 from .chats.messages import Message as Message
 from .choices.answers import Answer as Answer
 from .choices.augment.messages import to_messages as to_messages
@@ -24,10 +28,6 @@ from .dialogues.history import measure_history as measure_history
 from .dialogues.mutation.registry import mutator as mutator
 from .dialogues.mutation.stack import mutate as mutate
 from .dialogues.result import HistoryReport as HistoryReport
-from .equivariance.audit import audit as audit
-from .equivariance.findings import Finding as Finding
-from .equivariance.order_proof.wrapper import order_proof as order_proof
-from .equivariance.report import AuditReport as AuditReport
 from .equivariance.roles import Downstream as Downstream
 from .equivariance.roles import Equivariant as Equivariant
 from .equivariance.roles import Ids as Ids
@@ -36,13 +36,13 @@ from .equivariance.roles import Invariant as Invariant
 from .equivariance.roles import Partition as Partition
 from .equivariance.roles import Ranking as Ranking
 from .equivariance.roles import Skip as Skip
-from .equivariance.sensitivity.report import SensitivityReport as SensitivityReport
-from .equivariance.sensitivity.run import sensitivity as sensitivity
-from .equivariance.strategy import order_strategy as order_strategy
 from .errors import AnyOrderError as AnyOrderError
 from .errors import AnyOrderWarning as AnyOrderWarning
 from .errors import DataError as DataError
 from .errors import ModelError as ModelError
+from .functions.order_proof.wrapper import order_proof as order_proof
+from .functions.sensitivity.report import SensitivityReport as SensitivityReport
+from .functions.sensitivity.run import sensitivity as sensitivity
 from .judges.result import JudgeReport as JudgeReport
 from .judges.run import judge as judge
 from .models.function import chat_model as chat_model

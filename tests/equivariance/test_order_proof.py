@@ -1,9 +1,12 @@
 import asyncio
+import contextvars
 import dataclasses
 import datetime
 import inspect
 import itertools
+import sqlite3
 import threading
+from contextlib import closing
 from typing import NamedTuple
 
 import anyio
@@ -284,6 +287,42 @@ def test_an_async_function_stays_async_and_its_orders_run_together():
     assert asyncio.run(main()) == ([1, 3, 0, 2], 4)
     with pytest.raises(ao.DataError, match="not declared async"):
         ao.order_proof(lambda items: asyncio.sleep(0))([1, 2])
+
+
+def test_a_plain_functions_orders_run_side_by_side_when_asked():
+    everyone, user = threading.Barrier(4, timeout=30), contextvars.ContextVar("user")
+
+    def tag(items):
+        everyone.wait()
+        return [f"{user.get()}: {item}" for item in items]
+
+    user.set("ann")
+    explained = ao.order_proof(tag, outputs=ao.Equivariant(), orders=4, concurrency=4).explain(list("xyz"))
+    assert (explained.value, explained.calls, explained.failed) == (["ann: x", "ann: y", "ann: z"], 4, 0)
+
+
+@pytest.mark.parametrize("options", [{"orders": 4}, {"orders": 4, "concurrency": 1}, {"concurrency": 4}])
+def test_a_function_that_is_bound_to_its_thread_stays_in_it(options):
+    with closing(sqlite3.connect(":memory:")) as database:
+        steady = ao.order_proof(
+            lambda items: database.execute("SELECT ?", [min(items)]).fetchone()[0], **options
+        )
+        explained = steady.explain(["oak", "elm", "ash"])
+    assert (explained.value, explained.failed) == ("ash", 0)
+
+
+@pytest.mark.parametrize(("concurrency", "most"), [(None, 6), (1, 1), (3, 3)])
+def test_once_floats_show_the_remaining_orders_run_together(concurrency, most):
+    running, counts = [], []
+
+    async def mean(items):
+        running.append(1)
+        counts.append(len(running))
+        await asyncio.sleep(0.01)
+        return running.pop() / 2
+
+    asyncio.run(ao.order_proof(mean, orders=8, concurrency=concurrency)(list("abcd")))
+    assert (len(counts), max(counts)) == (8, most)
 
 
 def test_methods_small_inputs_iterators_and_inputs_left_out():

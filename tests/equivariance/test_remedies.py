@@ -49,7 +49,10 @@ def test_it_is_found_out_where_the_canonical_orders_are_the_same_in_every_case()
     [case] = haystacks(1)
     start = ao.order_proof(place_of_key, outputs=ao.Invariant())(case["passages"]) % 10
     kept = {0, start, start + 10, 9 - start, 19 - start}
-    report = ao.sensitivity(reader(kept), [case] * 40, score=options["score"], concurrency=1)
+    cases, read = [case | {"query": k} for k in range(40)], reader(kept)
+    report = ao.sensitivity(
+        lambda passages, query: read(passages), cases, score=options["score"], concurrency=1
+    )
     assert report.outputs["output"].verdict == "dependent"
 
 

@@ -62,7 +62,7 @@ def test_json_and_html(tmp_path, browse):
     assert tuple(saved["outputs"]["output"]["witness"]) == report.outputs["output"].witness
     assert "<script" not in report._repr_html_()
     page = browse(tmp_path / "report.html", 360)
-    assert MARKUP[:60] in page.locator("article").text_content()
+    assert MARKUP[:60] in page.locator("article").first.text_content()
 
 
 def test_hints_name_an_argument_left_behind_and_labels_that_were_only_renamed():

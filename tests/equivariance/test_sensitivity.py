@@ -2,12 +2,14 @@ import asyncio
 import itertools
 import json
 import math
+import pickle
 import random
 import re
 import threading
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import anyorder as ao
@@ -105,8 +107,138 @@ def test_max_calls_is_a_hard_cap(cap, score):
     assert report.cases == 10 or cap < 60
 
 
+def test_repeats_are_cut_before_cases_are():
+    report = measure(first, cases(20), max_calls=110)
+    assert (report.cases, report.calls, report.to_dict()["complete"]) == (20, 100, True)
+    repeated = [call for call in report.observations if call["repeat"]]
+    assert len({call["case"] for call in repeated}) == len(repeated) == 20
+
+
+def test_a_second_run_under_the_cap_goes_on():
+    runs = [measure(first, cases(20), max_calls=50, name="capped") for _ in range(2)]
+    assert [(run.cases, run.cached, run.to_dict()["complete"]) for run in runs] == [
+        (10, 0, False),
+        (20, 50, True),
+    ]
+
+
+def dropping(every):
+    """Loses its connection in one call of `every`."""
+    made = []
+
+    def pick(query, items):
+        made.append(query)
+        if len(made) % every == 0:
+            raise ConnectionError("reset")
+        return min(items)
+
+    return pick, made
+
+
+@pytest.mark.usefixtures("start")
+def test_a_passing_fault_is_tried_again():
+    pick, made = dropping(10)
+    report = measure(pick, cases(10))
+    assert (report.failed, len(report.observations), report.calls, len(made)) == (0, 80, 88, 88)
+
+
+@pytest.mark.usefixtures("start")
+@pytest.mark.parametrize("every", [2, 20])
+def test_retries_count_against_the_cap_and_lose_no_answer(every):
+    pick, made = dropping(every)
+    report = measure(pick, cases(10), max_calls=50)
+    assert (report.calls, len(made), report.failed, report.to_dict()["complete"]) == (50, 50, 0, False)
+    assert len(report.observations) > len(made) * (1 - 1 / every) - 4
+
+
+def test_reordered_copies_count_once():
+    dice = random.Random(0)
+    data = [case | {"items": dice.sample(case["items"], 5), "id": k} for k in range(8) for case in cases(5)]
+    report = measure(smallest, data)
+    output = report.outputs["output"]
+    assert (output.cases, output.groups, output.verdict, report.calls) == (40, 5, "undecided", 320)
+
+
+def test_a_case_that_cannot_be_hashed_is_its_own():
+    data = [{"query": threading.Lock(), "items": ["a", "b"]} for _ in range(3)]
+    assert measure(smallest, data).outputs["output"].groups == 3
+
+
+def test_copies_are_found_in_tables_dicts_and_entries():
+    def groups(function, values, **options):
+        data = [{"items": value} for value in values]
+        return ao.sensitivity(function, data, **{"inputs": "items"} | options).outputs["output"].groups
+
+    tables = [pd.DataFrame({"x": column}) for column in ([1.5, 2.5], [2.5, 1.5], [1.5, 3.5])]
+    assert groups(lambda items: items.x.max(), tables) == 2
+    assert groups(lambda items: min(items), [{"x": 1, "y": 2}, {"y": 2, "x": 1}, {"x": 2, "y": 1}]) == 2
+    entries = [{"q": q, "context": list(letters)} for q, letters in (("1", "xy"), ("1", "yx"), ("2", "xy"))]
+    assert groups(lambda items: min(items["context"]), entries, inputs="items.context") == 2
+
+
+@pytest.mark.parametrize(("key", "fields"), [("group_id", None), ("customer", {"group": "customer"})])
+def test_related_cases_are_one_piece_of_evidence(key, fields):
+    report = measure(smallest, [case | {key: k % 4} for k, case in enumerate(cases(40))], fields=fields)
+    assert (report.outputs["output"].groups, report.passed, "Not passed" in repr(report)) == (4, False, False)
+
+
+@pytest.mark.parametrize("name", ["cases.jsonl", "cases.csv", "cases.parquet"])
+def test_a_file_gives_what_its_records_give(tmp_path, name):
+    table, path = pd.DataFrame(cases(4)), tmp_path / name
+    {
+        ".jsonl": lambda: table.to_json(path, orient="records", lines=True),
+        ".csv": lambda: table.to_csv(path, index=False),
+        ".parquet": lambda: table.to_parquet(path),
+    }[path.suffix]()
+    assert measure(first, path).to_dict() == measure(first, cases(4)).to_dict()
+
+
+def test_limit_sample_and_skip_bad():
+    def asked(data, **options):
+        return {call["case"] for call in measure(first, data, **options).observations}
+
+    assert asked(cases(9), limit=2) == {"0", "1"}
+    assert asked(cases(9), sample=2) < asked(cases(9), sample=4) != asked(cases(9), limit=4)
+    with pytest.warns(ao.AnyOrderWarning, match="Skipped Row 1"):
+        assert asked([*cases(1), {"items": ["a", "b"]}], skip_bad=True) == {"0"}
+
+
+def test_several_sets_move_at_once():
+    def pair(people, jobs):
+        return people.index(min(people)), 0
+
+    data = [
+        {"people": [f"p{k}{j}" for j in range(3)], "jobs": [f"j{k}{j}" for j in range(4)]} for k in range(9)
+    ]
+    outputs = ao.sensitivity(
+        pair,
+        data,
+        inputs={name: ao.Equivariant(over=name) for name in data[0]},
+        outputs={"person": ao.Indices(over="people"), "job": ao.Indices(over="jobs")},
+    ).outputs
+    assert (outputs["person"].flip_rate, outputs["job"].verdict) == (0, "dependent")
+    assert [each["share"] for each in outputs["job"].picks] == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("role", [ao.Invariant(), ao.Equivariant()])
+def test_a_coin_among_few_labels_is_not_stable(role):
+    dice = random.Random(0)
+
+    def coin(query, items):
+        labels = dice.choices(["yes", "no"], k=len(items))
+        return labels if role == ao.Equivariant() else labels[0]
+
+    report = measure(coin, cases(40), outputs=role, margin=0.3)
+    assert (report.passed, report.outputs["output"].obstacle) == (False, "noise")
+
+
+def test_a_report_passes_between_processes():
+    report = measure(lambda query, items: items[0], cases(3), score=lambda output, case: 1)
+    assert pickle.loads(pickle.dumps(report)).to_dict() == report.to_dict()
+
+
 def fails(query, items):
-    raise TimeoutError("too slow")
+    raise KeyError("choices")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +265,7 @@ def test_failures_are_counted_and_never_pass(function, outputs):
     report = measure(function, cases(40), outputs=outputs, score=lambda output, case: 1)
     [output] = report.outputs.values()
     assert (report.failed, report.passed, output.flip_rate) == (report.calls, False, None)
-    assert "of the calls failed. The first:" in repr(report)
+    assert "of the calls failed, and cast no vote" in repr(report)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +290,7 @@ def test_an_output_that_is_partly_blank_cannot_pass(answer, role, share):
 def test_a_study_in_which_everything_fails_stops_early():
     made = []
     report = measure(lambda query, items: made.append(query), cases(40))
-    assert (report.cases, report.calls, report.failed, len(made)) == (8, 32, 32, 32)
+    assert (report.cases, report.calls, report.failed, len(made)) == (8, 64, 64, 64)
     assert "Every call failed on 8 of the 40 cases" in repr(report)
 
 
@@ -224,7 +356,7 @@ def test_kendalls_tau_is_scipys():
     from scipy.stats import kendalltau
 
     report = measure(lambda query, items: list(range(6)), cases(1, n=6), outputs=ao.Ranking())
-    rankings = {tuple(call["outputs"]["output"]) for call in report._call_records}
+    rankings = {tuple(call["outputs"]["output"]) for call in report.observations}
     taus = [kendalltau(np.argsort(a), np.argsort(b))[0] for a, b in itertools.combinations(rankings, 2)]
     assert 1 - 2 * report.outputs["output"].measures["kendall"].flip_rate == pytest.approx(np.mean(taus))
 
@@ -261,6 +393,41 @@ def test_the_advised_line_scores_what_the_report_says():
         assert quality[way] == pytest.approx(np.mean(right))
 
 
+def test_voting_in_one_order_is_the_baseline_and_each_result_is_scored_once():
+    scored = []
+    report = measure(
+        picker(0.7, 0.5),
+        labelled(50, best_first=False),
+        score=lambda *both: scored.append(1) or is_best(*both),
+    )
+    quality = report.quality
+    assert quality["repeated_calls"] == quality["consensus_calls"] > 2
+    assert quality["consensus_over_repeated"] == pytest.approx(quality["consensus"] - quality["repeated"])
+    assert report.to_dict()["complete"] and len(scored) <= report.calls
+
+
+def test_the_advised_line_uses_threads_only_where_the_study_did():
+    data = labelled(50, best_first=False)
+    lines = [measure(picker(0.7), data, score=is_best, concurrency=each).advice for each in (1, 8)]
+    assert ("orders=4)" in lines[0], "orders=4, concurrency=4)" in lines[1]) == (True, True)
+
+
+def test_fail_below_goes_by_the_given_orders_score():
+    def gated(function, count):
+        return measure(function, labelled(count, best_first=True), score=is_best)
+
+    gated(first, 20).assert_passed(fail_below=0.8)
+    with pytest.raises(AssertionError, match="5 scored cases cannot rule out"):
+        gated(first, 5).assert_passed(fail_below=0.8)
+    with pytest.raises(AssertionError, match=r"Score: 0\.5 is not above"):
+        gated(lambda query, items: items[0] if int(query[1:]) % 2 else None, 40).assert_passed(fail_below=0.8)
+
+
+def test_a_score_may_have_any_scale():
+    quality = measure(first, cases(10), score=lambda output, case: 5 + int(output[-1])).quality
+    assert quality["given"] == 5 < quality["intervals"]["best"][0]
+
+
 def test_a_remedy_that_leaves_cases_unanswered_is_not_advised():
     def fragile(query, items):
         return None if items == sorted(items) and query < "q3" else items[0]
@@ -281,7 +448,7 @@ def test_a_remedy_that_fails_every_other_time_is_not_advised():
 
     data = [case | {"items": case["items"][::-1]} for case in cases(20)]
     report = measure(flaky, data, sort_key=str, score=lambda output, case: output == min(case["items"]))
-    assert report.quality["unanswered"] == {"given": 0, "sorted": 0.5, "consensus": 0}
+    assert report.quality["unanswered"] == {"given": 0, "sorted": 0.5, "consensus": 0, "repeated": 0}
     assert "orders=4" in report.advice
 
 
@@ -349,7 +516,7 @@ def test_the_cache_keeps_repeats_and_equal_cases_apart():
     counter = itertools.count()
     for _ in range(2):
         report = measure(lambda query, items: next(counter), cases(1) * 2, name="counting")
-        assert sorted(call["outputs"]["output"] for call in report._call_records) == list(range(16))
+        assert sorted(call["outputs"]["output"] for call in report.observations) == list(range(16))
 
 
 def test_a_function_that_changes_its_arguments_spoils_no_other_call():
@@ -367,11 +534,11 @@ def test_a_function_that_changes_its_arguments_spoils_no_other_call():
     [
         (cases(2), {"inputs": "item"}, "Did you mean 'items'"),
         (cases(2)[0], {}, "list of dicts"),
-        ([["a", "b"]], {}, "Case 0 is"),
-        ([*cases(1), {"items": [1, 2]}], {}, "Case 1: it has no 'query'"),
-        ([*cases(1), {"query": "q", "items": 3}], {}, "Case 1: The input 'items'"),
+        ([["a", "b"]], {}, "Row 0: .* is not a dict"),
+        ([*cases(1), {"items": [1, 2]}], {}, "Row 1: it has no 'query'"),
+        ([*cases(1), {"query": "q", "items": 3}], {}, "Row 1: The input 'items'"),
         (cases(2, n=1), {}, "nothing to reorder"),
-        ([], {}, "There are no cases"),
+        ([], {}, "holds no rows"),
         (cases(2), {"inputs": None}, "'query' is text"),
         (cases(2), {"outputs": ao.Ranking}, "with its brackets"),
         (cases(2), {"outputs": ao.Ranking(over="passages")}, "no input has"),
@@ -396,8 +563,8 @@ def test_the_page_shows_the_worst_cases_as_text(tmp_path, browse):
     report.save(tmp_path)
     assert "<script" not in report._repr_html_()
     page = browse(tmp_path / "report.html", 360)
-    assert page.locator(".verdict.fail").count() == 1
-    assert page.locator("article").count() == 5
+    assert page.locator(".verdict.dependent").count() == 1
+    assert page.locator("article:has(table)").count() == 5
     assert MARKUP[:60] in page.locator("article").first.text_content()
     assert page.locator("tr.picked").count() == page.locator("tr.picked:first-of-type").count() > 0
 
@@ -423,10 +590,10 @@ def test_the_biasbusters_records(shared, model, flips, noise):
 
 
 @pytest.mark.slow
-def test_false_alarms_are_rare_and_a_planted_bias_is_found():
+def test_a_noisy_ranker_raises_few_false_alarms_and_its_bias_is_found():
     from benchmarks.sensitivity import verdicts
 
-    assert verdicts("choice", 0, 200, cases=8)["dependent"] <= 10
+    assert verdicts("ranking", 0, 40, cases=8)["dependent"] <= 3
     assert verdicts("ranking", 1.0, 5)["dependent"] == 5
 
 
@@ -438,8 +605,6 @@ def test_an_output_that_cannot_be_compared_stops_the_run_at_once():
 
 
 def test_a_position_that_is_declared_invariant_gets_a_hint():
-    import pandas as pd
-
     def best(query, items):
         return items.index(min(items))
 

@@ -187,7 +187,7 @@ def test_a_study_of_undeclared_positions_stops_early():
     calls = []
     with pytest.raises(ao.DataError, match=r"outputs=ao.Indices\(\)"):
         ao.sensitivity(lambda items: calls.append(1) or longest(items), cases(40))
-    assert len(calls) == 32
+    assert len(calls) == 64
     assert ao.sensitivity(lambda items: int(items[0] < "p"), cases()).outputs["output"].verdict == "dependent"
 
 

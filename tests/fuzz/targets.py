@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import anyorder as ao
+from anyorder.audits.programs.program import RowFile
 from anyorder.choices.augment.stream import Augmenter
 from anyorder.choices.datasets.loading import DecisionSource
 from anyorder.choices.decisions import anchors_of
@@ -21,7 +22,6 @@ from anyorder.choices.methods.settings import Settings
 from anyorder.choices.readers.templates import parse_template
 from anyorder.choices.readers.wording import Wording
 from anyorder.dialogues.mutation.mutators import BUILT_IN
-from anyorder.equivariance.programs.program import RowFile
 from anyorder.files import cell_formats, tables
 from anyorder.positions.tasks import built_in, grading
 from anyorder.positions.tasks.registry import Material, find_tasks

@@ -17,6 +17,8 @@ SECTIONS = {
     "choices": "Questions with options",
     "judges": "Judges",
     "equivariance": "Functions of a set",
+    "functions": "Functions of a set",
+    "audits": "Functions of a set",
     "positions": "Long prompts",
     "dialogues": "Dialogues",
     "chats": "Dialogues",

@@ -15,14 +15,14 @@ from anyorder.errors import DataError, brief
 from anyorder.files import scripts
 
 if TYPE_CHECKING:
-    from anyorder.equivariance.report import AuditReport
+    from anyorder.audits.report import AuditReport
 
 _DECLARE = "make it a dict of ao.audit's arguments, or a function that returns ao.audit(...)."
 
 
 def _run_declared(target: str, options: dict[str, Any]) -> "AuditReport":
-    from anyorder.equivariance.audit import audit as run
-    from anyorder.equivariance.report import AuditReport
+    from anyorder.audits.audit import audit as run
+    from anyorder.audits.report import AuditReport
 
     if ":" not in target:
         raise DataError(f"{brief(target)} is not FILE.py:NAME.", "name a declared audit, or add --command.")
@@ -81,9 +81,9 @@ def audit(
         rtol: The relative tolerance for numbers in its output.
         timeout: The most seconds that one run of the program may take.
     """
-    from anyorder.equivariance.programs.program import Program, RowFile
-    from anyorder.equivariance.programs.program_audit import audit_program
-    from anyorder.equivariance.report import AuditReport
+    from anyorder.audits.programs.program import Program, RowFile
+    from anyorder.audits.programs.program_audit import audit_program
+    from anyorder.audits.report import AuditReport
 
     given = {"sampling": sampling, "trials": trials, "seed": seed, "strict": strict or None}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}

@@ -1,1 +1,1 @@
-"""The permutation audit: does a function care about the order of what should be a set?"""
+"""Roles, and how each kind of value is reordered, mapped back and compared."""

@@ -17,9 +17,18 @@ Values = dict[str, Any]  # by output, or by argument
 Outputs = Role | Mapping[str, Role | Skip]
 
 
+class ByName(dict[str, Any]):
+    """Takes a tuple's index or a size for its name, too."""
+
+    def __missing__(self, key: object) -> Any:
+        if isinstance(key, int) and str(key) in self:
+            return self[str(key)]
+        raise KeyError(f"{key!r} is not among {list(self)}")
+
+
 async def _attempt_async(awaitable: Awaitable[Any]) -> Any:
     try:
-        return settled(await awaitable)
+        return materialised(await awaitable)
     except (Exception, SystemExit) as error:
         return Raised(error)
 
@@ -31,7 +40,7 @@ def attempt(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -
     try:
         result = function(*arguments, **keywords)
         if not inspect.isawaitable(result):
-            return settled(result)
+            return materialised(result)
     except (Exception, SystemExit) as error:
         return Raised(error)
     return awaited(_attempt_async(result))
@@ -44,7 +53,7 @@ def own_containers(value: Any) -> Any:
     return type(value)(map(own_containers, value)) if type(value) in (list, tuple) else value
 
 
-def settled(value: Any) -> Any:
+def materialised(value: Any) -> Any:
     """Iterators, views, lazy queries and pandas' own arrays, as plain containers."""
     if isinstance(value, Iterator | KeysView | ValuesView | ItemsView):
         return list(value)
@@ -75,9 +84,9 @@ def split(result: Any, outputs: Outputs) -> Values:
     if _has_named_fields(result, outputs):
         result = records.fields(result)
     if isinstance(result, Mapping):
-        return {str(key): settled(value) for key, value in result.items()}
+        return {str(key): materialised(value) for key, value in result.items()}
     if _is_positional(result, outputs):
-        return {names[k] if k < len(names) else str(k): settled(value) for k, value in enumerate(result)}
+        return {names[k] if k < len(names) else str(k): materialised(value) for k, value in enumerate(result)}
     return {names[0]: result}
 
 

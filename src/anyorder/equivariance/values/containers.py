@@ -317,6 +317,8 @@ def _holds_unhashable(value: Any) -> bool:
 
 def leaves(value: Any) -> list[Any]:
     """Its single values, at any depth."""
+    if type(value) in _IMMUTABLE:
+        return [value]
     if frames.is_frame(value):
         return leaves([column for _, column in frames.columns(value)])
     if is_shaped(value):

@@ -1,0 +1,1 @@
+"""Any function of a set: `sensitivity` measures its dependence on order, and `order_proof` removes it."""

@@ -1,0 +1,1 @@
+"""The study of a noisy or costly function."""
