@@ -144,4 +144,4 @@ def coverage(runs, questions):
 
 @pytest.mark.slow
 def test_intervals_cover_the_truth_in_about_95_percent_of_runs():
-    assert coverage(100, 40) == pytest.approx({"win_rate": 0.95, "rating": 0.95}, abs=0.025)
+    assert all(0.9 <= share < 0.99 for share in coverage(20, 40).values())

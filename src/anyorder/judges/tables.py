@@ -71,7 +71,7 @@ def _agreement(summary: Summary) -> Table:
     )
     if accuracy and accuracy["repeated"] is not None:
         added = with_interval(accuracy, "consensus_over_repeated", lambda gain: f"{round(100 * gain):+d}")
-        note += f" With as many calls, asking in both orders adds {added} points."
+        note += f" Both orders score {added} points against as many calls in the given one."
     return Table(["", "agreement with labels"], _rates(accuracy, names) if accuracy else [], note)
 
 

@@ -90,9 +90,8 @@ class JudgeTask(Task[Pair]):
     def read(self, case: Case[Pair], order: Order, repeat: int, reply: Reply | Failure) -> Observation:
         first = SIDES[order[0]]
         if isinstance(reply, Failure):
-            return Observation(
-                order, repeat, {}, reply, 0, Game(first, failure=reply.kind, detail=reply.cause)
-            )
+            unsent = Game(first, failure=reply.kind, detail=reply.cause)
+            return Observation(order, repeat, failure=reply, detail=unsent)
         game, failure = self.reader.read(case.input, first, reply)
         tokens = reply.input_tokens + reply.output_tokens
         if failure:
@@ -114,7 +113,7 @@ class JudgeTask(Task[Pair]):
         return None
 
     def combine(self, case: Case[Pair], calls: Sequence[Observation]) -> Winner | None:
-        """Calls take turns between the two orders. The fair baseline's, all in one, are parted likewise."""
+        """The calls alternate between the orders. The fair baseline's are halved in the same way."""
         games: list[Game] = [each.detail for each in calls]
         if len(games) == 1:
             return games[0].winner

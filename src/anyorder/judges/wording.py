@@ -29,7 +29,7 @@ def doubt(summary: Summary, effect: OrderEffect) -> str | None:
     if summary["consistency"] < 0.5 and summary["intervals"]["consistency"][1] < 0.75:
         share = f"only {precise_percent(summary['consistency'])}" if summary["consistency"] else "none"
         return f"its two orders agree on {share} of them"
-    if effect.blocked_by and effect.blocked_by.kind != "failures":
+    if effect.blocked_by and effect.blocked_by.kind in ("ties", "noise"):
         return effect.blocked_by.reason
     if (accuracy := summary["accuracy"]) is None:
         return None
