@@ -1,6 +1,5 @@
 """`judge`: every pair in both orders, and what that says about the judge."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -32,10 +31,8 @@ from anyorder.judges.result import JudgeReport, judge_report
 from anyorder.judges.task import JudgeTask, grouped
 from anyorder.judges.verdicts import RULES
 from anyorder.judges.wording import on_failed_calls
-from anyorder.models.function import chat_model
 from anyorder.models.loading import as_model
 from anyorder.models.model import Model
-from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Usage, usage_of
 
 PURPOSE = "judge pairs"
@@ -169,11 +166,8 @@ def judge(
         skip_bad=run.skip_bad,
     )
     taken, before = select(loaded, run), usage_of(model)
-    if callable(model):
-        model = chat_model(model, concurrency=run.concurrency)
-    elif isinstance(model, str | os.PathLike):
-        model = ModelSpec(os.fspath(model), concurrency=run.concurrency)
-    done, report = judge_pairs(taken, as_model(model, PURPOSE), before, settings, run, Gate())
+    model = as_model(model, PURPOSE, concurrency=run.concurrency, takes_function=True)
+    done, report = judge_pairs(taken, model, before, settings, run, Gate())
     if error := no_verdict(done, report):
         if not (done.complete or done.has_answers):
             raise error
