@@ -23,7 +23,7 @@ def toy_answers(count=20):
 
 
 def compare(model, file=None):
-    """`model` is a name, or a function from messages to the reply (plain or async), as with a vendor's SDK."""
+    """`model` is a name, or a function from messages to the reply, plain or async."""
     return ao.judge(file or toy_answers(), model, progress=True)
 
 
