@@ -8,7 +8,8 @@ from banking import small_menu
 
 import anyorder as ao
 from anyorder import stats
-from anyorder.choices.evaluation.variants import sample_indices
+from anyorder.choices.evaluation.design import select
+from anyorder.core.options import RunOptions
 
 
 def cell(estimate: stats.Estimate) -> str:
@@ -50,8 +51,8 @@ def main() -> None:
         print(f"\nNLL of fast - ijev: {cell(fast - ijev)}")
     else:
         rows = ao.load_decisions(arguments.file)
-        sample = sample_indices(rows, arguments.texts, 0, "sample")  # as `evaluate --sample` draws it
-        measure(model, [rows[index] for index in sample], "fast", arguments.layout)
+        sample = select(rows, RunOptions(sample=arguments.texts))  # as `evaluate --sample` draws it
+        measure(model, sample, "fast", arguments.layout)
 
 
 if __name__ == "__main__":

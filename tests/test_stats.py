@@ -37,10 +37,9 @@ def test_ece_finds_planted_overconfidence_and_none_where_there_is_none():
     generator = np.random.default_rng(4)
     confidence = generator.uniform(0.4, 1, 4000)
     draws = generator.random(4000)
-    assert stats.ece(confidence, (draws < confidence) * 1.0, seed=0).value < 0.025
-    assert stats.ece(confidence, (draws < confidence - 0.2) * 1.0, seed=0).value == pytest.approx(
-        0.2, abs=0.02
-    )
+    clusters = stats.Clusters([k.to_bytes(2) for k in range(4000)], [None] * 4000, seed=0)
+    assert clusters.ece(confidence, (draws < confidence) * 1.0).value < 0.025
+    assert clusters.ece(confidence, (draws < confidence - 0.2) * 1.0).value == pytest.approx(0.2, abs=0.02)
 
 
 def test_risk_against_coverage_keeps_ties_together():

@@ -20,7 +20,7 @@ from tests.support.api_page import is_result, signature
 from tests.support.data import Planted
 
 # Facts that were broken on purpose, as `breaks` names them. Each has its upgrade step in the changelog.
-CHANGED = set()
+CHANGED = {"anyorder evaluate --fresh=20"}
 
 
 def members(kind):
@@ -179,4 +179,5 @@ def test_a_flag_has_the_default_of_the_argument_of_its_name():
         if flag.parse and name == flag.field_info.name and parameter.default is not parameter.empty
         if str(parameter.default).lower() != str(flag.field_info.default).lower()
     }
-    assert differing == {("evaluate", "layout"), ("decide", "layout")}  # None stands for text_first
+    # None stands for text_first; and for 20 rows, unless --fail-above needs more.
+    assert differing == {("evaluate", "layout"), ("decide", "layout"), ("evaluate", "fresh")}

@@ -18,7 +18,7 @@ from .choices.decisions import Criterion as Criterion
 from .choices.decisions import Decision as Decision
 from .choices.decisions import Option as Option
 from .choices.evaluation.evaluate import evaluate as evaluate
-from .choices.evaluation.result import EvaluationReport as EvaluationReport
+from .choices.evaluation.report import EvaluationReport as EvaluationReport
 from .choices.readers.base import Read as Read
 from .dialogues.episodes import Episode as Episode
 from .dialogues.episodes import Turn as Turn

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Interval = tuple[float, float]
 
+RATE = (0.0, 1.0)  # the limits of one
 RESAMPLES = 2000
 TAIL = 0.025
 ECE_BINS = 10
@@ -46,7 +47,8 @@ class Estimate:
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         draws = self.draws - other.draws
-        return Estimate(self.value - other.value, draws, self.unseen, (-1.0, 1.0), self.groups)
+        limits = (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0])
+        return Estimate(self.value - other.value, draws, self.unseen, limits, self.groups)
 
 
 def saved(estimates: Mapping[str, Estimate], names: Iterable[str] | None = None) -> dict[str, Any]:
@@ -143,6 +145,17 @@ class Clusters:
         means = self.means(list(columns.values()), limits)
         return {name: each for name, each in zip(columns, means, strict=True) if each}
 
+    def ece(self, confidence: Floats, right: Floats) -> Estimate:
+        """Expected calibration error over `ECE_BINS` bins of equal width. A row with NaN has no label."""
+        known = ~np.isnan(right)
+        gaps = _bins(confidence) * np.nan_to_num(self.shares * (right - confidence))[:, None]
+        totals = np.stack([np.bincount(self.of_row, column) for column in gaps.T], axis=1)
+        counts = np.bincount(self.of_row, self.shares * known)
+        value = float(np.abs(totals.sum(axis=0)).sum() / counts.sum())
+        with np.errstate(invalid="ignore"):
+            draws = [np.abs(lines @ totals).sum(axis=1) / (lines @ counts) for lines in self.weights()]
+        return self.estimate(value, np.nan_to_num(np.concatenate(draws), nan=value), self.count(known), RATE)
+
 
 def _resample(statistic: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, Floats]:
     """`statistic` maps row weights, one line per resample and each summing to `rows`, to one value a line."""
@@ -202,13 +215,6 @@ def _bins(confidence: Floats) -> NDArray[np.bool_]:
     """Rows by bins: (0, 0.1], (0.1, 0.2] and so on."""
     edges = np.arange(1, ECE_BINS) / ECE_BINS
     return np.asarray(np.searchsorted(edges, confidence)[:, None] == np.arange(ECE_BINS))
-
-
-def ece(confidence: Floats, right: Floats, *, seed: int) -> Estimate:
-    """Expected calibration error over `ECE_BINS` bins of equal width."""
-    gaps = _bins(confidence) * (right - confidence)[:, None]
-    rows = len(right)
-    return Estimate(*_resample(lambda weights: np.abs(weights @ gaps).sum(axis=1) / rows, rows, seed))
 
 
 def reliability(confidence: Floats, right: Floats) -> list[dict[str, float]]:

@@ -57,7 +57,7 @@ def test_the_advised_method_is_no_worse_than_the_order_given_on_new_rows(slope, 
         (rows(30, labelled=False), ["raw", "sorted"], "without labels"),
         (rows(30, labelled=False), METHODS, "without labels"),
         (rows(5), METHODS, "with 5 labelled rows"),
-        (rows(30), ["sorted", "fast"], "add `raw`"),
+        (rows(30), ["sorted", "fast"], "Add `raw`"),
     ],
 )
 def test_without_evidence_no_method_is_advised_and_the_verdict_says_what_is_missing(batch, methods, wanted):
@@ -102,10 +102,10 @@ def test_a_method_that_answers_nothing_is_not_advised_or_called_stable():
 @pytest.mark.parametrize("method", ["raw", "fast"])
 @pytest.mark.parametrize("threshold", [0.6, 1])
 def test_abstentions_pass_no_gate(cli, plant, questions, method, threshold):
-    plant(Planted())
+    plant(Planted(skill=1.5))
     line = ["evaluate", questions, "--model", "m", "--methods", method, "--fail-above", 0.2]
     done = cli(*line, "--abstain-below", threshold)
-    assert (done.code, "drop --abstain-below" in done.err) == (1, True)
+    assert (done.code, "do not abstain" in done.err) == (1, True)
     assert cli(*line).code == 0
 
 

@@ -1,10 +1,11 @@
 """`evaluate` works through the rows in bounded batches."""
 
+import gc
+
 import pytest
 
 import anyorder as ao
-from anyorder.choices.evaluation import trials
-from anyorder.choices.scheduler import ReadScheduler
+from anyorder.choices.evaluation import sender
 from benchmarks.evaluate import peak_megabytes
 from tests.support.data import Planted, rows
 
@@ -12,8 +13,8 @@ from tests.support.data import Planted, rows
 @pytest.fixture
 def small_batches(monkeypatch):
     def call():
-        monkeypatch.setattr(trials, "_BATCH_OPTIONS", 0)
-        monkeypatch.setattr(trials, "_BATCH_ROWS", 4)
+        monkeypatch.setattr(sender, "_BATCH_OPTIONS", 0)
+        monkeypatch.setattr(sender, "_BATCH_ROWS", 4)
 
     return call
 
@@ -22,7 +23,7 @@ def everything(report):
     summary = report.to_dict()
     for each in summary["methods"].values():
         del each["seconds_per_question"]
-    return summary, report.answers, report._rows, report._examples
+    return summary, report.answers, report.observations
 
 
 @pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
@@ -48,20 +49,18 @@ def test_pride_estimates_over_all_rows_and_reads_nothing_twice(small_batches):
     assert report.answers["pride"] == ao.Decider(reader, "pride").decide(batch)
 
 
-def test_only_one_batch_of_reads_is_held(small_batches, monkeypatch):
+def test_only_one_batch_of_reads_is_held(small_batches):
+    class Tracked(ao.Read):
+        pass
+
+    def reader(listings):
+        held.append(sum(type(each) is Tracked for each in gc.get_objects()))
+        return [Tracked(Planted().one(each)) for each in listings]
+
     small_batches()
-    held, run = [], ReadScheduler.run
-
-    def counting(self, *arguments):
-        runs = run(self, *arguments)
-        held.append(sum(bool(self.reads_of(each)) for each in canonical))
-        return runs
-
-    batch = rows(12)
-    canonical = [trials.CanonicalRow(each) for each in batch]
-    monkeypatch.setattr(ReadScheduler, "run", counting)
-    ao.evaluate(batch, Planted(), ["raw", "ijev"], fresh=0)
-    assert held == [4, 4, 4]
+    held = []
+    ao.evaluate(rows(16, 2), reader, ["raw", "sorted"], fresh=0)
+    assert (len(held), max(held) <= 4 * 2) == (4, True)
 
 
 @pytest.mark.slow

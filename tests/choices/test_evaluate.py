@@ -1,3 +1,4 @@
+import itertools
 import json
 from dataclasses import replace
 
@@ -52,6 +53,8 @@ def test_flip_rates_are_those_of_deciding_the_saved_shuffles(tmp_path):
         picks = np.array(
             [[a.choice for a in ao.Decider(reader, method).decide(b)] for b in (batch, *shuffled)]
         )
+        for index, line in enumerate(lines):  # an order that was drawn twice is run once
+            picks[1:, index] = picks[[1 + line["shuffles"].index(each) for each in line["shuffles"]], index]
         assert 0 < found["flip_rate"] == pytest.approx((picks[1:] != picks[0]).mean())
         assert [line["methods"][method]["shuffled_choices"] for line in lines] == picks[1:].T.tolist()
         if method == "raw":
@@ -80,7 +83,7 @@ def test_an_unbiased_reader_raises_no_alarm():
     for found in result.to_dict()["methods"].values():
         assert found["flip_rate"] == found["fresh_flip_rate"] == found["noise_floor"] == 0
         assert found["intervals"]["flip_rate"] == pytest.approx([0, 0.0881], abs=1e-4)
-    assert result.verdict.startswith("No shuffle changed")
+    assert result.verdict.startswith("`raw` is stable") and result.passed
 
 
 def test_a_noisy_reader_hides_behind_shared_reads_but_not_from_the_fresh_run():
@@ -94,7 +97,7 @@ def test_a_noisy_reader_hides_behind_shared_reads_but_not_from_the_fresh_run():
 def test_a_batch_prior_is_not_mistaken_for_noise():
     result = ao.evaluate(rows(60, menu=["x", "y", "z"]), Planted(slope=1, tangle=1), prior="batch").to_dict()
     assert {found["noise_floor"] for found in result["methods"].values()} == {0}
-    assert "depends on the other rows" in result["caveats"][0]
+    assert "depends on the other rows" in " ".join(result["caveats"])
 
 
 def test_no_listing_is_read_twice_across_methods_rounds_and_shuffles():
@@ -103,7 +106,7 @@ def test_no_listing_is_read_twice_across_methods_rounds_and_shuffles():
         rows(20), reader, ["raw", "sorted", "pride", "cyclic", "fast", "ijev", "permutations"], fresh=0
     )
     assert len(reader.seen) == len(set(reader.seen)) == 20 * 24
-    assert len(reader.batches) == 1
+    assert len(reader.batches) <= 2  # the rows that are tried first, and the rest
     assert [found[name]["reads_per_question"] for name in ("raw", "cyclic", "permutations")] == [1, 4, 24]
     assert found["raw"]["fresh_flip_rate"] is None
 
@@ -157,14 +160,14 @@ def test_the_seed_fixes_the_shuffles_wherever_a_row_stands():
 
 @pytest.mark.slow
 def test_the_verdict_picks_a_costlier_method_only_when_it_wins():
-    assert "use `fast`" in ao.evaluate(rows(80), Planted(slope=1.5), ["raw", "sorted", "fast"]).verdict
+    assert "Use `fast`" in ao.evaluate(rows(80), Planted(slope=1.5), ["raw", "sorted", "fast"]).verdict
 
     def whimsical(listings):  # order matters, but every listing is as good as the next
         return [
             softmax(seeded(x.id, texts(x)).normal(size=4) * 0.05 + np.log(Planted().one(x))) for x in listings
         ]
 
-    assert "use `sorted`" in ao.evaluate(rows(60), whimsical, ["raw", "sorted", "ijev"]).verdict
+    assert "Use `sorted`" in ao.evaluate(rows(60), whimsical, ["raw", "sorted", "ijev"]).verdict
     assert "better than guessing" in ao.evaluate(rows(40), first_place, ["raw", "ijev"]).verdict
 
 
@@ -192,7 +195,7 @@ def test_rows_with_one_id_are_all_kept():
     ("names", "expected"), [(["raw", "fast", "ijev"], [0.25] * 4), (["raw", "fast"], None)]
 )
 def test_a_liking_for_one_option_is_not_shown_as_a_prior_over_places(names, expected):
-    batch = [row(list("abcd"), 0, name=f"r{index}") for index in range(30)]
+    batch = [row(list("abcd"), 0, name=f"r{index}", state=f"s{index}") for index in range(30)]
     result = ao.evaluate(batch, Planted(skill=4), names)
     prior = result.to_dict()["place_prior"]
     assert (prior and prior["probabilities"]) == (expected and pytest.approx(expected))
@@ -214,13 +217,13 @@ def test_the_verdict_admits_when_the_given_order_is_better():
 def test_abstaining_is_named_in_the_verdict_and_not_taken_for_guessing():
     verdict = ao.evaluate(rows(100), Planted(slope=0.5), ["raw", "ijev"], abstain_below=0.9).verdict
     assert "abstains on" in verdict
-    assert "use `ijev`" in verdict
+    assert "Use `ijev`" in verdict
 
 
 def test_a_thin_run_says_what_it_cannot_show():
     result = ao.evaluate(rows(2), Planted(slope=2), fresh=0)
     assert "with 2 labelled rows its accuracy is unknown" in result.verdict
-    assert [text.split()[0] for text in result.to_dict()["caveats"]] == ["Nothing", "Intervals"]
+    assert [text.split()[0] for text in result.to_dict()["caveats"]] == ["Nothing"]
 
 
 def test_rows_with_one_id_get_their_own_shuffles():
@@ -235,3 +238,47 @@ def test_picks_in_any_order_show_the_bias_and_not_where_the_answers_sit(slope, s
         "by_place"
     ]
     assert (found["picks"], found["picks_in_any_order"]) == ([not slope, bool(slope)], pytest.approx(shares))
+
+
+def test_a_file_records_and_a_frame_are_read_as_load_decisions_reads_them(tmp_path):
+    import pandas as pd
+
+    records = [{"body": f"text {k}", "team": "xyz"[k % 3]} for k in range(9)]
+    (tmp_path / "rows.jsonl").write_text(jsonl.dumps(records))
+    options = {"fields": {"state": "body", "answer": "team"}, "question": "Which team?"}
+    expected = ao.Decider(Planted(), "raw").decide(ao.load_decisions(records, **options)[:4])
+    for source in (tmp_path / "rows.jsonl", records, pd.DataFrame(records)):
+        assert ao.evaluate(source, Planted(), ["raw"], limit=4, **options).answers["raw"] == expected
+
+
+def test_many_orders_of_a_few_questions_are_little_evidence():
+    orders = list(itertools.permutations(range(4)))
+    copies = [replace(each.reordered(order), id=f"{each.id}{order}") for each in rows(5) for order in orders]
+    reworded = [replace(each, state=each.id, group_id=each.state) for each in copies]
+
+    def knows(listings):
+        return [each.criterion.option_ids.index(each.answer_id) for each in listings]
+
+    for batch in (copies, reworded):
+        report = ao.evaluate(batch, knows, ["raw", "fast"], fresh=5)
+        result = report.to_dict()
+        assert (result["outputs"]["raw"]["groups"], result["order_dependence"]) == (5, "undecided")
+        assert result["methods"]["raw"]["intervals"]["accuracy"][0] < 0.5
+        assert "with 5 labelled groups its accuracy is unknown" in report.verdict
+
+
+def test_the_fresh_rows_are_of_as_many_groups_as_can_be():
+    batch = [replace(each, group_id=f"g{k // 3}") for k, each in enumerate(rows(120, 2))]
+    ao.evaluate(batch, Planted(skill=9), ["sorted"], fresh=36).assert_passed(fail_above=0.1)
+
+
+def test_a_methods_own_keys_hold_the_numbers_of_its_output():
+    result = ao.evaluate(rows(30), Planted(slope=1, noise=1), ["raw", "fast"]).to_dict()
+    for name, own in result["methods"].items():
+        shared = result["outputs"][name]
+        for key in ("flip_rate", "order_effect"):
+            assert (own[key], own["intervals"][key]) == (
+                pytest.approx(shared[key]),
+                pytest.approx(shared["intervals"][key]),
+            )
+        assert own["verdict"] == shared["verdict"]

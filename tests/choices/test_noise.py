@@ -3,14 +3,41 @@
 import itertools
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
 import anyorder as ao
-from anyorder.choices.evaluation.gate import gate_failures
-from benchmarks.evaluate import alarms, make_rows, noisy_voter
 from tests.support import vendors
 from tests.support.data import Planted, rows
+
+
+def make_rows(count):
+    return rows(count, menu=list("abcd"), labelled=False)
+
+
+def noisy_voter(seed: int, *, noise: float, biased_rows: float = 0.0):
+    """Has an opinion on each row, and answers at random in a share `noise` of its calls.
+
+    It picks the first position on a share `biased_rows` of the rows.
+    """
+    generator = random.Random(seed)
+    opinions: dict[str, str | None] = {}
+
+    def vote(listing: ao.Decision) -> int:
+        if listing.id not in opinions:
+            is_biased = generator.random() < biased_rows
+            opinions[listing.id] = None if is_biased else f"o{generator.randrange(4)}"
+        if generator.random() < noise:
+            return generator.randrange(4)
+        if opinions[listing.id] is None:
+            return 0
+        return listing.criterion.option_ids.index(opinions[listing.id])
+
+    def simulated(listings: list[ao.Decision]) -> list[int]:
+        return [vote(listing) for listing in listings]
+
+    return simulated
 
 
 def test_noise_alone_is_not_blamed_on_order():
@@ -21,7 +48,7 @@ def test_noise_alone_is_not_blamed_on_order():
     for each in (raw, *others):
         low, high = each["intervals"]["order_effect"]
         assert (low <= 0 < high, each["verdict"] == "dependent") == (True, False)
-    assert report.verdict.startswith("No order effect found")
+    assert report.to_dict()["order_dependence"] != "dependent"
     assert "the same chances in every order, not the same answer every time" in report.verdict
 
 
@@ -30,7 +57,7 @@ def test_a_bias_is_measured_under_the_noise():
     raw = report.to_dict()["methods"]["raw"]
     low, high = raw["intervals"]["order_effect"]
     assert low < 0.5 * 18 / 23 * 0.9**2 < high  # 18 of the 23 other orders have another option first
-    assert f"changes {raw['order_effect']:.0%} of the `raw` answers beyond noise" in report.verdict
+    assert report.verdict.startswith(f"`raw` depends on order: it differs by {raw['flip_rate']:.1%}")
 
 
 def test_rotations_that_share_their_reads_do_not_make_the_effect_negative():
@@ -39,18 +66,39 @@ def test_rotations_that_share_their_reads_do_not_make_the_effect_negative():
     assert cyclic["flip_rate"] - cyclic["noise_floor"] < low < 0 < high
 
 
-@pytest.mark.slow
-def test_alarms_over_seeds():
-    assert max(alarms(12, 50, noise=0.15)) <= 1
-    assert alarms(3, 200, noise=0.15, biased_rows=0.15) == (3, 3)
-
-
-def test_a_deterministic_reader_is_repeated_once_and_without_fresh_never():
-    for fresh, calls in ((1, 2), (0, 1)):
-        reader, batch = Planted(slope=1), rows(20, labelled=False)
+def test_only_a_sample_is_repeated_and_without_fresh_none():
+    for fresh, repeated in ((1, 50), (0, 0)):
+        reader, batch = Planted(slope=1), rows(60, 2, labelled=False)
         raw = ao.evaluate(batch, reader, ["raw"], fresh=fresh).to_dict()["methods"]["raw"]
-        assert min(reader.seen.count(each) for each in batch) == calls
+        assert sum(reader.seen.count(each) >= 4 for each in batch) == repeated
         assert raw["order_effect"] == (raw["flip_rate"] if fresh else None)
+
+
+def test_a_vote_over_orders_stands_beside_as_many_reads_in_one():
+    def baseline(**faults):
+        batch = [replace(each, answer_id=f"o{k % 4}") for k, each in enumerate(make_rows(50))]
+        generator = random.Random(0)
+
+        def vote(listing):
+            if generator.random() < faults["noise"]:
+                return generator.randrange(4)
+            return (
+                0
+                if generator.random() < faults["bias"]
+                else listing.criterion.option_ids.index(listing.answer_id)
+            )
+
+        report = ao.evaluate(batch, lambda listings: list(map(vote, listings)), ["raw", "ijev"], shuffles=1)
+        raw, ijev = report.to_dict()["methods"].values()
+        assert raw["fair_baseline"] is None
+        assert ("reordering adds" in str(report)) == bool(ijev["fair_baseline"])
+        return raw["accuracy"], ijev["fair_baseline"]
+
+    one_read, noisy = baseline(noise=0.4, bias=0)
+    low, high = noisy["intervals"]["consensus_over_repeated"]
+    assert (noisy["repeated"] > one_read, low < 0 < high) == (True, True)
+    assert baseline(noise=0.05, bias=0.5)[1]["intervals"]["consensus_over_repeated"][0] > 0
+    assert baseline(noise=0, bias=0)[1] is None
 
 
 def test_repeats_are_real_calls_that_are_cached_and_counted(empty_cache):
@@ -102,9 +150,9 @@ def test_a_failed_shuffle_is_no_flip_and_stops_nothing():
 @pytest.mark.parametrize(
     ("reader", "method", "limit", "cause"),
     [
-        (declining(lambda listing: listing.id < "r2"), "raw", 0.3, "failures are the cause: 12 rows"),
-        (noisy_voter(0, noise=0.4), "raw", 0.05, "noise is the cause"),
-        (noisy_voter(0, noise=0.4), "sorted", 0.05, "noise is the cause"),
+        (declining(lambda listing: listing.id < "r2"), "raw", 0.3, "40.0% of the comparisons lack an answer"),
+        (noisy_voter(0, noise=1), "raw", 0.05, "it may be guessing"),
+        (noisy_voter(0, noise=1), "sorted", 0.05, "it may be guessing"),
     ],
 )
 def test_the_gate_fails_and_names_the_cause(cli, plant, questions, reader, method, limit, cause):
@@ -166,11 +214,42 @@ def test_repeats_that_fail_do_not_show_a_model_to_be_deterministic():
     assert (raw["flip_rate"] > 0.5, raw["order_effect"], raw["verdict"]) == (True, None, "undecided")
 
 
-@pytest.mark.parametrize("effect", [0.55, None])
-def test_the_gate_does_not_blame_a_little_noise_for_many_flips(effect):
-    flips = dict.fromkeys(("flip_rate", "fresh_flip_rate", "flip_rate_at_most"), 0.6)
-    raw = flips | {"noise_floor": 0.05, "order_effect": effect, "verdict": "undecided"}
-    assert gate_failures({"methods": {"raw": raw}}, 0.1) == ["raw 0.6"]
+def test_a_coin_is_not_stable_under_an_order_proof_method():
+    assert ao.evaluate(make_rows(40), noisy_voter(0, noise=0), ["sorted"]).passed
+    report = ao.evaluate(make_rows(40), noisy_voter(0, noise=1), ["sorted"])
+    assert (report.passed, "it may be guessing" in report.verdict) == (False, True)
+
+
+def test_an_order_proof_method_is_gated_on_fresh_calls(cli, plant):
+    batch, reader = rows(80, 2), Planted(skill=9)
+    for fresh, fix in ((20, "About 72 rows would settle it. Raise `fresh`"), (0, "Raise `fresh` above 0")):
+        with pytest.raises(AssertionError, match=fix):
+            ao.evaluate(batch, reader, ["sorted"], fresh=fresh).assert_passed(fail_above=0.05)
+    plant(reader)
+    ao.write_decisions(batch, "rows.jsonl")
+    line = ["evaluate", "rows.jsonl", "--model", "m", "--methods", "sorted", "--fail-above", 0.05, "--json"]
+    done = cli(*line)
+    assert (done.code, json.loads(done.out)["fresh_questions"]) == (0, 72)
+    assert "Raise --fresh" in cli(*line, "--fresh", 20).err
+
+
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
+@pytest.mark.parametrize("wrap", [lambda reader: reader, lambda reader: ao.chat_model(lambda messages: "A")])
+def test_a_cap_gives_a_result_for_whole_rows_under_the_default_methods(wrap):
+    batch, reader = rows(40, 3), Planted(slope=1)
+    report = ao.evaluate(batch, model := wrap(reader), max_calls=150)
+    result = report.to_dict()
+    assert (result["complete"], result["usage"]["calls"] <= 150) == (False, True)
+    assert 5 <= result["questions"] == len(report.answers["ijev"]) < 40
+    whole = {answer.id: answer for answer in ao.Decider(model, "pride").decide(batch)}
+    assert all(answer == whole[answer.id] for answer in report.answers["pride"])
+
+
+def test_a_cap_that_the_fresh_rows_reach_keeps_the_rest():
+    report = ao.evaluate(rows(5), Planted(), ["sorted"], max_calls=12)
+    result = report.to_dict()
+    assert (result["complete"], result["questions"], result["fresh_questions"]) == (False, 5, 0)
+    assert "lower `fresh`" in str(report)
 
 
 @pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")

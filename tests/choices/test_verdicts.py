@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,6 @@ import pytest
 
 import anyorder as ao
 from anyorder.choices.constraints.anchors import Anchors
-from anyorder.choices.evaluation import report as page
-from anyorder.choices.evaluation import tables
-from anyorder.choices.evaluation.verdict import verdict
 from tests.support.data import Planted, row, rows, seeded, texts
 
 
@@ -37,7 +35,7 @@ def test_answers_that_all_stand_first_make_no_method_look_good(options, liked):
     assert (raw["accuracy"], raw["circular_accuracy"]) == (liked == 0, 0)
     assert raw["shuffled_accuracy"] == pytest.approx(1 / options, abs=0.07)
     assert "The given order leaks the answers: A holds 100%" in report.verdict
-    assert "no method is measurably better than guessing" in report.verdict
+    assert "No method is measurably better than guessing" in report.verdict
     assert f"favours position {'AB'[liked]}" in report.verdict
     assert "was measurably better" not in report.verdict
 
@@ -46,7 +44,7 @@ def test_under_a_leak_both_accuracies_are_given_and_no_method_is_advised():
     report = ao.evaluate(answered(rows(60), lambda _: 0), Planted(slope=2, skill=2), ["raw", "fast"])
     raw, fast = report.to_dict()["methods"].values()
     assert raw["accuracy"] > fast["accuracy"] == fast["shuffled_accuracy"] > raw["shuffled_accuracy"]
-    assert "use `" not in report.verdict
+    assert "Use `" not in report.verdict
     assert (
         f"though {fast['accuracy']:.0%} against {raw['shuffled_accuracy']:.0%} over shuffles"
         in report.verdict
@@ -57,7 +55,7 @@ def test_sorted_is_not_recommended_where_sorting_leaks_the_answers():
     batch = answered(rows(50), lambda shown: shown.index(min(shown)))
     report = ao.evaluate(batch, Planted(slope=3), ["raw", "sorted", "fast"])
     assert report.to_dict()["methods"]["sorted"]["accuracy"] > 0.95
-    assert "use `fast`" in report.verdict
+    assert "Use `fast`" in report.verdict
     assert "The sorted order leaks the answers (A holds 100%" in report.verdict
 
 
@@ -107,19 +105,9 @@ def test_a_pinned_option_that_is_often_right_is_no_position_bias():
     pinned = table["picks_in_any_order"][3]
     assert pinned > 0.4
     assert table["picks_without_bias"] == pytest.approx([(1 - pinned) / 3] * 3 + [pinned])
-    assert report.verdict.startswith("Shuffling")
+    assert report.verdict.startswith("`raw` depends on order")
     assert "favours" not in report.verdict
     assert "leaks" not in report.verdict
-
-
-def test_the_headline_quotes_the_flips_of_the_chart_and_not_rounding(monkeypatch):
-    summary = ao.evaluate(rows(30), Planted(slope=1, skill=3), ["raw", "fast"]).to_dict()
-    summary["methods"]["fast"]["fresh_flip_rate"] = 0.08
-    charted = {}
-    monkeypatch.setattr(page.plots, "interval_bars", lambda values, **_: charted.update(values))
-    page._flips(summary["methods"])
-    assert verdict(summary).startswith(f"Shuffling the options changes {charted['raw'][0]:.0%} of")
-    assert (charted["fast"], "use `fast`" in verdict(summary)) == ((0, (0, 0)), True)
 
 
 def test_a_terminal_shows_the_verdict_and_then_one_table():
@@ -151,22 +139,33 @@ def test_a_method_that_left_a_catch_all_where_it_stood_would_be_exposed(monkeypa
 
 
 def test_a_lead_that_the_rows_cannot_prove_is_not_hidden():
-    summary = ao.evaluate(rows(20), Planted(), ["raw", "sorted", "fast"]).to_dict()
-    assert verdict(summary).endswith("beat it measurably.")
-    summary["methods"]["fast"]["accuracy"] += 0.1
-    assert "(but `fast` scored" in verdict(summary)
+    def verdict(missed):
+        def vote(listing):
+            is_missed = listing.id in missed and texts(listing) == tuple(sorted(texts(listing)))
+            return (listing.criterion.option_ids.index(listing.answer_id) + is_missed) % 4
+
+        batch = rows(20)
+        wrong_as_given = [each.reordered(np.argsort(texts(each))) for each in batch[:2]]
+        reader = lambda listings: list(map(vote, listings))  # noqa: E731
+        return ao.evaluate([*wrong_as_given, *batch[2:]], reader, ["raw", "sorted", "fast"], fresh=0).verdict
+
+    assert "beat it measurably." in verdict(())
+    assert "(but `fast` scored 100% against 90%" in verdict(("r0", "r1"))
 
 
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
 def test_a_method_that_only_guesses_is_not_advised_and_its_layout_is_named():
-    summary = ao.evaluate(rows(20), Planted(slope=0.5, skill=3), ["raw", "fast"]).to_dict()
-    raw, fast = summary["methods"].values()
-    assert "use `fast`" in verdict(summary)
-    raw["layout"], fast["layout"] = "text_first", "menu_first"
-    assert "layout" not in verdict(summary)
-    fast["shuffled_accuracy"], fast["intervals"]["shuffled_accuracy"] = 0.25, [0.1, 0.45]
-    assert "use `fast`" not in verdict(summary)
-    assert "no order-proof method that was tried is measurably better than guessing" in verdict(summary)
-    assert "try the layout `text_first`" in verdict(summary)
+    def ask(messages):
+        """Loses its way where the menu comes first."""
+        prompt = messages[-1]["content"]
+        label = re.search(r"says (\w+)", prompt)
+        letter = re.search(rf"(\w)\W+{label[1]}$", prompt.replace(label[0], ""), re.MULTILINE)[1]
+        return "A" if prompt.index("post") < label.start() else letter
+
+    records = [{"text": f"says {label} {k}", "label": label} for k, label in enumerate(["bank", "post"] * 10)]
+    report = ao.evaluate(records, ao.chat_model(ask), ["raw", "fast"], fresh=0, layout="menu_first")
+    assert "No order-proof method that was tried is measurably better than guessing" in report.verdict
+    assert "try the layout `text_first`" in report.verdict
 
 
 def tickets(labels):
@@ -179,16 +178,11 @@ def never_says_tax(listings):
 
 def test_the_page_shows_a_class_that_is_never_found():
     report = ao.evaluate(tickets(["bank", "post", "tax"] * 2), never_says_tax, ["fast"])
-    assert tables.by_class(report._rows).rows == [
-        ["bank", "2", "100%"],
-        ["post", "2", "100%"],
-        ["tax", "2", "0%"],
-    ]
-    assert "Accuracy for each class" in report.to_html()
+    assert "tax 2 0%" in " ".join(re.sub("<[^>]+>", " ", report.to_html()).split())
     quiz = ao.load_decisions(
         [{"question": f"Q{k}", "A": "bank", "B": "post", "answer": "A"} for k in range(2)]
     )
-    assert not tables.by_class(ao.evaluate(quiz, never_says_tax, ["fast"])._rows).rows
+    assert "for each class" not in ao.evaluate(quiz, never_says_tax, ["fast"]).to_html()
 
 
 def test_rows_of_one_class_are_pointed_out():

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -34,22 +35,22 @@ def test_the_whole_demo_is_labelled_and_starts_with_the_verdict(cli, plant):
     plant(Planted(slope=1, skill=3))
     done = cli("demo")
     assert "24 questions (24 labelled)" in done.out
-    assert done.out.startswith("Shuffling the options changes")
+    assert done.out.startswith("`raw` depends on order")
 
 
 @pytest.mark.parametrize(
-    ("reader", "method", "code"),
+    ("reader", "gate", "failing"),
     [
-        (Planted(slope=2), "raw", 1),
-        (Planted(slope=2), "ijev", 0),
-        (Planted(), "raw", 0),
-        (Planted(noise=3), "ijev", 1),
+        (Planted(slope=2, skill=3), ["--fail-above", 0.2], {"raw"}),
+        (Planted(skill=3), ["--fail-above", 0.2], set()),
+        (Planted(skill=0), ["--fail-above", 0.2], {"raw", "cyclic"}),
+        (Planted(slope=2, skill=3), ["--fail-below", 0.7], {"raw"}),
     ],
 )
-def test_the_gate_takes_the_larger_rate(cli, plant, questions, reader, method, code):
+def test_the_gates_go_by_each_listed_method(cli, plant, questions, reader, gate, failing):
     plant(reader)
-    done = cli("evaluate", questions, "--model", "m", "--methods", method, "--fail-above", 0)
-    assert (done.code, f"above 0: {method}" in done.err) == (code, bool(code))
+    done = cli("evaluate", questions, "--model", "m", "--methods", "raw,cyclic", "--fresh", 1, *gate)
+    assert (done.code, set(re.findall(r"Failed: [\w ]*`(\w+)`", done.err))) == (bool(failing), failing)
 
 
 @pytest.mark.slow

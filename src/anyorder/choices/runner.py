@@ -79,7 +79,11 @@ class Runner:
         )
 
     def rows(self, decisions: Sequence[Decision], methods: Sequence[Method] = ()) -> list[CanonicalRow]:
-        """Checked for these methods, or for all of the runner's."""
+        self.check(decisions, methods)
+        return [CanonicalRow(decision, detect=self._settings.detect) for decision in decisions]
+
+    def check(self, decisions: Sequence[Decision], methods: Sequence[Method] = ()) -> None:
+        """For these methods, or for all of the runner's."""
         methods = methods or self.methods
         check_rows(decisions, methods, self._settings, self._wording)
         if any(len(decision.criterion.options) > LARGE_MENU for decision in decisions):
@@ -87,7 +91,6 @@ class Runner:
                 self.reader.check_scores_whole_menus()
             # How a large menu is read must not depend on whether another row came first.
             self.reader.probe()
-        return [CanonicalRow(decision, detect=self._settings.detect) for decision in decisions]
 
     def scheduler(self, counts: ReadCounts, reader: Reader | None = None) -> ReadScheduler:
         """Plans that run on one scheduler share their reads. `reader` is a fresh or a sampled one."""

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import TypeVar
 
 from anyorder.choices.decisions import row_name
@@ -15,7 +15,7 @@ from anyorder.core.scheduler import Batch, Scheduler
 from anyorder.errors import ModelError
 from anyorder.models.concurrency import check_cancelled
 from anyorder.models.protocol import PromptError
-from anyorder.orders import Order
+from anyorder.models.usage import Meter
 from anyorder.reports.progress import Progress
 
 T = TypeVar("T")
@@ -31,7 +31,8 @@ class ReadCounts:
     A server's batch is no one job: it never stops, and its notes quote no row.
     """
 
-    def __init__(self, *, is_one_job: bool = True) -> None:
+    def __init__(self, *, is_one_job: bool = True, max_reads: int | None = None) -> None:
+        self._max_reads = max_reads
         self._is_one_job = is_one_job
         self.reads = 0
         self.votes = 0
@@ -49,6 +50,10 @@ class ReadCounts:
     @property
     def label_mass(self) -> float | None:
         return math.fsum(self._masses) / len(self._masses) if self._masses else None
+
+    def check_room(self, reader: Reader, reads: int) -> None:
+        if self._max_reads and self.reads + reads > self._max_reads:
+            raise Meter(reader.info.name, self._max_reads, resumable=False).limit_reached()
 
     def add(self, row: CanonicalRow, read: Read) -> None:
         self.reads += 1
@@ -118,20 +123,17 @@ class ReadScheduler:
     def run(self, plans: Sequence[ReadPlan[T]], progress: Progress) -> list[T]:
         return self._scheduler.run(plans, lambda batch: self._read_batch(batch, progress))
 
-    def reads_of(self, row: CanonicalRow, layout: str | None = None) -> Mapping[Order, Read]:
-        """Everything read so far of this row or a shuffle of it, in this layout."""
-        return self._scheduler.results_of(RowInLayout(row, layout))
-
-    def forget(self, row: CanonicalRow, *, but: Collection[Order] = ()) -> None:
+    def forget(self, row: CanonicalRow) -> None:
         """Frees the row's reads, in every layout."""
         for layout in (None, *LAYOUTS):
-            self._scheduler.forget(RowInLayout(row, layout), but=but)
+            self._scheduler.forget(RowInLayout(row, layout))
 
     def _reader_for(self, shown: RowInLayout) -> Reader:
         return self._reader.in_layout(shown.layout) if shown.layout else self._reader
 
     def _read_batch(self, batch: Batch[RowInLayout], progress: Progress) -> list[Read]:
         check_cancelled()
+        self.counts.check_room(self._reader, len(batch))
         progress.expect(len(batch))
         by_reader = defaultdict(list)
         for index, (shown, _) in enumerate(batch):

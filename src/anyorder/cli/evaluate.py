@@ -1,30 +1,54 @@
 """`anyorder evaluate` and `anyorder demo`."""
 
-import itertools
-from collections.abc import Iterable
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from anyorder.cli.flags import (
     FILE_DEFAULTS,
     METHOD_DEFAULTS,
     MODEL_DEFAULTS,
-    DryRun,
     FileFlags,
     InputFile,
     MethodFlags,
     ModelFlags,
     ModelName,
-    check_limit,
 )
-from anyorder.cli.output import prepare_out, show_cost_estimate, show_report
-from anyorder.errors import DataError, check_count, check_share
+from anyorder.cli.output import prepare_out, show_cost_estimate
+from anyorder.cli.studies import StudyFlags, finish
+from anyorder.errors import DataError
 from anyorder.models.cost_estimate import LABEL_TOKENS
+from anyorder.models.usage import Usage
 from anyorder.reports.progress import say
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+@Parameter(name="*", group="The study")
+@dataclass(frozen=True, kw_only=True)
+class EvaluateFlags(StudyFlags):
+    # These two come with the flags that `decide` has too.
+    seed: Annotated[int, Parameter(parse=False)] = 0
+    skip_bad: Annotated[bool, Parameter(parse=False)] = False
+
+
+EVALUATE_DEFAULTS = EvaluateFlags()
+
+
+def _fresh_rows(given: int | None, limit: float | None) -> int:
+    """By default, enough for a flawless model to pass the limit."""
+    from anyorder.choices.evaluation.design import FRESH
+    from anyorder.stats import TAIL
+
+    if given == 0 and limit is not None:
+        raise DataError("With --fresh 0 the gate could not see a noisy model.", "leave --fresh out.")
+    if given is not None:
+        return given
+    return max(FRESH, math.ceil(math.log(TAIL) / math.log1p(-limit))) if limit and limit < 1 else FRESH
 
 
 def evaluate(
@@ -33,14 +57,9 @@ def evaluate(
     *,
     model: ModelName,
     methods: list[str] | None = None,
-    limit: int | None = None,
-    sample: int | None = None,
     shuffles: int = 3,
-    fresh: int = 20,
-    fail_above: float | None = None,
-    out: Path | None = None,
-    json: bool = False,
-    dry_run: DryRun = False,
+    fresh: int | None = None,
+    study_flags: EvaluateFlags = EVALUATE_DEFAULTS,
     file_flags: FileFlags = FILE_DEFAULTS,
     method_flags: MethodFlags = METHOD_DEFAULTS,
     model_flags: ModelFlags = MODEL_DEFAULTS,
@@ -50,80 +69,35 @@ def evaluate(
     Args:
         file: A file or folder of questions; - reads standard input.
         methods: Joined by commas: raw, sorted, pride, cyclic, fast, ijev and (not by default) permutations.
-        limit: Take the first N rows.
-        sample: Take a seeded sample of N rows.
         shuffles: Shuffles of each row.
         fresh: Rows to run again with nothing cached, to measure time and noise. With 0 nothing is run twice.
-        fail_above: Exit 1 if any of the methods has a higher flip rate. Failing or abstaining counts as one.
-        out: A folder for evaluation.json, rows.jsonl and report.html.
-        json: Print evaluation.json in place of the verdict and the table.
+            The default is 20, or as many as --fail-above needs.
     """
-    from anyorder.choices.decisions import Decision
     from anyorder.choices.evaluation import costs
-    from anyorder.choices.evaluation.evaluate import check_movable
-    from anyorder.choices.evaluation.evaluate import evaluate as run
-    from anyorder.choices.evaluation.result import EvaluationReport
-    from anyorder.choices.evaluation.variants import sample_indices
-    from anyorder.choices.methods.canonical import CanonicalRow
-    from anyorder.choices.methods.registry import default_methods, find_methods
-    from anyorder.choices.methods.settings import MAX_REPEATS
-    from anyorder.choices.runner import check_rows
+    from anyorder.choices.evaluation.design import Design
+    from anyorder.choices.evaluation.evaluate import run_evaluation
+    from anyorder.choices.evaluation.report import EvaluationReport
 
-    chosen = default_methods(()) if methods is None else find_methods(methods)
     settings, wording = method_flags.checked
-    check_limit(limit, sample)
-    check_count("shuffles", shuffles, least=1, most=MAX_REPEATS)
-    check_count("fresh", fresh, least=0)
-    if fail_above is not None:
-        check_share("fail_above", fail_above)
-        if not fresh:
-            raise DataError("With --fresh 0 the gate could not see a noisy model.", "use --fresh 1 or more.")
-
-    stream: Iterable[Decision] = itertools.islice(file_flags.open(file), limit)
-    if sample:
-        whole = list(stream)
-        stream = [whole[index] for index in sample_indices(whole, sample, method_flags.seed, "sample")]
-    rows = []
-    for row in stream:  # a row that cannot be used is refused before the rest is read
-        check_rows([row], chosen, settings, wording)
-        rows.append(row)
-    check_movable(CanonicalRow(row, detect=settings.detect) for row in rows)
-    if dry_run:
-        chosen = default_methods(rows) if methods is None else chosen
+    settings = settings.changed(skip_bad=file_flags.skip_bad)
+    options = replace(study_flags.options(model_flags), seed=settings.seed, skip_bad=settings.skip_bad)
+    fresh = _fresh_rows(fresh, study_flags.fail_above)
+    design = Design.of(
+        file_flags.open(file), methods, settings, wording, options, shuffles=shuffles, fresh=fresh
+    )
+    study_flags.require_labels(has_labels=bool(design.labelled), fix="give the rows their right answers.")
+    if study_flags.dry_run:
         spec = model_flags.spec(model)
-        estimate = costs.of_evaluating(rows, chosen, settings, wording, spec, shuffles=shuffles, fresh=fresh)
-        show_cost_estimate(estimate, spec, json=json)
+        show_cost_estimate(costs.of_evaluating(design, spec), spec, json=study_flags.json)
         if (cap := costs.reply_cap(spec, wording)) > LABEL_TOKENS:
             say(
                 f"The generated tokens allow for {cap:,} in each written reply (--max-tokens; a function "
                 f"sets its own cap). A model that gives probabilities generates at most {LABEL_TOKENS}."
             )
         return 0
-    prepare_out(EvaluationReport, out, file, file_flags.labels, method_flags.prompt)
-
-    loaded = model_flags.load(model)
-    result = run(
-        rows,
-        loaded,
-        methods,
-        shuffles=shuffles,
-        fresh=fresh,
-        progress=True,
-        skip_bad=file_flags.skip_bad,
-        **method_flags.keywords(),
-    )
-    if usage := getattr(loaded, "usage", None):  # with the calls that loading it took
-        result = replace(result, _summary=result.to_dict() | {"usage": usage.to_dict()})
-    show_report(result, out, json=json)
-    return 0 if fail_above is None else _gate(result.to_dict(), fail_above)
-
-
-def _gate(summary: dict[str, Any], limit: float) -> int:
-    from anyorder.choices.evaluation.gate import gate_failures
-
-    if reasons := gate_failures(summary, limit):
-        say(f"Failed: flip rates above {limit:g}: {', '.join(reasons)}.")
-    return 1 if reasons else 0
+    prepare_out(EvaluationReport, study_flags.out, file, file_flags.labels, method_flags.prompt)
+    done, report = run_evaluation(design, model_flags.load(model), Usage(), study_flags)
+    return finish(done, report, study_flags, model_flags)
 
 
 def demo(
@@ -144,13 +118,7 @@ def demo(
     """
     say("The demo's questions are model-written and model-labelled: an illustration, not a benchmark.")
     with resources.as_file(resources.files("anyorder.cli") / "demo.jsonl") as path:
+        flags = EvaluateFlags(limit=limit, out=out, json=json)
         return evaluate(
-            str(path),
-            model=model,
-            limit=limit,
-            shuffles=2,
-            fresh=4,
-            out=out,
-            json=json,
-            model_flags=model_flags,
+            str(path), model=model, shuffles=2, fresh=4, study_flags=flags, model_flags=model_flags
         )

@@ -55,7 +55,7 @@ def lm_eval(
     """
     require("anyorder lm-eval", "lm-eval", "lm_eval")
     from anyorder.choices.evaluation.evaluate import evaluate
-    from anyorder.choices.evaluation.result import EvaluationReport
+    from anyorder.choices.evaluation.report import EvaluationReport
     from anyorder.choices.methods.registry import find_methods
     from anyorder.choices.methods.settings import MAX_REPEATS
     from anyorder.integrations.lm_eval import Harness

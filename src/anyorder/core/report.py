@@ -139,6 +139,7 @@ class StudyReport(Report):
         files: Mapping[str, Sequence[Any]],
         *,
         effects: Sequence[OrderEffect] | None = None,
+        gated: Sequence[OrderEffect] | None = None,
         grades: Sequence[Grade] | None = None,
         plain: Callable[[Any], Any] = lambda value: value,
         **own: Any,
@@ -146,6 +147,7 @@ class StudyReport(Report):
         """`data` is added to the keys that every study has. `plain` makes an output's value fit for JSON.
 
         The verdict and the gates go by `effects` and `grades`: by default all, and the first score.
+        `gated` are effects for `--fail-above` to go by in their place.
         """
         effects = list(study.effects.values()) if effects is None else effects
         grades = [each.grade for each in study.qualities[:1] if each] if grades is None else grades
@@ -157,7 +159,7 @@ class StudyReport(Report):
             "passed": found == "stable",
             "outputs": {name: each.to_dict() for name, each in study.effects.items()},
         }
-        evidence = Evidence(effects, grades, study.task.unit)
+        evidence = Evidence(gated or effects, grades, study.task.unit)
         whole = {**data} | shared | {**data}  # the envelope stays at the top
         return cls(title, whole, summary, details, files, evidence, _table(study, plain), **own)
 

@@ -4,7 +4,7 @@ It does no I/O of its own. A driver hands each batch to the caller's `execute`, 
 """
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -55,17 +55,9 @@ class Scheduler(Generic[Row, Result]):
         self._key = key
         self._results: dict[Hashable, dict[Order, Result]] = defaultdict(dict)
 
-    def results_of(self, row: Row) -> Mapping[Order, Result]:
-        return self._results.get(self._key(row), {})
-
-    def forget(self, row: Row, *, but: Collection[Order] = ()) -> None:
+    def forget(self, row: Row) -> None:
         """Frees the row's results. Call it between runs: whatever is asked for again is run again."""
-        known = self._results.pop(self._key(row), {})
-        if kept := {order: known[order] for order in but if order in known}:
-            self._results[self._key(row)] = kept
-
-    def results(self) -> Iterator[Result]:
-        return (result for by_order in self._results.values() for result in by_order.values())
+        self._results.pop(self._key(row), None)
 
     def run(
         self, plans: Sequence[Plan[Row, Result, T]], execute: Callable[[Batch[Row]], Sequence[Result]]

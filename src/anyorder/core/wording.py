@@ -30,18 +30,20 @@ def about_cases(needed: int, cases: int, groups: int, unit: str) -> str:
     )
 
 
+def names_a_position(effect: OrderEffect) -> bool:
+    """Whether a "dependent" goes by the picks, since noise hides the effect in the flips."""
+    is_sized = effect.intervals.get("order_effect", (0, 0))[0] > 0
+    return not is_sized and effect.by_position.favourite is not None and effect.noise_floor != 0
+
+
 def _finding(effect: OrderEffect, rates: str, unit: str) -> str:
-    picks = effect.by_position
-    if (
-        effect.intervals.get("order_effect", (0, 0))[0] > 0
-        or picks.favourite is None
-        or effect.noise_floor == 0
-    ):
+    position = effect.by_position.favourite
+    if position is None or not names_a_position(effect):
         is_sized = effect.intervals.get("order_effect", (0, 0))[0] > 0
         return f"it differs by {rates}." + ("" if is_sized else f" It takes more {unit}s to say by how much.")
-    row = effect.picks[picks.favourite]
+    row = effect.picks[position]
     return (
-        f"position {picks.favourite + 1} gets {percent(row['share'])} of the picks, against "
+        f"position {position + 1} gets {percent(row['share'])} of the picks, against "
         f"{percent(row['expected'])} with no bias. It differs by {rates}."
     )
 

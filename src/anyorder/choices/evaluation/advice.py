@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from anyorder.choices.methods.registry import METHODS
 from anyorder.formatting import counted, percent
 
-FEW_ROWS = 20  # resampling fewer gives intervals that are too narrow to rank methods by
+FEW_ROWS = 20  # independent ones, to rank methods by
 WORTH_MORE_ROWS = 0.03  # a lead in accuracy
 _TOLERANCE = 0.02  # a loss of accuracy that still counts as doing as well, unless the rows prove it
 _LEAK = 0.05  # a smaller skew of the answers, which a large file can prove, decides no comparison
@@ -15,7 +15,7 @@ Summary = dict[str, Any]
 
 
 class Advice(NamedTuple):
-    clause: str
+    text: str
     method: str | None = None
 
 
@@ -111,12 +111,12 @@ def _on_labels(result: Summary, steady: list[str]) -> Advice:
     skilled = [name for name in steady if not _may_be_guessing(result, name)]
     if not skilled:
         return Advice(
-            "no order-proof method that was tried is measurably better than guessing "
+            "No order-proof method that was tried is measurably better than guessing "
             f"({percent(result['chance'])}), so try more rows or another prompt before you use one"
         )
     if "raw" not in methods:
         return Advice(
-            f"add `raw` to the methods to see whether `{skilled[0]}` does as well as the order given"
+            f"Add `raw` to the methods to see whether `{skilled[0]}` does as well as the order given"
         )
     sound = [name for name in skilled if _does_as_well(result, name)]
     if not sound:
@@ -125,7 +125,7 @@ def _on_labels(result: Summary, steady: list[str]) -> Advice:
         if _gain(result, top, "raw", shuffled)[0] > 0:
             scores += f", though {_against(result, top, 'raw', shuffled)} over shuffles"
         return Advice(
-            "no order-proof method did as well as the order given, so none is advised "
+            "No order-proof method did as well as the order given, so none is advised "
             f"(`{top}` scored {scores})"
         )
     answering = [name for name in sound if methods[name]["coverage"]]
@@ -137,14 +137,14 @@ def _on_labels(result: Summary, steady: list[str]) -> Advice:
     for name in others:
         best = name if _beats(result, name, best) else best
     worth = f"accuracy {_against(result, best, 'raw', given)} as given, {_reads(result, best)}"
-    return Advice(f"use `{best}` ({worth}){_why(result, best, answering)}", best)
+    return Advice(f"Use `{best}` ({worth}){_why(result, best, answering)}", best)
 
 
 def advise(result: Summary) -> Advice:
-    methods, labelled, trusted = result["methods"], result["labelled"], _trusted(result)
+    methods, labelled, trusted = result["methods"], result["labelled_groups"], _trusted(result)
     if labelled >= FEW_ROWS and trusted and all(_may_be_guessing(result, name) for name in trusted):
         return Advice(
-            f"no method is measurably better than guessing ({percent(result['chance'])}), so try more rows, "
+            f"No method is measurably better than guessing ({percent(result['chance'])}), so try more rows, "
             "a stronger model or another prompt"
         )
     invariant = [name for name in methods if METHODS[name].invariant]
@@ -157,12 +157,13 @@ def advise(result: Summary) -> Advice:
         (name for name in invariant if name in trusted), key=lambda name: methods[name]["reads_per_question"]
     )
     if not steady:
-        return Advice("add `fast` to the methods to see what order-proof answers cost")
+        return Advice("Add `fast` to the methods to see what order-proof answers cost")
     if labelled >= FEW_ROWS:
         return _on_labels(result, steady)
     name = next((name for name in steady if METHODS[name].averages), steady[0])
-    evidence = f"with {counted(labelled, 'labelled row')}" if labelled else "without labels"
+    unit = "labelled row" if labelled == result["labelled"] else "labelled group"
+    evidence = f"with {counted(labelled, unit)}" if labelled else "without labels"
     return Advice(
         f"`{name}` is order-proof ({_reads(result, name)}), but {evidence} its accuracy is unknown, "
-        f"so label {FEW_ROWS} rows or more before you choose a method"
+        f"so label {FEW_ROWS} unrelated rows or more before you choose a method"
     )

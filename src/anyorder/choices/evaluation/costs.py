@@ -1,15 +1,15 @@
-"""Bounds on the reads that a command would make, from the rows alone."""
+"""The reads that a command would make, from the rows alone."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from anyorder.choices.decisions import Decision
-from anyorder.choices.evaluation.trials import REPEATS
-from anyorder.choices.evaluation.variants import can_rotate, fresh_sample, rotation_count
+from anyorder.choices.evaluation.design import REPEATS, Design, Row
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.registry import Method
 from anyorder.choices.methods.settings import LARGE_MENU, Settings
 from anyorder.choices.readers.wording import Wording
+from anyorder.core.planning import FLIP_CHECKS
 from anyorder.models.cost_estimate import LABEL_TOKENS, CostEstimate, token_bounds
 from anyorder.models.spec import ModelSpec
 
@@ -44,43 +44,63 @@ def of_deciding(
     return estimate
 
 
-def _distinct_listings(
-    row: CanonicalRow, methods: Sequence[Method], settings: Settings, layout: str
-) -> float:
+def typical_reads(row: Row, design: Design) -> float:
+    """The distinct listings that its orders take, were each run to draw its own at random."""
+    n, orders, methods = row.canonical.n, len(row.orders), design.methods
+    asked = sum(
+        method.typical_reads(n) * (2 if method.invariant else orders)
+        for method in methods
+        if not method.estimates_on or len(methods) == 1  # its reads are mostly those of the others
+    )
+    if (dependent := [m for m in methods if not m.invariant]) and not any(m.averages for m in dependent):
+        asked += len(row.rotations)
+    possible = math.factorial(min(n, 12))
+    return max(min(orders, possible), -possible * math.expm1(-asked / possible))
+
+
+def _listings(row: CanonicalRow, design: Design) -> float:
     """How many there are to read. Moving a catch-all to the end makes as many again, as does a layout."""
     if row.n > LARGE_MENU:
         return math.inf
-    copies = (1 + (layout == "menu_first")) * (1 + (row.order_proof() is not row))
-    pointwise = sum(method.pointwise_reads(row, settings) for method in methods)
+    copies = (1 + (design.wording.layout == "menu_first")) * (1 + (row.order_proof() is not row))
+    pointwise = sum(method.pointwise_reads(row, design.settings) for method in design.methods)
     return math.factorial(len(row.anchors.shuffled)) * copies + pointwise
 
 
-def of_evaluating(
-    decisions: Sequence[Decision],
-    methods: Sequence[Method],
-    settings: Settings,
-    wording: Wording,
-    spec: ModelSpec,
-    *,
-    shuffles: int,
-    fresh: int,
-) -> CostEstimate:
-    rows = [CanonicalRow(decision, detect=settings.detect) for decision in decisions]
-    sample, cap = set(fresh_sample(rows, fresh, settings.seed)), reply_cap(spec, wording)
-    rotates = can_rotate(rows) and not all(method.invariant for method in methods)
-    estimate = CostEstimate()
-    for index, row in enumerate(rows):
-        least, most = zip(*(method.read_bounds(row, settings) for method in methods), strict=True)
-        dependent = sum(reads for reads, method in zip(most, methods, strict=True) if not method.invariant)
-        listings = _distinct_listings(row, methods, settings, wording.layout)
-        # An order-proof method runs from two starts, and any other in each order.
-        shared = 2 * (sum(most) - dependent) + (1 + shuffles) * dependent
-        if rotates:
-            shared += rotation_count(row)
-        fresh_runs = 2 if index in sample else 0
-        if fresh_runs:  # its reference run, which a batch prior can send down other listings
-            shared += sum(most)
-        repeats = REPEATS * min(dependent, listings) if fresh else 0
-        at_most = int(min(shared, listings) + repeats) + fresh_runs * sum(most)
-        estimate.add((max(least) + fresh_runs * sum(least), at_most), _tokens(row, wording, settings), cap)
+def _most(row: Row, design: Design, methods: Iterable[Method]) -> int:
+    """For one run of each of these methods."""
+    return sum(method.read_bounds(row.canonical, design.settings)[1] for method in methods)
+
+
+def _most_in_a_repeat(row: Row, design: Design) -> int:
+    dependent = (method for method in design.methods if not method.invariant)
+    return int(min(_most(row, design, dependent), _listings(row.canonical, design)))
+
+
+def most_reads(row: Row, design: Design) -> int:
+    """That its orders take. An order-proof method runs from two starts, and any other in each order."""
+    dependent = _most_in_a_repeat(row, design)
+    order_proof = _most(row, design, (method for method in design.methods if method.invariant))
+    shared = 2 * order_proof + len(row.orders) * dependent + (len(row.rotations) if dependent else 0)
+    return int(min(shared, _listings(row.canonical, design)))
+
+
+def of_evaluating(design: Design, spec: ModelSpec) -> CostEstimate:
+    estimate, cap = CostEstimate(), reply_cap(spec, design.wording)
+    fresh, baseline, checks = set(design.fresh), set(design.baseline), []
+    for case in design.cases:
+        row, tokens = case.input, _tokens(case.input.canonical, design.wording, design.settings)
+        least = [method.read_bounds(row.canonical, design.settings)[0] for method in design.methods]
+        estimate.add((max(least), most_reads(row, design)), tokens, cap)
+        if fresh:
+            checks.append((_most_in_a_repeat(row, design), tokens[1]))
+            estimate.add((0, REPEATS * checks[-1][0]), tokens, cap)
+        if case in fresh:  # a prior of the sample's own can send its first run down other listings too
+            estimate.add((2 * sum(least), 3 * _most(row, design, design.methods)), tokens, cap)
+        if case in baseline:
+            votes = [_most(row, design, [method]) for method in design.methods if method.averages]
+            estimate.add((0, max(votes, default=0)), tokens, cap)
+    if checks:
+        reads, longest = map(max, zip(*checks, strict=True))
+        estimate.add((0, FLIP_CHECKS * reads), (0, longest), cap)
     return estimate

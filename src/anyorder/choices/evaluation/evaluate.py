@@ -1,34 +1,43 @@
-"""`evaluate`: run the trials, and gather their numbers into a result."""
+"""`evaluate`: one study whose outputs are the methods, and then a small one on fresh calls."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
 
-from anyorder.choices.decisions import Decision, checked_rows, row_name
-from anyorder.choices.evaluation.measures import Measures
-from anyorder.choices.evaluation.result import EvaluationReport
-from anyorder.choices.evaluation.summary import row_lines, summarise
-from anyorder.choices.evaluation.trials import Trials
-from anyorder.choices.evaluation.verdict import verdict
-from anyorder.choices.methods.canonical import CanonicalRow
-from anyorder.choices.methods.registry import default_methods, find_methods
-from anyorder.choices.methods.settings import LARGE_MENU, MAX_REPEATS, Settings
+from anyorder.choices.datasets.loading import DecisionSource, load_decisions
+from anyorder.choices.datasets.menus import Labels
+from anyorder.choices.evaluation.baseline import fair_baselines
+from anyorder.choices.evaluation.design import FRESH, Design, Row
+from anyorder.choices.evaluation.report import EvaluationReport, make_report
+from anyorder.choices.evaluation.sender import FreshSender, MethodSender
+from anyorder.choices.evaluation.summary import Evaluation
+from anyorder.choices.evaluation.task import EvaluationTask, FreshTask
+from anyorder.choices.methods.settings import Settings
 from anyorder.choices.readers.model import ModelLike
 from anyorder.choices.readers.wording import Wording
-from anyorder.choices.runner import Runner, check_rows
-from anyorder.errors import DataError, check_count, option, warn
-from anyorder.files.inputs import PathLike
+from anyorder.choices.runner import Runner
+from anyorder.core.options import Gate, RunOptions, takes_run_options
+from anyorder.core.report import total_failure
+from anyorder.core.study import Study, study
+from anyorder.errors import option, warn
+from anyorder.files.inputs import PathLike, is_path
 from anyorder.formatting import counted
-from anyorder.models.usage import Usage, usage_of
-from anyorder.reports.progress import showing
+from anyorder.models.loading import load_model
+from anyorder.models.model import Model
+from anyorder.models.remote.systemone import SystemOne
+from anyorder.models.usage import CallLimitReached, Usage, usage_of
 
 
+@takes_run_options
 def evaluate(
-    decisions: Iterable[Decision],
+    decisions: Any,
     model: ModelLike,
     methods: Iterable[str] | None = None,
     *,
     shuffles: int = 3,
-    fresh: int = 20,
+    fresh: int = FRESH,
     rounds: int = 20,
     start: str = "text",
     average: str = "geometric",
@@ -37,31 +46,30 @@ def evaluate(
     prompt: PathLike | None = None,
     shortlist: str = "auto",
     abstain_below: float | None = None,
-    seed: int = 0,
     detect: bool = True,
-    progress: bool = False,
     answer_pattern: str | re.Pattern[str] | None = None,
-    skip_bad: bool = False,
+    labels: Labels | None = None,
+    question: str | None = None,
+    fields: Mapping[str, str] | None = None,
+    answers: str | None = None,
+    encoding: str | None = None,
+    **options: Any,
 ) -> EvaluationReport:
     """Measure each method's order dependence, quality and cost. Rows without a label still get flip rates.
 
+    - `decisions`: `Decision`s, or whatever `load_decisions` reads. `labels` to `encoding` are its options.
     - `methods`: by default all but `permutations`, and for a large menu not `pride` or `cyclic` either.
     - `shuffles`: how many seeded shuffles of each row every method runs on. Methods share their reads.
     - `fresh`: how many sampled rows are then run twice more with nothing shared or cached, to measure time
-      and noise. Where flips might be noise, every row is also repeated up to three times as given.
-      0 skips both, and `order_effect` may then be None.
-    - `skip_bad`: go on past a row that gets no answer in any order, which otherwise raises `ModelError`.
+      and noise. An order-proof method is gated on those. With 0 nothing is run twice, and `order_effect`
+      may be None.
+    - `skip_bad`: also go on past a row that gets no answer in any order, which otherwise raises `ModelError`.
       A run without an answer is never right, counts in no flip rate, and is counted under `failed`.
 
-    The other options are those of `Decider`. A reader function is called with a bounded batch of rows at a
-    time, but for `pride` and `prior="batch"`, which estimate their prior over all the rows.
+    The other options are those of `Decider`, and those of every study. A reader function is called with a
+    bounded batch of rows at a time, but for `prior="batch"`, which estimates its prior over all the rows.
     """
-    decisions = list(checked_rows(decisions))
-    chosen = default_methods(decisions) if methods is None else find_methods(methods)
-    if not decisions:
-        raise DataError("There are no rows to evaluate.", "give at least one Decision.")
-    check_count("shuffles", shuffles, least=1, most=MAX_REPEATS)
-    check_count("fresh", fresh, least=0)
+    run = RunOptions.of(options)
     settings = Settings(
         rounds=rounds,
         start=start,
@@ -69,65 +77,71 @@ def evaluate(
         prior=prior,
         shortlist=shortlist,
         abstain_below=abstain_below,
-        seed=seed,
+        seed=run.seed,
         detect=detect,
-        skip_bad=skip_bad,
+        skip_bad=run.skip_bad,
     )
     wording = Wording(layout, prompt, answer_pattern)
-    check_rows(decisions, chosen, settings, wording)
-    check_movable(CanonicalRow(decision, detect=detect) for decision in decisions)
-    spent_before = usage_of(model)
-    runner = Runner(model, chosen, settings, wording)
-    reader = runner.reader
-    rows = runner.rows(decisions)
-    for note in (row_notes := list(runner.row_notes(rows).values())):
-        warn(note)
-    with showing("reads", visible=progress) as shown:
-        work = Trials(rows, runner, shuffles, shown)
-        work.run(fresh)
-
-    measures = {trial.method.name: Measures(trial, rows, seed) for trial in work.trials}
-    notes = [
-        *runner.setup_notes().values(),
-        *work.counts.notes().values(),
-        *work.notes,
-        *_unanswered_notes(work),
-    ]
-    for note in notes:
-        warn(note)
-    usage = reader.usage - spent_before if reader.usage else Usage(calls=work.counts.reads)
-    summary = summarise(work, measures, reader)
-    summary |= {"usage": usage.to_dict(), "warnings": row_notes + notes}
-    if methods is None and (left_out := [f"`{m.name}`" for m in default_methods(()) if m not in chosen]):
-        summary["caveats"].append(
-            f"{' and '.join(left_out)} were left out, since they would rotate a menu of over {LARGE_MENU} "
-            "options."
-        )
-    summary["verdict"] = verdict(summary)
-    return EvaluationReport(
-        {trial.method.name: trial.answers for trial in work.trials},
-        summary,
-        row_lines(work, measures),
-        {name: each.graded for name, each in measures.items() if each.graded},
-        work.examples,
+    load = DecisionSource if is_path(decisions) else load_decisions  # a file is read only up to the limit
+    rows = load(
+        decisions,
+        labels=labels,
+        question=question,
+        fields=fields,
+        answers=answers,
+        encoding=encoding,
+        skip_bad=run.skip_bad,
     )
+    design = Design.of(rows, methods, settings, wording, run, shuffles=shuffles, fresh=fresh)
+    before = usage_of(model)
+    loaded = load_model(model, concurrency=run.concurrency) if is_path(model) else model
+    return run_evaluation(design, loaded, before, Gate())[1]
 
 
-def check_movable(rows: Iterable[CanonicalRow]) -> None:
-    if not any(row.can_move for row in rows):
-        raise DataError(
-            "No row has two options that can move, so there is no other order to try.",
-            f"remove the `fixed` marks, or turn detection off with {option('detect', False)}.",
-        )
+def run_evaluation(
+    design: Design, model: ModelLike, before: Usage, gate: Gate
+) -> tuple[Study[Row], EvaluationReport]:
+    """`before` is what the model had spent before this run."""
+    runner = Runner(model, design.methods, design.settings, design.wording)
+    cap = design.options.max_calls and before.calls + design.options.max_calls
+    with model.meter.capped(cap) if isinstance(model, Model | SystemOne) else nullcontext():
+        rows = [case.input.canonical for case in design.cases]
+        runner.check([row.decision for row in rows])
+        early = list(runner.row_notes(rows).values())
+        for note in early:
+            warn(note)
+        evaluation = _run(design, MethodSender(design, runner, before), gate)
+    sender = evaluation.sender
+    late = [*runner.setup_notes().values(), *sender.counts.notes().values(), *sender.notes]
+    for note in late:
+        warn(note)
+    return evaluation.study, make_report(evaluation, early + late)
 
 
-def _unanswered_notes(work: Trials) -> list[str]:
-    errors = {i: a.error for trial in work.trials for i, a in enumerate(trial.answers) if a.error}
-    if not errors:
-        return []
-    first = min(errors)
-    return [
-        f"{counted(len(errors), 'row')} got no answer from some method in the order given. The first is "
-        f"{row_name(work.rows[first].decision)}: {errors[first]} "
-        "Once the result is saved, rows.jsonl has each one's `error`."
-    ]
+def _run(design: Design, sender: MethodSender, gate: Gate) -> Evaluation:
+    is_local = bool(sender.runner.reader.info.device)
+    done = study(
+        EvaluationTask(design, is_deterministic=is_local), design.cases, sender, design.options, gate
+    )
+    if error := total_failure(done):
+        raise error
+    found = Evaluation(design, sender, done, FreshSender(sender))
+    if not (done.complete and design.fresh):
+        return found
+    try:
+        task = FreshTask(design, is_deterministic=is_local)
+        fresh = study(task, design.fresh, found.fresh_sender, design.options, Gate())
+        found = found.with_fresh(fresh)
+        if sender.counts.votes and any(
+            e.noise_floor for each in (done, fresh) for e in each.effects.values()
+        ):
+            found = replace(found, baselines=fair_baselines(design, sender))
+    except CallLimitReached as error:
+        if design.options.max_calls:
+            return replace(found, study=replace(found.study, complete=False))
+        raise CallLimitReached(
+            f"{error.cause} It was rerunning {counted(len(design.fresh), 'row')} to measure noise, which "
+            "every run pays for again, so running it again may not get further.",
+            f"raise {option('max_calls')}, or lower {option('fresh')}.",
+        ) from None
+    return found

@@ -1,126 +1,209 @@
-"""The content of `evaluation.json` and `rows.jsonl`."""
+"""What an evaluation found: the content of `evaluation.json` and `rows.jsonl`, and what its gates go by."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from anyorder import orders, stats
 from anyorder.choices.constraints.counts import ConstraintCounts
-from anyorder.choices.decisions import SharedMenu
-from anyorder.choices.evaluation import position_bias
-from anyorder.choices.evaluation.advice import FEW_ROWS
-from anyorder.choices.evaluation.measures import Measures, differences
-from anyorder.choices.evaluation.trials import Trial, Trials
-from anyorder.choices.inspection.leaks import Leaks, padding_note
-from anyorder.choices.methods.canonical import CanonicalRow
-from anyorder.choices.methods.priors import COUPLED
-from anyorder.choices.readers.base import Reader
+from anyorder.choices.evaluation import positions
+from anyorder.choices.evaluation.design import Design, Row
+from anyorder.choices.evaluation.measures import Measures, differences, results_of, worst_flip_rate
+from anyorder.choices.evaluation.sender import AsGiven, FreshSender, MethodSender
+from anyorder.choices.inspection.leaks import Leaks
+from anyorder.choices.methods.registry import Method
 from anyorder.choices.readers.model import provenance
-from anyorder.errors import brief
+from anyorder.core.cases import clusters_of
+from anyorder.core.gate import Grade
+from anyorder.core.study import Study
+from anyorder.core.task import Obstacle
+from anyorder.core.verdict import OrderEffect
+from anyorder.errors import option
 from anyorder.files import results
 
 
-def _method(trial: Trial, measures: Measures, work: Trials, reader: Reader) -> dict[str, Any]:
-    takes_layout = trial.method.averages and not all(answer.shortlist for answer in trial.answers)
-    layout = (reader if takes_layout else reader.in_layout("text_first")).layout
-    saved = measures.to_dict() | {"layout": layout}
-    if trial.method.is_plain:
-        by_position = position_bias.by_position(trial, work.rows)
-        saved |= {"rstd": by_position[0]["rstd"], "by_place": by_position}
-    return saved
+@dataclass(frozen=True)
+class Evaluation:
+    design: Design
+    sender: MethodSender
+    study: Study[Row]
+    fresh_sender: FreshSender
+    fresh: Study[Row] | None = None
+    baselines: Mapping[str, Any] = field(default_factory=dict)
 
+    def with_fresh(self, fresh: Study[Row]) -> "Evaluation":
+        """Shared reads make a coin look stable under an order-proof method, and only fresh ones can tell."""
+        effects = dict(self.study.effects)
+        for name in (method.name for method in self.design.methods if method.invariant):
+            obstacle = fresh.effects[name].blocked_by
+            if obstacle and obstacle.kind == "noise" and effects[name].verdict != "dependent":
+                effects[name] = replace(
+                    effects[name], verdict="undecided", blocked_by=obstacle, cases_needed=None
+                )
+        return replace(self, study=replace(self.study, effects=effects), fresh=fresh)
 
-def _caveats(summary: dict[str, Any], constraints: ConstraintCounts) -> list[str]:
-    """What a reader of the numbers should know, though nothing went wrong."""
-    caveats = []
-    if summary["settings"]["prior"] == "batch":
-        caveats.append(COUPLED)
-    if not summary["fresh_questions"] and not summary["device"]:  # a local model is greedy
-        caveats.append(
-            "Nothing was run twice, so noise was not measured, and may pass for an effect of order."
+    @cached_property
+    def as_given(self) -> dict[str, list[AsGiven]]:
+        rows = [self.sender.as_given[trial.case.input] for trial in self.study.trials]
+        return {method.name: [each[method.name] for each in rows] for method in self.design.methods}
+
+    @cached_property
+    def measures(self) -> list[Measures]:
+        trials, rotates = self.study.trials, self.design.rotates
+        clusters = clusters_of([trial.case for trial in trials], self.study.options.seed)
+        return [
+            Measures.of(method, trials, self.as_given[method.name], clusters, rotates=rotates)
+            for method in self.design.methods
+        ]
+
+    @cached_property
+    def constraints(self) -> ConstraintCounts:
+        counts = ConstraintCounts()
+        for row in (trial.case.input.canonical for trial in self.study.trials):
+            counts.add(row.decision, row.anchors)
+        return counts
+
+    @cached_property
+    def _failed(self) -> set[tuple[Row, str]]:
+        """Each row and method that got no answer in some run."""
+        calls = [*self.study.observations, *(self.fresh.observations if self.fresh else ())]
+        found = {(case.input, name) for case, call in calls for name, r in call.detail.items() if r.failure}
+        return found | {
+            (trial.case.input, name)
+            for name, kept in self.as_given.items()
+            for trial, each in zip(self.study.trials, kept, strict=True)
+            if any(other.failure for other in each.others)
+        }
+
+    def gated_effect(self, method: Method) -> OrderEffect:
+        """An order-proof method's is that of its fresh calls, unless all the rows show worse."""
+        effect, fix = self.study.effects[method.name], f"Raise {option('fresh')}"
+        if not method.invariant:
+            return effect
+        if not self.fresh:
+            reason = f"it is gated on fresh calls, and none was made. {fix} above 0"
+            return replace(effect, blocked_by=Obstacle("noise", reason))
+        fresh = self.fresh.effects[method.name]
+        if len(self.fresh.cases) < effect.cases:
+            fresh = replace(fresh, more_cases=f"{fix} to that.")
+        return max(fresh, effect, key=lambda each: each.at_most)
+
+    def grades(self, summary: Mapping[str, Any]) -> list[Grade]:
+        return [
+            Grade.of(f"Accuracy of `{each.method.name}`", accuracy, summary["labelled"], summary["chance"])
+            for each in self.measures
+            if (accuracy := each.estimates.get("shuffled_accuracy"))
+        ]
+
+    def _changes(self, name: str) -> dict[str, Any]:
+        """A method that was not repeated, as an order-proof one is not, has the noise of its fresh calls."""
+        effect, studies = self.study.effects[name], [self.study, *filter(None, [self.fresh])]
+        fresh = self.fresh.effects[name] if self.fresh else OrderEffect("")
+        sources = {
+            "order_effect": (effect, "order_effect"),
+            "noise_floor": (fresh if effect.noise_floor is None else effect, "noise_floor"),
+            "fresh_flip_rate": (fresh, "flip_rate"),
+        }
+        reads = ({each.reads for each in results_of(trial, name)} for trial in self.study.trials)
+        return {key: getattr(each, own) for key, (each, own) in sources.items()} | {
+            "intervals": {
+                k: list(each.intervals[own]) for k, (each, own) in sources.items() if own in each.intervals
+            },
+            "verdict": effect.verdict,
+            "flip_rate_at_most": max(worst_flip_rate(each.trials, name) for each in studies),
+            "zero_by_construction": effect.flip_rate == 0 and all(len(each) == 1 for each in reads),
+        }
+
+    def _method(self, measures: Measures) -> dict[str, Any]:
+        method, name, reader = measures.method, measures.method.name, self.sender.runner.reader
+        answers, own, changes = (
+            [each.answer for each in self.as_given[name]],
+            measures.to_dict(),
+            self._changes(name),
         )
-    if (summary["labelled"] or summary["questions"]) < FEW_ROWS:
-        caveats.append(f"Intervals from under {FEW_ROWS} rows are too narrow.")
-    if constraints.counts["immovable"]:
-        caveats.append(f"{constraints.sentence()} Rows that cannot move count in no flip rate.")
-    elif constraints.counts["rows"]:
-        caveats.append(constraints.sentence())
-    if tied := [f"{each['tied']:,} by `{name}`" for name, each in summary["methods"].items() if each["tied"]]:
-        caveats.append(f"Some answers are ties, settled by a hash of the content: {', '.join(tied)}.")
-    if summary["leaks"]["white_space"]["flagged"]:
-        caveats.append(padding_note(summary["leaks"]["white_space"]))
-    return caveats
+        tokens = [answer.tokens for answer in answers if answer.tokens is not None]
+        rows = zip(self.study.trials, self.as_given[name], strict=True)
+        right = [
+            e.result.right for t, e in rows if e.answer.choice and t.case.input.canonical.answer is not None
+        ]
+        takes_layout = method.averages and not all(answer.shortlist for answer in answers)
+        saved = (
+            own
+            | changes
+            | {
+                "intervals": own["intervals"] | changes["intervals"],
+                "failed": sum(failed == name for _, failed in self._failed),
+                "tied": sum(bool(answer.tied) for answer in answers),
+                "reads_per_question": fmean(answer.reads for answer in answers),
+                "tokens_per_question": fmean(tokens) if tokens else None,
+                "tokens_computed_per_question": self.fresh_sender.tokens_computed.get(name),
+                "seconds_per_question": self.fresh_sender.seconds.get(name),
+                "coverage": fmean(answer.choice is not None for answer in answers),
+                "accuracy_when_answered": fmean(right) if right else None,
+                "layout": (reader if takes_layout else reader.in_layout("text_first")).layout,
+                "fair_baseline": self.baselines.get(name),
+            }
+        )
+        if method.is_plain:
+            by_position = positions.by_position(self.study, name)
+            saved |= {"rstd": by_position[0]["rstd"], "by_place": by_position}
+        return saved
 
+    def summary(self) -> dict[str, Any]:
+        sender, reader, leaks = self.sender, self.sender.runner.reader, Leaks()
+        cases = [trial.case for trial in self.study.trials]
+        for case in cases:
+            leaks.add(case.input.canonical)
+        labelled = [row for case in cases if (row := case.input.canonical).answer is not None]
+        guesses = [np.mean([row.is_right(option) for option in range(row.n)]) for row in labelled]
+        methods = {each.method.name: self._method(each) for each in self.measures}
+        is_layout_used = any(each["layout"] == reader.layout for each in methods.values())
+        accuracy = self.measures[0].estimates.get("accuracy")
+        return {
+            **results.envelope("evaluation"),
+            **provenance(reader if is_layout_used else reader.in_layout("text_first")),
+            "seed": int(self.study.options.seed),
+            "prompt": next(iter(reader.prompts_used), None),
+            "other_prompts": reader.prompts_used[1:],
+            "settings": sender.runner.settings.to_dict() | {"shuffles": len(cases[0].input.orders) - 1},
+            "questions": len(cases),
+            "labelled": len(labelled),
+            "labelled_groups": accuracy.groups if accuracy else 0,
+            "chance": float(np.mean(guesses)) if guesses else None,
+            "fresh_questions": len(self.fresh.trials) if self.fresh else 0,
+            "ece_binning": f"{stats.ECE_BINS} equal-width bins of the top choice's probability",
+            "label_mass": sender.counts.label_mass,
+            "votes": bool(sender.counts.votes),
+            "reads": sender.shared_reads,
+            "reads_with_missing_labels": sender.shared_reads_with_missing_labels,
+            "failed_reads": sender.counts.failed,
+            "place_prior": positions.mean_bias(self.as_given),
+            "methods": methods,
+            "differences": differences(self.measures),
+            "leaks": leaks.to_dict(),
+            "place_dependent": self.constraints.counts,
+            "usage": sender.usage.to_dict(),
+        }
 
-def _one_class(rows: Sequence[CanonicalRow]) -> list[str]:
-    """The first rows of a file that is sorted by class."""
-    labelled = [row.decision for row in rows if row.answer is not None]
-    classes = {
-        decision.answer_id for decision in labelled if isinstance(decision.criterion.options, SharedMenu)
-    }
-    if len(classes) != 1 or len(labelled) < 2:
-        return []
-    return [
-        f"Every labelled row is of the class {brief(classes.pop())}, so the accuracy says little. "
-        "Take a sample of the whole file, and not its first rows."
-    ]
-
-
-def summarise(work: Trials, measures: dict[str, Measures], reader: Reader) -> dict[str, Any]:
-    leaks, constraints = Leaks(), ConstraintCounts()
-    for row in work.rows:
-        leaks.add(row)
-        constraints.add(row.decision, row.anchors)
-    guesses = [
-        np.mean(row.first_with_text == row.first_with_text[row.answer])
-        for row in work.rows
-        if row.answer is not None
-    ]
-    fresh = work.trials[0].fresh
-    methods = {t.method.name: _method(t, measures[t.method.name], work, reader) for t in work.trials}
-    is_layout_used = any(each["layout"] == reader.layout for each in methods.values())
-    summary = {
-        **results.envelope("evaluation"),
-        "seed": int(work.settings.seed),
-        **provenance(reader if is_layout_used else reader.in_layout("text_first")),
-        "prompt": next(iter(reader.prompts_used), None),
-        "other_prompts": reader.prompts_used[1:],
-        "settings": work.settings.to_dict() | {"shuffles": len(work.variants.shuffles)},
-        "questions": len(work.rows),
-        "labelled": len(guesses),
-        "chance": float(np.mean(guesses)) if guesses else None,
-        "fresh_questions": len(fresh.indices) if fresh else 0,
-        "ece_binning": f"{stats.ECE_BINS} equal-width bins of the top choice's probability",
-        "label_mass": work.counts.label_mass,
-        "votes": bool(work.counts.votes),
-        "reads": work.shared_reads,
-        "reads_with_missing_labels": work.shared_reads_with_missing_labels,
-        "failed_reads": work.counts.failed,
-        "place_prior": position_bias.mean_bias(work.trials),
-        "methods": methods,
-        "differences": differences(measures),
-        "leaks": leaks.to_dict(),
-        "place_dependent": constraints.counts,
-    }
-    return summary | {"caveats": _one_class(work.rows) + _caveats(summary, constraints)}
-
-
-def row_lines(work: Trials, measures: dict[str, Measures]) -> list[dict[str, Any]]:
-    lines: list[dict[str, Any]] = []
-    for row, shuffles in zip(work.rows, work.variants.shuffled_orders, strict=True):
-        decision = row.decision
-        ids = [list(orders.apply(order, decision.criterion.option_ids)) for order in shuffles]
-        lines.append({"id": decision.id, "answer_id": decision.answer_id, "shuffles": ids, "methods": {}})
-    for trial in work.trials:
-        name, shuffled = trial.method.name, trial.runs("shuffle")
-        failed = measures[name].failed_rows()
-        for index, (row, answer) in enumerate(zip(work.rows, trial.answers, strict=True)):
-            line = answer.to_dict()
-            del line["id"]
-            line["right"] = None if row.answer is None else trial.given[index].right
-            choices = (run[index].choice for run in shuffled)
-            line["shuffled_choices"] = [None if k is None else row.options[k].id for k in choices]
-            line["failed"] = index in failed
-            lines[index]["methods"][name] = line
-    return lines
+    def row_lines(self) -> Iterator[dict[str, Any]]:
+        for trial in self.study.trials:
+            row, decision, methods = trial.case.input, trial.case.input.canonical.decision, {}
+            for name, kept in self.sender.as_given[row].items():
+                methods[name] = {
+                    key: value for key, value in kept.answer.to_dict().items() if key != "id"
+                } | {
+                    "right": None if decision.answer_id is None else kept.result.right,
+                    "shuffled_choices": [each.choice for each in results_of(trial, name)[1:]],
+                    "failed": (row, name) in self._failed,
+                }
+            shuffles = [list(orders.apply(order, decision.criterion.option_ids)) for order in row.orders[1:]]
+            yield {
+                "id": decision.id,
+                "answer_id": decision.answer_id,
+                "shuffles": shuffles,
+                "methods": methods,
+            }

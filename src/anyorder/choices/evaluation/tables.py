@@ -9,7 +9,7 @@ from anyorder.choices.datasets.shapes import are_positions
 from anyorder.choices.methods.registry import METHODS
 from anyorder.choices.readers.templates import LETTERS
 from anyorder.formatting import counted, percent, signed_percent
-from anyorder.reports.tables import Block, Headline, Table, with_interval
+from anyorder.reports.tables import Table, with_interval
 
 Format = Callable[[float], str]
 CellText = Callable[[dict[str, Any]], str]  # from a method's numbers to its cell
@@ -65,11 +65,7 @@ def main(result: dict[str, Any]) -> Table:
     if noisy:
         columns["noise"] = _percents("noise_floor", interval=False)
         columns["by order"] = _starred(_percents("order_effect"))
-        note += (
-            " Noise: those that change on a plain rerun "
-            f"(of only {result['fresh_questions']} rows, for a method with no flips). "
-            "By order: the flips beyond noise."
-        )
+        note += " Noise: those that change on a plain rerun of a sample. By order: the flips beyond noise."
     columns |= {"accuracy": _percents("shuffled_accuracy"), "as given": _percents("accuracy", interval=False)}
     if result["labelled"]:
         note += " Accuracy is over shuffles, then in the order given."
@@ -81,6 +77,18 @@ def main(result: dict[str, Any]) -> Table:
         columns["seconds"] = _column("seconds_per_question", "{:.2g}".format)
     note += " Costs are per question, and brackets are 95% intervals."
     return _by_method(result, columns, note + _footnote(result))
+
+
+def fair_baseline(result: dict[str, Any]) -> Table:
+    columns = {
+        "vote over orders": _percents("consensus", interval=False),
+        "vote in the given order": _percents("repeated", interval=False),
+        "reordering adds": _percents("consensus_over_repeated"),
+    }
+    found = {name: each["fair_baseline"] for name, each in result["methods"].items() if each["fair_baseline"]}
+    rows = max((each["questions"] for each in found.values()), default=0)
+    note = f"Accuracy on {counted(rows, 'labelled row')}, with as many reads either way."
+    return _by_method({"methods": found}, columns, note)
 
 
 def changes(result: dict[str, Any]) -> Table:
@@ -173,7 +181,7 @@ def paired(result: dict[str, Any]) -> Table:
         "flip rate": "flip_rate",
     }
     methods = [METHODS[name] for name in result["methods"]]
-    baselines = [each for each in methods if not (each.averages or each.always_couples)] or methods[:2]
+    baselines = [each for each in methods if not (each.averages or each.estimates_on)] or methods[:2]
     rows = [
         [pair, *(_column(key, _SIGNED)(difference) for key in keys.values())]
         for baseline in reversed(baselines)
@@ -221,14 +229,4 @@ def heading(result: dict[str, Any]) -> str:
         parts.append("read as votes")
     if result["label_mass"] is not None:
         parts.append(f"label mass {result['label_mass']:.2f}")
-    return ", ".join(parts) + "."
-
-
-def overview(result: dict[str, Any]) -> list[Block]:
-    """What a terminal shows."""
-    return [
-        Headline(result["verdict"]),
-        f"{result['model']}\n{heading(result)}",
-        main(result),
-        *result["caveats"],
-    ]
+    return f"{result['model']}\n{', '.join(parts)}."

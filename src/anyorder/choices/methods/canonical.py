@@ -127,6 +127,9 @@ class CanonicalRow:
     def same(self, a: int, b: int) -> bool:
         return bool(self.first_with_text[a] == self.first_with_text[b])
 
+    def is_right(self, option: int | None) -> bool:
+        return option is not None and self.answer is not None and self.same(option, self.answer)
+
     def by_text(self, weights: Floats) -> Floats:
         """Each text's total weight at its first option, and zero at the others."""
         return np.bincount(self.first_with_text, weights=weights, minlength=self.n).astype(np.float64)

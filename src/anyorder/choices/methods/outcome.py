@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from anyorder.choices.methods.canonical import CanonicalRow
-from anyorder.choices.readers.base import FailedRead, Read, Vote
+from anyorder.choices.readers.base import FailedRead, Read, Vote, is_answer
 from anyorder.core import aggregators
 from anyorder.orders import Order
 from anyorder.stats import Floats
@@ -63,6 +63,14 @@ class Outcome:
 
     def shares(self, orders: Iterable[Order] | None = None) -> Floats:
         return self.row.share(aggregators.smoothed_shares(self.count_votes(orders)))
+
+    def position_bias(self) -> Floats | None:
+        """What is left at each position, if every option visited every one in the first round."""
+        reads = [self.listings[order] for order in self.first_orders]
+        if self.row.fixed or not all(map(is_answer, reads)):
+            return None
+        lines = np.array([read.probabilities for read in reads])
+        return lines.mean(axis=0) if self.is_voted else aggregators.geometric_mean(lines)
 
     def finish(self) -> None:
         """Once the method has run: counts any votes, and finds the top option or the reason for none."""

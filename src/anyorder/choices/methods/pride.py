@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from anyorder.choices.methods.canonical import CanonicalRow
-from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.run import VOTES_UNCORRECTED, ReadPlan, Run
+from anyorder.choices.methods.settings import Settings
 from anyorder.core import aggregators
-from anyorder.orders import Order, row_random
+from anyorder.core.canonical import canonical_order
+from anyorder.orders import row_random
 from anyorder.stats import Floats
 
 ROTATED_SHARE = 0.05
@@ -30,22 +31,21 @@ def _position_bias(row: CanonicalRow, by_position: Floats) -> Floats:
     return aggregators.normalise(bias)
 
 
-def _wanted(run: Run) -> list[tuple[Outcome, Sequence[Order]]]:
+def rotated_rows(rows: Sequence[CanonicalRow], settings: Settings) -> list[int]:
     """Of the rows alike in length and fixed positions, a seeded 5% are rotated, and at least one."""
     groups = defaultdict(list)
-    for outcome in run.outcomes:
-        groups[_shape(outcome.row)].append(outcome)
-    wanted: list[tuple[Outcome, Sequence[Order]]] = []
-    for group in groups.values():
-        group.sort(key=lambda outcome: row_random(run.settings.seed, outcome.row.decision.id).random())
-        rotated = math.ceil(ROTATED_SHARE * len(group))
-        wanted += [(outcome, outcome.row.rotations(outcome.row.given)) for outcome in group[:rotated]]
-        wanted += [(outcome, [outcome.row.given]) for outcome in group[rotated:]]
-    return wanted
+    for index in canonical_order([row_random(settings.seed, row.decision.id).random() for row in rows]):
+        groups[_shape(rows[index])].append(index)
+    return [index for group in groups.values() for index in group[: math.ceil(ROTATED_SHARE * len(group))]]
 
 
 def pride(run: Run) -> ReadPlan[None]:
-    wanted = _wanted(run)
+    rows = [outcome.row for outcome in run.outcomes]
+    rotated = set(range(run.prior_rows) or rotated_rows(rows, run.settings))
+    wanted = [
+        (outcome, outcome.row.rotations(outcome.row.given) if index in rotated else [outcome.row.given])
+        for index, outcome in enumerate(run.outcomes)
+    ]
     reads = yield from run.read(wanted, layout="text_first")
     estimates = defaultdict(list)
     for (outcome, orders), by_position in zip(wanted, reads, strict=True):

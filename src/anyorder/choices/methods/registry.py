@@ -26,7 +26,8 @@ class Method:
     averages: bool = False  # over several listings; the others take no batch prior and no other layout
     is_plain: bool = False  # one read of the order given, so it shows the model's own behaviour
     is_default: bool = True  # `evaluate` runs it unless methods are named
-    always_couples: bool = False  # a row's answer depends on the other rows of its batch
+    # The rows of a batch on which it estimates a prior of its own, by index.
+    estimates_on: Callable[[Sequence[CanonicalRow], Settings], Sequence[int]] | None = None
     visits_all_positions: bool = False  # its first round shows every option at every position
     takes_start: bool = False
     shortlists: bool = False  # on a large menu
@@ -38,9 +39,10 @@ class Method:
         return find_method, (self.name,)
 
     def plan(
-        self, rows: Sequence[CanonicalRow], settings: Settings, *, reverse: bool = False
+        self, rows: Sequence[CanonicalRow], settings: Settings, *, reverse: bool = False, prior_rows: int = 0
     ) -> ReadPlan[Run]:
-        run = Run([row.order_proof() for row in rows] if self.invariant else rows, settings, reverse=reverse)
+        shown = [row.order_proof() for row in rows] if self.invariant else rows
+        run = Run(shown, settings, reverse=reverse, prior_rows=prior_rows)
         yield from with_shortlists(run, self.steps) if self._screens(settings) else self.steps(run)
         for outcome in run.outcomes:
             outcome.finish()
@@ -50,7 +52,12 @@ class Method:
         return self.shortlists and not (self.votes_on_whole_menus and settings.whole_menus)
 
     def couples_rows(self, settings: Settings) -> bool:
-        return self.always_couples or (self.averages and settings.prior == "batch")
+        """Whether a row's answer depends on the other rows of its batch."""
+        return bool(self.estimates_on) or (self.averages and settings.prior == "batch")
+
+    def prior_rows(self, rows: Sequence[CanonicalRow], settings: Settings) -> Sequence[int]:
+        """Where it couples rows, those that the others' answers depend on."""
+        return self.estimates_on(rows, settings) if self.estimates_on else range(len(rows))
 
     def pointwise_reads(self, row: CanonicalRow, settings: Settings) -> int:
         return row.n if self.takes_start and settings.start == "pointwise" else 0
@@ -112,7 +119,7 @@ _ALL = (
         steps=pride.pride,
         bounds=lambda n, _: (1, n),
         typical_reads=lambda n: 1 + pride.ROTATED_SHARE * (n - 1),
-        always_couples=True,
+        estimates_on=pride.rotated_rows,
         rotates_menu_for="one row in twenty",
     ),
     Method(

@@ -46,10 +46,16 @@ def _requests(wanted: Wanted, layout: str | None) -> list[Request[RowInLayout]]:
 
 
 class Run:
-    def __init__(self, rows: Sequence[CanonicalRow], settings: Settings, *, reverse: bool = False) -> None:
-        """`reverse` starts from the reversed canonical order: another start that ignores the input's."""
+    def __init__(
+        self, rows: Sequence[CanonicalRow], settings: Settings, *, reverse: bool = False, prior_rows: int = 0
+    ) -> None:
+        """`reverse` starts from the reversed canonical order: another start that ignores the input's.
+
+        For a part of a larger batch, the first `prior_rows` are those that the prior is estimated on.
+        """
         self.settings = settings
         self.reverse = reverse
+        self.prior_rows = prior_rows
         self.outcomes = [Outcome(row, np.zeros(row.n)) for row in rows]
         self.prior: Prior | None = None
         self.notes: list[str] = []

@@ -56,14 +56,18 @@ class Settings:
         object.__setattr__(self, "frozen_prior", frozen)
         object.__setattr__(self, "prior_origin", origin)
 
+    def changed(self, **values: Any) -> "Settings":
+        """`dataclasses.replace` would read a saved prior again."""
+        other = copy.copy(self)
+        vars(other).update(values)
+        return other
+
     def resolved(self, *, scores_text: bool, reads_replies: bool, reads_per_pass: int) -> "Settings":
         """With what the reader can do filled in, and "auto" decided by it."""
-        resolved = copy.copy(self)  # `replace` would read a saved prior again
-        object.__setattr__(resolved, "reads_per_pass", reads_per_pass)
-        if self.shortlist == "auto":
-            object.__setattr__(resolved, "shortlist", "text" if scores_text else "heats")
-            object.__setattr__(resolved, "whole_menus", reads_replies)
-        return resolved
+        if self.shortlist != "auto":
+            return self.changed(reads_per_pass=reads_per_pass)
+        shortlist = "text" if scores_text else "heats"
+        return self.changed(reads_per_pass=reads_per_pass, shortlist=shortlist, whole_menus=reads_replies)
 
     def to_dict(self) -> dict[str, Any]:
         return {

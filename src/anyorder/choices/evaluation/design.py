@@ -1,0 +1,161 @@
+"""What an evaluation will run, from the rows alone: the methods, each row's orders, and the samples."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+from anyorder import orders
+from anyorder.choices.decisions import Decision, SharedMenu, moved_criterion
+from anyorder.choices.methods.canonical import CanonicalRow
+from anyorder.choices.methods.registry import Method, default_methods, find_methods
+from anyorder.choices.methods.settings import LARGE_MENU, MAX_REPEATS, Settings
+from anyorder.choices.readers.wording import Wording
+from anyorder.choices.runner import check_rows
+from anyorder.core.canonical import content_hash, sample_by_content
+from anyorder.core.cases import Case, clusters_of
+from anyorder.core.options import RunOptions
+from anyorder.errors import DataError, check_count, option
+from anyorder.orders import Order
+
+FRESH = 20  # rows
+REPEATS = 3  # further calls of a row in the order given, where the model may be noisy
+_BASELINE_ROWS = 50
+_ROTATED_MENU = 10  # classes in a shared menu, past which rotating it would cost more than all the rest
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """`orders` are the given one and its shuffles. `name` seeds whatever is drawn for it."""
+
+    name: str
+    canonical: CanonicalRow
+    orders: Sequence[Order]
+    rotations: Sequence[Order]
+
+    def variant(self, number: int, *, detect: bool) -> CanonicalRow:
+        """In that one of its orders, and then of its rotations. It is made on demand, since it is large."""
+        row, variants = self.canonical, [*self.orders, *self.rotations]
+        if not 0 < number < len(variants):
+            return row
+        criterion = moved_criterion(row.decision.criterion, row.anchors, variants[number])
+        return CanonicalRow(replace(row.decision, criterion=criterion), detect=detect)
+
+
+def _named(decisions: Iterable[Decision]) -> Iterator[tuple[str, Decision]]:
+    """By their ids, told apart where they repeat: such rows must not all draw the same."""
+    seen: Counter[str] = Counter()
+    for decision in decisions:
+        yield f"{decision.id}#{seen[decision.id]}" if seen[decision.id] else decision.id, decision
+        seen[decision.id] += 1
+
+
+def select(decisions: Iterable[Decision], options: RunOptions) -> list[Decision]:
+    def draw(named: tuple[str, Decision]) -> float:
+        return orders.row_random(options.seed, f"{named[0]}:sample").random()
+
+    return [decision for _, decision in options.select(_named(decisions), draw)]
+
+
+def _shuffles(row: CanonicalRow, name: str, count: int, seed: int) -> list[Order]:
+    """A row that cannot move stands for its own shuffles, and counts in no flip rate."""
+    if not row.can_move:
+        return [orders.identity(row.n)] * count
+    generator, positions = orders.row_random(seed, name), row.anchors.shuffled
+    drawn = (orders.sample_moved(len(positions), generator) for _ in range(count))
+    return [row.anchors.spread(orders.apply(order, positions), row.n) for order in drawn]
+
+
+def _can_rotate(decision: Decision) -> bool:
+    """Whether reading every rotation is affordable."""
+    menu = decision.criterion.options
+    return len(menu) <= (_ROTATED_MENU if isinstance(menu, SharedMenu) else LARGE_MENU)
+
+
+def _case(name: str, decision: Decision, settings: Settings, shuffles: int, *, rotates: bool) -> Case[Row]:
+    row = CanonicalRow(decision, detect=settings.detect)
+    tried = [orders.identity(row.n), *_shuffles(row, name, shuffles, settings.seed)]
+    # Rotations only serve accuracy.
+    shifts = orders.rotations(row.anchors.movable)[1:] if rotates and row.answer is not None else []
+    rotations = [row.anchors.spread(shift, row.n) for shift in shifts]
+    answer = "" if row.answer is None else row.texts[row.answer]
+    digest = content_hash(decision.state, decision.criterion.question, answer, *row.texts)
+    return Case(decision.id, Row(name, row, tried, rotations), digest, decision.group_id)
+
+
+def _fresh_sample(moving: Sequence[Case[Row]], size: int, seed: int) -> list[Case[Row]]:
+    """It takes a row of each group before a second of any, which would add less."""
+    drawn = sorted(moving, key=lambda case: orders.row_random(seed, f"{case.input.name}:fresh").random())
+    taken, turns = Counter[int](), {}
+    for case, group in zip(drawn, clusters_of(drawn, seed).of_row.tolist(), strict=True):
+        taken[group] += 1
+        turns[case] = taken[group]
+    return sorted(drawn, key=turns.__getitem__)[:size]
+
+
+@dataclass(frozen=True)
+class Design:
+    """`left_out` are default methods that would rotate a large menu."""
+
+    cases: Sequence[Case[Row]]
+    fresh: Sequence[Case[Row]]
+    methods: Sequence[Method]
+    left_out: Sequence[Method]
+    rotates: bool
+    settings: Settings
+    wording: Wording
+    options: RunOptions
+
+    @classmethod
+    def of(
+        cls,
+        source: Iterable[Decision],
+        names: Iterable[str] | None,
+        settings: Settings,
+        wording: Wording,
+        options: RunOptions,
+        *,
+        shuffles: int,
+        fresh: int,
+    ) -> "Design":
+        """Refuses what can be refused without a model."""
+        wanted = default_methods(()) if names is None else find_methods(names)
+        check_count("shuffles", shuffles, least=1, most=MAX_REPEATS)
+        check_count("fresh", fresh, least=0)
+        decisions = []
+        # A row that cannot be used is refused before the rest is read.
+        for decision in select(source, options) if options.sample else islice(source, options.limit):
+            check_rows([decision], wanted, settings, wording)
+            decisions.append(decision)
+        rotates = all(map(_can_rotate, decisions))
+        cases = [_case(*each, settings, shuffles, rotates=rotates) for each in _named(decisions)]
+        if not (moving := [case for case in cases if case.input.canonical.can_move]):
+            raise DataError(
+                "No row has two options that can move, so there is no other order to try.",
+                f"remove the `fixed` marks, or turn detection off with {option('detect', False)}.",
+            )
+        methods = default_methods(decisions) if names is None else wanted
+        left_out = [method for method in wanted if method not in methods]
+        sample = _fresh_sample(moving, fresh, options.seed)
+        return cls(cases, sample, methods, left_out, rotates, settings, wording, options)
+
+    @cached_property
+    def labelled(self) -> list[Case[Row]]:
+        return [case for case in self.cases if case.input.canonical.answer is not None]
+
+    @cached_property
+    def baseline(self) -> list[Case[Row]]:
+        """The rows on which a vote in the given order may be tried."""
+        size = max(_BASELINE_ROWS, len(self.labelled) // 10) if self.fresh else 0
+        return sample_by_content(self.labelled, size, lambda case: case.digest, str(self.options.seed))
+
+    def prior_rows(self) -> dict[tuple[str, int], list[Row]]:
+        """By method and variant, the rows on which a prior is estimated."""
+        rows, found = [case.input for case in self.cases], {}
+        coupled = [method for method in self.methods if method.couples_rows(self.settings)]
+        for number in range(max(len(row.orders) + len(row.rotations) for row in rows) if coupled else 0):
+            shown = [row.variant(number, detect=self.settings.detect) for row in rows]
+            for method in coupled:
+                found[method.name, number] = [rows[k] for k in method.prior_rows(shown, self.settings)]
+        return found

@@ -1,0 +1,165 @@
+"""`evaluate` as a task: a call runs the methods on one order of a row, and each method is an output."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anyorder.choices import answers
+from anyorder.choices.evaluation import costs
+from anyorder.choices.evaluation.design import REPEATS, Design, Row
+from anyorder.choices.methods.canonical import CanonicalRow
+from anyorder.choices.methods.outcome import Outcome
+from anyorder.choices.methods.registry import Method
+from anyorder.core import aggregators
+from anyorder.core.cases import Call, Case, Failure, Observation, Trial
+from anyorder.core.outputs import Output, Pick, differing
+from anyorder.core.task import Task
+from anyorder.orders import Order
+from anyorder.stats import Floats
+
+
+class Request(NamedTuple):
+    row: Row
+    variant: int
+    repeat: int
+    methods: Sequence[Method]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The little that is kept of one method's run on one order of a row, so that its reads can be dropped."""
+
+    choice: str | None  # None for an abstention, and for a failure
+    top: int | None  # its position in the order given
+    confidence: float
+    right: bool
+    top_right: bool
+    brier: float  # NaN, like `nll`, for a row without a label
+    nll: float
+    reads: int  # a hash of them
+    tokens: int
+    failure: Failure | None
+
+    @classmethod
+    def of(cls, outcome: Outcome, given: CanonicalRow, abstain_below: float | None) -> "Result":
+        choice, top, failed = answers.choice(outcome, abstain_below), outcome.top, outcome.failure
+        return cls(
+            None if choice is None else given.options[choice].id,
+            None if top is None else given.given.index(top),
+            answers.confidence(outcome),
+            given.is_right(choice),
+            given.is_right(top),
+            *_losses(outcome),
+            hash(frozenset(outcome.listings)),
+            sum(read.tokens or 0 for read in outcome.reads.values()),
+            Failure(failed.kind, failed.cause, failed.fix) if failed else None,
+        )
+
+
+Results = dict[str, Result]  # by method
+
+
+def _losses(outcome: Outcome) -> tuple[float, float]:
+    """Options with the same text count as one. A failure scores as a uniform guess."""
+    row = outcome.row
+    if row.answer is None:
+        return math.nan, math.nan
+    by_text = row.by_text(np.full(row.n, 1 / row.n) if outcome.failure else outcome.probabilities)
+    truth = row.first_with_text[row.answer]
+    brier = ((by_text - (np.arange(row.n) == truth)) ** 2).sum()
+    return float(brier), -math.log(max(by_text[truth], aggregators.FLOOR))
+
+
+@dataclass(frozen=True)
+class MethodChoice(Output):
+    shares_reads: bool
+
+    def distances(self, case: Case[Any], values: Sequence[Result]) -> Floats:
+        return differing([each.choice for each in values])
+
+    def pick(self, case: Case[Any], answer: Observation) -> Pick:
+        return answer.order, answer.outputs[self.key].top
+
+    def missing(self, value: Result) -> float:
+        return float(value.choice is None)
+
+    def source(self, answer: Observation) -> Hashable:
+        return answer.outputs[self.key].reads if self.shares_reads else answer.order, answer.repeat
+
+
+class EvaluationTask(Task[Row]):
+    """All the runs on a row share their reads, so an order-proof method can show neither flips nor noise."""
+
+    unit = "row"
+    repeats = 1
+    against_given = True
+
+    def __init__(self, design: Design, *, is_deterministic: bool) -> None:
+        self._design, self.methods, self.is_deterministic = design, design.methods, is_deterministic
+        self.couples_cases = design.settings.prior == "batch"
+        self._repeated = [method for method in design.methods if design.fresh and not method.invariant]
+
+    def orders(self, case: Case[Row]) -> Sequence[Order]:
+        return case.input.orders
+
+    def request(self, case: Case[Row], order: Order, repeat: int) -> Request:
+        methods = self._repeated if repeat else self.methods
+        if repeat > REPEATS:  # a check of a few rows is not worth another estimate of a prior
+            methods = [method for method in methods if not method.couples_rows(self._design.settings)]
+        return Request(case.input, case.input.orders.index(order), repeat, methods)
+
+    def read(self, case: Case[Row], order: Order, repeat: int, reply: Results) -> Observation:
+        failures = [each.failure for each in reply.values()]
+        outputs = {name: each.failure or each for name, each in reply.items()}
+        tokens = sum(each.tokens for each in reply.values())
+        failure = failures[0] if failures and all(failures) else None
+        return Observation(order, repeat, outputs, failure, tokens, reply)
+
+    def outputs(self, trials: Sequence[Trial[Row]]) -> Mapping[str, Output]:
+        return {each.name: MethodChoice(each.name, f"`{each.name}`", True) for each in self.methods}
+
+    def noise_calls(self, trial: Trial[Row]) -> Sequence[Call]:
+        """A local model is greedy, but rounding differs from batch to batch, which can tip a near tie."""
+        count = (1 if self.is_deterministic else REPEATS) if trial.case.input.canonical.can_move else 0
+        return [(trial.given, 1 + k) for k in range(count)]
+
+    def noise_sample(self, cases: int) -> int:
+        return super().noise_sample(cases) if self._repeated else 0
+
+    def cost(self, case: Case[Row]) -> float:
+        """A cap must not be reached in the middle of a batch, so there it is the most that a row can take."""
+        reads = costs.most_reads if self._design.options.max_calls else costs.typical_reads
+        return reads(case.input, self._design) / len(set(case.input.orders))
+
+
+class FreshTask(EvaluationTask):
+    """A repeat and one shuffle of each row, with no read shared, so that any method can show its noise."""
+
+    checks_flips = False
+
+    def __init__(self, design: Design, *, is_deterministic: bool) -> None:
+        super().__init__(design, is_deterministic=is_deterministic)
+        self.couples_cases = True  # one batch is timed, and has one prior
+
+    def orders(self, case: Case[Row]) -> Sequence[Order]:
+        return case.input.orders[:2]
+
+    def request(self, case: Case[Row], order: Order, repeat: int) -> Request:
+        return Request(case.input, case.input.orders.index(order), repeat, self.methods)
+
+    def outputs(self, trials: Sequence[Trial[Row]]) -> Mapping[str, Output]:
+        titles = {each.name: f"`{each.name}`, on fresh calls" for each in self.methods}
+        return {name: MethodChoice(name, title, False) for name, title in titles.items()}
+
+    def noise_calls(self, trial: Trial[Row]) -> Sequence[Call]:
+        return [(trial.given, 1)]
+
+    def noise_sample(self, cases: int) -> int:
+        return cases
+
+    def cost(self, case: Case[Row]) -> float:
+        """Two of a row's three calls are paid for."""
+        return 2 / 3 * sum(method.typical_reads(case.input.canonical.n) for method in self.methods)
