@@ -45,7 +45,8 @@ class Option:
 
     def __post_init__(self) -> None:
         _check_text("An option's id", self.id)
-        _check_text("An option's description", self.description)
+        if self.description is not self.id:
+            _check_text("An option's description", self.description)
         if self.fixed is not None:
             _check_mark(self.fixed)
 
@@ -172,7 +173,8 @@ def row_name(decision: Decision) -> str:
 def options_from_texts(texts: Sequence[str]) -> tuple[Option, ...]:
     """Options whose ids are their texts. A text that repeats gets `#2`, `#3` and so on."""
     for text in texts:
-        _check_text("An option", text)
+        if type(text) is not str or not text.strip():  # for the message: `Option` checks the rest
+            _check_text("An option", text)
     taken = set(texts)
     if len(taken) == len(texts):
         return tuple(map(Option, texts, texts))

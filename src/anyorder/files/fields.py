@@ -7,17 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from anyorder.errors import DataError, brief, check_one_of, nearest, option
+from anyorder.errors import DataError, brief, nearest, option
 from anyorder.files.records import Record
 
 Fields = Mapping[str, str]  # `fields=` and `--field`: for a role such as "question", the field that holds it
-
-
-def check_fields(fields: object, roles: Collection[str]) -> None:
-    if not isinstance(fields, Mapping) or not all(isinstance(name, str) for name in fields.values()):
-        raise DataError(f"`fields` is {brief(fields)}.", 'give a dict from roles to names: {"ROLE": "NAME"}.')
-    for role in fields:
-        check_one_of("role of a field", role, roles)
 
 
 def field_option(**names: str) -> str:

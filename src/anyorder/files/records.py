@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from anyorder.errors import DataError, warn
+from anyorder.errors import DataError
 from anyorder.files.text import Text
 
 Record = dict[str, Any]
@@ -22,24 +22,6 @@ class AmbiguousFile(DataError):
 
 class NoRecords(DataError):
     """The file is not even like a table. In a folder it is skipped."""
-
-
-def whole(record: Record | DataError) -> Record:
-    """Raises for a bad row, and for a short one, whose cells may stand under the wrong columns."""
-    if isinstance(record, DataError):
-        raise record
-    if isinstance(record, ShortRecord):
-        raise DataError("the row has fewer cells than columns.", "give it a cell for each.")
-    return record
-
-
-def skip_or_raise(where: str, error: DataError, *, skip_bad: bool) -> None:
-    """What every reader does about a bad row."""
-    if isinstance(error, AmbiguousFile):
-        raise error._within(where) from None
-    if not skip_bad:
-        raise error._within(where)._skippable() from None
-    warn(f"Skipped {where}: {error.cause}")
 
 
 @dataclass(frozen=True)

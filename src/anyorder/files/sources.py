@@ -32,7 +32,7 @@ class Source:
     name: str
     parts: list[Part]
     schema: Schema
-    skip_bad: bool
+    skip_bad: bool | None  # None for a command that has no such option
     skipped: dict[str, str] = field(default_factory=dict)  # where, and why
 
     @property
@@ -42,7 +42,7 @@ class Source:
 
     def reject(self, where: str, error: DataError) -> None:
         """Stops at a bad row, or with `skip_bad` lists it, once however often it is met."""
-        if isinstance(error, AmbiguousFile):
+        if isinstance(error, AmbiguousFile) or self.skip_bad is None:
             raise error._within(where) from None
         if not self.skip_bad:
             raise error._within(where)._skippable() from None
@@ -103,9 +103,11 @@ def parts_of(data: Any, schema: Schema, encoding: str | None, skip_bad: bool) ->
     return [schema.regrouped(objects.part(given, as_json=schema.as_json))]
 
 
-def open_source(data: Any, schema: Schema, *, encoding: str | None = None, skip_bad: bool = False) -> Source:
+def open_source(
+    data: Any, schema: Schema, *, encoding: str | None = None, skip_bad: bool | None = False
+) -> Source:
     """`data` is a file, a folder, `-`, an `hf://` path, a list of those, or records from Python."""
-    parts = parts_of(data, schema, encoding, skip_bad)
+    parts = parts_of(data, schema, encoding, bool(skip_bad))
     if schema.fields:
         check_names(parts, schema)
     name = source_name(data) if is_path(data) else ", ".join(part.name for part in parts)

@@ -199,7 +199,7 @@ def test_invariant_methods_stay_invariant(decision, seed, method, detect):
 )
 def test_the_quick_screen_misses_nothing(words):
     for text in ("".join(words), " ".join(words)):
-        assert phrases.may_speak_of_others([text]) or not (find_catch_all(text) or phrases.find_mention(text))
+        assert phrases.may_speak_of_others(text) or not (find_catch_all(text) or phrases.find_mention(text))
 
 
 @pytest.mark.filterwarnings("ignore:The pointwise scores")

@@ -1,5 +1,6 @@
 """A row's group is read in every layout, and ties together the variants that `augment` writes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,12 @@ def test_any_field_can_be_the_group(load):
     passages = [{"id": name, "passage": "P", "qas": [QUESTION] * 2} for name in "pq"]
     assert [row.group_id for row in load(passages, fields={"group": "parent_id"})] == list("ppqq")
     assert load([QUESTION | {"group_id": None, "group": 7}])[0].group_id == "7"
+
+
+@pytest.mark.parametrize("name", ["question", "context", "background"])
+def test_the_model_still_sees_the_field_that_names_the_group(load, name):
+    records = [QUESTION | {"context": "It is old.", "background": "It is wet."}]
+    assert load(records, fields={"group": name}) == [replace(load(records)[0], group_id=records[0][name])]
 
 
 def test_the_rows_of_one_question_have_one_group(load):

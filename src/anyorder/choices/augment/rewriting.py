@@ -8,7 +8,6 @@ from anyorder.choices.datasets.parser import ParsedRow
 from anyorder.choices.datasets.regrouping import NestedPart
 from anyorder.choices.datasets.schema import is_ai2
 from anyorder.choices.datasets.shapes import are_positions
-from anyorder.choices.datasets.values import as_name
 from anyorder.choices.decisions import Decision
 from anyorder.errors import DataError
 from anyorder.files.fields import updated
@@ -73,8 +72,9 @@ def _provenance(parsed: ParsedRow, variant: Decision) -> Record:
         name = mapped.by_role.get(role, usual)
         # Parquet's column of numbers cannot take text, and a field in other use must be kept.
         is_text = not schema or (name in schema.names and "string" in str(schema.field(name).type))
-        is_taken = name in record and not (role in mapped.by_role and is_text)
-        if as_name(mapped.value(role, record)) != value:
+        is_its_own = role in mapped.by_role and name not in other_fields.shown_keys(mapped)
+        is_taken = name in record and not (is_its_own and is_text)
+        if mapped.name(role, record) != value:
             fields[f"variant_{role}" if is_taken else name] = value
     return fields
 

@@ -139,7 +139,7 @@ def find(
     """`marks` are the user's: True stays, False moves and is taken literally, None is detected."""
     n = len(texts)
     held = {p for p in range(n) if marks[p]}
-    suspects = [p for p in range(n) if detect and marks[p] is not False and may_speak_of_others([texts[p]])]
+    suspects = [p for p in range(n) if detect and marks[p] is not False and may_speak_of_others(texts[p])]
     if not suspects:
         return Anchors(tuple([p for p in range(n) if p not in held]))
     catch_alls = {p: catch_all for p in suspects if (catch_all := find_catch_all(texts[p]))}

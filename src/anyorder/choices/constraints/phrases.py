@@ -51,13 +51,9 @@ _TELLING = ("all", "none", "only", "above", "these", "first", "second", "third",
 _FEW_WORDS = 3  # that no table knows, between two labels or round them all
 
 
-def may_speak_of_others(texts: Sequence[str]) -> bool:
-    """A quick screen, which is true wherever one of the texts is a catch-all or a mention."""
-    return any(map(_is_suspect, texts))
-
-
 @lru_cache(maxsize=1024)
-def _is_suspect(text: str) -> bool:
+def may_speak_of_others(text: str) -> bool:
+    """A quick screen, which is true for every catch-all and every mention."""
     if not text.isascii():
         return True
     lower = text.lower()

@@ -6,9 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from anyorder.choices.datasets.values import as_name
 from anyorder.choices.decisions import DEFAULT_QUESTION
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import field_option, missing_field, snake_case, squeezed
+from anyorder.files.other_fields import kind_of
 from anyorder.files.records import Record
 from anyorder.files.schema import Schema
 
@@ -78,6 +80,9 @@ class FieldMap:
         key = next(iter(self.answers), None) if role == "answer" else self.by_role.get(role)
         return None if key is None else record[key]
 
+    def name(self, role: str, record: Record) -> str | None:
+        return as_name(record[self.by_role[role]]) or None if role in self.by_role else None
+
 
 # For a style of name, and whether it is lettered: at each position, the columns of the text, id and mark.
 _Styles = dict[tuple[str, bool], dict[int, dict[str, str]]]
@@ -137,7 +142,10 @@ class _Finder:
         self._keys, self._schema = keys, schema
         self._names = {key: snake_case(schema.short_name(key)) for key in keys}
         self.found = FieldMap(others=list(keys), named=schema.fields.keys())
-        self._claim(*(key for role in schema.fields for key in schema.keys_for(role, keys)))
+        # The field that names the group may also be the question, or its passage.
+        self._claim(
+            *(key for role in schema.fields.keys() - {"group"} for key in schema.keys_for(role, keys))
+        )
 
     def _claim(self, *keys: str | None) -> None:
         self.found.others = [key for key in self.found.others if key not in keys]
@@ -157,6 +165,13 @@ class _Finder:
             self.found.by_role[role] = keys[0]
             self._claim(keys[0])
         return bool(keys)
+
+    def group(self) -> None:
+        """Naming a field as the group must not hide it from the model."""
+        for key in self._candidates("group")[:1]:
+            self.found.by_role["group"] = key
+            if kind_of(key) not in ("instruction", "heading", "passage", "sequel"):
+                self._claim(key)
 
     def _sole(self, role: str, usual: Sequence[str] = ()) -> list[str]:
         """Choosing between two would hide one text from the model, or grade by the wrong column."""
@@ -187,10 +202,11 @@ class _Finder:
         found.answers = dict.fromkeys(self._sole("answer", _CLASS_NAMES))
         has_question = self.first("question", ("question",))
         found.state = self._sole("state")
-        if not (found.state or found.named) and (has_question or self.first("question")):
+        if not (found.state or set(found.named) - {"group"}) and (has_question or self.first("question")):
             # Questions with a class are texts to sort. With anything more, they are a quiz that we misread.
             asked = found.by_role.pop("question")
-            is_quiz = any(snake_case(key) not in ROLES["id"] + ROLES["group"] for key in found.others)
+            groups = self._candidates("group")
+            is_quiz = any(snake_case(key) not in ROLES["id"] and key not in groups for key in found.others)
             if not (is_quiz or any(snake_case(key).startswith("answer") for key in found.answers)):
                 found.state = [asked]
 
@@ -238,8 +254,9 @@ def find(keys: Sequence[str], schema: Schema, *, inline: bool = False) -> FieldM
         finder.text_and_class()
     else:
         finder.question_and_answers()
-    for role in ("id", "key", "group"):
-        finder.first(role)
+    finder.first("id")
+    finder.first("key")
+    finder.group()
     return finder.found
 
 

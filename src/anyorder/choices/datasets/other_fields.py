@@ -55,10 +55,10 @@ def shown_keys(mapped: FieldMap) -> list[str]:
 
 def state(record: Record, mapped: FieldMap, asked: str, labels: Sequence[str]) -> str:
     """With the fields shown beside it, each under its name. Their order in the file does not count."""
-    own, is_menu = (
-        "\n".join(filter(None, [as_shown(record[k]) for k in mapped.state])),
-        mapped.layout == "menu",
-    )
+    own = "\n".join(filter(None, [as_shown(record[key]) for key in mapped.state]))
+    if not mapped.others:
+        return own
+    is_menu = mapped.layout == "menu"
     parts = [(_SHOWN.index("state"), "", own)] if own else []
     for key in _beside_state(mapped):
         kind, text = _kind(key, is_menu), as_shown(record[key])

@@ -7,7 +7,7 @@ from anyorder.choices.datasets import answers, classes, other_fields, own
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.habits import Habits
 from anyorder.choices.datasets.shapes import OptionList
-from anyorder.choices.datasets.values import as_name, as_passage, as_text, as_truth
+from anyorder.choices.datasets.values import as_passage, as_text, as_truth
 from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option
 from anyorder.errors import DataError, brief, option
 from anyorder.files import tables
@@ -45,7 +45,8 @@ class PartParser:
         if type(row.original) is ShortRecord and mapped.answers and is_blank(mapped.value("answer", record)):
             raise tables.misfit("Too few cells", form.header)
 
-        listed, readings, others = None, dict[str, list[str]](), mapped.others
+        readings: dict[str, list[str]] = {}
+        listed, others = None, mapped.others
         if self.menu:
             options, answer = self.menu, self._class(record, mapped)
         else:
@@ -53,19 +54,20 @@ class PartParser:
             options = listed.options()
             right, readings = answers.read(record, mapped, listed, self._reading, self.habits.readings)
             answer = None if right is None else options[right].id
-            others = others + [key for key in list(mapped.answers)[1:] if key not in readings]
+            if len(mapped.answers) > 1:  # a second field that names no option is no answer
+                others = others + [key for key in list(mapped.answers)[1:] if key not in readings]
             record = record | listed.stems if listed.stems else record
 
         question, texts = self._asked(record, mapped), [each.description for each in options]
         state = other_fields.state(record, mapped, question, texts)
-        state = "\n\n".join(filter(None, (self._passage, state)))
+        state = f"{self._passage}\n\n{state}" if self._passage and state else self._passage or state
         other_fields.check_texts(record, mapped, others, [state, question, *texts])
 
-        key, name, group = (as_name(mapped.value(role, record)) for role in ("key", "id", "group"))
-        criterion = Criterion(key or DEFAULT_KEY, question, *_marked(options, mapped.value("fixed", record)))
+        key = mapped.name("key", record) or DEFAULT_KEY
+        criterion = Criterion(key, question, *_marked(options, mapped.value("fixed", record)))
         meta = own.to_meta(record, others, tabular=form.tabular) if others else {}
-        name = name or own.content_id(state, criterion)
-        decision = Decision(name, state, criterion, answer, group or None, meta)
+        name = mapped.name("id", record) or own.content_id(state, criterion)
+        decision = Decision(name, state, criterion, answer, mapped.name("group", record), meta)
         return ParsedRow(decision, row, mapped, listed, readings, self.habits)
 
     def _options(self, record: Record, mapped: FieldMap) -> OptionList:
@@ -101,7 +103,7 @@ def _marked(options: tuple[Option, ...], fixed: object) -> tuple[tuple[Option, .
     """A row's `fixed` is true, false, or the ids of the options that stay."""
     try:
         if not isinstance(fixed, list):
-            return options, as_truth(fixed)
+            return options, None if fixed is None else as_truth(fixed)
     except DataError as error:
         fix = f"if it means something else, add {field_option(fixed='')} ."
         raise DataError(f"`fixed`: {error.cause}", fix) from None

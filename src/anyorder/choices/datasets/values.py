@@ -31,6 +31,8 @@ def as_passage(value: Any) -> str:
 
 def as_name(value: Any) -> str:
     """Empty for a blank. pandas turns a column of whole numbers into floats once a cell is empty."""
+    if type(value) is str:
+        return value if value.strip() else ""
     if is_blank(value):
         return ""
     return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)

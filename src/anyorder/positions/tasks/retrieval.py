@@ -13,9 +13,9 @@ from typing import Any
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import field_option
 from anyorder.files.names import is_placeholder
-from anyorder.files.records import Header, Record, whole
+from anyorder.files.records import Header, Record
 from anyorder.files.schema import Schema
-from anyorder.files.sources import open_source
+from anyorder.files.sources import Row, open_source
 from anyorder.formatting import counted
 from anyorder.positions.examples import Example, RetrievedExample, Task
 from anyorder.positions.tasks import built_in, grading, retrieval_layouts, sources
@@ -171,28 +171,28 @@ def load_task(
 ) -> Task:
     """`source` is a file, or the rows themselves."""
     name = Path(source).name if isinstance(source, str | os.PathLike) else "The data"
-    opened = open_source(source, _RetrievalSchema(fields), encoding=encoding)
     pairs: list[Example] = []
     rows: dict[str, RetrievalRow] = {}
-    for where, record in (each for part in opened.parts for each in part.records()):
-        try:
-            record = whole(record)
-            if _PAIRS in record:
-                pairs.append(_key_value(record))
-            else:
-                rows[where if where not in rows else f"{where} ({len(rows)})"] = retrieval_layouts.parse(
-                    record, fields
-                )
-            if pairs and rows:
-                raise DataError("key-value rows and document rows are mixed.", "give each kind its own file.")
-        except DataError as error:
-            raise error._within(where) from None
+
+    def parse(row: Row) -> tuple[str, Example | RetrievalRow]:
+        is_pair = _PAIRS in row.original
+        if rows if is_pair else pairs:
+            raise DataError("key-value rows and document rows are mixed.", "give each kind its own file.")
+        return row.where, _key_value(row.original) if is_pair else retrieval_layouts.parse(
+            row.original, fields
+        )
+
+    for where, made in open_source(source, _RetrievalSchema(fields), encoding=encoding, skip_bad=None).parsed(
+        parse
+    ):
+        if isinstance(made, Example):
+            pairs.append(made)
+        else:
+            rows[where if where not in rows else f"{where} ({len(rows)})"] = made
     if pairs:
         if leaks := sum(
             grading.states("\n".join([*each.filler, each.question]), each.answers) for each in pairs
         ):
             warn(f"{name}: in {counted(leaks, 'row')}, the value also occurs outside its pair.")
         return Task("kv_retrieval", lambda _, k: pairs[k], material=name, whole=True, available=len(pairs))
-    if not rows:
-        raise DataError(f"{name} has no rows.", "give a question, its answer and its passages in each row.")
     return _documents_task(_usable(rows, name), name, seed, own_prompt=own_prompt)
