@@ -100,7 +100,7 @@ def test_models_are_compared_at_every_length_and_the_curves_are_saved(tmp_path):
     }
     assert set(drawn) == {"lengths_kv_retrieval.svg", *(f"curves_kv_retrieval_{n}.svg" for n in worst)}
     assert "length of the prompt" in drawn["lengths_kv_retrieval.svg"]
-    assert re.search(r"</h1>\s*<div class=\"figures\">\s*<figure", report.to_html())
+    assert re.search(r"</h1>(\s*<div [^>]*>)+\s*<figure", report.to_html())
 
 
 def facts_of(prompt):

@@ -35,7 +35,6 @@ def test_an_unbiased_noisy_model_is_seldom_called_biased(monkeypatch):
     monkeypatch.setattr("anyorder.stats.RESAMPLES", 20)
     monkeypatch.setattr(significance, "bias_at_most", lambda scores: 1.0)
     monkeypatch.setattr(grids, "SHUFFLES", 999)
-    monkeypatch.setattr("gc.collect", lambda: 0)  # 200 times through all that the other tests left
     alarms = 0
     for seed in range(200):
         model = planted(lambda depth: 0.6, seed=seed)

@@ -1,40 +1,57 @@
-"""The HTML report of a study."""
+"""What a study shows, as the blocks of a report. It is made from the taxonomies alone."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from anyorder.positions import figures
-from anyorder.positions.analysis import sentences, tables
-from anyorder.positions.analysis.sentences import Saved
-from anyorder.reports import page
-from anyorder.reports.tables import Block
+from anyorder.positions import charts
+from anyorder.positions.analysis import comparison, sentences, tables
+from anyorder.positions.analysis.grids import Saved
+from anyorder.reports.blocks import Block, Chart, Example, Note, Verdict, provenance, section
 
-
-def _model(taxonomy: Saved) -> dict[str, Any]:
-    return {
-        "result": taxonomy,
-        "heading": sentences.heading(taxonomy),
-        "verdicts": sentences.verdicts(taxonomy) + sentences.effective_lengths(taxonomy),
-        "advice": sentences.advice(taxonomy),
-        "tables": tables.of_model(taxonomy),
-        "across_tasks": sentences.across_tasks(taxonomy),
-        "heat_maps": figures.heat_maps(taxonomy),
-    }
+_LEGEND = "Bands are 95% intervals. Depth is the share of the context that comes before the piece."
 
 
-def render(
-    taxonomies: Sequence[Saved], plots: Mapping[str, Sequence[figures.Plot]], comparison: Sequence[Block]
-) -> str:
-    """`plots` are by task. The page opens with each one's first, or with two if there is one task."""
-    whose = taxonomies[0]["model"] if len(taxonomies) == 1 else f"{len(taxonomies)} models"
-    leading = 2 if len(plots) == 1 else 1
-    return page.render(
-        "anyorder.positions",
-        "positions.html",
-        title=f"Position bias: {whose}",
-        opening=[plot for of_task in plots.values() for plot in of_task[:leading]],
-        other_plots=[plot for of_task in plots.values() for plot in of_task[leading:]],
-        logprobs={name: svg for name in plots if (svg := figures.logprobs(taxonomies, name))},
-        comparison=comparison,
-        models=[_model(taxonomy) for taxonomy in taxonomies],
+def _findings(taxonomy: Saved) -> Iterator[Block]:
+    heading = f"{taxonomy['model']}: {sentences.heading(taxonomy)}"
+    yield Verdict("\n".join([heading, *sentences.verdicts(taxonomy), *sentences.effective_lengths(taxonomy)]))
+    yield from tables.of_model(taxonomy)
+    yield from map(Note, taxonomy["caveats"])
+    if len(taxonomy["tasks"]) > 1:
+        yield sentences.across_tasks(taxonomy)
+
+
+def _wrong_answers(taxonomy: Saved) -> Iterator[Example]:
+    for name, task in taxonomy["tasks"].items():
+        for wrong in task["failures"]:
+            title = f"A wrong answer in {name}: example {wrong['example']}, at depth {wrong['depth']:.0%}"
+            score = f"scored {wrong['score']:.2f}" + (", cut by the token cap" if wrong["cut"] else "")
+            texts = {key.title(): wrong[key] for key in ("piece", "question", "answer", "reply")}
+            yield Example(f"{title}, {score}", texts)
+
+
+def blocks(saved: Saved, scores: Sequence[Sequence[Chart]]) -> tuple[list[Block], list[Block]]:
+    """The summary, which opens with each task's first chart (or with two of one task), and the details."""
+    taxonomies, leading = list(saved["models"].values()), 2 if len(scores) == 1 else 1
+    summary: list[Block] = [chart for of_task in scores for chart in of_task[:leading]]
+    summary += [block for taxonomy in taxonomies for block in _findings(taxonomy)]
+    if len(taxonomies) > 1:
+        summary += section(
+            "The models side by side",
+            tables.side_by_side(taxonomies, saved["by_length"]),
+            tables.effective_lengths(taxonomies),
+            *map(Note, saved["caveats"]),
+            tables.across_models(saved["across_models"]),
+        )
+    for taxonomy in taxonomies:
+        whose = f"{taxonomy['model']}: " if len(taxonomies) > 1 else ""
+        summary += [Verdict(whose + line) for line in sentences.advice(taxonomy)]
+
+    details = section(
+        "Curves",
+        _LEGEND,
+        *(chart for of_task in scores for chart in of_task[leading:]),
+        *(charts.logprobs(taxonomies, name) for name in comparison.task_names(taxonomies)),
     )
+    for taxonomy in taxonomies:
+        details += section(taxonomy["model"], *charts.heat_maps(taxonomy), *_wrong_answers(taxonomy))
+        details += provenance(taxonomy)
+    return summary, details

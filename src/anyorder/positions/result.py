@@ -2,14 +2,11 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from jinja2 import UndefinedError
+from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files import jsons, results
@@ -17,15 +14,12 @@ from anyorder.files.inputs import PathLike, check_path
 from anyorder.files.records import Form
 from anyorder.files.writers import write_records
 from anyorder.masking import masked
-from anyorder.positions.analysis import comparison, sentences, tables
+from anyorder.positions import charts, report
+from anyorder.positions.analysis import comparison
+from anyorder.positions.analysis.grids import GradedReply, Saved
 from anyorder.positions.models import file_stem
-from anyorder.reports.result import Report, json_lines
-from anyorder.reports.tables import Block
+from anyorder.reports.report import Report
 
-if TYPE_CHECKING:
-    from anyorder.positions.figures import Plot
-
-CURVES = "curves.csv"
 _FIX = "give the taxonomy_*.json or positions.json that `anyorder positions` wrote, or their folder."
 
 
@@ -33,15 +27,7 @@ def files_of(model: str) -> tuple[str, str]:
     return f"replies_{file_stem(model)}.jsonl", f"taxonomy_{file_stem(model)}.json"
 
 
-@contextmanager
-def _maybe_corrupt(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, UndefinedError) as error:
-        raise DataError(f"{name} is not a whole taxonomy ({brief(error, 100)}).", _FIX) from error
-
-
-def _curves_csv(taxonomies: Iterable[dict[str, Any]]) -> str:
+def _curves_csv(taxonomies: Iterable[Saved]) -> str:
     """A row for each model, task, length and position."""
     rows = (
         {
@@ -77,93 +63,51 @@ class PositionsReport(Report):
 
     _SUMMARY = "positions.json"
 
-    _taxonomies: list[dict[str, Any]]
-    replies: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    replies: dict[str, list[GradedReply]]
 
     @property
     def verdicts(self) -> dict[str, dict[str, str]]:
         """By model, then by task."""
         return {
-            t["model"]: {name: task["verdict"] for name, task in t["tasks"].items()} for t in self._taxonomies
+            model: {name: task["verdict"] for name, task in taxonomy["tasks"].items()}
+            for model, taxonomy in self._data["models"].items()
         }
 
-    def _caveats(self) -> list[str]:
-        setups: dict[str, set[object]] = {}
-        for taxonomy in self._taxonomies:
-            settings = tuple(taxonomy["settings"].get(key) for key in ("margin", "max_tokens", "prompt"))
-            for name, task in taxonomy["tasks"].items():
-                sizes = (task["length"], task["examples"], len(task["positions"]))
-                setups.setdefault(name, set()).add((settings, sizes, task["examples_hash"]))
-        if differing := ", ".join(name for name, each in setups.items() if len(each) > 1):
-            return [f"The models ran {differing} with different lengths, examples, positions or settings."]
-        return []
 
-    def _content(self) -> dict[str, Any]:
-        return {
-            **results.envelope("positions"),
-            "models": {taxonomy["model"]: taxonomy for taxonomy in self._taxonomies},
-            "by_length": comparison.by_length(self._taxonomies),
-            "across_models": comparison.across_models(self._taxonomies),
-            "caveats": self._caveats(),
-        }
-
-    def _comparison(self) -> list[Block]:
-        if len(self._taxonomies) < 2:
-            return []
-        return [
-            tables.side_by_side(self._taxonomies),
-            tables.effective_lengths(self._taxonomies),
-            *self._caveats(),
-            *tables.across_models(comparison.across_models(self._taxonomies)),
-        ]
-
-    def _blocks(self) -> list[Block]:
-        blocks: list[Block] = []
-        advice = []
-        for taxonomy in self._taxonomies:
-            blocks += [f"{taxonomy['model']}\n{sentences.heading(taxonomy)}", *tables.of_model(taxonomy)]
-            blocks += taxonomy["caveats"]
-            if len(taxonomy["tasks"]) > 1:
-                blocks.append(sentences.across_tasks(taxonomy))
-            blocks.append("\n".join(sentences.verdicts(taxonomy) + sentences.effective_lengths(taxonomy)))
-            whose = f"{taxonomy['model']}: " if len(self._taxonomies) > 1 else ""
-            advice += [whose + line for line in sentences.advice(taxonomy)]
-        return [*blocks, *self._comparison(), *(["\n".join(advice)] if advice else [])]
-
-    def _reading(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.replies else _maybe_corrupt("A loaded file")
-
-    @cached_property
-    def _plots(self) -> "dict[str, list[Plot]]":
-        from anyorder.positions import figures  # Matplotlib is slow to import
-
-        names = dict.fromkeys(name for taxonomy in self._taxonomies for name in taxonomy["tasks"])
-        with self._reading():
-            return {name: figures.of_task(self._taxonomies, name) for name in names}
-
-    def to_html(self) -> str:
-        from anyorder.positions.report import render
-
-        with self._reading():
-            return render(self._taxonomies, self._plots, self._comparison())
-
-    def _other_files(self) -> Iterator[tuple[str, Iterable[str]]]:
-        for taxonomy in self._taxonomies:
-            if (replies := self.replies.get(taxonomy["model"])) is not None:
-                texts = json_lines(replies), [jsons.dumps(masked(taxonomy), indent=2)]
-                yield from zip(files_of(taxonomy["model"]), texts, strict=True)
-        with self._reading():
-            curves = _curves_csv(self._taxonomies)
-        yield CURVES, [curves]
-        for plots in self._plots.values():
-            yield from ((plot.file_name, [plot.svg]) for plot in plots)
+def report_of(taxonomies: Sequence[Saved], replies: Mapping[str, list[GradedReply]]) -> PositionsReport:
+    """`replies` are by model. Only a model that has them gets files of its own."""
+    models = {taxonomy["model"]: taxonomy for taxonomy in taxonomies}
+    saved = {
+        **results.envelope("positions"),
+        "models": models,
+        "by_length": comparison.by_length(taxonomies),
+        "across_models": comparison.across_models(taxonomies),
+        "caveats": comparison.caveats(taxonomies),
+    }
+    scores = [charts.scores(taxonomies, name) for name in comparison.task_names(taxonomies)]
+    files: dict[str, Sequence[Any]] = {"curves.csv": [_curves_csv(taxonomies)]}
+    files |= {name: [chart] for of_task in scores for name, chart in of_task.items()}
+    for model, lines in replies.items():
+        replies_file, taxonomy_file = files_of(model)
+        files |= {replies_file: lines, taxonomy_file: [jsons.dumps(masked(models[model]), indent=2)]}
+    summary, details = report.blocks(saved, [list(of_task.values()) for of_task in scores])
+    whose = taxonomies[0]["model"] if len(taxonomies) == 1 else f"{len(taxonomies)} models"
+    return PositionsReport(f"Position bias: {whose}", saved, summary, details, files, dict(replies))
 
 
-def _load(path: Path) -> list[dict[str, Any]]:
+@contextmanager
+def _maybe_corrupt(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise DataError(f"{name} is not a whole taxonomy ({brief(error, 100)}).", _FIX) from error
+
+
+def _load(path: Path) -> list[Saved]:
     saved = results.load(path, "taxonomy", _FIX, or_kind="positions")
     with _maybe_corrupt(str(path)):
         taxonomies = list(saved["models"].values()) if saved["kind"] == "positions" else [saved]
-        repr(PositionsReport(2 * taxonomies))
+        repr(report_of(taxonomies, {}))
     return taxonomies
 
 
@@ -183,4 +127,5 @@ def load_positions(paths: PathLike | Iterable[PathLike]) -> PositionsReport:
         raise DataError(
             f"The saved results are of the models {names}.", "give at least one, and each model once."
         )
-    return PositionsReport(taxonomies)
+    with _maybe_corrupt("One of the files"):
+        return report_of(taxonomies, {})

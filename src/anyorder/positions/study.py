@@ -25,7 +25,7 @@ from anyorder.positions.models import (
 )
 from anyorder.positions.plan import Cell, StudySettings
 from anyorder.positions.replies import Asker
-from anyorder.positions.result import PositionsReport
+from anyorder.positions.result import PositionsReport, report_of
 from anyorder.positions.tasks.prompts import PLAIN, load_template
 from anyorder.positions.tasks.registry import Material, TaskNames, find_tasks
 from anyorder.reports.progress import say, showing
@@ -99,12 +99,13 @@ class PositionsStudy:
             replies[loaded.info.name] = [reply for _, of_cell in graded for reply in of_cell]
             if out is not None and len(taxonomies) < len(self._plans):
                 try:
-                    PositionsReport(taxonomies, replies)._save(out, {}, so_far=True)
+                    report_of(taxonomies, replies)._save(out, {}, so_far=True)
                 except DataError as error:  # the tables can still be printed at the end
                     warn(error.cause)
             del loaded
-            gc.collect()  # a model holds cycles, and the next one needs its memory
-        return PositionsReport(taxonomies, replies)
+            if len(taxonomies) < len(self._plans) and not model.is_function:
+                gc.collect()  # a model holds cycles, and the next one needs its memory
+        return report_of(taxonomies, replies)
 
 
 def _listed(value: Any) -> list[Any]:

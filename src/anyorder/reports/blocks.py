@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from anyorder.reports.tables import Table
@@ -43,6 +44,7 @@ class Chart:
     arguments: Mapping[str, Any]
     small: bool = False
 
+    @cached_property
     def svg(self) -> str:
         from anyorder.reports import plots  # Matplotlib is slow to import
 

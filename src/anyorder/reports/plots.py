@@ -4,7 +4,6 @@ import io
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
@@ -136,22 +135,14 @@ def reliability(bins: Sequence[Mapping[str, float]], *, series: int) -> str:
     return _svg(axes)
 
 
-@dataclass(frozen=True)
-class Band:
-    series: int
-    depths: Sequence[float]
-    values: Sequence[float]
-    intervals: Sequence[Sequence[float]]
-
-
-def bands(curves: Mapping[str, Band], *, y: str, rates: bool) -> str:
-    """Curves over depth, each in its interval."""
+def bands(curves: Mapping[str, tuple[int, Floats]], *, y: str, rates: bool) -> str:
+    """Each curve is its series' number and its points: a depth, a value, and the ends of its interval."""
     axes = _axes("depth of the piece", y, (5.2, 3.0 + 0.1 * len(curves)))
-    for name, band in curves.items():
-        style, dash = _style(band.series), _DASHES[band.series % len(_DASHES)]
-        low, high = zip(*band.intervals, strict=True)
-        axes.fill_between(band.depths, low, high, color=style["color"], alpha=0.13, linewidth=0)
-        axes.plot(band.depths, band.values, label=_literal(name), linestyle=dash, markersize=4, **style)
+    for name, (series, points) in curves.items():
+        style, dash = _style(series), _DASHES[series % len(_DASHES)]
+        depths, values, low, high = points.T
+        axes.fill_between(depths, low, high, color=style["color"], alpha=0.13, linewidth=0)
+        axes.plot(depths, values, label=_literal(name), linestyle=dash, markersize=4, **style)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     if rates:
         axes.set_ylim(-0.03, 1.03)
@@ -160,10 +151,11 @@ def bands(curves: Mapping[str, Band], *, y: str, rates: bool) -> str:
     return _svg(axes)
 
 
-def heat_map(names: Sequence[str], lines: Sequence[Sequence[float]], *, y: str) -> str:
+def heat_map(curves: Mapping[str, Sequence[float]]) -> str:
     """Rates over evenly spaced depths, with the number in each cell."""
+    lines = list(curves.values())
     points = len(lines[0])
-    axes = _axes("depth of the piece", y, (5.2, 1.0 + 0.35 * len(lines)))
+    axes = _axes("depth of the piece", "", (5.2, 1.0 + 0.35 * len(lines)))
     axes.pcolormesh(lines, cmap="cividis", vmin=0, vmax=1)
     for row, line in enumerate(lines if points <= 11 else ()):
         for column, value in enumerate(line):
@@ -172,34 +164,24 @@ def heat_map(names: Sequence[str], lines: Sequence[Sequence[float]], *, y: str) 
                 column + 0.5, row + 0.5, f"{100 * value:.0f}", ha="center", va="center", color=ink, size=9.5
             )
     axes.set_xticks([0.5, points / 2, points - 0.5], ["0%", "50%", "100%"])
-    axes.set_yticks([row + 0.5 for row in range(len(lines))], [_tick(name) for name in names])
+    axes.set_yticks([row + 0.5 for row in range(len(lines))], [_tick(name) for name in curves])
     axes.invert_yaxis()
     return _svg(axes)
 
 
-@dataclass(frozen=True)
-class Sweep:
-    series: int
-    lengths: Sequence[int]
-    means: Sequence[float]
-    intervals: Sequence[Sequence[float]]
-    worst: Sequence[float]
-    threshold: float
-
-
-def sweeps(curves: Mapping[str, Sweep], *, y: str) -> str:
-    """Rates over the prompt's length: the mean in its interval, the worst position, and what it must keep."""
+def sweeps(curves: Mapping[str, tuple[int, Floats]], *, y: str) -> str:
+    """As `bands`, over the prompt's length. A point also has its worst position, and what that must keep."""
     axes = _axes("length of the prompt, in tokens", y, (5.2, 3.0 + 0.1 * len(curves)))
-    for name, sweep in curves.items():
-        style = _style(sweep.series)
-        low, high = zip(*sweep.intervals, strict=True)
-        axes.fill_between(sweep.lengths, low, high, color=style["color"], alpha=0.13, linewidth=0)
-        axes.plot(sweep.lengths, sweep.means, label=_literal(name), markersize=4, **style)
-        axes.plot(sweep.lengths, sweep.worst, linestyle="--", markersize=4, fillstyle="none", **style)
-        axes.axhline(sweep.threshold, color=style["color"], linestyle=":", linewidth=1)
-    lengths = sorted({length for sweep in curves.values() for length in sweep.lengths})
+    for name, (series, points) in curves.items():
+        style = _style(series)
+        lengths, means, low, high, worst, threshold = points.T
+        axes.fill_between(lengths, low, high, color=style["color"], alpha=0.13, linewidth=0)
+        axes.plot(lengths, means, label=_literal(name), markersize=4, **style)
+        axes.plot(lengths, worst, linestyle="--", markersize=4, fillstyle="none", **style)
+        axes.axhline(threshold[0], color=style["color"], linestyle=":", linewidth=1)
+    ticks = sorted({int(length) for _, points in curves.values() for length in points[:, 0]})
     axes.set_xscale("log", base=2)
-    axes.set_xticks(lengths, [f"{each / 1000:g}k" if each >= 1000 else str(each) for each in lengths])
+    axes.set_xticks(ticks, [f"{each / 1000:g}k" if each >= 1000 else str(each) for each in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_ylim(-0.03, 1.03)
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -14,7 +14,7 @@ from anyorder.reports.progress import say
 
 def _written(piece: Any) -> str:
     if isinstance(piece, Chart):
-        return piece.svg()
+        return piece.svg
     return piece if isinstance(piece, str) else jsons.dumps(masked(piece))
 
 

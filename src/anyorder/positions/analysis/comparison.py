@@ -10,6 +10,7 @@ import numpy as np
 from anyorder import stats
 from anyorder.positions import shapes
 from anyorder.positions.analysis import grids, significance
+from anyorder.positions.analysis.grids import Saved
 from anyorder.stats import Floats
 
 FEWEST_MODELS = 4
@@ -26,7 +27,7 @@ def _agreements(curves: Sequence[Floats]) -> list[Floats]:
     return [_correlations(a, b) for a, b in itertools.combinations(curves, 2)]
 
 
-def across_tasks(tasks: Mapping[str, Mapping[str, Any]], seed: int) -> dict[str, Any]:
+def across_tasks(tasks: Mapping[str, Saved], seed: int) -> dict[str, Any]:
     """Over the informative tasks: a curve at the floor has no shape to compare.
 
     Noise alone spreads PBI and weakens agreement, so an interval round either would mislead. Each is given
@@ -71,7 +72,7 @@ def across_tasks(tasks: Mapping[str, Mapping[str, Any]], seed: int) -> dict[str,
     }
 
 
-def _correlation(pairs: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, Any]:
+def _correlation(pairs: Sequence[Sequence[Saved]]) -> dict[str, Any]:
     result: dict[str, Any] = {"models": len(pairs), "correlation": None, "intervals": {}, "reason": None}
     if len(pairs) < FEWEST_MODELS:
         return result | {"reason": f"needs {FEWEST_MODELS} models"}
@@ -86,18 +87,21 @@ def _correlation(pairs: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, Any]
     }
 
 
-def across_models(taxonomies: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def task_names(taxonomies: Sequence[Saved]) -> list[str]:
+    return list(dict.fromkeys(name for taxonomy in taxonomies for name in taxonomy["tasks"]))
+
+
+def across_models(taxonomies: Sequence[Saved]) -> list[dict[str, Any]]:
     """For each pair of tasks, the correlation of PBI over all models, and over those that can do both."""
-    names = dict.fromkeys(name for taxonomy in taxonomies for name in taxonomy["tasks"])
     results = []
-    for a, b in itertools.combinations(names, 2):
+    for a, b in itertools.combinations(task_names(taxonomies), 2):
         pairs = [(t["tasks"][a], t["tasks"][b]) for t in taxonomies if {a, b} <= set(t["tasks"])]
         able = [pair for pair in pairs if all(task["informative"] for task in pair)]
         results.append({"tasks": [a, b], **_correlation(pairs), "among_able": _correlation(able)})
     return results
 
 
-def by_length(taxonomies: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def by_length(taxonomies: Sequence[Saved]) -> list[dict[str, Any]]:
     """For each task and length, how each model that ran it did."""
     models: dict[str, dict[int | None, dict[str, Any]]] = {}
     for taxonomy in taxonomies:
@@ -116,3 +120,15 @@ def by_length(taxonomies: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         for name, lengths in models.items()
         for length in sorted(lengths, key=lambda length: length or 0)
     ]
+
+
+def caveats(taxonomies: Sequence[Saved]) -> list[str]:
+    setups: dict[str, set[object]] = {}
+    for taxonomy in taxonomies:
+        settings = tuple(taxonomy["settings"].get(key) for key in ("margin", "max_tokens", "prompt"))
+        for name, task in taxonomy["tasks"].items():
+            sizes = (task["length"], task["examples"], len(task["positions"]))
+            setups.setdefault(name, set()).add((settings, sizes, task["examples_hash"]))
+    if differing := ", ".join(name for name, each in setups.items() if len(each) > 1):
+        return [f"The models ran {differing} with different lengths, examples, positions or settings."]
+    return []

@@ -1,7 +1,7 @@
 """Scores as a grid: a line for each example, a column for each position, and NaN where a reply failed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -11,6 +11,7 @@ from anyorder import stats
 from anyorder.stats import Floats
 
 GradedReply = dict[str, Any]  # a line of the file of replies
+Saved = Mapping[str, Any]  # a taxonomy, or a part of one
 SHUFFLES = 4999
 
 

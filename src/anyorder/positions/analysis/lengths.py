@@ -2,33 +2,33 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from anyorder import stats
 from anyorder.positions.analysis import grids
+from anyorder.positions.analysis.grids import Saved
 from anyorder.stats import Floats
 
 KEEP = 0.85  # the share of the score of the piece alone that every position must keep
 
 
-def _surpluses(run: Mapping[str, Any]) -> Floats:
+def _surpluses(run: Saved) -> Floats:
     """For each position, every example's score less what it has to keep."""
     alone = np.array(run["scores_alone"], dtype=np.float64)
     return np.array(run["scores"], dtype=np.float64).T - KEEP * alone
 
 
-def _holds(run: Mapping[str, Any]) -> bool:
+def _holds(run: Saved) -> bool:
     return bool(run["can_do"] and min(run["accuracies"]) >= KEEP * run["controls"]["piece_alone"] - 1e-9)
 
 
-def _surely_holds(run: Mapping[str, Any]) -> bool:
+def _surely_holds(run: Saved) -> bool:
     """Every position must pass, so their number needs no correction."""
     return all(grids.upper_bound(-each, (-1, KEEP), stats.TAIL) <= 0 for each in _surpluses(run))
 
 
-def _surely_fails(run: Mapping[str, Any], lengths: int) -> bool:
+def _surely_fails(run: Saved, lengths: int) -> bool:
     """Any one position at any length would do, so the level is shared among them all."""
     surpluses = _surpluses(run)
     tail = stats.TAIL / (len(surpluses) * lengths)
@@ -36,7 +36,7 @@ def _surely_fails(run: Mapping[str, Any], lengths: int) -> bool:
 
 
 def effective_length(
-    runs: Mapping[int, Mapping[str, Any] | None],
+    runs: Mapping[int, Saved | None],
 ) -> tuple[int | None, list[int] | None]:
     """The greatest length up to which the worst position keeps `KEEP` of the score alone, and its interval.
 

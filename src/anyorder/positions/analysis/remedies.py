@@ -9,7 +9,7 @@ from anyorder import stats
 from anyorder.core.canonical import break_tie
 from anyorder.positions import shapes
 from anyorder.positions.analysis import grids, significance
-from anyorder.positions.analysis.grids import GradedReply
+from anyorder.positions.analysis.grids import GradedReply, Saved
 from anyorder.positions.conditions import RANKED, SORTED
 from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST, REORDERINGS
 from anyorder.stats import Floats
@@ -66,7 +66,7 @@ def _at_every_position(replies: Sequence[GradedReply], *, margin: float, seed: i
     return result
 
 
-def _recommended(candidates: Mapping[str, Mapping[str, Any]]) -> str:
+def _recommended(candidates: Mapping[str, Saved]) -> str:
     """The greatest gain among those that are sure, allowing for how many were tried."""
     sure = [
         name

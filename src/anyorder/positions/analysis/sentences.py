@@ -1,14 +1,10 @@
 """A saved taxonomy's conclusions in words. One that an earlier version saved lacks the newer keys."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from anyorder.positions.analysis import lengths, summary
+from anyorder.positions.analysis.grids import Saved
 from anyorder.positions.analysis.remedies import FAILS_MORE
 from anyorder.positions.analysis.significance import FEW_EXAMPLES
 from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST
-
-Saved = Mapping[str, Any]
 
 _HINT = 0.05  # a p that would count, were there only one curve
 _REMEDIES = {
@@ -42,19 +38,21 @@ def heading(taxonomy: Saved) -> str:
     )
 
 
-def _verdict(run: Saved) -> str:
-    verdict: str = run["verdict"]
-    if verdict.endswith("flat") and "bias_at_most" in run:
-        return f"{verdict} ({summary.gap_bound(run)})"
-    if summary.NO_BIAS in verdict and run["p_value"] <= _HINT:
-        return f"{verdict} (p = {run['p_value']:.2g} hints at one: run more examples)"
-    if run["classification"] in verdict:
-        return f"{verdict} ({run['confidence']:.0%} of resamples give that class)"
-    return verdict
+def _how_sure(run: Saved, level: float) -> str:
+    if not run["informative"]:
+        return ""
+    if run["biased"]:
+        return f" ({run['confidence']:.0%} of resamples give that class)"
+    if run["decided"]:  # flat
+        return f" ({summary.gap_bound(run)})" if "bias_at_most" in run else ""
+    if level < run["p_value"] <= _HINT:
+        return f" (p = {run['p_value']:.2g} hints at one: run more examples)"
+    return ""
 
 
 def verdicts(taxonomy: Saved) -> list[str]:
-    return [f"{name}: {_verdict(run)}." for name, run in runs(taxonomy)]
+    level = taxonomy["alarm_level"]
+    return [f"{name}: {run['verdict']}{_how_sure(run, level)}." for name, run in runs(taxonomy)]
 
 
 def effective_length(task: Saved, tested: list[int]) -> str:

@@ -2,37 +2,36 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from anyorder import stats
 from anyorder.positions.analysis import grids, pieces, remedies, significance
-from anyorder.positions.analysis.grids import GradedReply
+from anyorder.positions.analysis.grids import GradedReply, Saved
 from anyorder.positions.conditions import ALONE, WITHOUT, WITHOUT_ONE
 from anyorder.positions.tasks.prompts import PLAIN
 from anyorder.stats import Floats
 
-CANNOT = "cannot do this task"
-NO_BIAS = "no position bias found"
 # The score that the piece alone must reach. A fair translation of real text has a chrF of about 0.5.
 PASS_MARKS = {"accuracy": 0.5, "word recall": 0.5, "chrF": 0.35}
 _CLEAR = 0.1  # by which a score must beat the context without the piece
 _WRONG_REPLIES_KEPT = 3
 
 
-def gap_bound(task: Mapping[str, Any]) -> str:
+def gap_bound(task: Saved) -> str:
     points = math.floor(100 * task["bias_at_most"]) + 1
     return f"any gap is under {points} points" if points < 100 else "these examples rule out no gap"
 
 
-def _shape_verdict(task: Mapping[str, Any], level: float) -> str:
+def _shape_verdict(task: Saved, level: float) -> str:
     name, needed = task["classification"], task["examples_needed"]
     if task["decided"]:
         return str(name)
     if not task["biased"]:  # a curve within the margin can still be more than noise
-        return f"{'a slight position bias' if task['p_value'] <= level else NO_BIAS}; {gap_bound(task)}"
+        found = "a slight position bias" if task["p_value"] <= level else "no position bias found"
+        return f"{found}; {gap_bound(task)}"
     if task["fits_poorly"]:
         worst = task["positions"][int(np.argmin(task["accuracies"]))]
         return f"biased, and worst at depth {worst:.0%}; no class fits well, and {name} is the nearest"
@@ -40,10 +39,10 @@ def _shape_verdict(task: Mapping[str, Any], level: float) -> str:
     return f"biased, perhaps {name}; {more}"
 
 
-def _verdict(task: Mapping[str, Any], level: float) -> str:
+def _verdict(task: Saved, level: float) -> str:
     controls = task["controls"]
     if controls[ALONE] < PASS_MARKS[task["metric"]]:
-        return CANNOT
+        return "cannot do this task"
     if not task["can_do"]:
         needs_none = controls[ALONE] - controls[WITHOUT] <= _CLEAR
         return f"does as well without {'the piece' if needs_none else 'one of the pieces'}"

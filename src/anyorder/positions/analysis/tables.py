@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from anyorder.positions import shapes
 from anyorder.positions.analysis import comparison, sentences
-from anyorder.positions.analysis.sentences import Saved, runs
+from anyorder.positions.analysis.grids import Saved
+from anyorder.positions.analysis.sentences import runs
 from anyorder.positions.conditions import ALONE, SORTED, WITHOUT, WITHOUT_ONE
 from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST
-from anyorder.reports.tables import Block, Table, with_interval
+from anyorder.reports.tables import Table, with_interval
 
 
 def _signed(result: Saved, key: str) -> str:
@@ -138,7 +139,7 @@ def _compared(result: Saved | None) -> str:
     return f"{_percent(result['accuracy'])} ({_percent(result['worst'])}) {shape}"
 
 
-def side_by_side(taxonomies: Sequence[Saved]) -> Table:
+def side_by_side(taxonomies: Sequence[Saved], by_length: Sequence[Saved]) -> Table:
     return Table(
         ["task and length", *map(short_name, taxonomies)],
         [
@@ -146,7 +147,7 @@ def side_by_side(taxonomies: Sequence[Saved]) -> Table:
                 f"{each['task']} {each['length']:,}" if each["length"] else each["task"],
                 *(_compared(each["models"].get(taxonomy["model"])) for taxonomy in taxonomies),
             ]
-            for each in comparison.by_length(taxonomies)
+            for each in by_length
         ],
         "The mean score, in brackets that of the worst position, and the class. ?: biased, but the class is "
         "undecided. Fails: at a control, or at every position.",
@@ -158,35 +159,31 @@ def effective_lengths(taxonomies: Sequence[Saved]) -> Table:
         task = taxonomy["tasks"].get(name)
         return sentences.effective_length(task, taxonomy["settings"]["lengths"]) if task else ""
 
-    names = dict.fromkeys(name for taxonomy in taxonomies for name in taxonomy["tasks"])
+    names = comparison.task_names(taxonomies)
     rows = [[f"{name}, {short_name(each)}", cell(each, name)] for name in names for each in taxonomies]
     return Table(["task and model", "effective length"], [row for row in rows if row[1]])
 
 
-def across_models(pairs: Sequence[Saved]) -> list[Block]:
+def across_models(pairs: Sequence[Saved]) -> Table | str:
     def cell(result: Saved) -> str:
         return _signed(result, "correlation") or f"none: {result['reason']}"
 
     if all(pair["models"] < comparison.FEWEST_MODELS for pair in pairs):
-        return (
-            [f"A correlation of PBI across models needs {comparison.FEWEST_MODELS} models."] if pairs else []
-        )
-    return [
-        Table(
-            ["tasks", "all models", "able to do both", "those alone"],
+        return f"A correlation of PBI across models needs {comparison.FEWEST_MODELS} models." if pairs else ""
+    return Table(
+        ["tasks", "all models", "able to do both", "those alone"],
+        [
             [
-                [
-                    " and ".join(pair["tasks"]),
-                    cell(pair),
-                    f"{pair['among_able']['models']} of {pair['models']}",
-                    cell(pair["among_able"]),
-                ]
-                for pair in pairs
-            ],
-            "Pearson's correlation of PBI across models at the greatest length, with Fisher's 95% interval. "
-            "A model that cannot do a task has a PBI near 0 whatever its bias, so trust the last column.",
-        )
-    ]
+                " and ".join(pair["tasks"]),
+                cell(pair),
+                f"{pair['among_able']['models']} of {pair['models']}",
+                cell(pair["among_able"]),
+            ]
+            for pair in pairs
+        ],
+        "Pearson's correlation of PBI across models at the greatest length, with Fisher's 95% interval. "
+        "A model that cannot do a task has a PBI near 0 whatever its bias, so trust the last column.",
+    )
 
 
 def of_model(taxonomy: Saved) -> list[Table]:

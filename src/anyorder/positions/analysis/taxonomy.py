@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,7 +13,7 @@ from anyorder.models.protocol import ModelInfo
 from anyorder.models.reply import explain
 from anyorder.models.usage import Usage
 from anyorder.positions.analysis import comparison, lengths, significance, summary
-from anyorder.positions.analysis.grids import GradedReply
+from anyorder.positions.analysis.grids import GradedReply, Saved
 from anyorder.positions.conditions import ALONE
 from anyorder.positions.examples import RetrievedExample
 from anyorder.positions.plan import Cell
@@ -64,8 +64,8 @@ def _task(graded: Sequence[CellReplies], level: float) -> dict[str, Any] | None:
     }
 
 
-def _failure_caveats(taxonomy: Mapping[str, Any]) -> Iterator[str]:
-    def reasons(counts: Mapping[str, Any]) -> str:
+def _failure_caveats(taxonomy: Saved) -> Iterator[str]:
+    def reasons(counts: Saved) -> str:
         return ", ".join(f"{reason} {count:,}" for reason, count in counts["failed_by_reason"].items())
 
     if taxonomy["failed"]:
@@ -90,7 +90,7 @@ def _ranking_caveats(cells: Sequence[Cell]) -> Iterator[str]:
         yield f"In {counted(missed, 'row')} the retriever returned no gold passage. No reordering can help."
 
 
-def _caveats(taxonomy: Mapping[str, Any], cells: Sequence[Cell], counting: str | None) -> Iterator[str]:
+def _caveats(taxonomy: Saved, cells: Sequence[Cell], counting: str | None) -> Iterator[str]:
     settings, tasks = cells[0].settings, taxonomy["tasks"]
     yield from _failure_caveats(taxonomy)
     cut = [

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from anyorder.reports import page
+from anyorder.reports.blocks import Block, Code, section
 from anyorder.server.systemone import schema
 
 FAULTS: dict[int | str, dict[str, Any]] = {
@@ -31,9 +32,13 @@ def add_request_body(description: dict[str, Any]) -> None:
 
 
 def to_html(description: dict[str, Any]) -> str:
-    schemas = {
-        name: json.dumps(each, indent=2) for name, each in description["components"]["schemas"].items()
-    }
-    return page.render(
-        "anyorder.server", "docs.html", title="anyorder serve", api=description, schemas=schemas
-    )
+    version, standard = description["info"]["version"], description["openapi"]
+    blocks: list[Block] = [f"Version {version}. `/openapi.json` has the same, as OpenAPI {standard}."]
+    for path, verbs in description["paths"].items():
+        for verb, route in verbs.items():
+            body = "The body is a `Request`." if "requestBody" in route else None
+            replies = [f"`{status}` {each['description']}" for status, each in route["responses"].items()]
+            blocks += section(f"{verb.upper()} {path}", route["description"], body, *replies)
+    for name, each in sorted(description["components"]["schemas"].items()):
+        blocks += section(name, Code(json.dumps(each, indent=2)))
+    return page.draw("report.html", "anyorder serve", blocks)
