@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class _CurveEvidence:
     margin: float
     level: float
 
-    @property
+    @cached_property
     def best(self) -> int:
         return int(shapes.classes(self.curve[None], self.margin)[0])
 
@@ -87,12 +88,14 @@ class _CurveEvidence:
 
     def would_decide(self, examples: float) -> bool:
         """If the true curve is the measured one, and noise falls with the root of the examples."""
+        if examples < self.least:
+            return False
         scale = math.sqrt(self.examples / examples)
         draws = self.curve + (self.draws - self.curve) * scale
-        good = shapes.classes(draws, self.margin) == self.best
         if self.best != shapes.FLAT:
-            good &= shapes.best_fit(draws)[1] > np.quantile(self.chance, 1 - self.level) * scale
-        return examples >= self.least and good.mean() >= SURE
+            draws = draws[shapes.best_fit(draws)[1] > np.quantile(self.chance, 1 - self.level) * scale]
+        enough = SURE * len(self.draws)
+        return len(draws) >= enough and (shapes.classes(draws, self.margin) == self.best).sum() >= enough
 
     def needed(self) -> int | None:
         examples = 1.25 * self.examples
