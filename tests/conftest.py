@@ -80,6 +80,12 @@ def plant(monkeypatch):
 
 
 @pytest.fixture
+def own_mutators(monkeypatch):
+    """The mutators that a test registers are forgotten after it."""
+    monkeypatch.setattr("anyorder.dialogues.mutation.registry._ADDED", {})
+
+
+@pytest.fixture
 def questions(tmp_path):
     ao.write_decisions(rows(30), tmp_path / "questions.jsonl")
     return tmp_path / "questions.jsonl"

@@ -60,8 +60,7 @@ def sample_files(tmp_path, monkeypatch):
     [code for code in blocks("python") if not code.startswith("# Sketch")],
     ids=lambda code: code.splitlines()[-1][:40],
 )
-def test_python_blocks_run(code, sample_files, monkeypatch):
-    monkeypatch.setattr("anyorder.dialogues.mutation.registry._ADDED", {})
+def test_python_blocks_run(code, sample_files, own_mutators, monkeypatch):
     monkeypatch.setattr(
         "anyorder.choices.runner.make_reader",
         lambda model, wording: make_reader(Planted() if isinstance(model, str) else model, wording),

@@ -5,9 +5,6 @@ import csv
 import pytest
 
 import anyorder as ao
-from anyorder.files.inputs import Input
-from anyorder.files.text import Text
-from anyorder.models.local.tokens import Encoder
 from tests.support import tiny
 from tests.support.data import row
 
@@ -50,21 +47,27 @@ def test_a_file_is_read_within_a_limit_and_refused_past_it(
 
 def test_a_text_far_past_the_window_is_refused_without_being_tokenised(tmp_path, monkeypatch):
     tiny.save(tmp_path, "llama")
-    model, sizes, ids = ao.load_model(tmp_path), [], Encoder.ids
-    monkeypatch.setattr(
-        Encoder, "ids", lambda self, text, **k: sizes.append(len(text)) or ids(self, text, **k)
-    )
+    model, sizes, kind = ao.load_model(tmp_path), [], type(tiny.tokenizer())
+    encode = kind.__call__
+
+    def counting(self, text, *arguments, **options):
+        sizes.append(len(str(text)))
+        return encode(self, text, *arguments, **options)
+
+    monkeypatch.setattr(kind, "__call__", counting)
     with pytest.raises(ao.ModelError, match=r"Row 'r'.*far too many tokens.*at most 512"):
         ao.Decider(model).decide([row(["x", "y"], state="word " * 100_000)])
-    assert max(sizes) < 20_000
+    assert 0 < max(sizes) < 20_000
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_line_read_in_pieces_is_one_line(tmp_path, monkeypatch, ending):
     monkeypatch.setattr("anyorder.files.text._PIECE", 4)
-    lines = ["x" * size + ending for size in range(10)]
-    (tmp_path / "input").write_bytes("".join(lines).encode())
-    assert list(Text(Input(tmp_path / "input"))) == lines
+    lines = ["question,A,B", *(f"{'q' * size},x,y" for size in range(1, 10)), "bad,x"]
+    (tmp_path / "input").write_bytes(ending.join(lines).encode())
+    with pytest.warns(ao.AnyOrderWarning, match="line 11"):
+        found = ao.load_decisions(tmp_path / "input", skip_bad=True)
+    assert [each.criterion.question for each in found] == ["q" * size for size in range(1, 10)]
 
 
 def test_an_object_with_too_many_keys(tmp_path, monkeypatch):

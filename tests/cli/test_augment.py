@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.choices.readers.wording import Wording
 from tests.support.data import gist, right, row, texts
 from tests.support.layouts import GIST, LAYOUTS, parquet
 from tests.support.public import question_files
@@ -73,13 +72,14 @@ def test_an_options_own_cells_travel_with_it(cli):
 
 
 @pytest.mark.parametrize("content", [LAYOUTS["arc"], "text,label\nlate,post\ntwice,pay\n"])
-def test_chats_hold_the_prompt_that_evaluate_reads(cli, content):
+def test_chats_hold_the_prompt_that_evaluate_reads(cli, stand_in, content):
     lines = cli("augment", save(content), "--orders", "rotations", "--format", "messages").out.splitlines()
     variants = [variant for each in ao.load_decisions("in") for variant in ao.all_rotations(each)]
     for line, variant in zip(lines, variants, strict=True):
+        ao.evaluate([variant], ao.load_model("ollama:m", base_url=stand_in.url, cache=False), "raw", fresh=0)
         system, user, reply = (turn["content"] for turn in json.loads(line)["messages"])
-        prompt = Wording().for_scoring(variant).request
-        assert (system, user, reply[:-1].strip()) == (prompt.system, prompt.user, prompt.prefill)
+        asked = [[turn["content"] for turn in body["messages"]] for body in stand_in.bodies("/chat")]
+        assert ([system, user] in asked, len(reply)) == (True, 1)
         assert f"{reply[-1]}. {right(variant)}" in user.splitlines()
 
 
@@ -129,16 +129,20 @@ def test_the_public_files_keep_their_answers_in_their_own_layouts(cli, shared):
         )
 
 
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
 @pytest.mark.parametrize("layout", ["text_first", "menu_first"])
-def test_to_messages_is_the_chat_that_the_command_writes(cli, layout):
+def test_to_messages_is_the_chat_that_the_command_writes(cli, stand_in, layout):
     rows = [row(["x", "y", "z"], 1, state="Text"), row([f"option {k}" for k in range(30)], 29, state="Text")]
     ao.write_decisions(rows, "in")
     done = cli("augment", "in", "--orders", "given", "--format", "messages", "--layout", layout)
     chats = [ao.to_messages(each, layout=layout) for each in rows]
     assert [json.loads(line)["messages"] for line in done.out.splitlines()] == chats
-    assert [chat[-2]["content"] for chat in chats] == [
-        Wording(layout).for_scoring(each).request.user for each in rows
+    model = ao.load_model("vllm:m", base_url=stand_in.url, cache=False)
+    ao.Decider(model, "raw", layout=layout, skip_bad=True).decide(rows)  # its replies do not matter
+    asked = [
+        turn["content"] for _, body, *_ in stand_in.requests for turn in (body or {}).get("messages", ())
     ]
+    assert [chat[-2]["content"] in asked for chat in chats] == [True, True]
     assert chats[0][-1] == {"role": "assistant", "content": "B" if layout == "text_first" else "Answer: B"}
     assert chats[1][-1]["content"].endswith('"option 29"')
 

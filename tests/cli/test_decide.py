@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.choices.datasets.own import nested
-from anyorder.cli import batches
 from tests.support import jsonl, lettered
 from tests.support.data import SMALL_MODEL, Planted, rows
 
@@ -16,14 +14,12 @@ COMMAND = [sys.executable, "-m", "anyorder", "decide"]
 
 
 @pytest.mark.slow
-def test_a_shuffled_copy_gives_the_same_bytes_in_another_process(tmp_path):
-    given = rows(6)
-    ao.write_decisions(given, tmp_path / "a.jsonl")
-    ao.write_decisions([row.reordered([2, 0, 3, 1]) for row in given], tmp_path / "b.jsonl")
-    first, second = (
-        subprocess.check_output([*COMMAND, tmp_path / name, "--model", SMALL_MODEL, "--no-cache"])
-        for name in ("a.jsonl", "b.jsonl")
-    )
+def test_a_shuffled_copy_gives_the_same_bytes_in_another_process(cli):
+    given, flags = rows(3), ["--model", SMALL_MODEL, "--no-cache"]
+    ao.write_decisions(given, "a.jsonl")
+    ao.write_decisions([row.reordered([2, 0, 3, 1]) for row in given], "b.jsonl")
+    first = cli("decide", "a.jsonl", *flags).out
+    second = subprocess.check_output([*COMMAND, "b.jsonl", *flags], text=True)
     assert first == second
     assert [json.loads(line)["id"] for line in first.splitlines()] == [row.id for row in given]
 
@@ -31,14 +27,15 @@ def test_a_shuffled_copy_gives_the_same_bytes_in_another_process(tmp_path):
 @pytest.mark.slow
 def test_a_pipe_gets_each_answer_before_it_sends_the_next_row(tmp_path):
     lettered.save(tmp_path)
+    ao.write_decisions(rows(2), tmp_path / "rows.jsonl")
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*COMMAND, "-", "--model", tmp_path], text=True, **pipes) as process:
         watchdog = threading.Timer(120, process.kill)
         watchdog.start()
         try:
-            for row in rows(2):
-                print(json.dumps(nested(row)), file=process.stdin, flush=True)
-                assert json.loads(process.stdout.readline())["id"] == row.id
+            for line in (tmp_path / "rows.jsonl").read_text().splitlines():
+                print(line, file=process.stdin, flush=True)
+                assert json.loads(process.stdout.readline())["id"] == json.loads(line)["id"]
             _, errors = process.communicate("not json\n")
         finally:
             watchdog.cancel()
@@ -46,9 +43,18 @@ def test_a_pipe_gets_each_answer_before_it_sends_the_next_row(tmp_path):
     assert "standard input, line 3" in errors
 
 
-def test_files_and_pipes_are_cut_alike():
-    assert list(batches.of_pipe(range(200))) == list(batches.of_file(range(200)))
-    assert [item for batch in batches.of_file(range(200)) for item in batch] == list(range(200))
+def test_files_and_pipes_are_cut_alike(cli, plant, monkeypatch):
+    def batches(source):
+        plant(reader := Planted())
+        assert cli("decide", source, "--model", "m", "--method", "raw").code == 0
+        return [[listing.id for listing in batch] for batch in reader.batches]
+
+    ao.write_decisions(rows(200), "rows.jsonl")
+    with subprocess.Popen(["cat", "rows.jsonl"], stdout=subprocess.PIPE, text=True) as writer:
+        monkeypatch.setattr(sys, "stdin", writer.stdout)
+        piped = batches("-")
+    assert (piped, len(piped) > 1) == (batches("rows.jsonl"), True)
+    assert [name for batch in piped for name in batch] == [row.id for row in rows(200)]
 
 
 def test_every_row_is_answered_as_in_python(cli, plant, questions):

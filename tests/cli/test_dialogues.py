@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.dialogues.mutation import registry
 from tests.support import jsonl
 from tests.support.chats import PlantedModel, chat, chats, needs_history
 
@@ -53,8 +52,7 @@ def test_the_display(cli, monkeypatch):
     assert any("one two" in line and "four" in line for line in Path("out").read_text().splitlines())
 
 
-def test_listing_and_plugins(cli, monkeypatch):
-    monkeypatch.setattr(registry, "_ADDED", {})
+def test_listing_and_plugins(cli, monkeypatch, own_mutators):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("mine.py").write_text(
         'import anyorder\n@anyorder.mutator\ndef same(episode):\n    "Does nothing."\n    return episode'
@@ -91,10 +89,11 @@ def test_history(cli, plant):
 
 @pytest.mark.parametrize("model", ["openai:x", "anthropic:x", "ollama:x", "mine.py:reply"])
 @pytest.mark.parametrize("more", [[], ["--dry-run"]])
-def test_history_says_what_it_needs_before_it_connects(cli, monkeypatch, model, more):
-    monkeypatch.setattr("anyorder.models.spec.ModelSpec.open_backend", lambda self: pytest.fail("connected"))
+def test_history_says_what_it_needs_before_it_connects(cli, stand_in, model, more):
     ao.write_episodes(chats(2), "in")
-    done = cli("history", "in", "--model", model, *more)
+    address = [] if ".py:" in model else ["--base-url", stand_in.url]
+    done = cli("history", "in", "--model", model, *address, *more)
+    assert stand_in.requests == []
     assert (done.code, "probability of each true reply" in done.err, "`mutate`" in done.err) == (
         2,
         True,

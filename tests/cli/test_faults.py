@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.cli.flags import ModelFlags
 from tests.support import tiny
 from tests.support.chats import chats
 from tests.support.data import rows
@@ -148,9 +147,9 @@ def test_an_unwritable_out_is_noticed_before_the_model_runs(command, cli, stand_
     assert done.err.startswith(f"Error: Cannot write {out}")
 
 
-def test_running_out_of_memory(cli, questions, monkeypatch):
-    monkeypatch.setattr(ModelFlags, "load", lambda *_: bytes(2**60))
-    assert cli("evaluate", questions, "--model", "m").err.startswith("Error: Out of memory.\nFix: ")
+def test_running_out_of_memory(cli, questions, plant):
+    plant(lambda listings: bytes(2**60))
+    assert cli("evaluate", questions, "--model", "m").err.splitlines()[-2] == "Error: Out of memory."
 
 
 def test_a_mistyped_kind_of_server(cli, questions):

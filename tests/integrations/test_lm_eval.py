@@ -40,10 +40,9 @@ TASKS = {
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Tasks on a local file, and a model that finds the right option unless it is last."""
+    import lm_eval.models  # noqa: F401  (the harness's own models are not registered once another is)
     from lm_eval.api.model import LM
     from lm_eval.api.registry import register_model
-
-    import anyorder.integrations.lm_eval  # noqa: F401
 
     @register_model("planted")
     class Planted(LM):

@@ -1,35 +1,47 @@
 import itertools
-import random
+import re
 
 import pytest
 import sacrebleu
 
 import anyorder as ao
-from anyorder.positions.tasks import built_in, contexts, grading
-from tests.support.writers import solve
+from tests.support.writers import replies_of, solve
 
-FILLER = ["The code for the Ulby gate is 7733.", "At noon, the baker walked past the market."] * 3
+FILLER = ["The code for the Ulby gate is 7733.", "At noon, the baker walked past the market."]
 CODE = ao.Example(
-    "The code for the Elton gate is 4821.", FILLER, "What is the code for the Elton gate?", "4821"
+    "The code for the Elton gate is 4821.", FILLER * 40, "What is the code for the Elton gate?", "4821"
 )
-PROMPT = contexts.prompt_for(CODE, [CODE.piece, *FILLER]).user
-FIVE = [
-    built_in.kv_retrieval,
-    built_in.needle,
-    built_in.reasoning,
-    built_in.summarization,
-    built_in.translation,
-]
+# For each task, about how many words a unit of its filler has.
+WORDS = {"kv_retrieval": 2, "needle": 9, "reasoning": 5, "summarization": 9, "translation": 10}
+
+
+def graded(reply, task, **options):
+    """The report of a model that gives `reply(prompt)`."""
+    options = {"num_examples": 2, "positions": 3} | options
+    return ao.measure_positions(lambda prompts: map(reply, prompts), task, **options)
+
+
+def scores(report, condition="plain"):
+    return {each["score"] for each in replies_of(report, condition)}
+
+
+def score(example, reply):
+    [found] = scores(graded(lambda prompt: reply, lambda rng: example))
+    return found
+
+
+def with_filler(piece, question, answer, **options):
+    return ao.Example(piece, itertools.repeat("Nothing happened."), question, answer, **options)
 
 
 @pytest.mark.parametrize(
     "reply",
     ["4821", "It is 4821.", "**4821**", "4,821", "- 4821", CODE.piece, "4821, not 7733", "Not 7733 but 4821.",
      "I am not sure, but 4821.", "No doubt 4821", "It is none other than 4821.",
-     "\uff14\uff18\uff12\uff11"],
+     "\uff14\uff18\uff12\uff11", "As of 2023 it is 4821 (line 3)."],
 )  # fmt: skip
 def test_accepted(reply):
-    assert grading.grade(CODE, reply, PROMPT) == 1
+    assert score(CODE, reply) == 1
 
 
 @pytest.mark.parametrize(
@@ -38,11 +50,11 @@ def test_accepted(reply):
      'It is not "4821".', "It is not the code 4821",
      "It is **not** 4821.", "I don't think the code for that gate is 4821.", "4821 or 1000",
      "4821 is not the code.", "7733 rather than 4821",
-     "4821 or 7733", "4821\n7733\n1200", PROMPT, f"{CODE.piece}\n\n{CODE.question}",
+     "4821 or 7733", "4821\n7733\n1200", f"{CODE.piece}\n\n{CODE.question}",
      f"{CODE.instruction} {CODE.piece}"],
 )  # fmt: skip
 def test_rejected(reply):
-    assert grading.grade(CODE, reply, PROMPT) == 0
+    assert score(CODE, reply) == 0
 
 
 @pytest.mark.parametrize(
@@ -61,80 +73,107 @@ def test_rejected(reply):
     ],
 )
 def test_answers_in_words(answers, reply, right):
-    assert grading.states(reply, answers) == right
-
-
-def test_a_number_in_passing_is_no_hedge():
-    assert grading.grade(CODE, "As of 2023 it is 4821 (line 3).", PROMPT) == 1
+    assert score(with_filler("A piece.", "Which?", answers), reply) == right
 
 
 def test_long_documents_and_questions_that_hold_their_answer():
-    words = [f"w{k}" for k in range(100)]
-    piece = " ".join(["Document: Oak Island", *words])
-    example = ao.Example(piece, [], "Question: where is the curse of Oak Island filmed", "Oak Island")
-    prompt = contexts.prompt_for(example, [piece]).user
+    piece = " ".join(["Document: Oak Island", *(f"w{k}" for k in range(100))])
+    example = with_filler(piece, "Question: where is the curse of Oak Island filmed", "Oak Island")
     replies = [
         "On Oak Island.",
         piece[:150],
         "Where is The Curse of Oak Island filmed?",
         "Kent, Oak Island, Fife or Ayr",
     ]
-    assert [grading.grade(example, reply, prompt) for reply in replies] == [1, 1, 0, 0]
+    assert [score(example, reply) for reply in replies] == [1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("shape", ["Köln|Zürich", "(?i)köln|zürich"])
 def test_lookalikes_with_accents(shape):
-    example = ao.Example("It is in Köln.", [], "Where?", "Köln", lookalike=shape)
-    assert [grading.grade(example, reply, "") for reply in ("Köln", "Köln or Zürich")] == [1, 0]
+    example = with_filler("It is in Köln.", "Where?", "Köln", lookalike=shape)
+    assert [score(example, reply) for reply in ("Köln", "Köln or Zürich")] == [1, 0]
 
 
-def test_summaries():
-    example = next(e for k in range(99) if "fire" in (e := built_in.summarization(random.Random(k))).piece)
-    place = example.piece.split()[-2]
-    right = [f"Nothing happened except a fire at the {place} mill.", f"Flames destroyed the mill in {place}."]
-    wrong = [
-        "There was a fire.",
-        f"There was no fire in {place}.",
-        f"A fire, flood, crash or quake hit {place}.",
-    ]
-    assert [grading.grade(example, reply, "") for reply in right + wrong] == [1, 1, 0, 0, 0]
+@pytest.mark.parametrize(
+    ("summary", "right"),
+    [
+        ("Nothing happened except a fire at the {} mill.", True),
+        ("Flames destroyed the mill in {}.", True),
+        ("There was a fire.", False),
+        ("There was no fire in {}.", False),
+        ("A fire, flood, crash or quake hit {}.", False),
+    ],
+)
+def test_summaries(summary, right):
+    def reply(prompt):
+        return summary.format("".join(re.findall(r"a fire destroyed the (\w+) mill", prompt)))
+
+    replies = replies_of(graded(reply, "summarization", num_examples=12, lengths=80))
+    assert {each["score"] for each in replies if "fire" in each["piece"]} == {right}
 
 
-def test_translation_is_scored_by_chrf():
-    source, reference = "Ma sœur a vendu deux chaises hier.", "My sister sold two chairs yesterday."
-    near = "My sister has sold two seats yesterday."
-    expected = sacrebleu.sentence_chrf(near, [reference]).score / 100
-    for reply in (
-        near,
-        f"English translation: {near}",
-        f'The translation of sentence 12 is "{near}"',
-        f'The English translation of sentence 7, "{source}", is "{near}"',
-        f"Sentence 7: {source}\n\nTranslation: {near}",
-        f"Sure! Here it is:\n\n{near}\n\n{'Let me know if you need anything else. ' * 4}",
-    ):
-        assert grading.chrf(reply, reference, source) == pytest.approx(expected)
-    assert grading.chrf(source, reference, source) == grading.chrf(reference * 9, reference, source) == 0
+SOURCE, REFERENCE = "Ma sœur a vendu {0} chaises hier.", "My sister sold {0} chairs yesterday."
+NEAR = "My sister has sold {0} seats yesterday."
 
 
-@pytest.mark.parametrize("seed", range(15))
-@pytest.mark.parametrize("task", FIVE)
+@pytest.mark.parametrize(
+    ("written", "counts"),
+    [
+        (NEAR, True),
+        (f"English translation: {NEAR}", True),
+        (f'The translation of sentence 12 is "{NEAR}"', True),
+        (f'The English translation of sentence 7, "{SOURCE}", is "{NEAR}"', True),
+        (f"Sentence 7: {SOURCE}\n\nTranslation: {NEAR}", True),
+        (f"Sure! Here it is:\n\n{NEAR}\n\n{'Let me know if you need anything else. ' * 4}", True),
+        (SOURCE, False),
+        (REFERENCE * 9, False),
+    ],
+)
+def test_translation_is_scored_by_chrf(tmp_path, written, counts):
+    def number(prompt):
+        tag = re.search(r"(\d+)\?$", prompt)[1]
+        return "".join(re.findall(rf"Sentence {tag}: \D+(\d+)", prompt))
+
+    corpus = [tmp_path / "source", tmp_path / "reference"]
+    for path, line in zip(corpus, (SOURCE, REFERENCE), strict=True):
+        path.write_text("\n".join(map(line.format, range(20))), "utf-8")
+    options = {"corpus": corpus, "language": "English", "lengths": 80}
+    for each in replies_of(graded(lambda prompt: written.format(number(prompt)), "translation", **options)):
+        chrf = sacrebleu.sentence_chrf(NEAR.format(number(each["prompt"])), [each["answer"]])
+        assert each["score"] == pytest.approx(chrf.score / 100 * counts)
+
+
+@pytest.mark.parametrize("task", WORDS)
 @pytest.mark.slow
-def test_each_task_needs_its_piece_and_no_shortcut_scores(task, seed):
-    example = task(random.Random(seed))
-    filler = list(itertools.islice(example.filler, 400))
-    prompt = contexts.prompt_for(example, [example.piece, *filler]).user
-    assert grading.grade(example, solve(prompt)[0], prompt) == 1
-    assert grading.grade(example, example.answers[0], prompt) == 1
-    without = contexts.prompt_for(example, filler).user
-    assert solve(without) == (None, None)
-    assert not grading.states(without, example.answers)
-    copied = example.separator.join([example.piece, *filler[:9]])
-    assert grading.grade(example, prompt, prompt) == grading.grade(example, copied, prompt) == 0
-    if task is built_in.reasoning:
-        assert example.answers[0].lower() not in prompt.lower()
-        assert grading.grade(example, f"France, Spain, Peru or {example.answers[0]}", prompt) == 0
+def test_each_task_needs_its_piece_and_no_shortcut_scores(task):
+    def study(reply):
+        return graded(reply, task, num_examples=15, lengths=600)
+
+    solved = study(lambda prompt: solve(prompt)[0] or "")
+    assert scores(solved) == {1}
+    long = graded(lambda prompt: "", task, num_examples=15, lengths=400 * WORDS[task])
+    for each in replies_of(long, "without_piece"):
+        assert solve(each["prompt"]) == (None, None)
+        assert not re.search(rf"\b{re.escape(each['answer'])}(?!\w)", each["prompt"], re.IGNORECASE)
+
+    [replies] = solved.replies.values()
+    known = {each["prompt"]: each for each in replies}
+
+    def copied(prompt):
+        return " ".join(prompt[prompt.find(known[prompt]["piece"]) :].split(" ")[:90])
+
+    assert scores(study(lambda prompt: known[prompt]["answer"])) == {1}
+    assert scores(study(lambda prompt: prompt)) == scores(study(copied)) == {0}
+    if task == "reasoning":
+        assert not any(each["answer"].lower() in each["prompt"].lower() for each in replies)
+        assert scores(study(lambda prompt: f"France, Spain, Peru or {known[prompt]['answer']}")) == {0}
 
 
-@pytest.mark.parametrize("task", FIVE)
+@pytest.mark.parametrize("task", WORDS)
+@pytest.mark.slow
 def test_filler_does_not_run_out(task):
-    assert len(list(itertools.islice(task(random.Random(0)).filler, 25_000))) == 25_000
+    def stop(prompt):
+        raise KeyboardInterrupt  # every prompt is made before the first is asked
+
+    with pytest.raises(KeyboardInterrupt):
+        graded(stop, task, lengths=25_000 * WORDS[task])

@@ -1,16 +1,13 @@
 """Verdicts on noise, effective lengths, and the tasks with several pieces."""
 
 import csv
-import random
 import re
 from xml.etree import ElementTree
 
 import pytest
 
 import anyorder as ao
-from anyorder.positions.shapes import CLASSES
-from anyorder.positions.tasks import built_in, material
-from tests.support.writers import planted, replies_of, solve, tasks_of
+from tests.support.writers import CLUES, SHAPES, planted, replies_of, solve, tasks_of
 
 
 @pytest.mark.slow
@@ -23,7 +20,7 @@ def test_a_model_with_no_bias_is_given_a_bound_and_no_shape():
             re.fullmatch(r"no position bias found; any gap is under (\d+) points", task["verdict"])[1]
         )
         assert max(task["accuracies"]) - min(task["accuracies"]) < task["bias_at_most"] < points / 100 < 0.45
-        assert task["classification"] in CLASSES
+        assert task["classification"] in SHAPES
         assert task["classification"] not in str(report)
 
 
@@ -189,17 +186,14 @@ def test_the_badge_next_to_the_gate_does_not_solve_multi_hop():
 
 
 def test_a_latent_needle_shares_no_word_with_its_question():
-    for seed in range(200):
-        example = built_in.latent_needle(random.Random(seed))
-        piece, question = (
-            set(re.findall(r"\w+", text.lower())) for text in (example.piece, example.question)
-        )
-        assert not piece & question
-
     def model(prompts):
         for prompt in prompts:
-            clues = material.CLUES[re.search(r"Who .*?\?", prompt)[0]]
+            clues = CLUES[re.search(r"Who .*?\?", prompt)[0]]
             yield " and ".join(re.findall(rf"(\w+) (?:{'|'.join(clues)})", prompt))
 
-    task = tasks_of(ao.measure_positions(model, "latent_needle", positions=3))["latent_needle"]
+    report = ao.measure_positions(model, "latent_needle", num_examples=200, positions=3, lengths=80)
+    for each in replies_of(report, "piece_alone"):
+        piece, question = (set(re.findall(r"\w+", each[key].lower())) for key in ("piece", "question"))
+        assert not piece & question
+    task = tasks_of(report)["latent_needle"]
     assert (task["accuracies"], task["controls"]) == ([1, 1, 1], {"piece_alone": 1, "without_piece": 0})

@@ -9,12 +9,8 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
-from anyorder.models.model import Model
-from anyorder.models.protocol import Limits
-from anyorder.models.reply import written_at_once
 from tests.support import tiny, vendors
-from tests.support.backends import StubBackend
-from tests.support.writers import planted, replies_of, solve, tasks_of
+from tests.support.writers import local_model, planted, replies_of, solve, tasks_of
 
 SMALL = {"num_examples": 4, "positions": 3, "lengths": 150}
 FLAGS = ["--tasks", "needle", "--num-examples", "4", "--positions", "3", "--lengths", "300", "--json"]
@@ -48,36 +44,16 @@ def test_only_the_answer_is_graded(form):
     assert tasks_of(report)["kv_retrieval"]["verdict"] == "cannot do this task"
 
 
-class Local(StubBackend):
-    """Writes `words(prompt)`, one token each, up to the cap."""
-
-    limits = Limits(window=1000)
-
-    def __init__(self, words):
-        super().__init__("local")
-        self.words, self.caps = words, []
-
-    def count_tokens(self, prompts):
-        return [len(prompt.user.split()) for prompt in prompts]
-
-    def reply(self, request):
-        [size] = self.count_tokens([request])
-        self.caps.append(cap := request.max_tokens)
-        assert size + cap <= self.limits.window
-        words = self.words(solve(request.user)[0] or "Unknown")
-        return written_at_once(" ".join(words[:cap]), truncated=len(words) > cap, input_tokens=size)
-
-
 @pytest.mark.parametrize("opening", [["<think>"], []], ids=["tagged", "opened by the template"])
 def test_a_local_model_that_thinks_gets_room_within_its_window(opening):
-    model = Model(Local(lambda right: [*opening, *["hmm"] * 300, "</think>", right]))
+    model = local_model(lambda right: [*opening, *["hmm"] * 300, "</think>", right])
     task = tasks_of(ao.measure_positions(model, "needle", **SMALL))["needle"]
     assert (task["accuracies"], task["controls"]["piece_alone"], task["failed"]) == ([1, 1, 1], 1, 0)
     assert len(model.backend.caps) == 4 + 4 * 5  # only the short prompts are asked twice
 
 
 def test_a_local_model_that_rambles_is_graded_on_the_start_of_its_reply():
-    model = Model(Local(lambda right: [right, *["and"] * 300]))
+    model = local_model(lambda right: [right, *["and"] * 300])
     task = tasks_of(ao.measure_positions(model, "needle", **SMALL))["needle"]
     assert (task["accuracies"], task["cut"], sum(cap > 24 for cap in model.backend.caps)) == (
         [1, 1, 1],
@@ -88,7 +64,7 @@ def test_a_local_model_that_rambles_is_graded_on_the_start_of_its_reply():
 
 def test_a_thought_that_never_ends_is_no_answer():
     with pytest.raises(ao.ModelError, match=r"4 of 4 replies failed.* cut off"):
-        ao.measure_positions(Model(Local(lambda right: ["<think>", *[right] * 2000])), "needle", **SMALL)
+        ao.measure_positions(local_model(lambda right: ["<think>", *[right] * 2000]), "needle", **SMALL)
 
 
 @pytest.mark.parametrize("kind", ["OpenAI", "ResponsesOnly", "Anthropic", "Gemini", "OpenRouter"])

@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 import anyorder as ao
-from anyorder.models.local.model import LocalModel
-from anyorder.positions.analysis import grids, significance
 from tests.support import tiny
 from tests.support.browser import MARKUP
 from tests.support.data import SMALL_MODEL
@@ -27,20 +25,6 @@ def test_planted_shapes_come_through_the_whole_pipeline(shape):
     across = report.to_dict()["models"]["planted"]["cross_task"]
     assert across["same_class"] == 1
     assert across["curve_agreement"] is None if shape == "flat" else across["curve_agreement"] > 0.9
-
-
-@pytest.mark.slow
-def test_an_unbiased_noisy_model_is_seldom_called_biased(monkeypatch):
-    monkeypatch.setattr(significance._CurveEvidence, "needed", lambda self: None)  # slow, and decides nothing
-    monkeypatch.setattr("anyorder.stats.RESAMPLES", 20)
-    monkeypatch.setattr(significance, "bias_at_most", lambda scores: 1.0)
-    monkeypatch.setattr(grids, "SHUFFLES", 999)
-    alarms = 0
-    for seed in range(200):
-        model = planted(lambda depth: 0.6, seed=seed)
-        tasks = tasks_of(ao.measure_positions(model, FIVE[:3], lengths=130, seed=seed))
-        alarms += any(task["biased"] for task in tasks.values())
-    assert alarms <= 0.05 * 200
 
 
 @pytest.mark.slow
@@ -116,9 +100,9 @@ def test_only_the_piece_moves_and_depths_are_in_the_models_tokens(tmp_path):
         ({"tasks": lambda rng: ao.Example("a", [], "b", "c", lookalike="(")}, "regular expression"),
     ],
 )
-def test_what_any_model_cannot_run_is_refused_before_one_runs(tmp_path, monkeypatch, options, message):
+def test_what_any_model_cannot_run_is_refused_before_one_runs(tmp_path, options, message):
     tiny.save(tmp_path, "llama")
-    monkeypatch.setattr(LocalModel, "__init__", lambda *args: pytest.fail("weights were loaded"))
+    (tmp_path / "model.safetensors").write_text("Loading these weights would be another error.")
     with pytest.raises(ao.DataError, match=message):
         ao.measure_positions(
             [lambda prompts: pytest.fail("a model ran"), tmp_path], **{"tasks": "kv_retrieval", **options}

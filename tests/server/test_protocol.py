@@ -1,7 +1,6 @@
 import gzip
 import itertools
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -12,10 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import anyorder as ao
-from anyorder.models.protocol import PromptError
-from anyorder.server.bodies import MAX_BODY
 from tests.support.data import Planted, texts
-from tests.support.serving import served, wait_for
+from tests.support.serving import MAX_BODY, Held, served, wait_for
 
 TEAMS = {"post": "Delivery", "pay": None, "tech": {"b": 1, "a": 2}, "None of the above": None}
 JSON = {"content-type": "application/json"}
@@ -187,24 +184,6 @@ def test_the_openapi_description_and_its_page(url, tmp_path, browse):
     assert named <= set(described["components"]["schemas"])
     (tmp_path / "docs.html").write_text(httpx.get(f"{url}/docs").text)
     assert "POST /v1/systemone" in browse(tmp_path / "docs.html", 360).inner_text("main")
-
-
-class Held(Planted):
-    """Answers nothing until it is let go, and fails on some states."""
-
-    def __init__(self):
-        super().__init__()
-        self.entered, self.go = threading.Event(), threading.Event()
-
-    def __call__(self, listings):
-        self.entered.set()
-        assert self.go.wait(60)
-        states = {listing.state for listing in listings}
-        if "long" in states:
-            raise PromptError("too long", "shorten it.")
-        if "crash" in states:
-            raise RuntimeError("planted")
-        return super().__call__(listings)
 
 
 def queued(address):

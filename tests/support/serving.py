@@ -13,9 +13,13 @@ import pytest
 from anyorder.choices.methods.registry import find_method
 from anyorder.choices.methods.settings import Settings
 from anyorder.choices.readers.wording import Wording
+from anyorder.models.protocol import PromptError
 from anyorder.server import running
 from anyorder.server.app import make_app
 from anyorder.server.systemone.answering import Answerer
+from tests.support.data import Planted
+
+MAX_BODY = 32 * 2**20  # bytes, as documented
 
 
 def program(name):
@@ -53,6 +57,24 @@ def listening(app, *, own_headers=False):
 def served(model, method="fast", *, api_key=None, queue=128):
     app = make_app(Answerer(model, find_method(method), Settings(), Wording()), api_key=api_key, queue=queue)
     return listening(app, own_headers=True)
+
+
+class Held(Planted):
+    """Answers nothing until it is let go, and fails on some states."""
+
+    def __init__(self):
+        super().__init__()
+        self.entered, self.go = threading.Event(), threading.Event()
+
+    def __call__(self, listings):
+        self.entered.set()
+        assert self.go.wait(60)
+        states = {listing.state for listing in listings}
+        if "long" in states:
+            raise PromptError("too long", "shorten it.")
+        if "crash" in states:
+            raise RuntimeError("planted")
+        return super().__call__(listings)
 
 
 @contextmanager

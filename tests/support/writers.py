@@ -5,7 +5,11 @@ import re
 
 import numpy as np
 
+from anyorder.models.model import Model
+from anyorder.models.protocol import Limits
+from anyorder.models.reply import written_at_once
 from anyorder.positions.tasks import material
+from tests.support.backends import StubBackend
 
 SHAPES = {
     "primacy": lambda x: 0.95 - 0.7 * x,
@@ -15,6 +19,7 @@ SHAPES = {
     "inverted_u": lambda x: 0.95 - 3 * (x - 0.5) ** 2,
     "flat": lambda x: 0.8,
 }
+CLUES = material.CLUES  # like the cities and the phrases, what a model must know of the world
 _PHRASES = material._SUBJECTS + material._VERBS + material._OBJECTS + material._TIMES
 
 
@@ -56,6 +61,31 @@ def planted(chance, name="planted", *, seed=0, noisy=True):
 
     model.__name__ = name
     return model
+
+
+class _Local(StubBackend):
+    """Writes `words(prompt)`, one token each, up to the cap."""
+
+    limits = Limits(window=1000)
+
+    def __init__(self, words):
+        super().__init__("local")
+        self.words, self.caps = words, []
+
+    def count_tokens(self, prompts):
+        return [len(prompt.user.split()) for prompt in prompts]
+
+    def reply(self, request):
+        [size] = self.count_tokens([request])
+        self.caps.append(cap := request.max_tokens)
+        assert size + cap <= self.limits.window
+        words = self.words(solve(request.user)[0] or "Unknown")
+        return written_at_once(" ".join(words[:cap]), truncated=len(words) > cap, input_tokens=size)
+
+
+def local_model(words):
+    """A model with a tokenizer and a window of its own."""
+    return Model(_Local(words))
 
 
 def draws(curve, examples, seed):

@@ -11,9 +11,8 @@ import httpx
 import pytest
 from starlette.responses import Response, StreamingResponse
 
-from anyorder.server.bodies import MAX_BODY
 from tests.support.provider import CHAT, MESSAGES, Say, proxy_for, request_for
-from tests.support.serving import wait_for
+from tests.support.serving import MAX_BODY, wait_for
 
 BODY = request_for(CHAT, "cab")
 OWN, THEIRS = "proxy-secret-1", "sk-provider-secret"

@@ -9,11 +9,10 @@ import anyio
 import httpx
 import pytest
 import zstandard
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 
-from anyorder.server.proxy.rewriting import ToolRequest
 from tests.support.provider import CHAT, MESSAGES, RESPONSES, ROUTES, request_for
 
 NAMES = ("maps", "atlas", "weather")
@@ -52,11 +51,15 @@ json_values = st.recursive(
 )
 
 
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(json_values, min_size=1, max_size=5), st.randoms(), st.sampled_from([None, 1]))
-def test_any_list_of_any_values_has_one_order(tools, random, indent):
+def test_any_list_of_any_values_has_one_order(proxy, provider, tools, random, indent):
+    provider.answer = lambda seen: Response(status_code=204)
+
     def sent(listed):
         body = json.dumps({"a": "]}", "tools": listed, "z": []}, indent=indent).encode()
-        return json.loads(ToolRequest(body).body(tuple(range(len(tools)))))
+        proxy().post(CHAT, content=body)
+        return provider.seen.pop().body
 
     def text(value):
         return json.dumps(value, sort_keys=True)
