@@ -80,6 +80,12 @@ def plant(monkeypatch):
 
 
 @pytest.fixture
+def blank_charts(monkeypatch):
+    """For tests that write pages and look at no chart. Laying one out takes a tenth of a second."""
+    monkeypatch.setattr("anyorder.reports.plots._svg", lambda axes: "<svg></svg>")
+
+
+@pytest.fixture
 def own_mutators(monkeypatch):
     """The mutators that a test registers are forgotten after it."""
     monkeypatch.setattr("anyorder.dialogues.mutation.registry._ADDED", {})

@@ -170,7 +170,7 @@ def read(path):
 
 
 @pytest.mark.slow
-def test_results_keep_every_key(cli, plant, monkeypatch):
+def test_results_keep_every_key(cli, plant, monkeypatch, blank_charts):
     write_results(cli, plant, monkeypatch)
     samples = sorted((STORED / "results").iterdir())
     lost = {sample.name: shape(read(sample)) - shape(read(Path(sample.name))) for sample in samples}
@@ -179,7 +179,7 @@ def test_results_keep_every_key(cli, plant, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
 @pytest.mark.slow
-def test_results_keep_every_key_of_the_second_release(tmp_path, monkeypatch):
+def test_results_keep_every_key_of_the_second_release(tmp_path, monkeypatch, blank_charts):
     monkeypatch.chdir(tmp_path)
     stored_0_2.write_results(tmp_path)
     samples = sorted((STORED / "0.2.0").glob("*/*.json*"))

@@ -15,7 +15,7 @@ from tests.support import tiny
 from tests.support.chats import chats
 from tests.support.data import rows
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 LINES = {
     "decide": "decide questions.jsonl --method cyclic --limit 12 --model",

@@ -11,6 +11,7 @@ from tests.support import jsonl, judges
 from tests.support.data import rows
 from tests.support.writers import SHAPES, planted
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
 STORED = Path(__file__).parents[1] / "stored" / "0.2.0"
 MODELS = """
 def first(messages):

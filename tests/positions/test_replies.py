@@ -12,6 +12,7 @@ import anyorder as ao
 from tests.support import tiny, vendors
 from tests.support.writers import local_model, planted, replies_of, solve, tasks_of
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
 SMALL = {"num_examples": 4, "positions": 3, "lengths": 150}
 FLAGS = ["--tasks", "needle", "--num-examples", "4", "--positions", "3", "--lengths", "300", "--json"]
 

@@ -67,14 +67,18 @@ def save(folder, model_type, *, tokens=None, **overrides):
 
 
 @torch.no_grad()
-def plain_logprob(module, prompt, continuation):
-    """One ordinary forward pass over token ids."""
-    if module.config.is_encoder_decoder:
+def plain_logprob(module, prompt, continuation, passes=None):
+    """One ordinary forward pass over token ids. `passes` keeps it for continuations that need the same."""
+    passes, start = {} if passes is None else passes, tuple(continuation[:-1])
+    if start in passes:
+        logits = passes[start]
+    elif module.config.is_encoder_decoder:
         logits = module(input_ids=torch.tensor([prompt]), labels=torch.tensor([continuation])).logits[0]
     else:
         ids = torch.tensor([prompt + continuation[:-1]], device=module.device)
         module(input_ids=ids[:, :1], use_cache=False)  # makes dynamic RoPE forget earlier prompts
         logits = module(input_ids=ids, use_cache=False).logits[0, len(prompt) - 1 :]
+    passes[start] = logits
     return float(logits.float().log_softmax(-1)[range(len(continuation)), continuation].sum())
 
 
@@ -86,11 +90,11 @@ def chat_ids(tokens, prompt):
 
 
 def plain_labels(module, tokens, prompt, labels):
-    ids = chat_ids(tokens, prompt)
+    ids, passes = chat_ids(tokens, prompt), {}
     spellings = [
         [tokens.encode(s, add_special_tokens=False) for s in (label, f" {label}")] for label in labels
     ]
-    return [np.logaddexp(*(plain_logprob(module, ids, spelled) for spelled in both)) for both in spellings]
+    return [np.logaddexp(*(plain_logprob(module, ids, each, passes) for each in both)) for both in spellings]
 
 
 @torch.no_grad()
