@@ -12,6 +12,7 @@ import anyorder as ao
 from anyorder.models.cache.identity import Identity
 from anyorder.models.cache.store import Store
 from anyorder.models.model import Model
+from anyorder.models.protocol import Capabilities
 from anyorder.models.reply import Reply
 from anyorder.models.request import Request
 from tests.support import pickles, stored_0_2
@@ -101,6 +102,7 @@ def test_a_model_can_be_passed_to_another_process(stand_in):
 def cached_values():
     prompts = [Request.of("user", "system", prefill="reply", history=[("user", "earlier")])]
     gone = StubBackend("stored")  # any request that reaches it fails
+    gone.capabilities = Capabilities(logprobs=True, scores_text=True)
     gone.identity = Identity(Store("stored"), "fingerprint")
     cached = Model(gone)
     return cached.send(labelled(prompts, "AB") + continued(prompts, ["a text"]) + at_once(prompts, 3, "x"))

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -138,11 +139,12 @@ def test_to_messages_is_the_chat_that_the_command_writes(cli, stand_in, layout):
     chats = [ao.to_messages(each, layout=layout) for each in rows]
     assert [json.loads(line)["messages"] for line in done.out.splitlines()] == chats
     model = ao.load_model("vllm:m", base_url=stand_in.url, cache=False)
-    ao.Decider(model, "raw", layout=layout, skip_bad=True).decide(rows)  # its replies do not matter
+    ao.Decider(model, "cyclic", layout=layout, skip_bad=True).decide(rows)  # its replies do not matter
     asked = [
         turn["content"] for _, body, *_ in stand_in.requests for turn in (body or {}).get("messages", ())
     ]
-    assert [chat[-2]["content"] in asked for chat in chats] == [True, True]
+    assert chats[0][-2]["content"] in asked
+    assert any(re.sub(r"\d+", "", each) == re.sub(r"\d+", "", chats[1][-2]["content"]) for each in asked)
     assert chats[0][-1] == {"role": "assistant", "content": "B" if layout == "text_first" else "Answer: B"}
     assert chats[1][-1]["content"].endswith('"option 29"')
 
