@@ -5,8 +5,10 @@ import math
 import pickle
 import random
 import re
+import shutil
 import threading
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -180,6 +182,12 @@ def test_copies_are_found_in_tables_dicts_and_entries():
 def test_related_cases_are_one_piece_of_evidence(key, fields):
     report = measure(smallest, [case | {key: k % 4} for k, case in enumerate(cases(40))], fields=fields)
     assert (report.outputs["output"].groups, report.passed, "Not passed" in repr(report)) == (4, False, False)
+
+
+def test_a_tables_rows_with_no_group_are_unrelated():
+    table = pd.DataFrame(cases(5)).assign(group_id=[1, 1, None, None, None])
+    table[0] = "a column with no name"
+    assert measure(smallest, table).outputs["output"].groups == 4
 
 
 @pytest.mark.parametrize("name", ["cases.jsonl", "cases.csv", "cases.parquet"])
@@ -503,6 +511,14 @@ def test_a_killed_run_resumes_and_retries_its_failures(concurrency):
     assert measure(killed, cases(10), name=name).cached == 80
     assert measure(killed, cases(10), name=f"not {name}").cached == 0
     assert measure(killed, [case | {"query": "new"} for case in cases(10)], name=name).cached == 0
+
+
+def test_results_that_a_release_cached_still_serve(tmp_path, monkeypatch):
+    stored = Path(__file__).parents[1] / "stored" / "0.2.0" / "function-calls.sqlite"
+    shutil.copy(stored, tmp_path / "cache-1.sqlite")
+    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path))
+    report = measure(first, cases(1, n=2) * 2, name="released")
+    assert (report.cached, report.outputs["output"].flip_rate) == (8, 1)
 
 
 def test_a_changed_function_is_not_answered_by_the_old_one_of_its_name():

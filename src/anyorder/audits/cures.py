@@ -15,7 +15,8 @@ from anyorder.audits.search.under_test import BoundFunction, Declaration
 from anyorder.equivariance.calling import attempt
 from anyorder.equivariance.code import order_proof_code
 from anyorder.equivariance.roles import Role
-from anyorder.equivariance.values import containers, geometric, records
+from anyorder.equivariance.scope import is_opaque
+from anyorder.equivariance.values import containers, records
 from anyorder.equivariance.values.compare import Level
 from anyorder.functions.order_proof.wrapper import order_proof
 
@@ -53,7 +54,7 @@ def _by_key(elements: Sequence[Any]) -> Iterator[_Cure]:
 def _orders_of_the_data(case: BoundFunction) -> Iterator[_Cure]:
     """Columns and a dict's entries go by name. Rows go by a key, since other data will have other rows."""
     value, role = next(iter(case.inputs.values()))
-    if not role._moving() or getattr(role, "reorder", None) or geometric.is_data(value):
+    if not role._moving() or is_opaque(value, role):
         return
     axis = role._moving()[0][0]
     is_columns = axis != 0 and containers.is_pandas(value)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from anyorder.equivariance.roles import Role, Skip
 from anyorder.equivariance.values import containers, frames, records
 from anyorder.equivariance.values.compare import Raised
+from anyorder.errors import DataError
 from anyorder.masking import remember_arguments
 from anyorder.models.concurrency import awaited
 
@@ -60,6 +62,24 @@ def materialised(value: Any) -> Any:
     if frames.is_frame(value):
         return frames.collected(value)
     return np.asarray(value) if containers.is_pandas_array(value) else value
+
+
+@contextmanager
+def about(kind: str, name: str) -> Iterator[None]:
+    """An error about a value says what it "is" or "has". This puts the value's name before that."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"The {kind} {name!r} {error.cause}", error.fix) from error.__cause__
+
+
+def declared_part(name: str, values: Values) -> Any:
+    if name not in values:
+        raise DataError(
+            f"is declared, but the function returned {list(values)}.",
+            "declare those names; for a single value, give one role as outputs.",
+        )
+    return values[name]
 
 
 def roles_by_name(outputs: Outputs) -> dict[str, Role | Skip]:

@@ -1,5 +1,6 @@
 """What a role expects of an output under a move, set against what came."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,8 +16,6 @@ from anyorder.equivariance.values.naming import is_whole
 from anyorder.equivariance.values.tolerance import Tolerance
 from anyorder.equivariance.values.unordered import in_standard_order
 from anyorder.errors import DataError, brief
-
-_SEQUENCE = "the declaration may be wrong, or the input may really be a sequence"
 
 
 def _by_element(value: Mapping[Any, Any], role: Role, sets: Sets) -> bool:
@@ -44,7 +43,7 @@ def check_size(value: Any, role: Role, sets: Sets) -> None:
     keyed = containers.is_graph(value) or (isinstance(value, Mapping) and _by_element(value, role, sets))
     for axis, over in [] if _in_groups(value, role) else role._moving():
         n, size = sets[sets.name(over)].n, scope.size_of(value, role, axis)
-        if size != n and not keyed and not (size is None and getattr(role, "reorder", None)):
+        if size != n and not keyed and not (size is None and role._reorder()):
             what = f"is {brief(value, 40)}" if size is None else f"has {size} entries"
             raise DataError(
                 f"is declared {role!r}, but {what} where axis {axis} should hold {n} elements.",
@@ -64,7 +63,7 @@ def expected_under(baseline: Any, role: Role, sets: Sets, move: Move) -> Any:
     if _is_columns(baseline, role, sets):
         return {key: expected_under(column, role, sets, move) for key, column in baseline.items()}
     keyed = isinstance(baseline, Mapping) or containers.is_graph(baseline)
-    if not keyed or not role._moving() or getattr(role, "reorder", None) or _in_groups(baseline, role):
+    if not keyed or not role._moving() or role._reorder() or _in_groups(baseline, role):
         return sets.moved(baseline, role, move)
     # Entries are found by key, so only the keys can change: ids by relabelling, positions by reordering.
     value = (
@@ -122,7 +121,7 @@ def _counted(ranking: Any, role: Ranking) -> Any:
     return [_counted(entry, role) for entry in entries]
 
 
-def _labels(value: Any) -> list[Any]:
+def labels_in(value: Any) -> list[Any]:
     """One for each element. A row of several values is one label."""
     items = containers.as_list(value)
     listed = (
@@ -148,15 +147,12 @@ def _partitions(expected: Any, actual: Any, noise: Any, tolerance: Tolerance) ->
         return Difference(Level.DEPENDENT, " (one group)", _sorted(lost), _sorted(near))
     if isinstance(expected, Mapping) and isinstance(actual, Mapping) and expected.keys() == actual.keys():
         actual = {key: actual[key] for key in expected}
-    e, a = _labels(expected), _labels(actual)
+    e, a = labels_in(expected), labels_in(actual)
     if len(e) != len(a) or type(expected) is not type(actual):
         return compare(expected, actual, tolerance)
     # Give each actual label the name that the expected labels have for it, most shared elements first.
-    shared: dict[tuple[Any, Any], int] = {}
-    for pair in zip(a, e, strict=True):
-        shared[pair] = shared.get(pair, 0) + 1
     names, used = {noise: noise}, {noise}
-    for theirs_, ours_ in sorted(shared, key=lambda pair: -shared[pair]):
+    for (theirs_, ours_), _ in Counter(zip(a, e, strict=True)).most_common():
         if theirs_ not in names and ours_ not in used:
             names[theirs_] = ours_
             used.add(ours_)
@@ -244,38 +240,3 @@ def _from_expected(expected: Any, actual: Any, role: Role, tolerance: Tolerance)
     if isinstance(role, Indices | Ids) and not role.ordered:
         expected, actual = (_sorted(v, inner=role.axis is not None) for v in (expected, actual))
     return compare(expected, actual, tolerance)
-
-
-def other_roles(baseline: Any, role: Role, sets: Sets) -> dict[Role, str]:
-    """Roles that the value could have instead, each with what to say if the data fit it."""
-    if isinstance(role, Ranking):  # a whole ranking always fits Indices(ordered=False)
-        return {}
-    others: list[Role] = [] if isinstance(role, Invariant) else [Invariant()]
-    for over in (name if len(sets) > 1 else None for name in sets):
-        others += [Equivariant(over=over), Equivariant((0, 1), over=over), Indices(over=over), Ids(over=over)]
-        others += [Indices(over=over, ordered=False), Indices(0, over=over)]
-        if isinstance(role, Equivariant) and _may_be_clusters(baseline):
-            others.append(Partition(over=over))
-    fitting = {}
-    for other in others:
-        try:
-            check_fit(baseline, other, sets)
-        except (DataError, TypeError, ValueError):
-            continue
-        fitting[other] = f"Every order that failed fits {other!r}: {_SEQUENCE}."
-    if isinstance(role, Invariant) and role.ordered:
-        unordered = replace(role, ordered=False)
-        fitting[unordered] = (
-            "Every order that failed gave the same rows or items, in another order. "
-            f"If their order does not matter, declare {unordered!r}."
-        )
-    return fitting
-
-
-def _may_be_clusters(value: Any) -> bool:
-    """Labels that all differ would fit `Partition()` under any order."""
-    first = containers.to_numpy(value).ravel()[:1] if containers.is_shaped(value) else value
-    if any(isinstance(leaf, float) for leaf in containers.leaves(first)[:1]):
-        return False
-    labels = list(map(repr, _labels(value)))
-    return len(set(labels)) < len(labels)

@@ -59,6 +59,10 @@ class Role:
         """The axes along which the container moves, each with the set that it follows."""
         return []
 
+    def _reorder(self) -> Callable[[Any, list[int]], Any] | None:
+        """The user's own way to reorder the value."""
+        return None
+
     def _naming(self) -> list[SetName]:
         """The set whose elements its values stand for, if any."""
         return []
@@ -132,13 +136,11 @@ class Equivariant(Role):
 
     def _moving(self) -> list[tuple[int, SetName]]:
         axes = _axes(self.axis)
-        return list(
-            zip(
-                axes,
-                self.over if isinstance(self.over, tuple | list) else [self.over] * len(axes),
-                strict=True,
-            )
-        )
+        sets = self.over if isinstance(self.over, tuple | list) else [self.over] * len(axes)
+        return list(zip(axes, sets, strict=True))
+
+    def _reorder(self) -> Callable[[Any, list[int]], Any] | None:
+        return self.reorder
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,4 +1,4 @@
-"""From the inputs and the user's limits to the sets of an audit."""
+"""From the inputs and the user's limits to their sets of elements."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -20,15 +20,15 @@ def size_of(value: Any, role: Role, axis: int) -> int | None:
     return len(value) if hasattr(value, "__len__") else None
 
 
+def is_opaque(value: Any, role: Role) -> bool:
+    """It can be reordered, but not taken apart into elements."""
+    return bool(role._reorder()) or geometric.is_data(value)
+
+
 def has_structure(value: Any, role: Role) -> bool:
     """Whether it relates elements to each other, as a graph does. Content alone cannot sort those."""
-    is_graph = containers.is_graph(value) or geometric.is_data(value)
-    return (
-        is_graph
-        or isinstance(role, Indices)
-        or len(role._moving()) > 1
-        or bool(getattr(role, "reorder", None))
-    )
+    is_graph = containers.is_graph(value) or isinstance(role, Indices) or len(role._moving()) > 1
+    return is_graph or is_opaque(value, role)
 
 
 def called(what: str, given: Any, data: Any, *, copy: bool = True) -> Any:
@@ -98,7 +98,7 @@ def _sizes(inputs: Mapping[str, tuple[Any, Role]], unnamed: str) -> dict[str, in
     for key, (value, role) in inputs.items():
         for axis, over in role._moving():
             if (n := size_of(value, role, axis)) is None:
-                if isinstance(role, Equivariant) and role.reorder:
+                if role._reorder():
                     continue
                 raise DataError(
                     f"The input {key!r} ({type(value).__name__}) has no axis {axis} to reorder.",
@@ -123,7 +123,7 @@ def find_sets(
     plain: set[str] = set()
     positional: set[str] = set()
     for value, role in inputs.values():
-        for axis, over in role._moving() if not getattr(role, "reorder", None) else ():
+        for axis, over in role._moving() if not role._reorder() else ():
             if (names := containers.ids(value, axis)) is not None and (over or unnamed) not in ids:
                 ids[over or unnamed] = names
                 if (

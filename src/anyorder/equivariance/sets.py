@@ -1,4 +1,4 @@
-"""The sets of elements that an audit reorders, and one choice of an order for each."""
+"""The sets of elements in a call's inputs. A move is one order for each."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anyorder.equivariance.roles import Equivariant, Ids, Indices, Partition, Role, SetName
+from anyorder.equivariance.roles import Ids, Indices, Partition, Role, SetName
 from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.containers import Ints
 from anyorder.errors import DataError
@@ -38,9 +38,7 @@ class ElementSet:
     groups: list[Ints]
     ids: list[Hashable] | None = None
     plain_ids: bool = False  # they are pandas' 0, 1, 2, which a position looks just like
-    positional: bool = (
-        False  # they are the keys 0, 1, 2 of a dict of positions, and are renumbered with those
-    )
+    positional: bool = False  # they are the keys 0, 1, 2 of a dict of positions, and change with those
 
     @cached_property
     def identity(self) -> Ints:
@@ -71,6 +69,10 @@ class Sets(dict[str, ElementSet]):
             raise DataError(f"follows the set {over!r}, which no input has.", f"give over= one of {named}.")
         return over or DEFAULT
 
+    def axes_along(self, name: str, role: Role) -> list[int]:
+        """Those of the role's axes that follow this set."""
+        return [axis for axis, over in role._moving() if self.name(over) == name]
+
     def renaming(self, name: str, move: Move) -> dict[Hashable, Hashable]:
         order, ids = move.get(label_set(name)), self[name].ids or []
         return (
@@ -90,8 +92,8 @@ class Sets(dict[str, ElementSet]):
                 value = containers.with_positions(value, inverse(move[name]))
         for axis, over in role._moving():
             name = self.name(over)
-            if isinstance(role, Equivariant) and role.reorder:
-                value = _reordered(role.reorder, value, move[name]) if name in move else value
+            if reorder := role._reorder():
+                value = _reordered(reorder, value, move[name]) if name in move else value
                 continue
             # In a dict of neighbours, the keys are positions too.
             positional = (

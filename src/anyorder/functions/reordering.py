@@ -8,7 +8,7 @@ import numpy as np
 
 from anyorder.core import schedules
 from anyorder.equivariance import expectations, scope
-from anyorder.equivariance.calling import Values, joined, split
+from anyorder.equivariance.calling import Values, about, declared_part, joined, split
 from anyorder.equivariance.roles import Partition, Ranking, Role
 from anyorder.equivariance.sets import (
     ElementSet,
@@ -19,7 +19,7 @@ from anyorder.equivariance.sets import (
     is_groups,
     is_label_set,
 )
-from anyorder.equivariance.values import containers, geometric, graphs
+from anyorder.equivariance.values import containers, graphs
 from anyorder.equivariance.values.containers import Ints
 from anyorder.equivariance.values.naming import is_named
 from anyorder.errors import DataError, brief
@@ -72,7 +72,7 @@ class Reorderable:
                 f'name the argument that is a set: inputs="{next(lists, "passages")}".',
             )
         for name in given:
-            text, has_reorder = arguments[name], getattr(declared.inputs[name], "reorder", None)
+            text, has_reorder = arguments[name], declared.inputs[name]._reorder()
             if isinstance(text, str) and text and not text.isalnum() and not has_reorder:
                 raise DataError(
                     f"The input {name!r} is the text {brief(text)}, whose letters would be reordered.",
@@ -95,11 +95,9 @@ class Reorderable:
     def check_outputs(self) -> None:
         """Refuses an output that follows a set which no input has."""
         for name, role in self.declared.roles.items():
-            try:
+            with about("output", name):
                 for over in [*role._naming(), *(over for _, over in role._moving())]:
                     self.sets.name(over)
-            except DataError as error:
-                raise DataError(f"The output {name!r} {error.cause}", error.fix) from None
 
     @cached_property
     def elements(self) -> list[Any]:
@@ -119,10 +117,10 @@ class Reorderable:
         for name, role in self.declared.roles.items():
             wanted = next(iter([*map(self.sets.name, role._naming()), *self.movable]))
             for value, own in self.inputs.values():
-                is_opaque = getattr(own, "reorder", None) or geometric.is_data(value)
-                for axis, over in [] if is_opaque or wanted not in self.movable else own._moving():
-                    if self.sets.name(over) == wanted and name not in found:
-                        found[name] = Listed(wanted, containers.elements(value, axis))
+                axes = self.sets.axes_along(wanted, own)
+                if axes and wanted in self.movable and not scope.is_opaque(value, own):
+                    found[name] = Listed(wanted, containers.elements(value, axes[0]))
+                    break
         return found
 
     def unmoved_arguments(self) -> Values:
@@ -181,10 +179,8 @@ class Reorderable:
         """The elements are not copied. With `sort_neighbours`, a graph's edges follow its nodes' order."""
         arguments = dict(self.arguments)
         for name, (value, role) in self.inputs.items():
-            try:
+            with about("input", name):
                 arguments[name] = self.sets.moved(value, role, move)
-            except DataError as error:
-                raise DataError(f"The input {name!r} {error.cause}", error.fix) from error.__cause__
             arguments[name] = as_passed(value, arguments[name], self.declared.roles.values())
             if sort_neighbours and containers.is_graph(value) and arguments[name] is not value:
                 graphs.sort_neighbours(arguments[name])
@@ -198,15 +194,8 @@ class Reorderable:
         outputs = self.declared.outputs
         values = split(result, outputs)
         for name, role in self.declared.roles.items():
-            if name not in values:
-                raise DataError(
-                    f"The output {name!r} is declared, but the function returned {list(values)}.",
-                    "declare those names; for a single value, give one role as outputs.",
-                )
-            try:
-                values[name] = self._restored_output(values[name], role, move)
-            except DataError as error:
-                raise DataError(f"The output {name!r} {error.cause}", error.fix) from None
+            with about("output", name):
+                values[name] = self._restored_output(declared_part(name, values), role, move)
         return joined(result, outputs, values), values
 
     def _restored_output(self, value: Any, role: Role, move: Move) -> Any:

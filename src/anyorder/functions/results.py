@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from anyorder.equivariance import expectations
-from anyorder.equivariance.calling import Values
+from anyorder.equivariance.calling import Values, about
 from anyorder.equivariance.roles import Invariant, Ranking, Role
 from anyorder.equivariance.sets import Move, Sets
 from anyorder.equivariance.values import containers
@@ -40,10 +40,8 @@ def positions_in(ranking: Any) -> list[int]:
 def _compared(name: str, value: Any, role: Role, sets: Sets) -> Any:
     if isinstance(role, Ranking) and sets:
         value = role._counted(positions_in(value))
-    try:
+    with about("output", name):
         return expectations.compared_part(value, role)
-    except DataError as error:
-        raise DataError(f"The output {name!r} {error.cause}", error.fix) from error.__cause__
 
 
 def is_no_answer(value: Any, role: Role) -> bool:

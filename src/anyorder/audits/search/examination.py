@@ -9,10 +9,11 @@ import numpy as np
 
 from anyorder.audits.findings import Coverage, Finding
 from anyorder.audits.search import shrink
+from anyorder.audits.search.other_roles import other_roles
 from anyorder.audits.search.sampling import AuditTrial
 from anyorder.audits.search.under_test import FunctionUnderTest
 from anyorder.equivariance import expectations
-from anyorder.equivariance.calling import Values
+from anyorder.equivariance.calling import Values, about, declared_part
 from anyorder.equivariance.roles import Invariant, Partition, Role, Skip
 from anyorder.equivariance.sets import Move, displaced
 from anyorder.equivariance.values import containers
@@ -47,7 +48,7 @@ class _Evidence:
     worst: Difference = SAME
     move: Move = field(default_factory=dict)
     exposed: list[int] = field(default_factory=lambda: [0, 0, 0])  # uniform trials, by level
-    unsteady: Difference = SAME  # between identical calls
+    noise: Difference = SAME  # between identical calls
     others: dict[Role, str] | None = None
     largest_gap: float | None = None
 
@@ -57,7 +58,7 @@ class _Evidence:
 
     @property
     def random(self) -> bool:
-        return self.unsteady.level >= (Level.ROUNDING if self.strict else Level.DEPENDENT)
+        return self.noise.level >= (Level.ROUNDING if self.strict else Level.DEPENDENT)
 
 
 class Examination:
@@ -70,16 +71,9 @@ class Examination:
         for name, role in tested.roles.items():
             if isinstance(role, Skip):
                 continue
-            if name not in self.baseline:
-                raise DataError(
-                    f"The output {name!r} is declared, but the function returned {list(self.baseline)}.",
-                    "declare those names; for a single value, give one role as outputs.",
-                )
-            if not isinstance(self.baseline[name], Raised):
-                try:
-                    expectations.check_fit(self.baseline[name], role, tested.sets)
-                except DataError as error:
-                    raise DataError(f"The output {name!r} {error.cause}", error.fix) from None
+            with about("output", name):
+                if not isinstance(value := declared_part(name, self.baseline), Raised):
+                    expectations.check_fit(value, role, tested.sets)
             self._evidence[name] = _Evidence(role, strict if role.strict is None else role.strict)
         for _ in range(REPEATS):
             self._repeat_baseline()
@@ -87,9 +81,9 @@ class Examination:
     def _differs(
         self, name: str, base: Values, values: Values, move: Move, role: Role | None = None
     ) -> Difference:
+        expected, actual = base.get(name, _ABSENT), values.get(name, _ABSENT)
         try:
-            role = role or self._evidence[name].role
-            return self._tested.differs(name, base.get(name, _ABSENT), values.get(name, _ABSENT), move, role)
+            return self._tested.differs(name, expected, actual, move, role or self._evidence[name].role)
         except DataError as error:
             raise DataError(f"The output {name!r} {error.cause}", error.fix) from None
         except (TypeError, ValueError, RecursionError) as error:
@@ -98,8 +92,8 @@ class Examination:
 
     def _note_repeat(self, name: str, first: Values, again: Values) -> None:
         evidence, difference = self._evidence[name], self._differs(name, first, again, {})
-        if difference.level > evidence.unsteady.level:
-            evidence.unsteady = difference
+        if difference.level > evidence.noise.level:
+            evidence.noise = difference
 
     def _repeat_baseline(self) -> None:
         again = self._tested.run({})
@@ -130,9 +124,7 @@ class Examination:
             evidence.worst, evidence.move = difference, trial.move
         if difference.level == Level.DEPENDENT and evidence.others != {}:
             if evidence.others is None:
-                evidence.others = expectations.other_roles(
-                    self.baseline[name], evidence.role, self._tested.sets
-                )
+                evidence.others = other_roles(self.baseline[name], evidence.role, self._tested.sets)
             evidence.others = {
                 role: note
                 for role, note in evidence.others.items()
@@ -145,7 +137,7 @@ class Examination:
         first = {name: _snapshot(self._tested.run(evidence.move).get(name, _ABSENT))}
         difference = self._differs(name, self.baseline, first, evidence.move)
         if difference.level < evidence.worst.level:
-            evidence.unsteady = max(evidence.unsteady, evidence.worst, key=lambda each: each.level)
+            evidence.noise = max(evidence.noise, evidence.worst, key=lambda each: each.level)
             return
         evidence.worst = difference
         if difference.gap is not None:
@@ -224,7 +216,7 @@ class Examination:
         """Slips in the declaration that would give this witness."""
         evidence, unmoved = self._evidence[name], self._tested.unmoved()
         hints = [f"{UNMOVED}: {', '.join(unmoved)}."] if unmoved else []
-        for role in expectations.other_roles(self.baseline[name], evidence.role, self._tested.sets):
+        for role in other_roles(self.baseline[name], evidence.role, self._tested.sets):
             if isinstance(role, Partition):
                 values = self._tested.run(evidence.move)
                 if self._differs(name, self.baseline, values, evidence.move, role).level < Level.DEPENDENT:
@@ -254,16 +246,16 @@ class Examination:
         if evidence.random:
             note = self._cause_of_noise(name)
             return _with(
-                replace(base, verdict="nondeterministic", passed=False, notes=(note,)), evidence.unsteady
+                replace(base, verdict="nondeterministic", passed=False, notes=(note,)), evidence.noise
             )
         if isinstance(baseline, Raised) and not evidence.worst.level:
             raise DataError(
                 f"Computing {name!r} raised in every order tried: {baseline!r}",
                 "make it run on this data, as function(data) or, with inputs={...}, function(**data).",
             ) from baseline.error
-        notes = ["It also drifts by rounding between identical calls."] if evidence.unsteady.level else []
+        notes = ["It also drifts by rounding between identical calls."] if evidence.noise.level else []
         if not evidence.worst.level and notes:
-            return _with(replace(base, verdict="rounding", notes=tuple(notes)), evidence.unsteady)
+            return _with(replace(base, verdict="rounding", notes=tuple(notes)), evidence.noise)
         if not evidence.worst.level:
             return replace(base, _is_empty=self._is_empty(name))
         worst = evidence.worst

@@ -7,11 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from anyorder.audits.search import nudging
 from anyorder.equivariance import expectations, scope
-from anyorder.equivariance.calling import Outputs, Values, attempt, materialised, roles_by_name, split
+from anyorder.equivariance.calling import Outputs, Values, about, attempt, materialised, roles_by_name, split
 from anyorder.equivariance.roles import Downstream, Invariant, Role, Skip, is_plain
 from anyorder.equivariance.sets import Move, Sets, as_passed, displaced, is_label_set
-from anyorder.equivariance.values import containers, content, geometric, nudging, tolerance
+from anyorder.equivariance.values import containers, content, geometric, tolerance
 from anyorder.equivariance.values.blanks import is_status
 from anyorder.equivariance.values.compare import Difference, Level, Raised
 from anyorder.equivariance.values.containers import Ints
@@ -87,7 +88,7 @@ def _spare(value: Any, copy: Callable[[Any], Any] = containers.copied) -> Any:
 
 
 def _shape(value: Any, role: Role, axis: int, n: int) -> tuple[int, ...]:
-    return (n,) if getattr(role, "reorder", None) else containers.shape(value, axis)
+    return (n,) if role._reorder() else containers.shape(value, axis)
 
 
 class BoundFunction:
@@ -121,13 +122,11 @@ class BoundFunction:
         whole = {name: elements.identity for name, elements in self.sets.items() if elements.groups} | move
         moved = {}
         for name, (value, role) in self.inputs.items():
-            try:
+            with about("input", name):
                 moved[name] = self.sets.moved(value, role, whole)
-            except DataError as error:
-                raise DataError(f"The input {name!r} {error.cause}", error.fix) from error.__cause__
             if moved[name] is value or not role._moving():
                 moved[name] = _spare(moved[name])
-            elif not getattr(role, "reorder", None):  # which was given a copy
+            elif not role._reorder():  # which was given a copy
                 moved[name] = _spare(moved[name], containers.unshared)
             moved[name] = as_passed(value, moved[name], self._declared.roles.values())
         return moved
@@ -255,9 +254,7 @@ class BoundFunction:
             (baseline.get(name), role) for name, role in self.roles.items() if isinstance(role, Role)
         ]
         for value, role in [*self.inputs.values(), *outputs]:
-            for axis, over in (
-                [] if isinstance(value, Raised) or getattr(role, "reorder", None) else role._moving()[:1]
-            ):
+            for axis, over in [] if isinstance(value, Raised) or role._reorder() else role._moving()[:1]:
                 elements = self.sets[name := self.sets.name(over)]
                 if isinstance(value, Mapping) and elements.ids and value.keys() >= set(elements.ids):
                     yield name, [value[key] for key in elements.ids]
@@ -282,9 +279,8 @@ class BoundFunction:
     def subset(self, name: str, kept: Ints) -> "BoundFunction | None":
         smaller = {}
         for key, (value, role) in self.inputs.items():
-            follows = [axis for axis, over in role._moving() if self.sets.name(over) == name]
-            opaque = getattr(role, "reorder", None) or geometric.is_data(value)
-            if name in map(self.sets.name, role._naming()) or (follows and opaque):
+            follows = self.sets.axes_along(name, role)
+            if name in map(self.sets.name, role._naming()) or (follows and scope.is_opaque(value, role)):
                 return None
             for axis in follows:
                 value = containers.take(value, kept, axis)

@@ -1,4 +1,4 @@
-"""What the audit can do with each kind of container. No library is imported that the data does not use."""
+"""How to take each kind of container apart, and reorder it. Only the data's own libraries are imported."""
 
 import copy
 import sys

@@ -17,7 +17,7 @@ from anyorder.equivariance.values.compare import Raised
 from anyorder.equivariance.values.encoding import has_changed
 from anyorder.equivariance.values.naming import is_whole
 from anyorder.errors import DataError, brief
-from anyorder.functions.ambiguity.shapes import Shapes, Trials, parts
+from anyorder.functions.ambiguity.shapes import Results, Shapes, parts
 from anyorder.functions.reordering import Reorderable
 from anyorder.functions.results import outcomes
 
@@ -27,9 +27,9 @@ _OF_THE_CASE = 0.4  # Cohen's kappa between a case's orders. A position has abou
 
 def _maps_back(call: Reorderable, outputs: Outputs, result: Any) -> bool:
     """Whether the result fits these roles, and they change it."""
-    trial = copy.copy(call)
-    trial.declared = replace(call.declared, outputs=outputs)
-    moved = attempt(trial.restored, result, call.shifted(call.given))
+    reading = copy.copy(call)
+    reading.declared = replace(call.declared, outputs=outputs)
+    moved = attempt(reading.restored, result, call.shifted(call.given))
     return not isinstance(moved, Raised) and has_changed(result, moved[0])
 
 
@@ -52,30 +52,30 @@ def _refusal(call: Reorderable, result: Any, roles: Mapping[str, Role]) -> DataE
     )
 
 
-def _own(name: str, trials: Trials) -> Trials:
-    return [(move, parts(result).get(name)) for move, result in trials]
+def _own(name: str, results: Results) -> Results:
+    return [(move, parts(result).get(name)) for move, result in results]
 
 
-def check_role(call: Reorderable, value: Any, trials: Trials) -> list[Move]:
-    """Refuses a `value` that may go by position, unless the `trials` clear it. Returns orders still to try.
+def check_role(call: Reorderable, value: Any, results: Results) -> list[Move]:
+    """Refuses a `value` that may go by position, unless the `results` clear it. Returns orders still to try.
 
     What is the same in the caller's order, and with every element moved, is no position of ours.
     """
     shapes, orders = Shapes(call), []
     for name in (roles := shapes.positional_parts(value)):
-        own = [parts(value)[name], *(each for _, each in _own(name, trials))]
+        own = [parts(value)[name], *(each for _, each in _own(name, results))]
         if any(is_whole(each) and each > shapes.n for each in own):
             continue
-        start = trials[0][0]
+        start = results[0][0]
         orders += [call.given, call.shifted(start)]
         if attempt(outcomes, own, Invariant(), call.sets) == [0] * len(own):
             if shapes.may_be_bias(name, own[0]):
                 raise _refusal(call, value, roles)
-        elif shapes.are_elements(_own(name, trials)):
+        elif shapes.are_elements(_own(name, results)):
             orders += call.balanced(start, _ORDERS_OF_A_PICK)
         else:
             raise _refusal(call, value, roles)
-    tried = {move_key(move) for move, _ in trials}
+    tried = {move_key(move) for move, _ in results}
     return list({move_key(move): move for move in orders if move_key(move) not in tried}.values())
 
 
@@ -83,16 +83,16 @@ def _agreement(groups: Iterable[Sequence[str]]) -> float:
     return fmean([a == b for group in groups for a, b in itertools.combinations(group, 2)] or [1])
 
 
-def check_study(cases: Sequence[tuple[Reorderable, Trials]]) -> None:
+def check_study(cases: Sequence[tuple[Reorderable, Results]]) -> None:
     """Refuses results that all may go by position, unless they go by the case, as a label or a count does."""
     shown, picks = [], 0
-    for call, trials in cases:
+    for call, results in cases:
         shapes = Shapes(call)
-        found = [shapes.positional_parts(result) for _, result in trials]
+        found = [shapes.positional_parts(result) for _, result in results]
         if not all(found):
             return
-        picks += all(shapes.are_elements(_own(name, trials)) for name in found[0])
-        shown.append([repr([parts(result).get(name) for name in found[0]]) for _, result in trials])
+        picks += all(shapes.are_elements(_own(name, results)) for name in found[0])
+        shown.append([repr([parts(result).get(name) for name in found[0]]) for _, result in results])
     within, between = _agreement(shown), _agreement(zip(*shown, strict=False))
     if within == 1 or within - between > _OF_THE_CASE * (1 - between) or 2 * picks > len(cases):
         return

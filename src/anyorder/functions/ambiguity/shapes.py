@@ -13,7 +13,7 @@ from anyorder.equivariance.values import containers, records
 from anyorder.equivariance.values.naming import is_whole, names_of
 from anyorder.functions.reordering import Reorderable
 
-Trials = Sequence[tuple[Move, Any]]  # orders of one call, each with its result
+Results = Sequence[tuple[Move, Any]]  # orders of one call, each with its result
 
 _QUANTITY = "score|grade|rating|rate|stars|points|confidence|level|label|class|classify|count|total|sum|len"
 # A field's last word says what it holds, and a function's first word what it returns.
@@ -73,15 +73,15 @@ class Shapes:
         is_pick = _PICK.fullmatch(self._call.declared.function_name if name == SINGLE else name)
         return bool(is_pick) and entries[0] in (0, self.n - 1)
 
-    def are_elements(self, trials: Trials) -> bool:
+    def are_elements(self, results: Results) -> bool:
         """Whether in each order these numbers are the elements that stood in the same places."""
         elements, name = self._call.elements, next(iter(self._call.movable))
-        picks = [containers.leaves(value) for _, value in trials]
+        picks = [containers.leaves(value) for _, value in results]
         if len(self._call.inputs) > 1 or len(elements) != self.n or len(set(map(len, picks))) > 1:
             return False
         if not all(map(is_whole, itertools.chain(elements, *picks))):
             return False
-        by_place = zip(*([elements[old] for old in move[name]] for move, _ in trials), strict=True)
+        by_place = zip(*([elements[old] for old in move[name]] for move, _ in results), strict=True)
         return set(zip(*picks, strict=True)) <= set(by_place)
 
     def _is_position(self, value: Any) -> bool:

@@ -87,8 +87,8 @@ def followers_of(call: Reorderable, name: str) -> list[tuple[Any, Role, int]]:
     return [
         (value, role, axis)
         for value, role in call.inputs.values()
-        for axis, over in role._moving()
-        if call.sets.name(over) == name and not _relates(call, value, role, name)
+        for axis in call.sets.axes_along(name, role)
+        if not _relates(call, value, role, name)
     ]
 
 

@@ -26,16 +26,18 @@ def _undeclared(task: FunctionTask, study: Study[FunctionCase]) -> list[str]:
     return sorted(returned - roles_by_name(task.declared.outputs).keys())
 
 
+def _shown(quality: Quality, value: float) -> str:
+    return precise_percent(value) if quality.is_share else number(value)
+
+
 def _keep_the_order(quality: Quality) -> str:
     if any(map(quality.does_as_well, REMEDIES)):
         return f"{counted(quality.cases, 'scored case')} cannot show that a remedy does no harm."
     scores = {way: quality.estimates[way].value for way in ("given", *REMEDIES)}
     if max(scores[way] for way in REMEDIES) >= scores["given"]:
         return "other orders more often give no answer."
-    return (
-        f"it scores {number(scores['given'])}, against {number(scores['sorted'])} in the canonical order and "
-        f"{number(scores['consensus'])} for the vote over orders."
-    )
+    given, canonical, vote = (_shown(quality, score) for score in scores.values())
+    return f"it scores {given}, against {canonical} in the canonical order and {vote} for the vote."
 
 
 def advice(task: FunctionTask, study: Study[FunctionCase], code: str, orders: int) -> str:
@@ -57,9 +59,9 @@ def advice(task: FunctionTask, study: Study[FunctionCase], code: str, orders: in
     if remedy == "consensus":
         threads = min(orders, study.options.concurrency)  # the study has shown that the function takes them
         code += f", orders={orders}" + (f", concurrency={threads}" if threads > 1 else "")
-    score, given = (number(quality.estimates[way].value) for way in (remedy, "given"))
+    score, given = (_shown(quality, quality.estimates[way].value) for way in (remedy, "given"))
     low = quality.estimates[f"{remedy}_gain"].interval[0]
-    doubt = f" These cases cannot rule out a loss of {number(-low)}." if round(low, 3) < 0 else ""
+    doubt = f" These cases cannot rule out a loss of {_shown(quality, -low)}." if round(low, 3) < 0 else ""
     return f"Use `{code})`: it scores {score}, against {given} in the given order.{doubt}"
 
 

@@ -12,11 +12,11 @@ from anyorder.core.options import RunOptions
 from anyorder.equivariance import arguments, scope
 from anyorder.equivariance.roles import function_name
 from anyorder.equivariance.values import containers, frames
+from anyorder.equivariance.values.blanks import is_blank
 from anyorder.equivariance.values.encoding import encoded
 from anyorder.errors import DataError
 from anyorder.files import cell_lists
 from anyorder.files.fields import Fields
-from anyorder.files.inputs import is_path
 from anyorder.files.schema import Schema
 from anyorder.files.sources import Row, open_source
 from anyorder.functions.ambiguity.inputs import check_inputs
@@ -111,9 +111,10 @@ class Loader:
         self._seen_sets.add(sets)
         return list(dict.fromkeys(orders)), schedule
 
-    def _case(self, row: Row, schema: Schema, *, in_file: bool) -> Case[FunctionCase]:
+    def _case(self, row: Row, schema: Schema) -> Case[FunctionCase]:
         record, index = dict(row.original), row.number - 1
-        for name in self.declared.inputs if in_file else ():  # a table's cell holds its list as text
+        has_text_cells = row.part.form.kind in ("csv", "xlsx")
+        for name in self.declared.inputs if has_text_cells else ():
             if isinstance(cell := record.get(name), str) and (listed := cell_lists.literal(cell)) is not None:
                 record[name] = listed
         call = Reorderable(self.declared, _passed_arguments(self.function, record))
@@ -124,15 +125,15 @@ class Loader:
         digest = content_hash(sets.hex(), others.hex()) if sets and others else content_hash(str(index))
         orders, schedule = self._orders(call, index, sets)
         case = FunctionCase(index, record | call.arguments, call, orders[: self.most_orders], schedule)
-        group = schema.value("group", row.record)
-        return Case(str(index), case, digest, None if group is None else str(group))
+        group = schema.value("group", {str(key): value for key, value in row.record.items()})
+        return Case(str(index), case, digest, None if is_blank(group) else str(group))
 
     def load(self, data: Any, fields: Fields | None) -> list[Case[FunctionCase]]:
         if containers.is_pandas(data) or frames.is_frame(data):  # the function gets each cell as it is
             data = containers.elements(data, 0)
         schema, seed = _CaseSchema(fields), str(self.options.seed)
         source = open_source(data, schema, skip_bad=self.options.skip_bad)
-        parsed = source.parsed(lambda row: self._case(row, schema, in_file=is_path(data)))
+        parsed = source.parsed(lambda row: self._case(row, schema))
         taken = self.options.select(parsed, lambda case: content_hash(seed, "sample", case.digest.hex()))
         if not (cases := [case for case in taken if case.input.call.movable]):
             raise DataError(
