@@ -223,7 +223,7 @@ def test_abstaining_is_named_in_the_verdict_and_not_taken_for_guessing():
 def test_a_thin_run_says_what_it_cannot_show():
     result = ao.evaluate(rows(2), Planted(slope=2), fresh=0)
     assert "with 2 labelled rows its accuracy is unknown" in result.verdict
-    assert [text.split()[0] for text in result.to_dict()["caveats"]] == ["Nothing"]
+    assert [text.split()[0] for text in result.to_dict()["caveats"]] == ["Nothing", "Intervals"]
 
 
 def test_rows_with_one_id_get_their_own_shuffles():

@@ -259,3 +259,13 @@ def test_a_cap_promises_to_resume_only_where_it_can(cap, fix):
     with pytest.raises(ao.ModelError) as caught:
         ao.evaluate(rows(5), model, ["sorted"])
     assert fix in caught.value.fix
+
+
+@pytest.mark.parametrize("flags", [[], ["--prior", "batch"], ["--methods", "raw,pride"]])
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_a_dry_run_bounds_the_repeats_the_checks_and_the_baseline(cli, plant, flags, noise):
+    ao.write_decisions(rows(10, menu=list("abcd")), "rows.jsonl")
+    plant(noisy_voter(1, noise=noise, biased_rows=0.15))
+    line = ["evaluate", "rows.jsonl", "--model", "m", "--shuffles", 1, "--fresh", 2, "--json", *flags]
+    least, most = json.loads(cli(*line, "--dry-run").out)["requests"]
+    assert least <= json.loads(cli(*line).out)["usage"]["calls"] <= most

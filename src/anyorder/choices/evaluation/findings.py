@@ -175,6 +175,8 @@ def caveats(found: Evaluation, result: Summary) -> list[str]:
             f"The fresh stage was not run. It is never cached, so it must fit in one run: raise "
             f"{option('max_calls')}, or lower {option('fresh')}."
         )
+    if (result["labelled"] or result["questions"]) < FEW_ROWS:
+        notes.append(f"Intervals from under {FEW_ROWS} rows are rough.")
     if (constraints := found.constraints).counts["rows"]:
         still = " Rows that cannot move count in no flip rate." if constraints.counts["immovable"] else ""
         notes.append(constraints.sentence() + still)

@@ -22,7 +22,14 @@ _PAIRED = (
     *("accuracy", "ece", "brier", "nll", "flip_rate", "top_accuracy"),
     *("shuffled_accuracy", "shuffled_top_accuracy", "shuffled_nll"),
 )
-_SAVED = (*_PAIRED, "start_flip_rate", "shortlist_recall", "circular_accuracy")
+_SAVED = (
+    *_PAIRED,
+    "start_flip_rate",
+    "shortlist_recall",
+    "circular_accuracy",
+    "coverage",
+    "accuracy_when_answered",
+)
 _MOST = {"brier": 2.0, "nll": -math.log(FLOOR), "shuffled_nll": -math.log(FLOOR)}  # the others are rates
 
 
@@ -55,8 +62,9 @@ def _changed(first: Result, others: Sequence[Result]) -> float:
 
 def _line(method: Method, trial: Trial[Row], kept: AsGiven, *, rotates: bool) -> dict[str, float]:
     """One row's part in each measure. What it has no part in is left out, or NaN."""
-    row, results, line = trial.case.input, results_of(trial, method.name), {}
+    row, results = trial.case.input, results_of(trial, method.name)
     given, *shuffled = results
+    line: dict[str, float] = {"coverage": given.choice is not None}
 
     def in_any_order(field: str) -> float:
         values = np.array([getattr(each, field) for each in results], dtype=np.float64)
@@ -72,6 +80,7 @@ def _line(method: Method, trial: Trial[Row], kept: AsGiven, *, rotates: bool) ->
     line |= {name: getattr(given, field) for name, field in fields.items()}
     line |= {f"shuffled_{name}": in_any_order(field) for name, field in fields.items()}
     line |= {"brier": given.brier, "confidence": given.confidence}
+    line["accuracy_when_answered"] = math.nan if given.choice is None else given.right
     line["always_right"] = all(each.right for each in results)
     if method.invariant:  # it reads a rotation as it reads any shuffle
         line["circular_accuracy"] = line["always_right"]

@@ -1,6 +1,6 @@
 """An evaluation as a report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,7 @@ from anyorder.reports.blocks import Block, Chart, Example, Note, provenance, sec
 
 @dataclass(frozen=True, repr=False, eq=False)
 class EvaluationReport(report.StudyReport):
-    """Printing it shows the verdict and one table. `answers` holds each method's answers, one per row."""
+    """It prints as the verdict and the main table. `answers` holds each method's answers, one per row."""
 
     _SUMMARY = "evaluation.json"
 
@@ -34,9 +34,8 @@ class EvaluationReport(report.StudyReport):
 
 
 def _flips_chart(methods: Mapping[str, Any]) -> Chart | None:
-    key = (
-        "order_effect" if all(each["order_effect"] is not None for each in methods.values()) else "flip_rate"
-    )
+    is_measured = all(each["order_effect"] is not None for each in methods.values())
+    key = "order_effect" if is_measured else "flip_rate"
     values = {
         name: (max(0.0, each[key]), (0.0, 0.0) if each["zero_by_construction"] else each["intervals"][key])
         for name, each in methods.items()
@@ -45,9 +44,8 @@ def _flips_chart(methods: Mapping[str, Any]) -> Chart | None:
     if all(methods[name]["zero_by_construction"] for name in values):
         return None
     caption = "Flip rates, less any noise that was measured. A zero with no interval is zero by construction."
-    return Chart(
-        caption, "interval_bars", {"values": values, "label": "answers changed", "describe": percent}
-    )
+    arguments = {"values": values, "label": "answers changed", "describe": percent}
+    return Chart(caption, "interval_bars", arguments)
 
 
 def _bias_chart(bias: Mapping[str, Any] | None) -> Chart | str:
@@ -62,33 +60,22 @@ def _bias_chart(bias: Mapping[str, Any] | None) -> Chart | str:
     )
 
 
-def _cost_chart(methods: Mapping[str, Any], key: str, label: str, better: str) -> Chart | None:
-    points = {
-        name: (each["reads_per_question"], each[key], each["intervals"][key])
-        for name, each in methods.items()
-        if each[key] is not None
-    }
-    arguments = {"values": points, "x": "reads per question", "y": f"{label} over shuffles"}
-    return (
-        Chart(f"Quality against cost: {label}. {better} is better.", "points", arguments) if points else None
-    )
+def _quality_charts(methods: Mapping[str, Any]) -> Iterator[Chart]:
+    for key, label, better in (("shuffled_accuracy", "accuracy", "Higher"), ("shuffled_nll", "NLL", "Lower")):
+        points = {name: (m["reads_per_question"], m[key], m["intervals"][key]) for name, m in methods.items()}
+        arguments = {"values": points, "x": "reads per question", "y": f"{label} over shuffles"}
+        yield Chart(f"Quality against cost: {label}. {better} is better.", "points", arguments)
 
 
-def _calibration_charts(measures: Sequence[Measures]) -> list[Chart | str]:
-    graded = {
-        each.method.name: (each.confidence, each.top_right) for each in measures if len(each.confidence)
-    }
-    charts = [
-        Chart(f"Reliability of {name}.", "reliability", {"bins": stats.reliability(*each), "series": k}, True)
-        for k, (name, each) in enumerate(graded.items())
-    ]
-    curves = {name: stats.risk_coverage(*each) for name, each in graded.items()}
+def _calibration_charts(measures: Sequence[Measures]) -> Iterator[Chart | str]:
+    curves = {each.method.name: stats.risk_coverage(each.confidence, each.top_right) for each in measures}
     caption = "Risk against coverage: answering only the surest rows, as --abstain-below does."
-    risk = Chart(
-        caption, "lines", {"curves": curves, "x": "share of rows answered", "y": "error rate among them"}
-    )
-    guide = "A calibrated method follows the diagonal. A mark's area is its share of the rows."
-    return [risk, guide, *charts] if graded else []
+    axes = {"x": "share of rows answered", "y": "error rate among them"}
+    yield Chart(caption, "lines", {"curves": curves, **axes})
+    yield "A calibrated method follows the diagonal. A mark's area is its share of the rows."
+    for series, each in enumerate(measures):
+        arguments = {"bins": stats.reliability(each.confidence, each.top_right), "series": series}
+        yield Chart(f"Reliability of {each.method.name}.", "reliability", arguments, small=True)
 
 
 def _example(study: Study[Row], trial: Trial[Row], method: str) -> Example:
@@ -106,14 +93,10 @@ def _example(study: Study[Row], trial: Trial[Row], method: str) -> Example:
             for name, each in call.detail.items()
         )
 
-    about = {
-        "text": decision.state,
-        "question": decision.criterion.question,
-        "right": texts.get(decision.answer_id or ""),
-    }
-    return report.side_by_side(
-        study, trial, method, {k: text for k, text in about.items() if text}, elements, said
-    )
+    right = texts.get(decision.answer_id or "")
+    about = {"text": decision.state, "question": decision.criterion.question, "right answer": right}
+    known = {label: text for label, text in about.items() if text}
+    return report.side_by_side(study, trial, method, known, elements, said)
 
 
 def _prompts(summary: Mapping[str, Any]) -> dict[str, str]:
@@ -122,10 +105,10 @@ def _prompts(summary: Mapping[str, Any]) -> dict[str, str]:
 
 
 def make_report(found: Evaluation, warnings: Sequence[str]) -> EvaluationReport:
-    study, summary, lines = found.study, found.summary(), list(found.row_lines())
+    study, summary, lines = found.study, found.summary(), list(map(found.row_line, found.study.trials))
     verdict, caveats = findings.verdict(study, summary), findings.caveats(found, summary)
     summary |= {"caveats": caveats, "warnings": list(warnings), "verdict": verdict.text}
-    methods = summary["methods"]
+    methods, has_labels = summary["methods"], bool(summary["labelled"])
     shown: list[Block] = [
         verdict,
         tables.heading(summary),
@@ -143,18 +126,17 @@ def make_report(found: Evaluation, warnings: Sequence[str]) -> EvaluationReport:
             tables.by_position(summary),
         ),
         *section(
-            "What is each method worth?" if summary["labelled"] else "What does each method cost?",
+            "What is each method worth?" if has_labels else "What does each method cost?",
             tables.accuracy(summary),
             tables.paired(summary),
             tables.by_class(lines),
             tables.cost(summary),
-            _cost_chart(methods, "shuffled_accuracy", "accuracy", "Higher"),
-            _cost_chart(methods, "shuffled_nll", "NLL", "Lower"),
+            *(_quality_charts(methods) if has_labels else ()),
         ),
         *section(
             "Can its probabilities be trusted?",
             tables.calibration(summary),
-            *_calibration_charts(found.measures),
+            *(_calibration_charts(found.measures) if has_labels else ()),
         ),
         *section(
             "Worst rows", *(_example(study, trial, name) for trial, name, _ in report.worst_trials(study))

@@ -62,10 +62,13 @@ class MethodSender:
         self.as_given: dict[Row, dict[str, AsGiven]] = defaultdict(dict)
         self.notes: dict[str, None] = {}
         self.shared_reads = self.shared_reads_with_missing_labels = 0
-        self.scheduler = cache(lambda repeat: runner.scheduler(self.counts, runner.reader.sampled(repeat)))
+        self.scheduler = cache(self._scheduler_of)
         self._prior_rows = design.prior_rows()
         needed_again = (*self._prior_rows.values(), [case.input for case in design.fresh])
         self._kept = {row.canonical.key for rows in needed_again for row in rows}
+
+    def _scheduler_of(self, repeat: int) -> ReadScheduler:
+        return self.runner.scheduler(self.counts, self.runner.reader.sampled(repeat) if repeat else None)
 
     @property
     def usage(self) -> Usage:

@@ -1,12 +1,11 @@
 """What an evaluation found: the content of `evaluation.json` and `rows.jsonl`, and what its gates go by."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from anyorder import orders, stats
 from anyorder.choices.constraints.counts import ConstraintCounts
@@ -17,7 +16,7 @@ from anyorder.choices.evaluation.sender import AsGiven, FreshSender, MethodSende
 from anyorder.choices.inspection.leaks import Leaks
 from anyorder.choices.methods.registry import Method
 from anyorder.choices.readers.model import provenance
-from anyorder.core.cases import clusters_of
+from anyorder.core.cases import Trial, clusters_of
 from anyorder.core.gate import Grade
 from anyorder.core.study import Study
 from anyorder.core.task import Obstacle
@@ -67,17 +66,19 @@ class Evaluation:
             counts.add(row.decision, row.anchors)
         return counts
 
+    @property
+    def _studies(self) -> list[Study[Row]]:
+        return [self.study, self.fresh] if self.fresh else [self.study]
+
     @cached_property
-    def _failed(self) -> set[tuple[Row, str]]:
-        """Each row and method that got no answer in some run."""
-        calls = [*self.study.observations, *(self.fresh.observations if self.fresh else ())]
-        found = {(case.input, name) for case, call in calls for name, r in call.detail.items() if r.failure}
-        return found | {
-            (trial.case.input, name)
-            for name, kept in self.as_given.items()
-            for trial, each in zip(self.study.trials, kept, strict=True)
-            if any(other.failure for other in each.others)
-        }
+    def _failed(self) -> dict[str, set[Row]]:
+        """By method, the rows that got no answer in some run."""
+        failed = defaultdict(set)
+        for case, call in (each for study in self._studies for each in study.observations):
+            for name, result in call.detail.items():
+                if any(each.failure for each in (result, *self.sender.as_given[case.input][name].others)):
+                    failed[name].add(case.input)
+        return failed
 
     def gated_effect(self, method: Method) -> OrderEffect:
         """An order-proof method's is that of its fresh calls, unless all the rows show worse."""
@@ -88,7 +89,7 @@ class Evaluation:
             reason = f"it is gated on fresh calls, and none was made. {fix} above 0"
             return replace(effect, blocked_by=Obstacle("noise", reason))
         fresh = self.fresh.effects[method.name]
-        if len(self.fresh.cases) < effect.cases:
+        if len(self.fresh.cases) < effect.cases:  # the file has more
             fresh = replace(fresh, more_cases=f"{fix} to that.")
         return max(fresh, effect, key=lambda each: each.at_most)
 
@@ -99,55 +100,40 @@ class Evaluation:
             if (accuracy := each.estimates.get("shuffled_accuracy"))
         ]
 
-    def _changes(self, name: str) -> dict[str, Any]:
+    def _with_changes(self, name: str, saved: dict[str, Any]) -> dict[str, Any]:
         """A method that was not repeated, as an order-proof one is not, has the noise of its fresh calls."""
-        effect, studies = self.study.effects[name], [self.study, *filter(None, [self.fresh])]
-        fresh = self.fresh.effects[name] if self.fresh else OrderEffect("")
-        sources = {
-            "order_effect": (effect, "order_effect"),
-            "noise_floor": (fresh if effect.noise_floor is None else effect, "noise_floor"),
-            "fresh_flip_rate": (fresh, "flip_rate"),
-        }
+        effect = self.study.effects[name]
+        fresh = self.fresh.effects[name] if self.fresh else OrderEffect(name)
+        for key, source, its_key in (
+            ("order_effect", effect, "order_effect"),
+            ("noise_floor", fresh if effect.noise_floor is None else effect, "noise_floor"),
+            ("fresh_flip_rate", fresh, "flip_rate"),
+        ):
+            saved[key] = getattr(source, its_key)
+            if saved[key] is not None:
+                saved["intervals"][key] = list(source.intervals[its_key])
         reads = ({each.reads for each in results_of(trial, name)} for trial in self.study.trials)
-        return {key: getattr(each, own) for key, (each, own) in sources.items()} | {
-            "intervals": {
-                k: list(each.intervals[own]) for k, (each, own) in sources.items() if own in each.intervals
-            },
+        return saved | {
             "verdict": effect.verdict,
-            "flip_rate_at_most": max(worst_flip_rate(each.trials, name) for each in studies),
+            "flip_rate_at_most": max(worst_flip_rate(each.trials, name) for each in self._studies),
             "zero_by_construction": effect.flip_rate == 0 and all(len(each) == 1 for each in reads),
         }
 
     def _method(self, measures: Measures) -> dict[str, Any]:
         method, name, reader = measures.method, measures.method.name, self.sender.runner.reader
-        answers, own, changes = (
-            [each.answer for each in self.as_given[name]],
-            measures.to_dict(),
-            self._changes(name),
-        )
+        answers = [each.answer for each in self.as_given[name]]
         tokens = [answer.tokens for answer in answers if answer.tokens is not None]
-        rows = zip(self.study.trials, self.as_given[name], strict=True)
-        right = [
-            e.result.right for t, e in rows if e.answer.choice and t.case.input.canonical.answer is not None
-        ]
         takes_layout = method.averages and not all(answer.shortlist for answer in answers)
-        saved = (
-            own
-            | changes
-            | {
-                "intervals": own["intervals"] | changes["intervals"],
-                "failed": sum(failed == name for _, failed in self._failed),
-                "tied": sum(bool(answer.tied) for answer in answers),
-                "reads_per_question": fmean(answer.reads for answer in answers),
-                "tokens_per_question": fmean(tokens) if tokens else None,
-                "tokens_computed_per_question": self.fresh_sender.tokens_computed.get(name),
-                "seconds_per_question": self.fresh_sender.seconds.get(name),
-                "coverage": fmean(answer.choice is not None for answer in answers),
-                "accuracy_when_answered": fmean(right) if right else None,
-                "layout": (reader if takes_layout else reader.in_layout("text_first")).layout,
-                "fair_baseline": self.baselines.get(name),
-            }
-        )
+        saved = self._with_changes(name, measures.to_dict()) | {
+            "failed": len(self._failed[name]),
+            "tied": sum(bool(answer.tied) for answer in answers),
+            "reads_per_question": fmean(answer.reads for answer in answers),
+            "tokens_per_question": fmean(tokens) if tokens else None,
+            "tokens_computed_per_question": self.fresh_sender.tokens_computed.get(name),
+            "seconds_per_question": self.fresh_sender.seconds.get(name),
+            "layout": (reader if takes_layout else reader.in_layout("text_first")).layout,
+            "fair_baseline": self.baselines.get(name),
+        }
         if method.is_plain:
             by_position = positions.by_position(self.study, name)
             saved |= {"rstd": by_position[0]["rstd"], "by_place": by_position}
@@ -159,7 +145,7 @@ class Evaluation:
         for case in cases:
             leaks.add(case.input.canonical)
         labelled = [row for case in cases if (row := case.input.canonical).answer is not None]
-        guesses = [np.mean([row.is_right(option) for option in range(row.n)]) for row in labelled]
+        guesses = [fmean(map(row.is_right, range(row.n))) for row in labelled]
         methods = {each.method.name: self._method(each) for each in self.measures}
         is_layout_used = any(each["layout"] == reader.layout for each in methods.values())
         accuracy = self.measures[0].estimates.get("accuracy")
@@ -173,7 +159,7 @@ class Evaluation:
             "questions": len(cases),
             "labelled": len(labelled),
             "labelled_groups": accuracy.groups if accuracy else 0,
-            "chance": float(np.mean(guesses)) if guesses else None,
+            "chance": fmean(guesses) if guesses else None,
             "fresh_questions": len(self.fresh.trials) if self.fresh else 0,
             "ece_binning": f"{stats.ECE_BINS} equal-width bins of the top choice's probability",
             "label_mass": sender.counts.label_mass,
@@ -189,21 +175,14 @@ class Evaluation:
             "usage": sender.usage.to_dict(),
         }
 
-    def row_lines(self) -> Iterator[dict[str, Any]]:
-        for trial in self.study.trials:
-            row, decision, methods = trial.case.input, trial.case.input.canonical.decision, {}
-            for name, kept in self.sender.as_given[row].items():
-                methods[name] = {
-                    key: value for key, value in kept.answer.to_dict().items() if key != "id"
-                } | {
-                    "right": None if decision.answer_id is None else kept.result.right,
-                    "shuffled_choices": [each.choice for each in results_of(trial, name)[1:]],
-                    "failed": (row, name) in self._failed,
-                }
-            shuffles = [list(orders.apply(order, decision.criterion.option_ids)) for order in row.orders[1:]]
-            yield {
-                "id": decision.id,
-                "answer_id": decision.answer_id,
-                "shuffles": shuffles,
-                "methods": methods,
+    def row_line(self, trial: Trial[Row]) -> dict[str, Any]:
+        row, decision, methods = trial.case.input, trial.case.input.canonical.decision, {}
+        for name, kept in self.sender.as_given[row].items():
+            methods[name] = kept.answer.to_dict() | {
+                "right": None if decision.answer_id is None else kept.result.right,
+                "shuffled_choices": [each.choice for each in results_of(trial, name)[1:]],
+                "failed": row in self._failed[name],
             }
+            del methods[name]["id"]
+        shuffles = [list(orders.apply(order, decision.criterion.option_ids)) for order in row.orders[1:]]
+        return {"id": decision.id, "answer_id": decision.answer_id, "shuffles": shuffles, "methods": methods}
