@@ -82,7 +82,7 @@ def test_a_local_model_needs_a_template_with_tools(measure):
     shutil.copy(TEMPLATE, "model/chat_template.jinja")
     asked = measure(*flags)  # random weights write no call, and a failure is no answer
     assert (asked.code, asked.out) == (2, "")
-    assert "All 10 calls failed. The first: the reply was cut off" in asked.err
+    assert "All 10 calls failed. In request '1': the reply was cut off" in asked.err
 
 
 def test_the_predicted_accuracy_and_cost_are_the_proxys(run_tools):

@@ -65,18 +65,8 @@ def test_anyorder_tools_sees_the_same_dependence(llama, cli):
     tools = [{"name": name, "parameters": SCHEMA} for name in NAMES]
     request = {"query": "Is it raining in Oslo?", "tools": tools, "tool_choice": "required"}
     Path("log.jsonl").write_text(json.dumps(request))
-    flags = [
-        "--model",
-        "llamacpp:smol",
-        "--orders",
-        "2",
-        "--repeats",
-        "1",
-        "--max-tokens",
-        "60",
-        "--no-cache",
-        "--json",
-    ]
-    result = json.loads(cli("tools", "log.jsonl", *flags, "--base-url", llama).out)
-    assert (result["calls"], result["failed"], result["no_call"]) == (4, 0, 0)
+    model = "--model", "llamacpp:smol", "--base-url", llama, "--max-tokens", 60, "--no-cache"
+    few_calls = "--orders", 2, "--repeats", 1, "--max-calls", 8  # which cuts the follow-ups short
+    result = json.loads(cli("tools", "log.jsonl", *model, *few_calls, "--json").out)
+    assert (result["failed"], result["no_call"]) == (0, 0)
     assert result["outputs"]["tool"]["order_effect"] > 0.5
