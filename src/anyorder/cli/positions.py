@@ -77,10 +77,11 @@ def positions(
         json: Print positions.json instead of the tables.
     """
     from anyorder.positions import costs, plan
+    from anyorder.positions.conditions import QUESTION_FIRST
     from anyorder.positions.models import study_model
     from anyorder.positions.result import PositionsReport, files_of, load_positions
     from anyorder.positions.study import PositionsStudy
-    from anyorder.positions.tasks.prompts import QUESTION_FIRST, load_template
+    from anyorder.positions.tasks.prompts import load_template
     from anyorder.positions.tasks.registry import Material, find_tasks
 
     if bool(models) == bool(compare):

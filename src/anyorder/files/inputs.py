@@ -7,7 +7,7 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO, TypeGuard, cast
@@ -23,6 +23,13 @@ _CHUNK = 1 << 16
 
 def is_path(value: object) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
+
+
+def one_or_several(given: Any) -> list[Any]:
+    """None is none, and a text or a path is one."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not is_path(given) else [given]
 
 
 def check_path(path: object) -> None:

@@ -13,6 +13,8 @@ from anyorder.positions.models import file_stem
 from anyorder.reports.blocks import Chart
 from anyorder.stats import Floats
 
+_LEGEND = "Depth is the share of the context that comes before the piece. Bands are 95% intervals."
+
 
 def _label(series: int, taxonomy: Saved, run: Saved) -> str:
     """A model keeps its number, and so its colour, in every chart."""
@@ -65,7 +67,7 @@ def scores(taxonomies: Sequence[Saved], name: str) -> dict[str, Chart]:
         )
         charts[f"lengths_{stem}.svg"] = Chart(caption, "sweeps", {"curves": curves, "y": metric})
     for length in reversed(tested):
-        caption = f"Score by depth: {name}" + (f" at {length:,} tokens." if length else ".")
+        caption = f"Score by depth: {name}" + (f" at {length:,} tokens" if length else "") + f". {_LEGEND}"
         arguments = {"curves": _by_depth(taxonomies, name, length, "accuracies"), "y": metric, "rates": True}
         file_name = f"curves_{stem}_{length}.svg" if len(tested) > 1 else f"curves_{stem}.svg"
         charts[file_name] = Chart(caption, "bands", arguments)

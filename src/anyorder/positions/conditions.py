@@ -1,12 +1,15 @@
-"""The names of the prompts that an example is run under, as the file of replies has them."""
+"""The prompts that an example is run under, by the names that the file of replies gives them."""
 
-from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST, REORDERINGS
+from collections.abc import Callable, Sequence
 
-ALONE = "piece_alone"
-WITHOUT = "without_piece"
-WITHOUT_ONE = "without_one_piece"
-APART = "pieces_apart"
+PLAIN, QUESTION_FIRST, SORTED = "plain", "question_first", "sorted"
+ALONE, WITHOUT, WITHOUT_ONE, APART = "piece_alone", "without_piece", "without_one_piece", "pieces_apart"
 
-SORTED = "sorted"
+# The remedies that reorder a retriever's list, which comes best first.
+REORDERINGS: dict[str, Callable[[Sequence[str]], list[str]]] = {
+    "best_last": lambda ranked: list(reversed(ranked)),
+    "best_at_ends": lambda ranked: [*ranked[0::2], *reversed(ranked[1::2])],  # 1, 3, 5, 4, 2
+}
+REMEDIES = (QUESTION_FIRST, *REORDERINGS)
 # A retriever's list as it came, sorted by text, and under each remedy.
-RANKED = {name: f"ranked_{name}" for name in (PLAIN, SORTED, QUESTION_FIRST, *REORDERINGS)}
+RANKED = {name: f"ranked_{name}" for name in (PLAIN, SORTED, *REMEDIES)}

@@ -13,11 +13,11 @@ from anyorder.models.request import Request
 from anyorder.models.spec import DEFAULT_MAX_TOKENS, ModelSpec
 from anyorder.models.usage import Usage
 from anyorder.positions import plan
-from anyorder.positions.conditions import ALONE, RANKED
+from anyorder.positions.conditions import ALONE, PLAIN, QUESTION_FIRST, RANKED
 from anyorder.positions.examples import Task
-from anyorder.positions.models import Generator, NamedTokenizer, check_tokenizer_is_used
+from anyorder.positions.models import NamedTokenizer, TextModel, check_tokenizer_is_used
 from anyorder.positions.plan import Cell, StudySettings
-from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST, prompt_for
+from anyorder.positions.tasks.prompts import prompt_for
 from anyorder.reports.progress import duration
 
 _STEP_COST = 3.0  # a generated token, in prompt tokens: a step reads all the weights for a dozen of them
@@ -111,7 +111,7 @@ def estimate(specs: Sequence[ModelSpec], tasks: Sequence[Task], settings: StudyS
     return total
 
 
-def announcement(cells: Sequence[Cell], model: Generator, spent: Usage) -> str:
+def announcement(cells: Sequence[Cell], model: TextModel, spent: Usage) -> str:
     """The size of one model's run, and for a local model how long it may take. `spent` is on sizing it."""
     trials = [(trial, cell) for cell in cells for trial in cell.trials()]
     long = [(trial, cell) for trial, cell in trials if trial.condition != ALONE]

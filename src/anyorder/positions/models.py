@@ -27,7 +27,7 @@ _USE_CHAT_MODEL = (
 )
 
 
-class Generator(TokenCounter, Protocol):
+class TextModel(TokenCounter, Protocol):
     """As much of a model as a study needs."""
 
     @property
@@ -102,7 +102,7 @@ class NamedTokenizer:
 class StudyModel:
     name: str
     counter: TokenCounter
-    load: Callable[[], Generator]
+    load: Callable[[], TextModel]
     usage_before: Usage = field(default_factory=Usage)  # before the requests that only count tokens
     is_function: bool = False
 
@@ -135,7 +135,7 @@ def study_model(model: StudyModelLike | ModelSpec) -> StudyModel:
     given = ModelSpec(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
     if isinstance(given, ModelSpec) and given.kind == "local":
         return StudyModel(given.name, local_token_counter(given), lambda: as_model(given, "write a reply"))
-    loaded: Generator = _BatchModel(given) if callable(given) else as_model(given, "write a reply")
+    loaded: TextModel = _BatchModel(given) if callable(given) else as_model(given, "write a reply")
     return StudyModel(
         loaded.info.name, loaded, lambda: loaded, usage_of(given), loaded.info.engine == "function"
     )

@@ -11,11 +11,21 @@ from anyorder.formatting import counted
 from anyorder.models.protocol import TokenCounter
 from anyorder.models.request import Request
 from anyorder.positions import shapes
-from anyorder.positions.conditions import ALONE, APART, RANKED, SORTED, WITHOUT, WITHOUT_ONE
+from anyorder.positions.conditions import (
+    ALONE,
+    APART,
+    PLAIN,
+    QUESTION_FIRST,
+    RANKED,
+    REMEDIES,
+    REORDERINGS,
+    SORTED,
+    WITHOUT,
+    WITHOUT_ONE,
+)
 from anyorder.positions.examples import Example, Task
 from anyorder.positions.tasks import contexts, grading
 from anyorder.positions.tasks.contexts import Context, Supply
-from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST, REMEDIES, REORDERINGS
 
 EXAMPLES, POSITIONS, LENGTH = 10, 9, 400
 MAX_POSITIONS = 201

@@ -11,7 +11,7 @@ from anyorder.models.thinking import split_thinking, strip_thinking
 from anyorder.positions.analysis.grids import GradedReply
 from anyorder.positions.analysis.taxonomy import no_answers
 from anyorder.positions.conditions import ALONE
-from anyorder.positions.models import Generator, NamedTokenizer, StudyModel
+from anyorder.positions.models import NamedTokenizer, StudyModel, TextModel
 from anyorder.positions.plan import Cell, PlannedPrompt
 from anyorder.positions.tasks import grading
 from anyorder.reports.progress import Progress
@@ -27,7 +27,7 @@ class Asker:
     cap up, nor a hosted model's preamble: those replies get `ROOM`, and fail if they outgrow that too.
     """
 
-    def __init__(self, study_model: StudyModel, model: Generator, progress: Progress) -> None:
+    def __init__(self, study_model: StudyModel, model: TextModel, progress: Progress) -> None:
         self._study_model, self._model, self._progress = study_model, model, progress
         self._hosted = not model.limits.has_tokenizer
         self._always_room = False

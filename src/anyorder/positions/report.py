@@ -7,8 +7,6 @@ from anyorder.positions.analysis import comparison, sentences, tables
 from anyorder.positions.analysis.grids import Saved
 from anyorder.reports.blocks import Block, Chart, Example, Note, Verdict, provenance, section
 
-_LEGEND = "Bands are 95% intervals. Depth is the share of the context that comes before the piece."
-
 
 def _findings(taxonomy: Saved) -> Iterator[Block]:
     heading = f"{taxonomy['model']}: {sentences.heading(taxonomy)}"
@@ -41,13 +39,15 @@ def blocks(saved: Saved, scores: Sequence[Sequence[Chart]]) -> tuple[list[Block]
             *map(Note, saved["caveats"]),
             tables.across_models(saved["across_models"]),
         )
-    for taxonomy in taxonomies:
-        whose = f"{taxonomy['model']}: " if len(taxonomies) > 1 else ""
-        summary += [Verdict(whose + line) for line in sentences.advice(taxonomy)]
+    advice = [
+        f"{taxonomy['model']}: {line}" if len(taxonomies) > 1 else line
+        for taxonomy in taxonomies
+        for line in sentences.advice(taxonomy)
+    ]
+    summary += section("Which prompt to use", "\n".join(advice))
 
     details = section(
-        "Curves",
-        _LEGEND,
+        "More curves",
         *(chart for of_task in scores for chart in of_task[leading:]),
         *(charts.logprobs(taxonomies, name) for name in comparison.task_names(taxonomies)),
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files import jsons, results
-from anyorder.files.inputs import PathLike, check_path
+from anyorder.files.inputs import PathLike, check_path, one_or_several
 from anyorder.files.records import Form
 from anyorder.files.writers import write_records
 from anyorder.masking import masked
@@ -114,7 +114,7 @@ def _load(path: Path) -> list[Saved]:
 def load_positions(paths: PathLike | Iterable[PathLike]) -> PositionsReport:
     """Load saved results, to compare them without running a model. Give files, or their folders."""
     files: list[Path] = []
-    for path in [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths:
+    for path in one_or_several(paths):
         check_path(path)
         inside = sorted(Path(path).glob("taxonomy_*.json")) if Path(path).is_dir() else [Path(path)]
         inside = inside or sorted(Path(path).glob(PositionsReport._SUMMARY))

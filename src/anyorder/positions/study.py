@@ -1,24 +1,24 @@
 """Running the planned prompts, model by model."""
 
 import gc
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from anyorder.errors import DataError, option, warn
-from anyorder.files.inputs import PathLike
+from anyorder.files.inputs import PathLike, one_or_several
 from anyorder.models.usage import usage_of
 from anyorder.positions import costs, plan, shapes
 from anyorder.positions.analysis import taxonomy
 from anyorder.positions.analysis.taxonomy import CellReplies
+from anyorder.positions.conditions import PLAIN
 from anyorder.positions.examples import Task
 from anyorder.positions.models import (
-    Generator,
     NamedTokenizer,
     StudyModel,
     StudyModelLike,
+    TextModel,
     check_tokenizer_is_used,
     file_stem,
     study_model,
@@ -26,7 +26,7 @@ from anyorder.positions.models import (
 from anyorder.positions.plan import Cell, StudySettings
 from anyorder.positions.replies import Asker
 from anyorder.positions.result import PositionsReport, report_of
-from anyorder.positions.tasks.prompts import PLAIN, load_template
+from anyorder.positions.tasks.prompts import load_template
 from anyorder.positions.tasks.registry import Material, TaskNames, find_tasks
 from anyorder.reports.progress import say, showing
 
@@ -76,7 +76,7 @@ class PositionsStudy:
                 )
             self._plans.append((model, plan.make_cells(model.name, model.counter, tasks, settings)))
 
-    def _graded(self, model: StudyModel, loaded: Generator, cells: Sequence[Cell]) -> list[CellReplies]:
+    def _graded(self, model: StudyModel, loaded: TextModel, cells: Sequence[Cell]) -> list[CellReplies]:
         if self._progress:
             say(costs.announcement(cells, loaded, usage_of(loaded) - model.usage_before))
         sizes = [sum(1 for _ in cell.trials()) for cell in cells]
@@ -106,14 +106,6 @@ class PositionsStudy:
             if len(taxonomies) < len(self._plans) and not model.is_function:
                 gc.collect()  # a model holds cycles, and the next one needs its memory
         return report_of(taxonomies, replies)
-
-
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return (
-        list(value) if isinstance(value, Iterable) and not isinstance(value, str | os.PathLike) else [value]
-    )
 
 
 def measure_positions(
@@ -161,8 +153,8 @@ def measure_positions(
     settings = StudySettings(
         num_examples=num_examples,
         positions=positions,
-        lengths=_listed(lengths),
-        remedies=_listed(remedy),
+        lengths=one_or_several(lengths),
+        remedies=one_or_several(remedy),
         max_tokens=max_tokens,
         margin=margin,
         seed=seed,
@@ -180,4 +172,5 @@ def measure_positions(
     )
     chosen = find_tasks(tasks, material, seed)
     settings.check_tasks(chosen)
-    return PositionsStudy(list(map(study_model, _listed(models))), chosen, settings, progress=progress).run()
+    studied = [study_model(each) for each in one_or_several(models)]
+    return PositionsStudy(studied, chosen, settings, progress=progress).run()

@@ -56,7 +56,7 @@ def across_tasks(tasks: Mapping[str, Saved], seed: int) -> dict[str, Any]:
     return result | {
         "pbi_spread": float(np.ptp(pbis)),
         "pbi_std": float(pbis.std(ddof=1)),
-        "p_value": (1 + int((spreads >= np.ptp(pbis) - 1e-9).sum())) / (1 + len(spreads)),
+        "p_value": grids.p_value(np.ptp(pbis), spreads),
         "curve_agreement": float(np.mean([pairs[k] for k in shaped])) if shaped else None,
         "same_class": float(
             np.mean([tasks[a]["classification"] == tasks[b]["classification"] for a, b in names])

@@ -73,9 +73,13 @@ def upper_bound(values: Floats, limits: stats.Interval, tail: float) -> float:
     return min(most, mean + max(normal, unseen))
 
 
+def p_value(observed: float, by_chance: Floats) -> float:
+    return (1 + int((by_chance >= observed - 1e-9).sum())) / (1 + len(by_chance))
+
+
 def sign_flip_p(differences: Floats, seed: int) -> float:
     """Two-sided: the share of random sign flips whose mean is as far from zero."""
     generator, total = np.random.default_rng(seed), np.zeros(SHUFFLES)
     for difference in differences:
         total += difference * generator.choice([-1.0, 1.0], SHUFFLES)
-    return (1 + int((np.abs(total) >= abs(differences.sum()) - 1e-9).sum())) / (1 + SHUFFLES)
+    return p_value(abs(differences.sum()), np.abs(total))

@@ -8,8 +8,7 @@ import numpy as np
 
 from anyorder.positions.analysis import grids
 from anyorder.positions.analysis.grids import GradedReply
-from anyorder.positions.conditions import APART
-from anyorder.positions.tasks.prompts import PLAIN
+from anyorder.positions.conditions import APART, PLAIN
 
 PLACES = ("start", "middle", "end")
 

@@ -10,11 +10,11 @@ from anyorder.core.canonical import break_tie
 from anyorder.positions import shapes
 from anyorder.positions.analysis import grids, significance
 from anyorder.positions.analysis.grids import GradedReply, Saved
-from anyorder.positions.conditions import RANKED, SORTED
-from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST, REORDERINGS
+from anyorder.positions.conditions import PLAIN, QUESTION_FIRST, RANKED, REORDERINGS, SORTED
 from anyorder.stats import Floats
 
-FAILS_MORE = "fails more often"
+# The verdicts on a gain that a choice goes by, as results hold them.
+HELPS, FAILS_MORE, NO_DIFFERENCE = "helps", "fails more often", "makes no difference"
 _LEVEL = 2 * stats.TAIL
 
 
@@ -31,11 +31,11 @@ def _gain(plain: Floats, remedied: Floats, *, margin: float, seed: int) -> dict[
     if p_value <= _LEVEL and low > 0:
         # A user gets nothing from a reply that fails, so the gain must be more than those that are lost.
         is_kept = np.nansum(remedied) > np.nansum(plain)
-        verdict = "helps" if is_kept else FAILS_MORE
+        verdict = HELPS if is_kept else FAILS_MORE
     elif p_value <= _LEVEL and high < 0:
         verdict = "hurts"
     elif -margin <= low and high <= margin and len(before) >= 3 / max(margin, 1e-9):
-        verdict = "makes no difference"
+        verdict = NO_DIFFERENCE
     else:
         verdict = "cannot tell from this many examples"
     return {"gain": gain.value, "p_value": p_value, "intervals": {"gain": [low, high]}, "verdict": verdict}
@@ -71,7 +71,7 @@ def _recommended(candidates: Mapping[str, Saved]) -> str:
     sure = [
         name
         for name, each in candidates.items()
-        if each["verdict"] == "helps" and each["p_value"] <= _LEVEL / len(candidates)
+        if each["verdict"] == HELPS and each["p_value"] <= _LEVEL / len(candidates)
     ]
     if not sure:
         return PLAIN

@@ -2,9 +2,9 @@
 
 from anyorder.positions.analysis import lengths, summary
 from anyorder.positions.analysis.grids import Saved
-from anyorder.positions.analysis.remedies import FAILS_MORE
+from anyorder.positions.analysis.remedies import FAILS_MORE, NO_DIFFERENCE
 from anyorder.positions.analysis.significance import FEW_EXAMPLES
-from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST
+from anyorder.positions.conditions import PLAIN, QUESTION_FIRST
 
 _HINT = 0.05  # a p that would count, were there only one curve
 _REMEDIES = {
@@ -102,7 +102,7 @@ def _advice(run: Saved) -> str:
     hopeful = [
         name
         for name, each in results.items()
-        if (each["gain"] or 0) > 0 and each["verdict"] not in ("makes no difference", FAILS_MORE)
+        if (each["gain"] or 0) > 0 and each["verdict"] not in (NO_DIFFERENCE, FAILS_MORE)
     ]
     if not hopeful:
         return "keep the plain prompt. No remedy did measurably better."

@@ -50,7 +50,7 @@ def _heights_by_chance(scores: Floats, seed: int) -> Floats:
 
 
 def _p_value(curve: Floats, chance: Floats) -> float:
-    return (1 + int((chance >= shapes.best_fit(curve[None])[1][0] - 1e-9).sum())) / (1 + len(chance))
+    return grids.p_value(shapes.best_fit(curve[None])[1][0], chance)
 
 
 def depends_on_position(values: Floats, *, level: float, seed: int) -> bool:

@@ -10,8 +10,7 @@ import numpy as np
 from anyorder import stats
 from anyorder.positions.analysis import grids, pieces, remedies, significance
 from anyorder.positions.analysis.grids import GradedReply, Saved
-from anyorder.positions.conditions import ALONE, WITHOUT, WITHOUT_ONE
-from anyorder.positions.tasks.prompts import PLAIN
+from anyorder.positions.conditions import ALONE, PLAIN, WITHOUT, WITHOUT_ONE
 from anyorder.stats import Floats
 
 # The score that the piece alone must reach. A fair translation of real text has a chrF of about 0.5.

@@ -6,8 +6,7 @@ from anyorder.positions import shapes
 from anyorder.positions.analysis import comparison, sentences
 from anyorder.positions.analysis.grids import Saved
 from anyorder.positions.analysis.sentences import runs
-from anyorder.positions.conditions import ALONE, SORTED, WITHOUT, WITHOUT_ONE
-from anyorder.positions.tasks.prompts import PLAIN, QUESTION_FIRST
+from anyorder.positions.conditions import ALONE, PLAIN, QUESTION_FIRST, SORTED, WITHOUT, WITHOUT_ONE
 from anyorder.reports.tables import Table, with_interval
 
 

@@ -14,10 +14,9 @@ from anyorder.models.reply import explain
 from anyorder.models.usage import Usage
 from anyorder.positions.analysis import comparison, lengths, significance, summary
 from anyorder.positions.analysis.grids import GradedReply, Saved
-from anyorder.positions.conditions import ALONE
+from anyorder.positions.conditions import ALONE, REORDERINGS
 from anyorder.positions.examples import RetrievedExample
 from anyorder.positions.plan import Cell
-from anyorder.positions.tasks.prompts import REORDERINGS
 
 _CUT_SHARE = 0.1
 CellReplies = tuple[Cell, Sequence[GradedReply]]

@@ -1,31 +1,12 @@
 """From an example and its units to a prompt: ours or the user's, plain or with a remedy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from anyorder.errors import DataError
 from anyorder.files.inputs import PathLike
 from anyorder.models.request import Request
 from anyorder.models.templates import check_placeholders, fields_in, fill, read_template, undoubled
 from anyorder.positions.examples import Example
-
-PLAIN, QUESTION_FIRST = "plain", "question_first"
-
-
-def best_last(ranked: Sequence[str]) -> list[str]:
-    return list(reversed(ranked))
-
-
-def best_at_ends(ranked: Sequence[str]) -> list[str]:
-    """Ranks 1 to 5 become 1, 3, 5, 4, 2."""
-    return [*ranked[0::2], *reversed(ranked[1::2])]
-
-
-# The remedies that reorder a retriever's list, which comes best first.
-REORDERINGS: dict[str, Callable[[Sequence[str]], list[str]]] = {
-    "best_last": best_last,
-    "best_at_ends": best_at_ends,
-}
-REMEDIES = (QUESTION_FIRST, *REORDERINGS)
 
 # A placeholder's names in LangChain's, LlamaIndex's and Haystack's prompts.
 _PLACEHOLDERS = {

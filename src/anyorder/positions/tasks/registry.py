@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.errors import DataError, brief, check_one_of, option
-from anyorder.files.inputs import PathLike
+from anyorder.files.inputs import PathLike, one_or_several
 from anyorder.files.text import check_encoding
 from anyorder.positions.examples import Example, Task, TaskFunction
 from anyorder.positions.tasks import built_in, retrieval, sources
@@ -101,7 +101,7 @@ def find_tasks(names: TaskNames | None, material: Material, seed: int) -> list[T
     if names is None:
         return [task for name, task in (own or known).items() if name not in _ONLY_BY_NAME]
     tasks: list[Task] = []
-    for item in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+    for item in one_or_several(names):
         if callable(item):
             tasks.append(_of_function(item))
             continue

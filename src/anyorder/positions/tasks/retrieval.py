@@ -5,7 +5,7 @@ import os
 import random
 import re
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,36 +13,26 @@ from typing import Any
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import field_option
 from anyorder.files.names import is_placeholder
-from anyorder.files.records import Header, Record
-from anyorder.files.schema import Schema
+from anyorder.files.records import Record
 from anyorder.files.sources import Row, open_source
 from anyorder.formatting import counted
 from anyorder.positions.examples import Example, RetrievedExample, Task
 from anyorder.positions.tasks import built_in, grading, retrieval_layouts, sources
-from anyorder.positions.tasks.retrieval_layouts import NAMES, Passage, RetrievalRow
+from anyorder.positions.tasks.retrieval_layouts import PAIRS, Passage, RetrievalRow, RetrievalSchema
 
-_PAIRS = "ordered_kv_records"
 _LONGEST_SPAN = 8  # words; a longer answer, or one with a full stop and over three words, is a sentence
 _HOLDS = 0.8  # the share of a sentence's key words that a passage needs, to hold that answer
 
 
-class _RetrievalSchema(Schema):
-    roles = NAMES
-    main = ("question",)
-
-    def header(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
-        return Header(tuple(names)) if _PAIRS in names else super().header(names, below)
-
-
 def _key_value(record: Record) -> Example:
-    fix = f'give "{_PAIRS}" as a list of [key, value] texts, with one of them as "key" and "value".'
-    pairs, key, value = (record.get(name) for name in (_PAIRS, "key", "value"))
+    fix = f'give "{PAIRS}" as a list of [key, value] texts, with one of them as "key" and "value".'
+    pairs, key, value = (record.get(name) for name in (PAIRS, "key", "value"))
     if not isinstance(pairs, list) or not all(
         isinstance(pair, list)
         and [isinstance(text, str) and bool(text.strip()) for text in pair] == [True] * 2
         for pair in pairs
     ):
-        raise DataError(f'"{_PAIRS}" is not a list of [key, value] texts.', fix)
+        raise DataError(f'"{PAIRS}" is not a list of [key, value] texts.', fix)
     if not isinstance(key, str) or not isinstance(value, str) or [v for k, v in pairs if k == key] != [value]:
         raise DataError(f"the key {brief(key)} must occur once, with the value {brief(value)}.", fix)
     others = [(k, v) for k, v in pairs if k != key]
@@ -117,11 +107,21 @@ def _example(row: RetrievalRow, padding: Iterator[Passage], *, own_prompt: bool)
     )
 
 
-def _usable(rows: Mapping[str, RetrievalRow], name: str) -> list[RetrievalRow]:
-    """The rows that have a gold passage. `rows` are by where they are."""
-    marked = {where: _with_gold(row) for where, row in rows.items()}
-    goldless = [where for where, row in marked.items() if not any(each.gold for each in row.passages)]
-    if len(goldless) == len(rows):
+def _leaks(row: RetrievalRow) -> bool:
+    others = [Passage(row.question), *(each for each in row.passages if not each.gold)]
+    return any(map(_holds_answer(row), others))
+
+
+def _usable(rows: Sequence[tuple[str, RetrievalRow]], name: str) -> list[RetrievalRow]:
+    """The rows that have a gold passage. Each comes with where it is."""
+    usable, goldless = [], []
+    for where, row in rows:
+        marked = _with_gold(row)
+        if any(each.gold for each in marked.passages):
+            usable.append(marked)
+        else:
+            goldless.append(where)
+    if not usable:
         raise DataError(
             f"{goldless[0]}: 0 documents are marked as gold or hold the answer. Every row is like that.",
             f'mark them with "isgold": true, or name the field of them with {field_option(gold="NAME")}. '
@@ -132,16 +132,7 @@ def _usable(rows: Mapping[str, RetrievalRow], name: str) -> list[RetrievalRow]:
             f"Left out {len(goldless):,} of {len(rows):,} rows, in which no passage is marked as gold or "
             f"holds the answer. The first is {goldless[0]}."
         )
-    usable = [row for row in marked.values() if any(each.gold for each in row.passages)]
-    leaks = sum(
-        any(
-            map(
-                _holds_answer(row), [Passage(row.question), *(each for each in row.passages if not each.gold)]
-            )
-        )
-        for row in usable
-    )
-    if leaks:
+    if leaks := sum(map(_leaks, usable)):
         warn(f"{name}: in {counted(leaks, 'row')}, an answer also occurs outside the gold passages.")
     return usable
 
@@ -171,24 +162,19 @@ def load_task(
 ) -> Task:
     """`source` is a file, or the rows themselves."""
     name = Path(source).name if isinstance(source, str | os.PathLike) else "The data"
+    opened = open_source(source, RetrievalSchema(fields), encoding=encoding, skip_bad=None)
     pairs: list[Example] = []
-    rows: dict[str, RetrievalRow] = {}
+    rows: list[tuple[str, RetrievalRow]] = []
 
-    def parse(row: Row) -> tuple[str, Example | RetrievalRow]:
-        is_pair = _PAIRS in row.original
-        if rows if is_pair else pairs:
-            raise DataError("key-value rows and document rows are mixed.", "give each kind its own file.")
-        return row.where, _key_value(row.original) if is_pair else retrieval_layouts.parse(
-            row.original, fields
-        )
-
-    for where, made in open_source(source, _RetrievalSchema(fields), encoding=encoding, skip_bad=None).parsed(
-        parse
-    ):
-        if isinstance(made, Example):
-            pairs.append(made)
+    def add(row: Row) -> None:
+        if PAIRS in row.record:
+            pairs.append(_key_value(row.record))
         else:
-            rows[where if where not in rows else f"{where} ({len(rows)})"] = made
+            rows.append((row.where, retrieval_layouts.parse(row.record, opened.schema)))
+        if pairs and rows:
+            raise DataError("key-value rows and document rows are mixed.", "give each kind its own file.")
+
+    list(opened.parsed(add))
     if pairs:
         if leaks := sum(
             grading.states("\n".join([*each.filler, each.question]), each.answers) for each in pairs

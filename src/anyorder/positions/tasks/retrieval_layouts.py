@@ -1,21 +1,23 @@
 """One row of retrieval data, in the usual layouts, as a question, its answers and its passages."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files.cell_lists import literal
-from anyorder.files.fields import by_snake_case, field_option, flatten, missing_field, paths_in, snake_case
+from anyorder.files.fields import by_snake_case, field_option, is_empty, paths_in, snake_case
 from anyorder.files.names import is_placeholder, name_key
-from anyorder.files.records import Record
+from anyorder.files.records import Header, Record
+from anyorder.files.schema import Schema
 from anyorder.files.split_prompts import prompt_parts
 
+PAIRS = "ordered_kv_records"  # the field of a key-value row
 # Beside one of these, as in RAGAS, `answer` is what a model said.
 _REFERENCES = ("reference", "ground_truth", "ground_truths", "reference_answer", "expected_output")
 # For each role, its usual names. The first that a row has counts.
-NAMES = {
+_NAMES = {
     "question": ("question", "user_input", "query", "input", "instruction"),
     "answer": ("answers", *_REFERENCES, "golden_answers", "answer"),
     "passages": (
@@ -36,7 +38,7 @@ NAMES = {
 _TEXT_KEYS = ("text", "page_content", "content", "contents", "passage_text", "paragraph_text", "sentences")
 _GOLD_KEYS = ("isgold", "is_gold", "is_selected", "is_supporting", "relevant")
 # Beside a question, these hold a gold passage, or what the retriever was asked.
-_NOT_ASKED = (*NAMES["passages"], "passage", "document", "query")
+_NOT_ASKED = (*_NAMES["passages"], "passage", "document", "query")
 _MARKS = ("0", "1", "false", "true")
 _UNQUOTED_LIST = re.compile(r"\[(?:[\d\s,]|true|false)*\]", re.IGNORECASE)  # of indices or marks, in a cell
 _ID_KEYS = ("id", "doc_id", "passage_id")
@@ -62,28 +64,27 @@ class RetrievalRow:
     short_answers: bool  # the layout's answers are spans, however long
 
 
-def _is_blank(value: Any) -> bool:
-    return value is None or value == [] or (isinstance(value, str) and not value.strip())
+class RetrievalSchema(Schema):
+    roles = _NAMES
+    main = ("question",)
+
+    def header(self, names: list[str], below: Iterable[list[str]]) -> Header | None:
+        return Header(tuple(names)) if PAIRS in names else super().header(names, below)
 
 
-def _names(record: Record, fields: Mapping[str, str]) -> dict[str, str]:
+def _names(record: Record, schema: Schema) -> dict[str, str]:
     """For each role that the row has a value for, the field that holds it."""
-    filled = by_snake_case(name for name, value in record.items() if not _is_blank(value))
-    names = {}
-    for role, usual in NAMES.items():
-        if role in fields and fields[role] not in record:
-            raise missing_field(role, fields[role], paths_in(record))
-        unclaimed = (filled[name] for name in usual if name in filled and filled[name] not in fields.values())
-        if (name := fields.get(role) or next(unclaimed, None)) and not _is_blank(record[name]):
-            names[role] = name
-    references = {snake_case(name) for name in record} & set(_REFERENCES)
-    if references and "answer" not in fields and names.get("answer") == filled.get("answer", ""):
+    filled = [name for name, value in record.items() if not is_empty(value)]
+    names = {role: found[0] for role in _NAMES if (found := schema.keys_for(role, filled))}
+    references = [] if "answer" in schema.fields else schema.keys_for("answer", record, _REFERENCES)
+    if references and snake_case(names.get("answer", "")) == "answer":
         raise DataError(
-            f"its {min(references)!r} is empty, and beside that field 'answer' is what a model said.",
+            f"its {references[0]!r} is empty, and beside that field 'answer' is what a model said.",
             f"fill it in, or name the field of the right answer with {field_option(answer='NAME')}.",
         )
-    if "gold" not in names and names.get("passages") == "retrieval_context" and "context" in filled:
-        names["gold"] = filled["context"]  # DeepEval's ideal context
+    ideal = schema.keys_for("gold", filled, ["context"])  # in DeepEval's rows
+    if ideal and names.get("passages") == "retrieval_context":
+        names.setdefault("gold", ideal[0])
     return names
 
 
@@ -196,9 +197,8 @@ def _with_gold(passages: Sequence[Passage], value: Any, name: str) -> list[Passa
     return [*(replace(passage, gold=index in gold) for index, passage in enumerate(passages)), *missed]
 
 
-def parse(record: Record, fields: Mapping[str, str]) -> RetrievalRow:
-    record = flatten(record, list(fields.values()))
-    names = _names(record, fields)
+def parse(record: Record, schema: Schema) -> RetrievalRow:
+    names = _names(record, schema)
     for role in ("question", "answer", "passages"):
         if role not in names and (role != "passages" or "gold" not in names):
             raise DataError(
@@ -211,7 +211,7 @@ def parse(record: Record, fields: Mapping[str, str]) -> RetrievalRow:
     question = "\n".join(prompt_parts(record, names["question"], [*names.values(), *_NOT_ASKED]).values())
     listed = _listed(record[names["passages"]]) if "passages" in names else []
     passages = [_passage(item, names["passages"]) for item in listed]
-    if "gold" not in names and all(not _is_blank(record.get(key)) for key in _RAGAS_IDS):
+    if "gold" not in names and all(not is_empty(record.get(key)) for key in _RAGAS_IDS):
         retrieved, gold = (list(map(str, _listed(record[key]))) for key in _RAGAS_IDS)
         if len(retrieved) != len(passages):
             raise DataError(
