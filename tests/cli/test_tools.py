@@ -42,10 +42,16 @@ def test_arguments_that_are_not_valid_json_are_failures(tools, arguments):
         ("--repeats 0", "--repeats is 0"),
         ("--limit 1 --sample 1", "keep one"),
         ("--out .", "tools.json"),
-        ("--max-calls 3", "--max-calls 3"),
         ("--fail-below 0.5", "`expected`"),
     ],
 )
 def test_refused(tools, flags, message):
     done = tools("--no-cache", *flags.split())
     assert (done.code, done.out, message in done.err) == (2, "", True)
+
+
+def test_a_cap_on_calls_leaves_a_result_for_whole_requests(tools):
+    done = tools("--no-cache", "--json", "--max-calls", 9)
+    result = json.loads(done.out)
+    assert (done.code, result["complete"], result["cases"], result["calls"]) == (2, False, 2, 8)
+    assert "--max-calls 9" in done.err
