@@ -302,6 +302,13 @@ def test_gold_may_be_a_mark_for_each_passage(marks):
     assert replies_of(report)[0]["piece"] == f"Document: {passages(0, [3])[3]}"
 
 
+@pytest.mark.filterwarnings("ignore:.*also occurs outside")
+@pytest.mark.parametrize("index", [3, "3", 3.0, "3.0"])
+def test_gold_may_be_an_index_as_a_spreadsheet_writes_it(index):
+    report = measure([ragas(k, gold=[1, 3]) | {"gold": index} for k in range(3)])
+    assert replies_of(report)[0]["piece"] == f"Document: {passages(0, [3])[3]}"
+
+
 @pytest.mark.parametrize(("gold", "title"), [("doc17", ""), ("Lockers of the north hall", "Shelves")])
 def test_a_gold_id_or_title_that_no_passage_has_is_not_taken_for_a_passage(gold, title):
     listed = [{"text": text, "title": title} for text in passages(0)]

@@ -155,12 +155,12 @@ def _gold_indices(item: Any, passages: Sequence[Passage], name: str) -> list[int
         names = [(spell(passage.id), spell(passage.title)) for passage in passages]
         if named := [index for index, own in enumerate(names) if spell(str(item)) in own]:
             return named
-    if type(item) is int or (isinstance(item, str) and item.isdecimal()):
-        if not 0 <= int(item) < len(passages):
+    if number := re.fullmatch(r"(-?\d+)(\.0+)?", str(item)):  # a column with one gap comes as floats
+        if not 0 <= int(number[1]) < len(passages):
             raise DataError(
                 f"its {name!r} names passage {item}, and it has {len(passages)}.", "count passages from 0."
             )
-        return [int(item)]
+        return [int(number[1])]
     text = _passage(item, name).text
     return [index for index, passage in enumerate(passages) if _is_same(text, passage.text)]
 
