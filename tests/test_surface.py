@@ -5,19 +5,14 @@ import inspect
 import re
 from pathlib import Path
 
+import httpx
 import pytest
 
 import anyorder as ao
-from anyorder.choices.answers import Round
-from anyorder.choices.methods.registry import METHODS, find_method
-from anyorder.choices.methods.settings import Settings
-from anyorder.choices.readers.wording import Wording
 from anyorder.cli.main import app
-from anyorder.dialogues.mutation.mutators import BUILT_IN
-from anyorder.server.app import make_app
-from anyorder.server.systemone.answering import Answerer
 from tests.support.api_page import is_result, signature
 from tests.support.data import Planted
+from tests.support.serving import served
 
 # Facts that were broken on purpose, as `breaks` names them. Each has its upgrade step in the changelog.
 CHANGED = {"anyorder evaluate --fresh=20"}
@@ -38,7 +33,8 @@ def exports():
         yield f"ao.{name}{signature(value) if called else ''}"
         if inspect.isclass(value):
             yield f"  has {', '.join(members(value)) or 'nothing more'}"
-    yield f"Answer.trajectory has {', '.join(members(Round))}"
+    first_round = ao.Decider(Planted()).choose("Which?", ["x", "y"]).trajectory[0]
+    yield f"Answer.trajectory has {', '.join(members(type(first_round)))}"
 
 
 def commands():
@@ -52,16 +48,23 @@ def commands():
 
 
 def routes():
-    server = make_app(Answerer(Planted(), find_method("fast"), Settings(), Wording()), api_key=None, queue=1)
-    for route in server.routes:
-        yield f"{min(route.methods)} {route.path}"
-    for name, schema in sorted(server.openapi()["components"]["schemas"].items()):
+    with served(Planted()) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        described = client.get("/openapi.json").json()
+        yield from (f"GET {path}" for path in ("/openapi.json", "/docs") if client.get(path).is_success)
+    yield from (f"{verb.upper()} {path}" for path, verbs in described["paths"].items() for verb in verbs)
+    for name, schema in sorted(described["components"]["schemas"].items()):
         yield f"  {name}: {', '.join(schema['properties'])}"
 
 
-def surface():
-    names = [f"methods: {', '.join(METHODS)}", f"mutators: {', '.join(m.__name__ for m in BUILT_IN)}"]
-    return [*exports(), *names, *commands(), *routes()]
+def names(cli):
+    with pytest.raises(ao.DataError) as unknown:
+        ao.Decider(Planted(), "?")
+    yield f"methods: {unknown.value.fix.rstrip('.')}"  # which lists them
+    yield f"mutators: {', '.join(line.split()[0] for line in cli('mutate', '--list').out.splitlines())}"
+
+
+def surface(cli):
+    return [*exports(), *names(cli), *commands(), *routes()]
 
 
 def parameter_facts(owner, parameters):
@@ -131,9 +134,9 @@ def breaks(released, now):
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
-def test_all_of_a_released_surface_is_still_there(release):
+def test_all_of_a_released_surface_is_still_there(cli, release):
     path = Path(__file__).with_name("stored") / f"surface-{release}.txt"
-    assert breaks(path.read_text().splitlines(), surface()) - CHANGED == set()
+    assert breaks(path.read_text().splitlines(), surface(cli)) - CHANGED == set()
 
 
 @pytest.mark.parametrize(
