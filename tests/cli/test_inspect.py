@@ -4,7 +4,6 @@ import random
 import pytest
 
 import anyorder as ao
-from anyorder.choices.inspection.shortcuts import Shortcuts
 from tests.support.data import row
 
 
@@ -36,13 +35,11 @@ def test_a_planted_place_is_flagged_and_a_shuffle_removes_it(inspect, favourite,
 
 
 @pytest.mark.slow
-def test_fair_files_are_seldom_flagged():
+def test_fair_files_are_seldom_flagged(cli):
     flagged = 0
     for seed in range(200):
-        shortcuts = Shortcuts()
-        for each in planted(lambda generator, n: generator.randrange(n), seed, count=50):
-            shortcuts.add(each)
-        flagged += shortcuts.to_dict()["answer_places"]["flagged"]
+        ao.write_decisions(planted(lambda generator, n: generator.randrange(n), seed, count=50), "in")
+        flagged += json.loads(cli("inspect", "in", "--json").out)["answer_places"]["flagged"]
     assert flagged <= 4
 
 

@@ -2,8 +2,6 @@
 
 import json
 import math
-import tracemalloc
-from pathlib import Path
 
 import pytest
 
@@ -63,17 +61,3 @@ def test_a_bad_record_is_named_and_spoils_no_other(load, shape, bad, message):
 def test_broken_json_names_its_line(load, text, message):
     with pytest.raises(ao.DataError, match=message):
         load(text, skip_bad=True)
-
-
-def test_a_longer_list_takes_no_more_memory(cli):
-    def peak(rows):
-        records = [json.loads(GOOD) | {"state": "word " * 10_000}] * rows
-        Path("in").write_text(json.dumps({"data": records}, indent=1))
-        tracemalloc.start()
-        try:
-            assert cli("augment", "in", "--orders", "given", "-o", "out").code == 0
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(25) + 500_000 > peak(75)

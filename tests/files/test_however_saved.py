@@ -74,9 +74,13 @@ def test_the_only_accent_comes_after_a_megabyte(tmp_path, pack, text, encoding):
         assert json.loads(subprocess.check_output(command, input=content).splitlines()[-1])["state"] == text
 
 
-def test_detection_holds_no_more_of_a_longer_file(cli):
+@pytest.mark.parametrize("container", ["csv", "json"])
+def test_no_more_is_held_of_a_longer_file(cli, container):
     def peak(rows):
-        Path("in").write_bytes(("question,A,B\n" + f"{'Zapłaciłem ' * 5000},x,y\n" * rows).encode("cp1250"))
+        record = {"question": "Zapłaciłem " * 5000, "A": "x", "B": "y"}
+        table = "question,A,B\n" + f"{','.join(record.values())}\n" * rows
+        text = table if container == "csv" else json.dumps({"data": [record] * rows}, indent=1)
+        Path("in").write_bytes(text.encode("cp1250"))
         tracemalloc.start()
         try:
             assert cli("augment", "in", "--orders", "given", "-o", "out").code == 0

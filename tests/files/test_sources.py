@@ -22,6 +22,13 @@ def test_every_kind_of_source_gives_the_same_rows(tmp_path):
         assert ao.load_decisions(source) == expected
 
 
+@pytest.mark.parametrize("text", ["Charged twice", "word " * 1000, "a\0b"], ids=["short", "long", "zero"])
+def test_texts_given_in_place_of_paths_get_one_short_error(text):
+    with pytest.raises(ao.DataError, match="Cannot read") as raised:
+        ao.load_decisions([text, "Late"])
+    assert len(str(raised.value)) < 500
+
+
 def test_a_named_field_may_be_absent_from_a_row_but_not_from_all():
     records = [RECORDS[0], RECORDS[1] | {"Topic Name": "metals"}]
     rows = ao.load_decisions(records, fields={"group": "topic_name"})

@@ -9,6 +9,7 @@ from functools import partial
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files import tables
+from anyorder.files.fields import missing_field
 from anyorder.files.records import Header, NoRecords
 from anyorder.files.schema import Schema
 from anyorder.files.sniffing import Head
@@ -79,7 +80,9 @@ def _not_found(name: str, candidates: list[Candidate], schema: Schema) -> DataEr
             f"{name} holds no rows that anyorder reads.",
             "give JSON, a table with a header, or Parquet; see docs/files.md.",
         )
-    error = schema.unknown(rows[start])._within(name)
+    names = rows[start]
+    mistyped = (missing_field(*each, names) for each in schema.missing(tables.field_names(names)))
+    error = next(mistyped, schema.unknown(names))._within(name)
     # Two columns are more often a sheet of notes, and dashes a table in a README.
     is_notes = widths[start] == 2 or any(map(_is_rule, rows))
     return NoRecords(error.cause, error.fix) if is_notes else error

@@ -3,17 +3,19 @@
 import gzip
 import io
 import os
+import stat
 import sys
 import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO, TypeGuard, cast
 
 from anyorder.errors import DataError, brief
 from anyorder.files import hub
+from anyorder.formatting import shortened
 
 PathLike = str | os.PathLike[str]
 MAX_PACKING = 500  # times the packed size; real data stays far below it
@@ -53,6 +55,13 @@ def check_unpacked(name: str, unpacked: int, packed: int) -> None:
             f"{name} unpacks to over {MAX_PACKING} times its size.",
             "if you trust it, unpack it yourself, or export it as CSV or JSON Lines.",
         )
+
+
+def _is(path: PathLike, kind: int) -> bool:
+    """`Path.is_dir` and its like raise for a text that is too long to be a path."""
+    with suppress(OSError, ValueError):
+        return stat.S_IFMT(Path(path).stat().st_mode) == kind
+    return False
 
 
 class _Spool:
@@ -132,7 +141,7 @@ class Input:
             self._path, *others = hub.download(path)
             if others:
                 raise DataError(f"{self.name} names {len(others) + 1} files.", "name one of them.")
-        self.piped = path == "-" or Path(path).is_fifo() or Path(path).is_char_device()
+        self.piped = path == "-" or _is(path, stat.S_IFIFO) or _is(path, stat.S_IFCHR)
         self._spool = _Spool(self._raw()) if self.piped else None
 
     def _raw(self) -> io.FileIO:
@@ -140,9 +149,10 @@ class Input:
             # Not sys.stdin's own buffer: Python aborts at exit if a thread is still blocked on that.
             is_stdin = self._path == "-"
             return io.FileIO(sys.stdin.fileno() if is_stdin else self._path, closefd=not is_stdin)
-        except OSError as error:
-            fix = "name a file in it." if Path(self._path).is_dir() else "check the path and its permissions."
-            raise DataError(f"Cannot read {self.name}: {error.strerror}.", fix) from error
+        except (OSError, ValueError) as error:
+            fix = "name a file in it." if is_folder(self._path) else "check the path and its permissions."
+            cause = f"Cannot read {shortened(self.name, 300)}: {getattr(error, 'strerror', error)}."
+            raise DataError(cause, fix) from error
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -162,7 +172,7 @@ def is_folder(path: PathLike) -> bool:
     if hub.is_on_hub(path):
         first, *others = hub.download(path)
         return bool(others) or first.is_dir()
-    return os.fspath(path) not in ("", "-") and Path(path).is_dir()
+    return os.fspath(path) not in ("", "-") and _is(path, stat.S_IFDIR)
 
 
 def files_in(folder: PathLike) -> list[Path]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from anyorder.errors import DataError, brief, check_one_of
-from anyorder.files.fields import Fields, field_option, flatten, is_empty, missing_field, squeezed
+from anyorder.files.fields import Fields, field_option, flatten, is_empty, squeezed
 from anyorder.files.records import Header, Part, Record
 from anyorder.files.sniffing import Head
 from anyorder.files.tables import field_names
@@ -75,8 +75,6 @@ class Schema:
 
     def unknown(self, names: list[str]) -> DataError:
         """The error for a table in which no row is a header."""
-        for role, name in self.missing(field_names(names)):
-            return missing_field(role, name, names)
         role = (self.main or ["ROLE"])[0]
         return DataError(
             f"None of the columns {brief(names, 1000)} holds the {role}.",

@@ -13,6 +13,7 @@ from anyorder.files.inputs import is_path, source_name
 from anyorder.files.records import AmbiguousFile, Part, Record, ShortRecord
 from anyorder.files.schema import Schema
 from anyorder.files.text import check_encoding
+from anyorder.formatting import shortened
 
 T = TypeVar("T")
 
@@ -110,5 +111,5 @@ def open_source(
     parts = parts_of(data, schema, encoding, bool(skip_bad))
     if schema.fields:
         check_names(parts, schema)
-    name = source_name(data) if is_path(data) else ", ".join(part.name for part in parts)
+    name = source_name(data) if is_path(data) else shortened(", ".join(part.name for part in parts), 300)
     return Source(name, parts, schema, skip_bad)

@@ -1,37 +1,50 @@
-from dataclasses import replace
-
 import pytest
 
 import anyorder as ao
-from anyorder.choices.constraints.counts import stranded_note
-from anyorder.choices.decisions import SharedMenu, anchors_of
-from tests.support.data import row
+from tests.support.data import Planted, row, texts
+
+ALL, NONE = "All of the above", "None of the above"
 
 
-def as_menu(decision):
-    criterion = decision.criterion
-    return replace(decision, criterion=replace(criterion, options=SharedMenu(criterion.options)))
+def sorted_listing(decision):
+    ao.Decider(reader := Planted(), "sorted").decide([decision])
+    return list(texts(reader.seen[0]))
 
 
+@pytest.mark.filterwarnings("ignore:.*in the middle of its options")
 @pytest.mark.parametrize(
-    ("options", "pinned", "shuffled"),
+    ("options", "expected"),
     [
-        (["none of these", "x", "y"], {0: 2}, (0, 1, 2)),
-        (["none of these", "x", "all of these", "y"], {2: 2, 0: 3}, (0, 1, 2, 3)),
-        (["x", "y", "None of the above", "All of the above"], {3: 2, 2: 3}, (0, 1)),
-        (["All of the above", "x", "y"], {0: 2}, (1, 2)),
-        (["none of these", "x", "All of the above", "y"], {0: 1, 2: 2, 3: 3}, (1,)),
+        (["none of these", "x", "y"], ["x", "y", "none of these"]),
+        (["none of these", "x", "all of these", "y"], ["x", "y", "all of these", "none of these"]),
+        (["x", "y", NONE, ALL], ["x", "y", ALL, NONE]),
+        ([ALL, "x", "y"], ["x", "y", ALL]),
+        (["none of these", "x", ALL, "y"], ["x", "none of these", ALL, "y"]),
     ],
 )
-def test_where_catch_alls_stand(options, pinned, shuffled):
-    anchors = anchors_of(row(options))
-    assert list(anchors.pinned(range(len(options))).items()) == list(pinned.items())
-    assert anchors.shuffled == shuffled
+def test_where_catch_alls_stand_in_the_sorted_order(options, expected):
+    assert sorted_listing(row(options)) == expected
+
+
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
+@pytest.mark.parametrize(
+    ("options", "moving"),
+    [
+        (["none of these", "x", "y"], [0, 1, 2]),
+        (["none of these", "x", "all of these", "y"], [0, 1, 2, 3]),
+        (["x", "y", NONE, ALL], [0, 1]),
+        ([ALL, "x", "y"], [1, 2]),
+    ],
+)
+def test_a_study_moves_a_catch_all_unless_one_says_above(options, moving):
+    rows = [row(options, name=f"r{k}", state=f"Text {k}") for k in range(5)]
+    ao.evaluate(rows, reader := Planted(), ["raw"])
+    columns = zip(*map(texts, reader.seen), strict=True)
+    assert [position for position, column in enumerate(columns) if len(set(column)) > 1] == moving
 
 
 def test_only_a_questions_own_list_strands_all_of_the_above():
-    own = row(["x", "All of the above", "y"])
-    assert "in the middle of its options" in stranded_note([(own, anchors_of(own))])
-    menu = as_menu(own)
-    assert (menu == own, stranded_note([(menu, anchors_of(menu))])) == (True, None)
-    assert anchors_of(ao.all_rotations(menu)[1]).pinned(range(3)) == {1: 2}
+    with pytest.warns(ao.AnyOrderWarning, match="in the middle of its options"):
+        assert sorted_listing(row(["x", ALL, "y"])) == ["x", ALL, "y"]
+    [shared] = ao.load_decisions([{"text": "Hi"}], labels=["x", ALL, "y"])
+    assert sorted_listing(ao.all_rotations(shared)[1]) == ["x", "y", ALL]

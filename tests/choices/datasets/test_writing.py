@@ -1,5 +1,6 @@
 import csv
 import datetime
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import anyorder as ao
-from anyorder.choices.decisions import options_from_texts
-from anyorder.files.tables import defused, restored
 from tests.support.data import row, rows, texts
 from tests.support.layouts import workbook
 
@@ -46,9 +45,8 @@ FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "=A1&'x'"]
 
 @st.composite
 def decisions(draw):
-    options = [
-        replace(o, fixed=draw(MARK)) for o in options_from_texts(draw(st.lists(TEXT, min_size=2, max_size=4)))
-    ]
+    ids = draw(st.lists(TEXT, min_size=2, max_size=4, unique=True))
+    options = [ao.Option(name, draw(st.just(name) | TEXT), draw(MARK)) for name in ids]
     return ao.Decision(
         draw(TEXT),
         draw(ANY),
@@ -73,9 +71,10 @@ def test_what_is_written_reads_back(tmp_path_factory, suffix, written):
     assert ao.load_decisions(path) == written
 
 
-@given(st.text("'=-1 x", max_size=6))
-def test_defusing_is_undone(text):
-    assert restored(defused(text)) == text
+def test_the_apostrophe_before_a_formula_is_taken_off_again(tmp_path):
+    states = ["".join(marks) for size in range(5) for marks in itertools.product("'=-1 x", repeat=size)]
+    ao.write_decisions([row(["x", "y"], state=state) for state in states], tmp_path / "out.csv")
+    assert [each.state for each in ao.load_decisions(tmp_path / "out.csv")] == states
 
 
 def test_no_cell_becomes_a_formula(tmp_path):

@@ -113,20 +113,51 @@ def _no_fit(value: Any, options: OptionList, convention: str | None) -> DataErro
     )
 
 
-def _agreed(value: Any, meanings: Fits, whole_file: Callable[[], set[str]]) -> list[str]:
+def _agreed(value: Any, meanings: Fits, whole_file: Callable[[], set[str]]) -> Fits:
     """The readings to go by, which all give one position. A number's base always takes the whole file."""
     if meanings.keys().isdisjoint(_BASES) and len(set(meanings.values())) == 1:
-        return list(meanings)
+        return meanings
     names = [name for name in READINGS if name in meanings]
     usable = [name for name in names if name in whole_file()]
     if usable and (usable[0] == "id" or len({meanings[name] for name in usable}) == 1):
-        return usable[:1]
+        return {usable[0]: meanings[usable[0]]}
     why = "no row of the file settles it" if usable else "no one reading fits every row of the file"
     names = usable or names
     raise AmbiguousFile(
         f"The answer {brief(value)} could be {' or '.join(READINGS[name] for name in names)}, and {why}.",
         f"say which: {' or '.join(option('answers', name) for name in names)}.",
     )
+
+
+def _of_first_field(
+    value: Any,
+    options: OptionList,
+    convention: str | None,
+    forced: str | None,
+    whole_file: Callable[[], set[str]],
+) -> Fits:
+    meanings = fits(value, options, forced or convention)
+    if forced and forced != "id":
+        meanings = {forced: meanings[forced]} if forced in meanings else {}
+    if not meanings and not _is_no_answer(value):
+        raise _no_fit(value, options, forced or convention)
+    if not meanings or (len(meanings) == 1 and (forced or convention in READINGS)):
+        return meanings
+    if convention == "usually0" and type(value) is int and "from0" in whole_file():
+        return _agreed(value, meanings, lambda: {"from0"})
+    return _agreed(value, meanings, whole_file)
+
+
+def _of_later_field(key: str, value: Any, options: OptionList, convention: str | None, right: int) -> Fits:
+    """It need only be able to mean the same option."""
+    meanings = fits(value, options, convention)
+    same = {name: right for name, at in meanings.items() if options.texts[at] == options.texts[right]}
+    if meanings and not same:
+        raise DataError(
+            f"The field {key!r} ({brief(value)}) names another option than the row's answer.",
+            f"fix the row, or name the field to go by: {field_option(answer='NAME')}.",
+        )
+    return same
 
 
 def _marked_right(scores: Sequence[Any]) -> int | None:
@@ -160,28 +191,12 @@ def read(
     for key, convention in () if mapped.layout == "apart" else mapped.answers.items():
         if is_blank(value := record[key]):
             continue
-        if right is not None:  # a second field: it need only be able to mean the same option
-            meanings = fits(value, options, convention)
-            same = [name for name, at in meanings.items() if options.texts[at] == options.texts[right]]
-            if meanings and not same:
-                raise DataError(
-                    f"The field {key!r} ({brief(value)}) names another option than the row's answer.",
-                    f"fix the row, or name the field to go by: {field_option(answer='NAME')}.",
-                )
-            readings |= {key: same} if same else {}
-            continue
-        meanings = fits(value, options, forced or convention)
-        if forced and forced != "id":
-            meanings = {forced: meanings[forced]} if forced in meanings else {}
-        if len(meanings) == 1 and (forced or convention in READINGS):
-            readings[key] = list(meanings)
-        elif convention == "usually0" and type(value) is int and meanings and "from0" in whole_file(key):
-            readings[key] = _agreed(value, meanings, lambda: {"from0"})
-        elif meanings:
-            readings[key] = _agreed(value, meanings, partial(whole_file, key))
-        elif not _is_no_answer(value):
-            raise _no_fit(value, options, forced or convention)
-        right = meanings[readings[key][0]] if meanings else None
+        if right is None:
+            meanings = _of_first_field(value, options, convention, forced, partial(whole_file, key))
+        else:
+            meanings = _of_later_field(key, value, options, convention, right)
+        if meanings:
+            right, readings[key] = min(meanings.values()), list(meanings)
     return right, readings
 
 

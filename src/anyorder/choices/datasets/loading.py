@@ -60,8 +60,10 @@ class DecisionSource:
                 f"The texts of {source.name} share one menu, so their answers are its labels.",
                 f"drop {option('answers')}. {menus.name_the_numbers()}",
             )
+        if sharing and not menu:
+            menu = self._classes(sharing)
         for part in sharing:
-            menu = self._parsers[part].menu = SharedMenu(menu or self._classes(sharing))
+            self._parsers[part].menu = SharedMenu(menu)
 
     def _first_map(self, part: Part) -> FieldMap | None:
         """That of the first record, or with `skip_bad` of the first that has a layout."""
@@ -85,10 +87,11 @@ class DecisionSource:
         layouts = {part: mapped for part in self._source.parts if (mapped := self._first_map(part))}
         if not layouts:
             raise DataError(f"{self._source.name} holds no rows.", "give at least one question.")
+        unlabelled = [
+            part for part, mapped in layouts.items() if mapped.layout == "menu" and not mapped.answers
+        ]
         if not has_menu and any(mapped.layout != "menu" for mapped in layouts.values()):
-            for part in [
-                p for p, mapped in layouts.items() if mapped.layout == "menu" and not mapped.answers
-            ]:
+            for part in unlabelled:
                 warn(f"Passed over: {part.name} has neither options nor labels.")
                 del layouts[part]
         return layouts
@@ -102,9 +105,8 @@ class DecisionSource:
         labelled = [(part, key) for part in parts for key in self.layouts[part].answers]
         if not labelled:
             raise menus.no_menu(self._source.name, self.layouts[parts[0]])
-        return menus.menu_from(
-            replace(self._source, parts=parts).parsed(cell), self._source.name, *labelled[0]
-        )
+        cells = replace(self._source, parts=parts).parsed(cell)
+        return menus.menu_from(cells, self._source.name, *labelled[0])
 
     def each(self, convert: Callable[[ParsedRow], T]) -> Iterator[T]:
         """What `convert` makes of each row. Where it raises a `DataError`, the row is bad."""
@@ -139,22 +141,15 @@ def load_decisions(
     - `encoding`: in place of the one that is detected.
     - `skip_bad`: leave bad rows out, with a warning for each.
     """
-    if not is_path(source):
-        source = objects.listed(source)
-        if source and isinstance(source[0], Decision):
-            if any(each is not None for each in (labels, question, fields or None, answers)):
-                raise DataError(
-                    "The rows are already Decisions.", "drop the options that say how to read them."
-                )
-            return list(checked_rows(source))
-    return list(
-        DecisionSource(
-            source,
-            labels=labels,
-            question=question,
-            fields=fields,
-            answers=answers,
-            encoding=encoding,
-            skip_bad=skip_bad,
-        )
-    )
+    how: dict[str, Any] = {
+        "labels": labels,
+        "question": question,
+        "fields": None if fields == {} else fields,
+        "answers": answers,
+    }
+    data = source if is_path(source) else objects.listed(source)
+    if not (isinstance(data, list) and data and isinstance(data[0], Decision)):
+        return list(DecisionSource(data, **how, encoding=encoding, skip_bad=skip_bad))
+    if given := [name for name, value in how.items() if value is not None]:
+        raise DataError("The rows are already Decisions.", f"drop {option(given[0])}.")
+    return list(checked_rows(data))

@@ -10,7 +10,6 @@ from typing import Literal
 from anyorder.choices.datasets import aiken, field_map, inline, regrouping
 from anyorder.errors import DataError, warn
 from anyorder.files import tables
-from anyorder.files.fields import missing_field
 from anyorder.files.headers import MOST_TITLE_ROWS, text_candidates
 from anyorder.files.records import Form, Header, Part, Record
 from anyorder.files.schema import Schema
@@ -86,8 +85,6 @@ class QuestionSchema(Schema):
         return Header(tuple(names), unused=self._unused(names)) if kind and not is_title else None
 
     def unknown(self, names: list[str]) -> DataError:
-        for role, name in self.missing(tables.field_names(names)):
-            return missing_field(role, name, names)
         return field_map.unknown_fields(names)
 
     def text_part(self, text: Text, head: Head) -> Part | None:
