@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import gc
 import os
 import subprocess
 import sys
@@ -143,6 +144,32 @@ def test_a_caller_retries_what_may_pass_and_keeps_what_was_raised(concurrency):
     *results, exhausted = caller.map(["good", "flaky", "bug", ""])
     assert (results, type(exhausted)) == (["g", "f", Failed(bug)], Failed)
     assert caller.usage.calls == 1 + 3 + 1 + 3
+
+
+def test_cancelling_just_as_an_async_function_is_called_brings_no_warning(recwarn):
+    cancelled, gone = threading.Event(), threading.Event()
+
+    async def main():
+        called, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def late(item):
+            loop.call_soon_threadsafe(called.set)
+            cancelled.wait()
+            return first(item)
+
+        class Item:
+            __del__ = gone.set  # only once the coroutine that holds it is gone
+
+        task = asyncio.create_task(Caller(lambda _: late(Item()), "f").amap([0]))
+        await called.wait()
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(main())
+    cancelled.set()
+    while not gone.wait(0.01):
+        gc.collect()
+    assert [str(each.message) for each in recwarn] == []
 
 
 def test_a_callers_cap_delivers_what_was_paid_for():

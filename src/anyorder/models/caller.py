@@ -2,7 +2,8 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -36,6 +37,17 @@ class Failed:
     """In place of a result: what the function raised on its last attempt."""
 
     error: BaseException
+
+
+class _Cancellable:
+    """A cancellation may come before the coroutine starts. Unless it is closed, Python then warns of it."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+        self._coroutine = coroutine
+        weakref.finalize(self, coroutine.close).atexit = False
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._coroutine.__await__()
 
 
 class Caller:
@@ -98,16 +110,20 @@ class Caller:
         in_thread = concurrency.in_callers_thread if is_alone else concurrency.in_worker_thread
         try:
             with anyio.fail_after(self._timeout):
-                returned = await in_thread(partial(self._function, item))
-                return (
-                    await concurrency.on_callers_loop(returned) if inspect.isawaitable(returned) else returned
-                )
+                returned = await in_thread(partial(self._begin, item))
+                if inspect.isawaitable(returned):
+                    return await concurrency.on_callers_loop(returned)
+                return returned
         except AnyOrderError:  # of a model that the function calls in turn
             raise
         except Exception as error:
             remember_quoted(error)
             retries.logger.debug("%s raised an exception.\n%s", self._name, masked(traceback.format_exc()))
             raise self._fault(error) from error
+
+    def _begin(self, item: Any) -> Any:
+        returned = self._function(item)
+        return _Cancellable(returned) if inspect.iscoroutine(returned) else returned
 
     def _fault(self, error: Exception) -> Exception:
         """The vendors' SDKs and LiteLLM raise errors that carry the HTTP status."""

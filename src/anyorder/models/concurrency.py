@@ -29,12 +29,12 @@ T = TypeVar("T")
 _GRACE = 1.0  # seconds for which answers still in flight are awaited after a failure, since they are paid for
 _MOST_THREADS = 256  # for the `in_thread` calls of one event loop
 
+_Jobs = queue.SimpleQueue[Callable[[], object] | None]
+
 # Of the caller on whose behalf this code runs:
-_jobs = ContextVar[queue.SimpleQueue[Callable[[], object] | None] | None](
-    "jobs", default=None
-)  # if it blocks
+_jobs = ContextVar[_Jobs | None]("jobs", default=None)  # what its thread is to do, if it blocks
 _callers_loop = ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", default=None)  # if it awaits
-_wanted = ContextVar[Future[None] | None]("wanted", default=None)  # cancelled once nobody awaits this thread
+_wanted = ContextVar[Future[None] | None]("wanted", default=None)  # cancelled once nobody awaits its thread
 _depth = ContextVar("depth", default=0)  # how many of the user's async functions it is inside
 
 _thread_limiter = anyio.lowlevel.RunVar[anyio.CapacityLimiter]("thread_limiter")
@@ -70,15 +70,17 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
     """Runs model work for a blocking caller, whose thread meanwhile does the jobs that are left to it."""
-    jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-    context = copy_context()
+    if (wanted := _wanted.get()) and wanted.cancelled():
+        work.close()
+        raise asyncio.CancelledError
+    jobs, context = _Jobs(), copy_context()
     context.run(_jobs.set, jobs)
     if _running_loop():  # which this call blocks
         context.run(_callers_loop.set, None)
     future = context.run(asyncio.run_coroutine_threadsafe, work, background_loop())
     try:
         future.add_done_callback(lambda _: jobs.put(None))
-        if wanted := _wanted.get():
+        if wanted:
             wanted.add_done_callback(lambda _: future.cancel())
         while job := jobs.get():
             job()
@@ -154,7 +156,7 @@ async def in_callers_thread(function: Callable[[], T]) -> T:
 
 def call_back(callback: Callable[..., object], *arguments: Any) -> None:
     """In the thread of a blocking caller, so that a slow callback delays no request."""
-    if (jobs := _jobs.get()) is not None and _running_loop() is background_loop():
+    if (jobs := _jobs.get()) is not None and _running_loop() is _start_loop(os.getpid(), 0):
         jobs.put(functools.partial(callback, *arguments))
     else:
         callback(*arguments)

@@ -144,9 +144,8 @@ class Model:
                 may_be_one_row = first.failure in _OF_THE_TEXT and len(requests) <= _ORDERS_OF_A_ROW
                 if not may_be_one_row:
                     raise self._stopped(ModelError, f"all of its first {len(trial)} requests", first)
-        await self.backend.send(
-            {index: each for index, each in requests.items() if index not in trial}, watch
-        )
+        rest = {index: request for index, request in requests.items() if index not in trial}
+        await self.backend.send(rest, watch)
 
     def _as_sent(self, request: Request) -> Request:
         if request.kind != "chat":

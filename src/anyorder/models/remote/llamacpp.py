@@ -43,24 +43,22 @@ class LlamaCpp(TokenisedModel):
         return self._name, None, model.get("meta"), *details
 
     async def _probe(self, attempt: int) -> Signature:
-        return as_signature(
-            (await self._top(await self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False)).items()
-        )
+        top = await self._top(await self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False)
+        return as_signature(top.items())
 
-    async def _call(self, route: str, **body: Any) -> Any:
-        return await self._http.call(route, {"model": self._name, **body})
+    async def _call(self, route: str, field: str, **body: Any) -> Any:
+        reply = await self._http.call(route, {"model": self._name, **body})
+        return reply[field]
 
     async def _prompt_ids(self, prompt: Request) -> list[int]:
-        text = (await self._call("/apply-template", messages=prompt.messages, **NO_THINKING))["prompt"]
-        return list(
-            (await self._call("/tokenize", content=text + prompt.prefill, add_special=True))["tokens"]
-        )
+        text = await self._call("/apply-template", "prompt", messages=prompt.messages, **NO_THINKING)
+        return list(await self._call("/tokenize", "tokens", content=text + prompt.prefill, add_special=True))
 
     async def _ids(self, text: str) -> list[int]:
-        return list((await self._call("/tokenize", content=text))["tokens"])
+        return list(await self._call("/tokenize", "tokens", content=text))
 
     async def _text(self, tokens: Tokens) -> str:
-        return str((await self._call("/detokenize", tokens=tokens))["content"])
+        return str(await self._call("/detokenize", "content", tokens=tokens))
 
     async def _completion(self, ids: list[int], **body: Any) -> Any:
         fields = ["content", "completion_probabilities", "stop_type", "truncated", *_TOKEN_COUNTS]

@@ -116,8 +116,8 @@ class SystemOne(Backend):
         try:
             answers, tokens = await self._post(questions)
         except RequestFailed as error:
-            if isinstance(error, Refused) and (limit := _question_limit(error, len(questions)) or 0):
-                self._limit = limit
+            if isinstance(error, Refused) and (most := _question_limit(error, len(questions))):
+                self._limit = most
                 return await self._answers(questions)
             return [failed_reply(error)] * len(questions)
         with self._http.parsing():

@@ -35,22 +35,24 @@ class Vllm(TokenisedModel):
         )
 
     async def _probe(self, attempt: int) -> Signature:
-        return as_signature((await self._top(await self._ids(SIGNATURE_TEXT), None)).items())
+        top = await self._top(await self._ids(SIGNATURE_TEXT), None)
+        return as_signature(top.items())
 
-    async def _call(self, route: str, **body: Any) -> Any:
-        return await self._http.call(route, {"model": self._name, **body})
+    async def _call(self, route: str, field: str, **body: Any) -> Any:
+        reply = await self._http.call(route, {"model": self._name, **body})
+        return reply[field]
 
     async def _prompt_ids(self, prompt: Request) -> list[int]:
-        ids = (
-            await self._call("/tokenize", messages=prompt.messages, add_generation_prompt=True, **NO_THINKING)
-        )["tokens"]
+        ids = await self._call(
+            "/tokenize", "tokens", messages=prompt.messages, add_generation_prompt=True, **NO_THINKING
+        )
         return [*ids, *(await self._ids(prompt.prefill) if prompt.prefill else ())]
 
     async def _ids(self, text: str) -> list[int]:
-        return list((await self._call("/tokenize", prompt=text, add_special_tokens=False))["tokens"])
+        return list(await self._call("/tokenize", "tokens", prompt=text, add_special_tokens=False))
 
     async def _text(self, tokens: Tokens) -> str:
-        return str((await self._call("/detokenize", tokens=tokens))["prompt"])
+        return str(await self._call("/detokenize", "prompt", tokens=tokens))
 
     async def _completion(self, ids: list[int], **body: Any) -> Any:
         whole = {"model": self._name, "prompt": ids, **_GREEDY, **body}
@@ -82,17 +84,13 @@ class Vllm(TokenisedModel):
 
     async def _along(self, ids: list[int], continuations: Sequence[Tokens]) -> list[tuple[float, bool]]:
         """`prompt_logprobs` scores a text in one request, but skips the prefix cache: it suits long ones."""
-        if len({tokens[:end] for tokens in continuations for end in range(len(tokens))}) <= 2 * len(
-            continuations
-        ):
+        forks = {tokens[:end] for tokens in continuations for end in range(len(tokens))}
+        if len(forks) <= 2 * len(continuations):
             return await super()._along(ids, continuations)
         scored = []
         for tokens in continuations:
-            if not (
-                listed := (await self._completion([*ids, *tokens], max_tokens=1, prompt_logprobs=0)).get(
-                    "prompt_logprobs"
-                )
-            ):
+            choice = await self._completion([*ids, *tokens], max_tokens=1, prompt_logprobs=0)
+            if not (listed := choice.get("prompt_logprobs")):
                 raise self._logprobs_are_off()
             values = [at[str(token)]["logprob"] for at, token in zip(listed[len(ids) :], tokens, strict=True)]
             scored.append((math.fsum(values), min(values) > ABSENT))
