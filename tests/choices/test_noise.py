@@ -88,15 +88,16 @@ def test_a_vote_over_orders_stands_beside_as_many_reads_in_one():
                 else listing.criterion.option_ids.index(listing.answer_id)
             )
 
-        report = ao.evaluate(batch, lambda listings: list(map(vote, listings)), ["raw", "ijev"], shuffles=1)
-        raw, ijev = report.to_dict()["methods"].values()
+        report = ao.evaluate(batch, lambda listings: list(map(vote, listings)), ["raw", "fast"], shuffles=1)
+        raw, fast = report.to_dict()["methods"].values()
         assert raw["fair_baseline"] is None
-        assert ("reordering adds" in str(report)) == bool(ijev["fair_baseline"])
-        return raw["accuracy"], ijev["fair_baseline"]
+        assert ("reordering adds" in str(report)) == bool(fast["fair_baseline"])
+        return raw["accuracy"], fast["fair_baseline"]
 
     one_read, noisy = baseline(noise=0.4, bias=0)
     low, high = noisy["intervals"]["consensus_over_repeated"]
-    assert (noisy["repeated"] > one_read, low < 0 < high) == (True, True)
+    assert (noisy["repeated"] > one_read + 0.15, low < 0 < high) == (True, True)
+    assert noisy["repeated_reads"] >= noisy["consensus_reads"]
     assert baseline(noise=0.05, bias=0.5)[1]["intervals"]["consensus_over_repeated"][0] > 0
     assert baseline(noise=0, bias=0)[1] is None
 

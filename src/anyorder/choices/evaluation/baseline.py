@@ -1,50 +1,57 @@
 """The fair baseline: voting alone removes noise, so what does reordering add to it?"""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from anyorder import stats
 from anyorder.choices.evaluation.design import Design, Row
-from anyorder.choices.evaluation.sender import AsGiven, MethodSender
+from anyorder.choices.evaluation.sender import MethodSender
 from anyorder.choices.evaluation.task import Request, Result
-from anyorder.choices.methods.registry import METHODS
+from anyorder.choices.methods.registry import METHODS, Method
 from anyorder.core.cases import Case, clusters_of
 from anyorder.core.solve import Vote
 from anyorder.reports.progress import showing
 
 
-def _repeats(reads: Mapping[Row, int], sender: MethodSender, *, visible: bool) -> dict[Row, list[Result]]:
-    results = defaultdict(list)
-    with showing("calls", visible=visible) as progress:
-        progress.stage("Voting in one order", work=sum(reads.values()))
-        for repeat in range(1, 1 + max(reads.values())):
-            requests = [Request(row, 0, repeat, [METHODS["raw"]]) for row in reads if repeat <= reads[row]]
-            for request, reply in zip(requests, sender.send(requests, progress), strict=True):
-                results[request.row].append(reply["raw"])
-    return results
-
-
-def _are_right(case: Case[Row], given: AsGiven, repeats: Sequence[Result]) -> tuple[bool, bool]:
-    winner = Vote([each.top for each in repeats[: given.answer.reads]]).winner(case.digest.hex())
-    return given.result.top_right, winner is not None and repeats[winner].top_right
-
-
 def fair_baselines(design: Design, sender: MethodSender) -> dict[str, Any]:
     """For each method that votes over orders: its accuracy, and that of as many reads in the order given."""
-    cases, given, found = design.baseline, sender.as_given, {}
-    voters = [method.name for method in design.methods if method.averages]
-    if not (cases and voters):
-        return {}
-    reads = {case.input: max(given[case.input][name].answer.reads for name in voters) for case in cases}
-    repeats = _repeats(reads, sender, visible=design.options.progress)
-    clusters = clusters_of(cases, design.options.seed)
-    for name in voters:
-        lines = [_are_right(case, given[case.input][name], repeats[case.input]) for case in cases]
-        consensus, repeated = np.array(lines, dtype=np.float64).T
-        rates = clusters.named({"consensus": consensus, "repeated": repeated}, stats.RATE)
+    cases, voters = design.baseline, [method for method in design.methods if method.averages]
+    repeats: dict[Row, list[Result]] = {case.input: [] for case in cases}
+
+    def vote(row: Row, method: Method) -> Vote | None:
+        """None while it needs more reads. Where the method may read on until it is sure, so may this."""
+        ballots, least = [each.top for each in repeats[row]], sender.as_given[row][method.name].answer.reads
+        for count in range(least, 1 + len(ballots)):
+            if (
+                Vote(ballots[:count]).is_decided
+                or count >= method.read_bounds(row.canonical, design.settings)[1]
+            ):
+                return Vote(ballots[:count])
+        return None
+
+    def line(case: Case[Row], method: Method) -> Sequence[float]:
+        given, own = sender.as_given[case.input][method.name], vote(case.input, method) or Vote([])
+        winner = own.winner(case.digest.hex())
+        is_right = winner is not None and repeats[case.input][winner].top_right
+        return given.result.top_right, is_right, given.answer.reads, len(own.ballots)
+
+    def compared(method: Method) -> dict[str, Any]:
+        consensus, repeated, *reads = np.array([line(case, method) for case in cases], dtype=np.float64).T
+        columns = {"consensus": consensus, "repeated": repeated}
+        rates = clusters_of(cases, design.options.seed).named(columns, stats.RATE)
         gain = {"consensus_over_repeated": rates["consensus"] - rates["repeated"]}
-        found[name] = {"questions": len(cases), **stats.saved(rates | gain)}
-    return found
+        costs = {f"{way}_reads": float(each.mean()) for way, each in zip(columns, reads, strict=True)}
+        return {"questions": len(cases), **stats.saved(rates | gain), **costs}
+
+    with showing("calls", visible=design.options.progress) as progress:
+        progress.stage("Voting in one order", work=0)
+        for repeat in itertools.count(1):
+            if not (rows := [row for row in repeats if not all(vote(row, method) for method in voters)]):
+                break
+            replies = sender.send([Request(row, 0, repeat, [METHODS["raw"]]) for row in rows], progress)
+            for row, reply in zip(rows, replies, strict=True):
+                repeats[row].append(reply["raw"])
+    return {method.name: compared(method) for method in voters if cases}

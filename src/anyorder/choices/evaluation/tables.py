@@ -81,13 +81,15 @@ def main(result: dict[str, Any]) -> Table:
 
 def fair_baseline(result: dict[str, Any]) -> Table:
     columns = {
-        "vote over orders": _percents("consensus", interval=False),
-        "vote in the given order": _percents("repeated", interval=False),
+        "over orders": _percents("consensus", interval=False),
+        "reads": _column("consensus_reads", "{:.1f}".format),
+        "in one order": _percents("repeated", interval=False),
+        "its reads": _column("repeated_reads", "{:.1f}".format),
         "reordering adds": _percents("consensus_over_repeated"),
     }
     found = {name: each["fair_baseline"] for name, each in result["methods"].items() if each["fair_baseline"]}
     rows = max((each["questions"] for each in found.values()), default=0)
-    note = f"Accuracy on {counted(rows, 'labelled row')}, with as many reads either way."
+    note = f"The accuracy of a vote over orders, and of one in the order given, on {counted(rows, 'row')}."
     return _by_method({"methods": found}, columns, note)
 
 
