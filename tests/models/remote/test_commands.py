@@ -142,7 +142,7 @@ def test_noise_is_not_blamed_on_order(cli, start):
         return chance.choice("ABC") if chance.random() < 0.3 else last_in_the_alphabet(messages, tools)
 
     flags = [*start(vendors.Anthropic(noisy)).flags, "--concurrency", 1, "--methods", "raw"]
-    assert "No order effect found" in cli(*EVALUATE[:2], *flags).out
+    assert re.match("`raw` is (stable|undecided)", cli(*EVALUATE[:2], *flags).out)
 
 
 def test_max_calls_stops_a_command_and_running_it_again_resumes(cli, start):
