@@ -125,13 +125,10 @@ def declining(fails):
     return lambda listings: [None if fails(each) else int(planted.one(each).argmax()) for each in listings]
 
 
-def test_a_row_with_no_answer_is_named_or_with_skip_bad_counted(tmp_path):
+def test_a_row_with_no_answer_is_named_and_counted(tmp_path):
     reader = declining(lambda listing: listing.id == "r3")
-    for methods in (["raw", "fast"], ["pride"]):
-        with pytest.raises(ao.ModelError, match=r"(?s)Row 'r3'.* got no answer.*skip_bad=True"):
-            ao.evaluate(rows(20), reader, methods)
     with pytest.warns(ao.AnyOrderWarning) as caught:
-        report = ao.evaluate(rows(20), reader, ["raw", "fast"], skip_bad=True)
+        report = ao.evaluate(rows(20), reader, ["raw", "fast"])
     assert "Row 'r3'" in str(caught[-1].message)
     for each in report.to_dict()["methods"].values():
         assert (each["failed"], each["flip_rate"], each["flip_rate_at_most"]) == (1, 0, 0.05)

@@ -32,7 +32,7 @@ from anyorder.cli.flags import reporting_usage
 from anyorder.errors import AnyOrderError, AnyOrderWarning, naming_flags
 from anyorder.masking import remember_quoted
 from anyorder.reports.progress import say
-from anyorder.reports.tables import console_for
+from anyorder.reports.terminal import console_for
 
 app = App(
     name="anyorder",

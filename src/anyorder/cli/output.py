@@ -15,7 +15,6 @@ from anyorder.models.spec import ModelSpec
 from anyorder.reports.blocks import Block
 from anyorder.reports.progress import say
 from anyorder.reports.report import Report
-from anyorder.reports.result import Report as OldReport
 from anyorder.reports.terminal import show
 
 
@@ -33,7 +32,7 @@ def checked_output(
 
 
 def prepare_out(
-    kind: type[Report | OldReport], out: Path | None, *inputs: PathLike | None, names: Collection[str] = ()
+    kind: type[Report], out: Path | None, *inputs: PathLike | None, names: Collection[str] = ()
 ) -> None:
     if out:
         studies.prepare(out, kind._SUMMARY, *inputs, names=names)
@@ -72,22 +71,17 @@ def show_result(saved: Mapping[str, Any], blocks: Sequence[Block], *, json: bool
 
 
 def show_report(
-    report: Report | OldReport,
-    out: Path | None,
-    *,
-    json: bool,
-    more_files: Mapping[str, Iterable[str]] | None = None,
+    report: Report, out: Path | None, *, json: bool, more_files: Mapping[str, Iterable[str]] | None = None
 ) -> None:
     """Files come first, so that a closed pipe cannot cost them; and a failed save still prints."""
-    blocks = report._summary if isinstance(report, Report) else report._blocks()
     try:
         if out:
             report._save(out, more_files or {})
     except Exception:
         with suppress(OSError):
-            show_result(report.to_dict(), blocks, json=json)
+            show_result(report.to_dict(), report._summary, json=json)
         raise
-    show_result(report.to_dict(), blocks, json=json)
+    show_result(report.to_dict(), report._summary, json=json)
     if out:
         say(f"Report: {out / studies.PAGE}")
 

@@ -1,16 +1,13 @@
 """Aggregators: how the results of several orders combine. None depends on the order of those results."""
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
-H = TypeVar("H", bound=Hashable)
 FLOOR = 1e-12
 
 
@@ -46,17 +43,6 @@ def geometric_mean(lines: Floats) -> Floats:
     """Of probabilities, normalised, with zeros floored."""
     logs = mean(np.log(floored(lines)))
     return normalise(np.exp(logs - logs.max()))
-
-
-def count_votes(votes: Iterable[H | None]) -> Counter[H]:
-    """None is a failure, which casts no vote."""
-    return Counter(vote for vote in votes if vote is not None)
-
-
-def leaders(counts: Mapping[H, float]) -> list[H]:
-    """Whatever has the most votes. More than one is a tie, for `canonical.break_tie` or for the user."""
-    most = max(counts.values(), default=0)
-    return [item for item, count in counts.items() if count == most]
 
 
 def smoothed_shares(counts: Floats) -> Floats:

@@ -1,10 +1,10 @@
-"""The shell that every HTML report shares. All text is escaped, and the page may load nothing."""
+"""A report's blocks as HTML. All text is escaped, and the page may load nothing."""
 
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from anyorder.masking import masked
@@ -16,21 +16,18 @@ def _shown(value: Any) -> Any:
     return value if isinstance(value, Markup) else masked(value)
 
 
-def render(package: str, template: str, **values: Any) -> str:
-    """Fill `template` from the `templates` folder of `package`. It extends our `page.html`."""
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("anyorder.reports")]),
-        autoescape=True,
-        finalize=_shown,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["zip"] = zip
-    return environment.get_template(template).render(**values)
+_TEMPLATES = Environment(
+    loader=PackageLoader("anyorder.reports"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
-def draw(template: str, title: str, blocks: Sequence[Block]) -> str:
-    """Blocks of one kind that follow each other are drawn as one run, so that charts stand side by side."""
+def draw(blocks: Sequence[Block], title: str | None = None) -> str:
+    """A whole page; or with no title, a part of one, without the style that would spread over a notebook."""
+    # Blocks of one kind that follow each other are one run, so that charts stand side by side.
     runs = [(kind, list(run)) for kind, run in itertools.groupby(blocks, lambda block: type(block).__name__)]
-    return render("anyorder.reports", template, title=title, runs=runs)
+    return _TEMPLATES.get_template("page.html" if title else "blocks.html").render(title=title, runs=runs)

@@ -39,11 +39,10 @@ class Report:
 
     def to_html(self) -> str:
         """The report, as one self-contained page."""
-        return page.draw("report.html", self._title, [*self._summary, *self._details])
+        return page.draw([*self._summary, *self._details], self._title)
 
     def _repr_html_(self) -> str:
-        # Without the page's own style, which would spread over the notebook.
-        return page.draw("blocks.html", self._title, self._summary)
+        return page.draw(self._summary)
 
     def __repr__(self) -> str:
         return terminal.as_text(self._summary)

@@ -6,10 +6,20 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from anyorder.reports.blocks import Block, Chart, Code, Example, Heading, Verdict
-from anyorder.reports.tables import Table, console_for, printable
+from anyorder.reports.tables import Table, printable
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
+
+
+def console_for(file: TextIO, width: int | None = None) -> "Console":
+    from rich.console import Console
+
+    class Raising(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # Rich would exit with 1, which means that order dependence was found
+
+    return Raising(file=file, width=width, highlight=False, force_jupyter=False)
 
 
 def _text(block: Block) -> str:

@@ -63,9 +63,8 @@ def evaluate(
     - `fresh`: how many sampled rows are then run twice more with nothing shared or cached, to measure time
       and noise. An order-proof method is gated on those. With 0 nothing is run twice, and `order_effect`
       may be None.
-    - `skip_bad`: also go on past a row that gets no answer in any order, which otherwise raises `ModelError`.
-      A run without an answer is never right, counts in no flip rate, and is counted under `failed`.
 
+    A run without an answer is never right, counts in no flip rate, and is counted under `failed`.
     The other options are those of `Decider`, and those of every study. A reader function is called with a
     bounded batch of rows at a time, but for `prior="batch"`, which estimates its prior over all the rows.
     """

@@ -93,10 +93,9 @@ class MethodSender:
                 results[row, job.variant][job.method.name] = result
                 if not (job.variant or repeat):
                     self.as_given[row][job.method.name] = self._as_given(job.method, outcome, result)
-            if not (repeat or self._design.settings.skip_bad):
-                # One failed reply is only counted. A row that gets no answer in any order stops the run.
-                answered = {row for _, row, outcome in outcomes if not outcome.failure}
-                check_answered({row: each for _, row, each in outcomes if row not in answered}.values())
+            if not self._design.settings.skip_bad:  # a failed reply is only counted, but this is a bad row
+                unseen = {row: o for _, row, o in outcomes if o.failure and o.failure.kind == "unseen_text"}
+                check_answered(unseen.values())
         if not repeat:
             self.shared_reads += self.counts.reads - reads
             self.shared_reads_with_missing_labels += self.counts.missing - missing

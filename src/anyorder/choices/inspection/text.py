@@ -8,7 +8,8 @@ from anyorder.choices.datasets.answers import READINGS
 from anyorder.choices.inspection.leaks import padding_note, position_name
 from anyorder.errors import brief
 from anyorder.formatting import counted
-from anyorder.reports.tables import Block, Table
+from anyorder.reports.blocks import Block
+from anyorder.reports.tables import Table
 
 _CONTAINERS = {
     "jsonl": "JSON Lines",

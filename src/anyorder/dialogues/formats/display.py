@@ -10,7 +10,8 @@ from rich.text import Text
 
 from anyorder.chats.messages import Message
 from anyorder.dialogues.episodes import Episode
-from anyorder.reports.tables import console_for, printable
+from anyorder.reports.tables import printable
+from anyorder.reports.terminal import console_for
 
 _STYLES = {"system": "dim", "user": "", "assistant": "bold blue", "tool": "green"}
 

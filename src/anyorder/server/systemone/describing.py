@@ -41,4 +41,4 @@ def to_html(description: dict[str, Any]) -> str:
             blocks += section(f"{verb.upper()} {path}", route["description"], body, *replies)
     for name, each in sorted(description["components"]["schemas"].items()):
         blocks += section(name, Code(json.dumps(each, indent=2)))
-    return page.draw("report.html", "anyorder serve", blocks)
+    return page.draw(blocks, "anyorder serve")

@@ -1,4 +1,4 @@
-"""The core on its own, with users that have nothing to do with questions."""
+"""`solve` and its scheduler on their own, with users that have nothing to do with questions."""
 
 import asyncio
 import itertools
@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from anyorder import orders
-from anyorder.core import aggregators, canonical, schedules, stopping
-from anyorder.core.scheduler import Request, Scheduler
+from anyorder.core import aggregators, canonical, schedules
+from anyorder.core.scheduler import Scheduler
+from anyorder.core.solve import Vote, solve
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,15 @@ class Parcel:
 
 
 def heaviest(parcels):
-    """A plan: balanced pairs from the canonical order, until one parcel leads by two votes."""
+    """A plan: a vote over balanced orders, from the canonical one."""
     items = orders.apply(canonical.canonical_order([parcel.name for parcel in parcels]), parcels)
-    votes = []
-    for pair in schedules.balanced_pairs(orders.identity(len(items))):
-        [positions] = yield [Request(items, pair)]
-        votes += [None if at is None else items[order[at]] for order, at in zip(pair, positions, strict=True)]
-        if stopping.lead_of_two(aggregators.count_votes(votes).values()):
-            break
-    leaders = aggregators.leaders(aggregators.count_votes(votes))
-    return canonical.break_tie(leaders, lambda parcel: parcel.name), len(votes)
+    schedule = schedules.balanced_orders(len(items), 10)
+
+    def vote(positions):
+        return Vote([items[order[at]] for order, at in zip(schedule, positions, strict=False)])
+
+    final = vote((yield from solve(items, schedule, lambda positions: vote(positions).is_decided)))
+    return final.ballots[final.winner("salt")], len(final.ballots)
 
 
 def biased_pick(items, order):
@@ -93,12 +93,8 @@ def test_the_first_balanced_orders_lie_far_apart():
 
 
 def test_a_failure_casts_no_vote_and_a_tie_has_two_leaders():
-    counts = aggregators.count_votes(["x", None, "y", None, None])
-    assert (counts, aggregators.leaders(counts), aggregators.leaders({})) == (
-        {"x": 1, "y": 1},
-        ["x", "y"],
-        [],
-    )
+    vote = Vote(["x", None, "y", None, None])
+    assert (vote.votes, vote.failed, vote.leaders, Vote([None]).winner("")) == (1, 3, [0, 2], None)
     assert aggregators.smoothed_shares(np.array([2, 1, 1, 0])).tolist() == [0.45, 0.25, 0.25, 0.05]
 
 
@@ -109,12 +105,7 @@ def test_a_tie_goes_by_neither_order_nor_alphabet():
 
 
 @pytest.mark.parametrize(
-    ("counts", "stop"), [([], False), ([1], False), ([2], True), ([2, 1], False), ([1, 3], True)]
+    ("ballots", "stop"), [("", False), ("a", False), ("aa", True), ("aba", False), ("abbb", True)]
 )
-def test_a_lead_of_two(counts, stop):
-    assert stopping.lead_of_two(counts) == stop
-    assert stopping.vote_is_settled(counts, votes_left=5) == stop
-
-
-def test_a_lead_of_one_settles_a_vote_only_at_its_end():
-    assert [stopping.vote_is_settled([2, 1], votes_left=left) for left in (1, 0)] == [False, True]
+def test_a_lead_of_two_decides_a_vote(ballots, stop):
+    assert Vote(list(ballots)).is_decided == stop
