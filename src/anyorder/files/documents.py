@@ -70,8 +70,9 @@ class _Document:
         parser = ijson.basic_parse_coro(events, multiple_values=True)
         try:
             for self._line, line in enumerate(map(_for_ijson, text), start=1):
-                for start in range(0, len(line), _PIECE):
-                    parser.send(line[start : start + _PIECE])
+                size = _PIECE + len(line) // 32  # ijson goes over an open string again with each piece
+                for start in range(0, len(line), size):
+                    parser.send(line[start : start + size])
                     yield from events
                     events.clear()
             parser.send(b"\n")  # shows a string that is still open
