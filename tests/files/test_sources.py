@@ -35,3 +35,16 @@ def test_a_named_field_may_be_absent_from_a_row_but_not_from_all():
     assert [row.group_id for row in rows] == [None, "metals"]
     with pytest.raises(ao.DataError, match="Row 0: There is no field 'topics' for the group"):
         ao.load_decisions(records, fields={"group": "topics"}, skip_bad=True)
+
+
+@pytest.mark.parametrize("load", [ao.load_decisions, ao.load_episodes])
+def test_loaders_say_the_same_of_bad_rows_and_of_none(load):
+    with pytest.raises(ao.DataError, match=r"(?s)Row 0: 3 is not a dict.*skip_bad=True leaves"):
+        load([3])
+    with (
+        pytest.warns(ao.AnyOrderWarning, match="Skipped Row 0"),
+        pytest.raises(ao.DataError, match="Every row"),
+    ):
+        load([3], skip_bad=True)
+    with pytest.raises(ao.DataError, match="The data holds no rows"):
+        load([])

@@ -75,11 +75,14 @@ class Source:
             else:
                 any_good = True
                 yield made
-        if not any_good and self.skipped:
-            fix = f"drop {option('skip_bad', True)} to see each fix."
-            raise DataError(f"Every row of {self.name} is bad.", fix)
         if not any_good:
-            raise DataError(f"{self.name} holds no rows.", "give at least one.")
+            raise self.no_rows()
+
+    def no_rows(self) -> DataError:
+        if self.skipped:
+            fix = f"drop {option('skip_bad', True)} to see each fix."
+            return DataError(f"Every row of {self.name} is bad.", fix)
+        return DataError(f"{self.name} holds no rows.", "give at least one.")
 
 
 def check_names(parts: list[Part], schema: Schema) -> None:

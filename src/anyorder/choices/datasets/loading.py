@@ -67,17 +67,14 @@ class DecisionSource:
 
     def _first_map(self, part: Part) -> FieldMap | None:
         """That of the first record, or with `skip_bad` of the first that has a layout."""
-        failures = []
-        for where, record in itertools.islice(part.records(), SAMPLE if self._source.skip_bad else 1):
+        rows, failures = replace(self._source, parts=[part]).rows(), []
+        for row in itertools.islice(rows, SAMPLE if self._source.skip_bad else 1):
             try:
-                if isinstance(record, DataError):
-                    raise record
-                mapped = self._parsers[part].habits.field_map(self._source.schema.flattened(record))
-                if not mapped.stems:
-                    raise field_map.unknown_fields(list(paths_in(record)))
-                return mapped
+                if (mapped := self._parsers[part].habits.field_map(row.record)).stems:
+                    return mapped
+                raise field_map.unknown_fields(list(paths_in(row.original)))
             except DataError as error:
-                failures.append(error._within(where))
+                failures.append(error._within(row.where))
         if failures:
             raise failures[0]
         return None
@@ -86,7 +83,7 @@ class DecisionSource:
         """For each part that holds questions."""
         layouts = {part: mapped for part in self._source.parts if (mapped := self._first_map(part))}
         if not layouts:
-            raise DataError(f"{self._source.name} holds no rows.", "give at least one question.")
+            raise self._source.no_rows()
         unlabelled = [
             part for part, mapped in layouts.items() if mapped.layout == "menu" and not mapped.answers
         ]
