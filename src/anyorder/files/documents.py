@@ -108,9 +108,8 @@ class _Document:
             raise DataError(f"{self.where}: {jsons.TOO_DEEP}.", _FIX)
         if kind == "start_array":
             return [self.value(item, depth + 1) for item in self.items()]
-        return self.as_dict(
-            [(self._counted(k), self.value(next(self.events), depth + 1)) for k in self.names()]
-        )
+        pairs = [(self._counted(key), self.value(next(self.events), depth + 1)) for key in self.names()]
+        return self.as_dict(pairs)
 
     def as_dict(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         try:
@@ -121,9 +120,10 @@ class _Document:
 
     def record(self, first: Event) -> Any:
         """A value, or the error in it."""
-        outer, self.size, self.fault = (self.size, self.fault), 0, None
-        value = self.value(first)
-        fault, (self.size, self.fault) = self.fault, outer
+        of_shell = self.size, self.fault
+        self.size, self.fault = 0, None
+        value, fault = self.value(first), self.fault
+        self.size, self.fault = of_shell
         return fault or (value if isinstance(value, dict) else jsons.NotAnObject("not a JSON object.", _FIX))
 
 

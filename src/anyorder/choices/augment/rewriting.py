@@ -31,14 +31,10 @@ def _parquet_forbids(form: Form, mapped: FieldMap) -> bool:
 
 
 def check(part: Part, mapped: FieldMap) -> None:
-    if (
-        mapped.layout in ("menu", "apart")
-        or isinstance(part, NestedPart)
-        or _parquet_forbids(part.form, mapped)
-    ):
-        raise DataError(
-            f"The layout of {part.name} cannot store reordered options.", "choose another --format."
-        )
+    has_no_order = mapped.layout in ("menu", "apart") or isinstance(part, NestedPart)
+    if has_no_order or _parquet_forbids(part.form, mapped):
+        cause = f"The layout of {part.name} cannot store reordered options."
+        raise DataError(cause, "choose another --format.")
 
 
 def _moved(parsed: ParsedRow, variant: Decision, order: Order) -> Record:
@@ -55,13 +51,10 @@ def _moved(parsed: ParsedRow, variant: Decision, order: Order) -> Record:
         usual = parsed.habits.readings(key) if len(readings) > 1 else readings
         reading = min(readings, key=lambda name: (name not in usual, list(answers.READINGS).index(name)))
         new[key] = answers.rewritten(record[key], reading, right, options, order, texts)
-    kept = {*other_fields.shown_keys(mapped), *parsed.readings}
-    others = [
-        key for key in (*mapped.others, *mapped.answers, mapped.by_role.get("key")) if key and key not in kept
-    ]
-    return new | {
-        key: value for key, value in reordering.fields(record, others).items() if value != record[key]
-    }
+    shown = other_fields.shown_keys(mapped)
+    keys = [*mapped.others, *mapped.answers, *filter(None, [mapped.by_role.get("key")])]
+    others = reordering.fields(record, [key for key in keys if key not in (*shown, *parsed.readings)])
+    return new | {key: value for key, value in others.items() if value != record[key]}
 
 
 def _provenance(parsed: ParsedRow, variant: Decision) -> Record:
@@ -81,7 +74,6 @@ def _provenance(parsed: ParsedRow, variant: Decision) -> Record:
 
 def rewritten(parsed: ParsedRow, variant: Decision, order: Order) -> Record:
     """The row's record with its options in `order`, its answers following them, and its other fields kept."""
-    check(parsed.row.part, parsed.mapped)
     record, form = parsed.row.original, parsed.row.part.form
     new = _moved(parsed, variant, order)
     if is_ai2(record) and "choices" in new:

@@ -81,7 +81,7 @@ class FieldMap:
         return None if key is None else record[key]
 
     def name(self, role: str, record: Record) -> str | None:
-        return as_name(record[self.by_role[role]]) or None if role in self.by_role else None
+        return (as_name(record[self.by_role[role]]) or None) if role in self.by_role else None
 
 
 # For a style of name, and whether it is lettered: at each position, the columns of the text, id and mark.
@@ -143,9 +143,8 @@ class _Finder:
         self._names = {key: snake_case(schema.short_name(key)) for key in keys}
         self.found = FieldMap(others=list(keys), named=schema.fields.keys())
         # The field that names the group may also be the question, or its passage.
-        self._claim(
-            *(key for role in schema.fields.keys() - {"group"} for key in schema.keys_for(role, keys))
-        )
+        for role in schema.fields.keys() - {"group"}:
+            self._claim(*schema.keys_for(role, keys))
 
     def _claim(self, *keys: str | None) -> None:
         self.found.others = [key for key in self.found.others if key not in keys]
@@ -231,12 +230,9 @@ class _Finder:
         self._claim(*found.answers)
         has_question = self.first("question") or found.question
         found.state = self._sole("state")
-        if (
-            not has_question
-            and "state" not in found.named
-            and list(map(snake_case, found.state)) == ["input"]
-        ):
-            found.by_role["question"] = found.state.pop()  # BIG-bench
+        is_input = list(map(snake_case, found.state)) == ["input"] and "state" not in found.named
+        if is_input and not has_question:  # BIG-bench's name for it
+            found.by_role["question"] = found.state.pop()
         self.first("option_ids")
         self.first("fixed")
 

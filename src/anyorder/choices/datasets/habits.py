@@ -134,9 +134,8 @@ class Habits:
         for record, mapped, options in self._with_options():
             for key, convention in mapped.answers.items():
                 with suppress(DataError):
-                    fitting[key].intersection_update(
-                        answers.fits(record[key], options, convention) or fitting[key]
-                    )
+                    if fits := answers.fits(record[key], options, convention):
+                        fitting[key] &= fits.keys()
         return fitting
 
     def readings(self, key: str) -> set[str]:

@@ -88,10 +88,8 @@ def beside_list(shell: Record) -> tuple[str, str]:
     """From the fields beside a file's list of questions: BIG-bench's opening for each, and their passage."""
     kinds = {key: "passage" if snake_case(key) in ("state", "text") else _kind(key, False) for key in shell}
     ranked = sorted((_SHOWN.index(kind), key) for key, kind in kinds.items() if kind in _SHOWN)
-    shown = (
-        as_passage(shell.get("task_prefix")),
-        "\n".join(filter(None, (as_shown(shell[k]) for _, k in ranked))),
-    )
+    passage = "\n".join(filter(None, (as_shown(shell[key]) for _, key in ranked)))
+    shown = as_passage(shell.get("task_prefix")), passage
     others = (key for key in shell if snake_case(key) not in ("description", "summary"))  # of the file
     if paths := needed_paths(shell, others, shown, partial(_kind, is_menu=False)):
         raise AmbiguousFile(
@@ -103,16 +101,14 @@ def beside_list(shell: Record) -> tuple[str, str]:
 
 @lru_cache(maxsize=64)
 def _named_like_options(keys: tuple[str, ...], columns: tuple[str, ...]) -> set[str]:
-    """After the last option's column, one with no name or with the next one's mark is too."""
-    names = {key: snake_case(key) for key in keys}
-    found = {
-        key
-        for key in keys
-        if _OPTION.fullmatch(names[key]) or (columns and re.fullmatch("[a-j]", names[key]))
-    }
-    after = keys[keys.index(columns[-1]) + 1 :][:1] if columns else ()
-    goes_on = rf"column_\d+|.*_(?:{len(columns) + 1}|{chr(ord('a') + len(columns))})"
-    return found | {key for key in after if re.fullmatch(goes_on, names[key])}
+    """Beside columns of options, so is a letter, and the next column if it has no name or the next mark."""
+    found = {key for key in keys if _OPTION.fullmatch(snake_case(key))}
+    if columns:
+        found |= {key for key in keys if re.fullmatch("[a-j]", snake_case(key))}
+        goes_on = rf"column_\d+|.*_(?:{len(columns) + 1}|{chr(ord('a') + len(columns))})"
+        after = keys.index(columns[-1]) + 1
+        found |= {key for key in keys[after : after + 1] if re.fullmatch(goes_on, snake_case(key))}
+    return found
 
 
 def check_options(record: Record, mapped: FieldMap, options: Sequence[str]) -> None:
@@ -120,8 +116,9 @@ def check_options(record: Record, mapped: FieldMap, options: Sequence[str]) -> N
     if not mapped.others or "options" in mapped.named:
         return
     columns = tuple(column.text for column in mapped.columns)
-    for key in filter(_named_like_options(tuple(record), columns).__contains__, mapped.others):
-        if not is_blank(record[key]) and str(record[key]) not in options:
+    suspects = _named_like_options(tuple(record), columns)
+    for key in mapped.others:
+        if key in suspects and not is_blank(record[key]) and str(record[key]) not in options:
             listed = field_option(options=",".join(columns) or mapped.by_role.get("options", ""))
             add = field_option(options=",".join([*columns, key])) if columns else "it to the others"
             raise AmbiguousFile(

@@ -183,6 +183,10 @@ def _in_columns(record: Record, columns: Sequence[Column]) -> OptionList:
     return OptionList(found, write, ids if any(ids) else (), not any(own), marks=marks, columns=names)
 
 
+def _no_order(order: Order, texts: Sequence[str]) -> Record:
+    raise DataError("This layout gives its options no order.", "write another format.")
+
+
 def _apart(record: Record, mapped: FieldMap, separator: Separator) -> OptionList:
     """The right answer, then the wrong ones. A cell with a plural name holds a list."""
 
@@ -204,8 +208,7 @@ def _apart(record: Record, mapped: FieldMap, separator: Separator) -> OptionList
     mark = separator() if is_list_cell(mapped.wrong[0]) else ","
     if mark != "," and mark in texts[0].strip() and mark in record[mapped.wrong[0]]:
         raise several_right(f"The right answer {brief(texts[0])} holds {mark!r}, as a list would.")
-    # This layout has no order to write.
-    return OptionList(texts, lambda order, texts: {}, scores=[1] + [0] * (len(texts) - 1))
+    return OptionList(texts, _no_order, scores=[1] + [0] * (len(texts) - 1))
 
 
 def _with_ids(options: OptionList, ids: OptionList) -> OptionList:

@@ -39,9 +39,8 @@ def _fields(part: Part, mapped: FieldMap) -> dict[str, list[str]]:
     if isinstance(part, StackedPart):
         options = list(part.stacking.option.values())
     several = {"options": options, "state": other_fields.shown_keys(mapped), "answer": list(mapped.answers)}
-    return {role: [key] for role, key in mapped.by_role.items()} | {
-        role: keys for role, keys in several.items() if keys
-    }
+    single = {role: [key] for role, key in mapped.by_role.items()}
+    return single | {role: keys for role, keys in several.items() if keys}
 
 
 def _part(part: Part, mapped: FieldMap, rows: int, readings: set[str]) -> dict[str, Any]:
@@ -78,8 +77,9 @@ def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[st
             }
         options = decision.criterion.options
         rows[part] += 1
-        if parsed.options and not parsed.options.scores:  # the first field decides, and others only agree
-            readings[part].update(*(names[:1] for names in list(parsed.readings.values())[:1]))
+        if parsed.readings and parsed.options and not parsed.options.scores:
+            deciding, *_ = parsed.readings.values()  # the other fields only agree
+            readings[part].add(deciding[0])
         sizes[len(options)] += 1
         shortcuts.add(decision)
         row = CanonicalRow(decision, detect=detect)
