@@ -87,7 +87,7 @@ def test_commands_parse_and_run(line, sample_files, plant, monkeypatch):
     if words[0] == "serve":
         monkeypatch.setattr("anyorder.server.running.run", lambda app, listener: None)
         words += ["--port", "0"]
-    assert run(words) == (1 if "kmeans" in line or ("judge" in words and "--fail-" in line) else 0)
+    assert run(words) == (1 if "kmeans" in line or "--fail-" in line else 0)
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
