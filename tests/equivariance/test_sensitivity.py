@@ -201,6 +201,11 @@ def test_a_file_gives_what_its_records_give(tmp_path, name):
     assert measure(first, path).to_dict() == measure(first, cases(4)).to_dict()
 
 
+def test_a_cells_json_keeps_its_numbers(tmp_path):
+    (tmp_path / "cases.csv").write_text('query,items\nq,"[10, 9.5]"\n')
+    assert measure(smallest, tmp_path / "cases.csv").observations[0]["outputs"] == {"output": 9.5}
+
+
 def test_limit_sample_and_skip_bad():
     def asked(data, **options):
         return {call["case"] for call in measure(first, data, **options).observations}

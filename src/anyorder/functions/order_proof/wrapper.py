@@ -102,13 +102,13 @@ class _Invocation:
 
     def _check_in_place(self, result: Any) -> None:
         """A function that works in place has changed a reordered copy, which the caller never sees."""
-        passed = next(arguments for order, arguments in self._passed if order == self._schedule[0])
+        passed = next((arguments for order, arguments in self._passed if order == self._schedule[0]), {})
         # Beside a result, a list may be scratch space, as in a median that sorts it.
         is_table = any(is_pandas(each) or is_frame(each) for each in passed.values())
         if result is not None and not (is_table and is_status(result)):
             return
         fresh = self.call.moved(self._start, sort_neighbours=True)
-        if changed := [name for name in fresh if has_changed(fresh[name], passed[name])]:
+        if changed := [name for name in passed if has_changed(fresh[name], passed[name])]:
             raise DataError(
                 f"The function returned {brief(result)}, and changed its own copy of {changed[0]!r}.",
                 f"end the function with `return {changed[0]}`, and use that; or have it work on a copy.",

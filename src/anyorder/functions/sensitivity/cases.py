@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -15,7 +16,7 @@ from anyorder.equivariance.values import containers, frames
 from anyorder.equivariance.values.blanks import is_blank
 from anyorder.equivariance.values.encoding import encoded
 from anyorder.errors import DataError
-from anyorder.files import cell_lists
+from anyorder.files import cell_lists, jsons
 from anyorder.files.fields import Fields
 from anyorder.files.schema import Schema
 from anyorder.files.sources import Row, open_source
@@ -44,6 +45,15 @@ class FunctionCase:
 class _CaseSchema(Schema):
     roles: ClassVar = {"group": ("group_id",)}
     as_json = False
+
+
+def _from_cell(cell: Any) -> Any:
+    """A table holds a list as text. JSON is tried first, since it keeps numbers as numbers."""
+    if not isinstance(cell, str) or (listed := cell_lists.literal(cell)) is None:
+        return cell
+    with suppress(DataError):
+        return jsons.decode(cell, "")
+    return listed
 
 
 def _passed_arguments(function: Callable[..., Any], record: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,10 +123,8 @@ class Loader:
 
     def _case(self, row: Row, schema: Schema) -> Case[FunctionCase]:
         record, index = dict(row.original), row.number - 1
-        has_text_cells = row.part.form.kind in ("csv", "xlsx")
-        for name in self.declared.inputs if has_text_cells else ():
-            if isinstance(cell := record.get(name), str) and (listed := cell_lists.literal(cell)) is not None:
-                record[name] = listed
+        if row.part.form.kind in ("csv", "xlsx"):
+            record |= {name: _from_cell(record[name]) for name in self.declared.inputs if name in record}
         call = Reorderable(self.declared, _passed_arguments(self.function, record))
         check_inputs(call)
         call.moved(call.given, sort_neighbours=False)
