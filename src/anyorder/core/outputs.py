@@ -1,7 +1,6 @@
 """Kinds of output. Each says how far apart two values are, and which element a value picks."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from anyorder.orders import Order
 from anyorder.stats import Floats
 
 Pick = tuple[Order, int]  # a list as it was shown, and the element of it that was picked
+_VALUES_COMPARED = 200
 
 
 def differing(labels: Sequence[Hashable]) -> Floats:
@@ -48,9 +48,12 @@ class Output(ABC):
         """Answers with one source came from the same replies, so they had no chance to differ."""
         return answer.order, answer.repeat
 
-    def guessing_noise(self, values: Sequence[Any]) -> float:
-        """The distance between two guesses, where no element is picked. `values` are of all cases."""
-        return 0.8
+    def guessing_noise(self, case: Case[Any], values: Sequence[Any]) -> float:
+        """The distance between two guesses, where no element is picked. `values` are of all cases.
+
+        A model that guesses answers one case as it does any other, so this compares values across cases.
+        """
+        return float(self.distances(case, values[:: 1 + len(values) // _VALUES_COMPARED]).mean())
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,6 @@ class Label(Output):
 
     def distances(self, case: Case[Any], values: Sequence[Any]) -> Floats:
         return differing(values)
-
-    def guessing_noise(self, values: Sequence[Any]) -> float:
-        return 1 - sum((count / len(values)) ** 2 for count in Counter(values).values())
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from anyorder.core.canonical import content_hash
 from anyorder.core.cases import Call, Case, Input, Observation, Trial
 from anyorder.core.outputs import Output
 from anyorder.core.solve import Vote
+from anyorder.formatting import shortened
 from anyorder.orders import Order
 
 MARGIN = 0.1
@@ -85,8 +86,18 @@ class Task(ABC, Generic[Input]):
         """May raise, to end a study that its replies so far show to be misdeclared."""
 
     def obstacle(self, name: str, trials: Sequence[Trial[Input]]) -> Obstacle | None:
-        """Such as one output for every case, which looks perfectly stable."""
-        return None
+        """Here, one output for every case, which looks perfectly stable. A pick is always an answer."""
+        output = self.outputs(trials)[name]
+        answers = [(t.case, a) for t in trials for a in t.answers if output.key in a.outputs]
+        answers = [(case, each) for case, each in answers if not each.failure_of(output.key)]
+        if len({case.digest for case, _ in answers}) < 2 or any(output.pick(*each) for each in answers):
+            return None
+        values = {repr(each.outputs[output.key]) for _, each in answers}
+        return (
+            None
+            if len(values) > 1
+            else Obstacle("constant", f"it was {shortened(min(values), 60)} every time")
+        )
 
     def schedule(self, case: Case[Input]) -> Sequence[Order]:
         """What `solve` would ask, the canonical order first. With `scores`, `orders` must hold them all."""

@@ -138,7 +138,7 @@ def _obstacle(effect: OrderEffect, output: Output, compared: Sequence[Comparison
     if not effect.noise_floor:
         return None
     guessing = effect.by_position.guessing_noise or output.guessing_noise(
-        [value for each in compared for value in each.values]
+        compared[0].trial.case, [value for each in compared for value in each.values]
     )
     if effect.noise_floor >= guessing / 2 and effect.intervals["noise_floor"][1] >= guessing:
         rates = f"differ by {percent(effect.noise_floor)}, and guesses would by {percent(guessing)}"

@@ -69,6 +69,10 @@ class Measure(Output):
         element = _picked(answer.detail.values[self.key], self.role, listed.elements)
         return None if element is None else (tuple(call.move_of(answer.order)[listed.set].tolist()), element)
 
+    def guessing_noise(self, case: Case[FunctionCase], values: Sequence[Any]) -> float:
+        """Values of different cases may differ in shape, so they cannot be compared."""
+        return 0.8
+
     def missing(self, value: Any) -> float:
         """A call still counts if only one of its outputs is blank, or only some of its elements' entries."""
         return blank_share(value) if isinstance(self.role, Equivariant) else is_no_answer(value, self.role)
@@ -87,8 +91,8 @@ class Value(Measure):
     def distances(self, case: Case[FunctionCase], values: Sequence[Any]) -> Floats:
         return differing(outcomes(values, self.role, case.input.call.sets))
 
-    def guessing_noise(self, values: Sequence[Any]) -> float:
-        return min(_unequal_draws(values), super().guessing_noise(values))
+    def guessing_noise(self, case: Case[FunctionCase], values: Sequence[Any]) -> float:
+        return min(_unequal_draws(values), super().guessing_noise(case, values))
 
 
 class Elements(Measure):
@@ -105,8 +109,8 @@ class Elements(Measure):
 
         return self._by_entries(case, values, share_differing)
 
-    def guessing_noise(self, values: Sequence[Any]) -> float:
-        return min(_unequal_draws(containers.leaves(list(values))), super().guessing_noise(values))
+    def guessing_noise(self, case: Case[FunctionCase], values: Sequence[Any]) -> float:
+        return min(_unequal_draws(containers.leaves(list(values))), super().guessing_noise(case, values))
 
 
 class Gap(Measure):
@@ -159,7 +163,7 @@ class Kendall(Measure):
         listed = sorted(set().union(*values))
         return _pairwise(values, lambda a, b: ranks.kendall_distance(a, b, listed))
 
-    def guessing_noise(self, values: Sequence[Any]) -> float:
+    def guessing_noise(self, case: Case[FunctionCase], values: Sequence[Any]) -> float:
         return 0.5
 
 
