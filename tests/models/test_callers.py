@@ -12,6 +12,7 @@ import pytest
 
 import anyorder as ao
 from anyorder.models.caller import Caller, Failed
+from anyorder.models.concurrency import in_thread
 from anyorder.models.usage import CallLimitReached
 
 pytestmark = pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
@@ -160,7 +161,7 @@ def test_cancelling_just_as_an_async_function_is_called_brings_no_warning(recwar
         class Item:
             __del__ = gone.set  # only once the coroutine that holds it is gone
 
-        task = asyncio.create_task(Caller(lambda _: late(Item()), "f").amap([0]))
+        task = asyncio.create_task(in_thread(Caller(lambda _: late(Item()), "f").map, [0]))
         await called.wait()
         task.cancel()
         await asyncio.wait([task])
@@ -178,5 +179,5 @@ def test_a_callers_cap_delivers_what_was_paid_for():
 
     delivered = {}
     with pytest.raises(CallLimitReached):
-        asyncio.run(Caller(function, "f", 4, max_calls=10).amap(range(50), delivered.__setitem__))
+        Caller(function, "f", 4, max_calls=10).map(range(50), delivered.__setitem__)
     assert len(delivered) == 10

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import anyorder as ao
+from anyorder.models.concurrency import in_thread
 from anyorder.models.protocol import Unavailable
 from anyorder.models.request import Request
 from anyorder.models.usage import CallLimitReached, Usage
@@ -62,7 +63,9 @@ def test_plain_and_async_functions_from_plain_and_async_code(function):
     model = ao.chat_model(function)
 
     async def both():
-        return await model.asend(requests("c")) + model.send(requests("d"))  # the second, as in a notebook
+        return await in_thread(model.send, requests("c")) + model.send(
+            requests("d")
+        )  # the second, as in a notebook
 
     assert texts(model.send(requests("a", "b")) + asyncio.run(both())) == ["A", "B", "C", "D"]
     assert model.send(at_once([Request.of("e f")], 5))[0].text == "E F"
@@ -210,7 +213,7 @@ def test_an_async_function_runs_on_its_callers_loop_and_is_cancelled_with_it():
                 if len(ended) == 2:
                     all_ended.set()
 
-        task = asyncio.create_task(ao.chat_model(answer, concurrency=2).asend(requests(*range(20))))
+        task = asyncio.create_task(in_thread(ao.chat_model(answer, concurrency=2).send, requests(*range(20))))
         await asyncio.wait_for(started.wait(), 10)  # which a blocked loop would never see
         task.cancel()
         await asyncio.wait_for(all_ended.wait(), 10)

@@ -1,6 +1,5 @@
 """A model that computes whole batches, on this machine or on a cluster. Each request is one call."""
 
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,9 +23,9 @@ class BatchedModel(Backend):
         logprobs = not spec.generated_labels
         self.capabilities = replace(spec.backend.capabilities, logprobs=logprobs, tools=takes_tools)
 
-    @abstractmethod
     def compute(self, requests: Sequence[Request], on_reply: OnReply) -> None:
         """Blocks. The requests are of one kind, and each reply goes by its request's position."""
+        raise NotImplementedError
 
     async def send(self, requests: Mapping[int, Request], on_reply: OnReply) -> None:
         # There Ctrl-C reaches it, and torch keeps the threads that it has started.

@@ -81,10 +81,6 @@ class Caller:
         """
         return concurrency.block_on(self._map(items, on_result))
 
-    async def amap(self, items: Sequence[Any], on_result: OnResult | None = None) -> list[Any]:
-        """Cancelling it stops the calls. `on_result` is called in another thread, and must not block."""
-        return await concurrency.in_background(self._map(items, on_result))
-
     async def _map(self, items: Sequence[Any], on_result: OnResult | None) -> list[Any]:
         results: list[Any] = [None] * len(items)
 

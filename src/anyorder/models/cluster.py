@@ -115,7 +115,6 @@ class ClusterModel(BatchedModel):
                 f"Cannot reach a Dask scheduler at {spec.scheduler}.", "give its address, as tcp://HOST:8786."
             ) from error
         self.close = weakref.finalize(self, self._client.close)
-        self._tokens_computed = 0
         self._everywhere(_drop_if_changed)
         [described] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
         info, self.limits, fingerprint, takes_tools, version = described
@@ -123,10 +122,6 @@ class ClusterModel(BatchedModel):
             raise ModelError(f"The workers run anyorder {version}.", f"install {__version__} on them.")
         self.info = replace(info, name=spec.name)
         super().__init__(spec, fingerprint, takes_tools=takes_tools)
-
-    @property
-    def tokens_computed(self) -> int:
-        return self._tokens_computed
 
     def _everywhere(self, function: Callable[[], None]) -> None:
         self._client.run(function, on_error="ignore")  # a worker that is gone, or lacks us, holds nothing
@@ -182,7 +177,7 @@ class ClusterModel(BatchedModel):
         with closing(self._gather(futures)) as finished:
             for replies, tokens, info in finished:
                 self._check_alike(info)
-                self._tokens_computed += tokens
+                self.tokens_computed += tokens
                 for index, reply in replies.items():
                     on_reply(index, reply)
 

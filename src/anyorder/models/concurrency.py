@@ -32,7 +32,7 @@ _MOST_THREADS = 256  # for the `in_thread` calls of one event loop
 _Jobs = queue.SimpleQueue[Callable[[], object] | None]
 
 # Of the caller on whose behalf this code runs:
-_jobs = ContextVar[_Jobs | None]("jobs", default=None)  # what its thread is to do, if it blocks
+_jobs = ContextVar[_Jobs]("jobs")  # what its thread is to do
 _callers_loop = ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", default=None)  # if it awaits
 _wanted = ContextVar[Future[None] | None]("wanted", default=None)  # cancelled once nobody awaits its thread
 _depth = ContextVar("depth", default=0)  # how many of the user's async functions it is inside
@@ -91,14 +91,6 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         future.cancel()  # after Ctrl-C, or a job that raised
 
 
-async def in_background(work: Coroutine[Any, Any, T]) -> T:
-    """Runs model work for an async caller, and is cancelled with it."""
-    context = copy_context()
-    context.run(_jobs.set, None)
-    context.run(_callers_loop.set, asyncio.get_running_loop())
-    return await asyncio.wrap_future(context.run(asyncio.run_coroutine_threadsafe, work, background_loop()))
-
-
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     """Runs blocking code that calls models, for an async caller. Cancelling it stops their requests."""
     loop = _running_loop()
@@ -136,9 +128,6 @@ async def in_worker_thread(function: Callable[[], T]) -> T:
 
 
 async def in_callers_thread(function: Callable[[], T]) -> T:
-    """An async caller has no thread to spare, so a worker stands in."""
-    if (jobs := _jobs.get()) is None:
-        return await in_worker_thread(function)
     future, context = Future[T](), copy_context()
 
     def job() -> None:
@@ -150,14 +139,14 @@ async def in_callers_thread(function: Callable[[], T]) -> T:
             except Exception as error:
                 future.set_exception(error)
 
-    jobs.put(job)
+    _jobs.get().put(job)
     return await asyncio.wrap_future(future)
 
 
 def call_back(callback: Callable[..., object], *arguments: Any) -> None:
-    """In the thread of a blocking caller, so that a slow callback delays no request."""
-    if (jobs := _jobs.get()) is not None and _running_loop() is _start_loop(os.getpid(), 0):
-        jobs.put(functools.partial(callback, *arguments))
+    """In the caller's thread, so that a slow callback delays no request."""
+    if _running_loop() is _start_loop(os.getpid(), 0):
+        _jobs.get().put(functools.partial(callback, *arguments))
     else:
         callback(*arguments)
 

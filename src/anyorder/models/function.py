@@ -4,7 +4,7 @@ import copy
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,17 +17,11 @@ from anyorder.models.cache.function_identity import FunctionIdentity
 from anyorder.models.cache.keys import fingerprint
 from anyorder.models.cache.store import SIGNATURES, Store, digest
 from anyorder.models.caller import Caller
-from anyorder.models.concurrency import for_each
 from anyorder.models.model import Model
-from anyorder.models.protocol import (
-    Capabilities,
-    Limits,
-    ModelInfo,
-    RequestFailed,
-)
+from anyorder.models.protocol import Capabilities, Limits, ModelInfo, RequestFailed
 from anyorder.models.remote.formats import anthropic, completions
-from anyorder.models.reply import OnReply, Reply, cut_counts, failed_reply, make_reply
-from anyorder.models.request import Request, prefix_order
+from anyorder.models.reply import Reply, cut_counts, failed_reply, make_reply
+from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Usage
 
@@ -55,9 +49,8 @@ def chat_model(
     check_count("concurrency", concurrency, least=1)
     check_count("max_calls", max_calls, least=1, optional=True)
     label = name or getattr(fn, "__name__", type(fn).__name__)
-    model = FunctionModel(fn, _Settings(label, name is not None, None, concurrency, max_calls), FileUse())
-    reload = partial(chat_model, fn, name, concurrency, max_calls=max_calls)
-    return Model(model, reload=reload)
+    backend = FunctionModel(fn, label, name is not None, concurrency, max_calls)
+    return Model(backend, reload=partial(chat_model, fn, name, concurrency, max_calls=max_calls))
 
 
 def from_file(spec: ModelSpec) -> "FunctionModel":
@@ -66,33 +59,26 @@ def from_file(spec: ModelSpec) -> "FunctionModel":
     with watching(loaded := FileUse()):
         named = named_in_file(spec.name, "name a function that takes messages and returns text.")
     if isinstance(made := getattr(named, "backend", None), FunctionModel):  # by `chat_model`
-        function, settings = made.function, made.settings
-    elif callable(named):
-        file = Path(spec.name.rpartition(":")[0]).resolve()
-        revision = hashlib.sha256(bytes(file) + file.read_bytes()).hexdigest()[:16]
-        function, settings = named, _Settings(spec.name, True, revision, spec.concurrency, None)
-        if spec.cache:  # one file has many spellings, and its entries go by the first
-            key = digest(revision, spec.name.rpartition(":")[2])
-            settings = replace(settings, stored_as=Store(spec.name).setdefault(key, SIGNATURES, spec.name))
-    else:
+        return replace(
+            made,
+            cached=made.cached and spec.cache,
+            concurrency=made.concurrency if spec.concurrency == ModelSpec.concurrency else spec.concurrency,
+            max_calls=spec.max_calls or made.max_calls,
+            timeout=spec.timeout,
+            loaded=loaded,
+        )
+    if not callable(named):
         raise DataError(f"{spec.name} is {brief(named)}.", "name a function, or the result of chat_model.")
-    if spec.concurrency != ModelSpec.concurrency:
-        settings = replace(settings, concurrency=spec.concurrency)
-    cached, max_calls = settings.cached and spec.cache, spec.max_calls or settings.max_calls
-    return FunctionModel(
-        function, replace(settings, cached=cached, max_calls=max_calls, timeout=spec.timeout), loaded
+    file, _, function = spec.name.rpartition(":")
+    path = Path(file).resolve()
+    revision = hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
+    # One file has many spellings, and its entries go by the first.
+    first = (
+        Store(spec.name).setdefault(digest(revision, function), SIGNATURES, spec.name) if spec.cache else None
     )
-
-
-@dataclass(frozen=True)
-class _Settings:
-    name: str
-    cached: bool
-    revision: str | None
-    concurrency: int
-    max_calls: int | None
-    timeout: float | None = None
-    stored_as: str | None = None  # in the cache, if not under `name`
+    return FunctionModel(
+        named, spec.name, spec.cache, spec.concurrency, spec.max_calls, spec.timeout, loaded, revision, first
+    )
 
 
 def _takes_tools(function: Callable[..., Any]) -> bool:
@@ -103,60 +89,46 @@ def _takes_tools(function: Callable[..., Any]) -> bool:
     return True
 
 
-def _as_completion(message: Mapping[str, Any]) -> dict[str, Any]:
-    """LangChain's messages say beside their content why they ended, and what they cost."""
-    metadata = message.get("response_metadata") or message
-    reason = metadata.get("finish_reason") or metadata.get("stop_reason") or metadata.get("done_reason")
-    return {
-        "choices": [{"message": message, "finish_reason": reason}],
-        "usage": message.get("usage_metadata"),
-    }
-
-
-def _snapshot(reply: Mapping[str, Any]) -> str:
-    metadata = reply.get("response_metadata") or reply
-    return str(metadata.get("model_name") or metadata.get("model") or "")
-
-
+@dataclass(eq=False)
 class FunctionModel(Backend):
     """Its tokens are words, unless its replies count them."""
 
-    limits = Limits(no_scoring="a function only writes text")
-    identity: FunctionIdentity
+    function: Callable[..., Any]
+    name: str
+    cached: bool
+    concurrency: int
+    max_calls: int | None = None
+    timeout: float | None = None
+    loaded: FileUse = field(default_factory=FileUse)
+    revision: str | None = None
+    stored_as: str | None = None  # in the cache, if not under `name`
 
-    def __init__(self, function: Callable[..., Any], settings: _Settings, loaded: FileUse) -> None:
-        self.function, self.settings = function, settings
-        self.info = ModelInfo(settings.name, revision=settings.revision, engine="function")
-        stored = replace(self.info, name=settings.stored_as or settings.name)
-        key = fingerprint(stored) if settings.cached else None
-        self.identity = FunctionIdentity(function, stored.name, key, loaded)
-        self.capabilities = Capabilities(tools=_takes_tools(function))
+    def __post_init__(self) -> None:
+        self.info = ModelInfo(self.name, revision=self.revision, engine="function")
+        self.limits = Limits(no_scoring="a function only writes text")
+        self.capabilities = Capabilities(tools=_takes_tools(self.function))
+        stored = replace(self.info, name=self.stored_as or self.name)
+        key = fingerprint(stored) if self.cached else None
+        self.identity: FunctionIdentity = FunctionIdentity(self.function, stored.name, key, self.loaded)
         self._caller = Caller(
             self._call,
-            settings.name,
-            settings.concurrency,
-            settings.max_calls,
-            timeout=settings.timeout,
-            resumable=settings.cached,
+            self.name,
+            self.concurrency,
+            self.max_calls,
+            timeout=self.timeout,
+            resumable=self.cached,
         )
-        self.meter, self.concurrency = self._caller.meter, settings.concurrency
+        self.meter = self._caller.meter
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         return [sum(len(message["content"].split()) for message in each.messages) for each in requests]
 
-    async def send(self, requests: Mapping[int, Request], on_reply: OnReply) -> None:
-        if not self.capabilities.tools and any(request.tools for request in requests.values()):
+    async def answer(self, request: Request) -> Reply:
+        if request.tools and not self.capabilities.tools:
             raise ModelError(
-                f"{self.info.name} cannot be offered tools.",
+                f"{self.name} cannot be offered tools.",
                 "define it as fn(messages, tools), and return the assistant's message with its tool_calls.",
             )
-
-        async def ask(index: int) -> None:
-            on_reply(index, await self._reply(requests[index]))
-
-        await for_each(prefix_order(requests), ask, concurrency=self.concurrency)
-
-    async def _reply(self, request: Request) -> Reply:
         try:
             with self.identity.call():
                 returned = await self._caller.call(request.as_chat())
@@ -178,17 +150,24 @@ class FunctionModel(Backend):
             return make_reply(returned or "")
         reply = returned.model_dump() if hasattr(returned, "model_dump") else returned
         try:
-            if isinstance(reply, Mapping) and (snapshot := _snapshot(reply)):
-                self.identity.answered_by(snapshot)
-            if isinstance(reply, Mapping) and "choices" in reply:
-                return completions.read_reply(reply)
-            if isinstance(reply, Mapping) and "stop_reason" in reply and isinstance(reply["content"], list):
-                return anthropic.read_reply(reply)
-            if isinstance(reply, Mapping) and {"content", "tool_calls"} & set(reply):
-                return completions.read_reply(_as_completion(reply))
+            if isinstance(reply, Mapping) and (read := self._read_fields(reply)):
+                return read
         except (LookupError, TypeError, AttributeError, ValueError) as error:
-            raise RequestFailed(f"{self.info.name} returned {brief(returned)}.", "return text.") from error
-        raise ModelError(
-            f"{self.info.name} returned {brief(returned)}.",
-            "return the reply's text, or an OpenAI-style assistant message.",
-        )
+            raise RequestFailed(f"{self.name} returned {brief(returned)}.", "return text.") from error
+        fix = "return the reply's text, or an OpenAI-style assistant message."
+        raise ModelError(f"{self.name} returned {brief(returned)}.", fix)
+
+    def _read_fields(self, reply: Mapping[str, Any]) -> Reply | None:
+        """LangChain's messages say beside their content who wrote them, why they ended and what they cost."""
+        about = reply.get("response_metadata") or reply
+        if snapshot := about.get("model_name") or about.get("model"):
+            self.identity.answered_by(str(snapshot))
+        if "choices" in reply:
+            return completions.read_reply(reply)
+        if "stop_reason" in reply and isinstance(reply["content"], list):
+            return anthropic.read_reply(reply)
+        if "content" not in reply and "tool_calls" not in reply:
+            return None
+        reason = about.get("finish_reason") or about.get("stop_reason") or about.get("done_reason")
+        choice = {"message": reply, "finish_reason": reason}
+        return completions.read_reply({"choices": [choice], "usage": reply.get("usage_metadata")})

@@ -56,27 +56,13 @@ def load_model(
     - `temperature`: by default 0 where the model accepts that, and otherwise the model's own.
     - `extra_body`: fields to add to every request. A field set to None is dropped.
     """
-    return load(
-        ModelSpec(
-            os.fspath(name),
-            dtype=str(dtype).removeprefix("torch."),
-            device=str(device),
-            cache=cache,
-            trust_remote_code=trust_remote_code,
-            scheduler=scheduler,
-            base_url=base_url,
-            api_key_env=api_key_env,
-            concurrency=concurrency,
-            timeout=timeout,
-            generated_labels=generated_labels,
-            max_tokens=max_tokens,
-            temperature=temperature,
-            extra_body=copy.deepcopy(
-                extra_body
-            ),  # or a later change would reach the requests, not their keys
-            max_calls=max_calls,
-        )
-    )
+    options: dict[str, Any] = locals() | {
+        "name": os.fspath(name),
+        "dtype": str(dtype).removeprefix("torch."),
+        "device": str(device),
+        "extra_body": copy.deepcopy(extra_body),  # or a later change would reach the requests, not their keys
+    }
+    return load(ModelSpec(**options))
 
 
 def load(spec: ModelSpec) -> Model:

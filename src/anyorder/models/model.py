@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from anyorder.errors import ModelError
 from anyorder.models.backend import Backend
-from anyorder.models.cache.entries import entry_kind
+from anyorder.models.cache import entries
 from anyorder.models.cache.results import ResultCache
-from anyorder.models.concurrency import block_on, call_back, in_background
+from anyorder.models.concurrency import block_on, call_back
 from anyorder.models.protocol import Capabilities, Limits, ModelInfo, NoLogprobs, Unavailable
 from anyorder.models.reply import OnReply, Reply
 from anyorder.models.request import Kind, Request
@@ -87,10 +88,6 @@ class Model:
         """
         return block_on(self._send(requests, on_reply))
 
-    async def asend(self, requests: Sequence[Request], on_reply: OnReply | None = None) -> list[Reply]:
-        """Cancelling it stops the requests. `on_reply` is called in another thread, and must not block."""
-        return await in_background(self._send(requests, on_reply))
-
     async def _send(self, requests: Sequence[Request], on_reply: OnReply | None) -> list[Reply]:
         replies: dict[int, Reply] = {}
 
@@ -106,8 +103,10 @@ class Model:
         for kind, batch in by_kind.items():
             self._check_can_answer(kind)
             cap = self._max_tokens and max(each.max_tokens or self._max_tokens for each in batch.values())
-            entries = entry_kind(kind, max_tokens=cap, has_tokenizer=self.limits.has_tokenizer)
-            await self._cache.fetch(entries, batch, self._compute, finish)
+            is_sound = partial(
+                entries.is_sound, kind, max_tokens=cap, has_tokenizer=self.limits.has_tokenizer
+            )
+            await self._cache.fetch(kind, batch, is_sound, self._compute, finish)
         return [replies[index] for index in range(len(requests))]
 
     def _check_can_answer(self, kind: Kind) -> None:

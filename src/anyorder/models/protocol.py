@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 from anyorder.errors import ModelError
 from anyorder.models.request import Request
@@ -50,11 +50,18 @@ class Capabilities:
     tools: bool = True
 
 
-class PromptError(ModelError):
+class ComplaintError(ModelError):
+    complaint = ""  # a server's, in its own words
+
+    def saying(self, complaint: str) -> Self:
+        self.complaint = complaint
+        return self
+
+
+class PromptError(ComplaintError):
     """One prompt of a batch cannot be run. `index` lets the caller name the row behind it."""
 
     index = 0
-    complaint = ""  # a server's, in its own words
 
     def at(self, index: int) -> "PromptError":
         self.index = index
@@ -80,7 +87,7 @@ class ModelChanged(ModelError):
         )
 
 
-class RequestFailed(ModelError):
+class RequestFailed(ComplaintError):
     """One request got no answer, while others may."""
 
     failure: Failure = "error"
@@ -94,7 +101,6 @@ class Refused(RequestFailed):
     """A server found fault with a request, and would do so again."""
 
     failure: Failure = "rejected"
-    complaint = ""  # in the server's own words
 
 
 def too_long(name: str, length: int | None, window: float) -> PromptError:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from anyorder.models.protocol import Capabilities
 
-_SERVER_OPTIONS = ("base_url", "api_key_env")
-_CHAT_OPTIONS = (*_SERVER_OPTIONS, "generated_labels", "max_tokens", "temperature", "extra_body")
+_SERVER_OPTIONS = ("base_url", "api_key_env", "extra_body")
+_CHAT_OPTIONS = (*_SERVER_OPTIONS, "generated_labels", "max_tokens", "temperature")
 _LOCAL_OPTIONS = ("dtype", "device", "trust_remote_code", "scheduler", "generated_labels", "max_tokens")
+_WRITES, _LISTS_TOKENS = Capabilities(), Capabilities(logprobs=True)
+_SCORES = Capabilities(logprobs=True, scores_text=True)
 
 
 @dataclass(frozen=True)
@@ -22,89 +24,48 @@ class Address:
 
 @dataclass(frozen=True)
 class BackendKind:
-    """`factory` is "module:Class", imported on first use and called with the `ModelSpec`."""
+    """`factory` is "module:Class" in this package, imported on first use and called with the `ModelSpec`."""
 
     factory: str
     capabilities: Capabilities  # at most: a loaded model knows its own
-    options: tuple[str, ...]  # those of `ModelSpec` that it takes, beside the ones that every kind does
-    address: Address | None = None
+    options: tuple[str, ...] = _CHAT_OPTIONS  # those of `ModelSpec` that it takes and some kinds do not
     has_tokenizer: bool = False  # counting a prompt's tokens is free
-    needs: tuple[str, ...] = ()  # an extra of this package, then the modules that it installs
 
 
-_EVERYTHING = Capabilities(logprobs=True, scores_text=True)
-_TOP_TOKENS = Capabilities(logprobs=True)
-_OPENAI = "https://api.openai.com"
-_ANTHROPIC = "https://api.anthropic.com"
-_GEMINI = "https://generativelanguage.googleapis.com"
-_TYPESAFE = "https://api.typesafe.ai"
+def _vendor(url: str, key_variable: str, url_variable: str, default_path: str = "") -> Address:
+    return Address(url, key_variable, url_variable, url, default_path)
 
-# A kind with an address is named by its prefix, as in "openai:NAME".
+
 BACKENDS = {
-    "local": BackendKind(
-        "anyorder.models.local.model:LocalModel",
-        _EVERYTHING,
-        _LOCAL_OPTIONS,
-        has_tokenizer=True,
-        needs=("local", "torch", "transformers"),
-    ),
-    "cluster": BackendKind(
-        "anyorder.models.cluster:ClusterModel",
-        _EVERYTHING,
-        _LOCAL_OPTIONS,
-        has_tokenizer=True,
-        needs=("cluster", "distributed"),
-    ),
-    "function": BackendKind(
-        "anyorder.models.function:from_file", Capabilities(), ("generated_labels",), has_tokenizer=True
-    ),
-    "openai": BackendKind(
-        "anyorder.models.remote.openai:OpenAI",
-        _TOP_TOKENS,
-        _CHAT_OPTIONS,
-        Address(_OPENAI, "OPENAI_API_KEY", "OPENAI_BASE_URL", _OPENAI, "/v1"),
-    ),
-    "anthropic": BackendKind(
-        "anyorder.models.remote.anthropic:Anthropic",
-        Capabilities(),
-        _CHAT_OPTIONS,
-        Address(_ANTHROPIC, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", _ANTHROPIC),
-    ),
-    "gemini": BackendKind(
-        "anyorder.models.remote.openai:OpenAI",
-        _TOP_TOKENS,
-        _CHAT_OPTIONS,
-        Address(_GEMINI, "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", _GEMINI, "/v1beta/openai"),
-    ),
-    "vllm": BackendKind(
-        "anyorder.models.remote.vllm:Vllm",
-        _EVERYTHING,
-        _CHAT_OPTIONS,
-        Address("http://127.0.0.1:8000", "VLLM_API_KEY"),
-        has_tokenizer=True,
-    ),
-    "llamacpp": BackendKind(
-        "anyorder.models.remote.llamacpp:LlamaCpp",
-        _EVERYTHING,
-        _CHAT_OPTIONS,
-        Address(
-            "http://127.0.0.1:8080",
-            "LLAMA_API_KEY",
-            unreachable_hint="Current llama-server listens on port 9931: give http://127.0.0.1:9931.",
-        ),
-        has_tokenizer=True,
-    ),
-    "ollama": BackendKind(
-        "anyorder.models.remote.ollama:Ollama",
-        _TOP_TOKENS,
-        _CHAT_OPTIONS,
-        Address("http://127.0.0.1:11434", "OLLAMA_API_KEY", vendor="https://ollama.com"),
-    ),
+    "local": BackendKind("local.model:LocalModel", _SCORES, _LOCAL_OPTIONS, has_tokenizer=True),
+    "cluster": BackendKind("cluster:ClusterModel", _SCORES, _LOCAL_OPTIONS, has_tokenizer=True),
+    "function": BackendKind("function:from_file", _WRITES, ("generated_labels",), has_tokenizer=True),
+    "openai": BackendKind("remote.openai:OpenAI", _LISTS_TOKENS),
+    "anthropic": BackendKind("remote.anthropic:Anthropic", _WRITES),
+    "gemini": BackendKind("remote.openai:OpenAI", _LISTS_TOKENS),
+    "vllm": BackendKind("remote.vllm:Vllm", _SCORES, has_tokenizer=True),
+    "llamacpp": BackendKind("remote.llamacpp:LlamaCpp", _SCORES, has_tokenizer=True),
+    "ollama": BackendKind("remote.ollama:Ollama", _LISTS_TOKENS),
     "systemone": BackendKind(
-        "anyorder.models.remote.systemone:SystemOne",
-        Capabilities(chat=False, tools=False),
-        (*_SERVER_OPTIONS, "extra_body"),
-        Address(_TYPESAFE, "TYPESAFE_API_KEY", "TYPESAFE_BASE_URL", _TYPESAFE),
+        "remote.systemone:SystemOne", Capabilities(chat=False, tools=False), _SERVER_OPTIONS
     ),
 }
-SERVERS = tuple(kind for kind, backend in BACKENDS.items() if backend.address)
+# These kinds are named by their prefix, as in "openai:NAME".
+SERVERS = {
+    "openai": _vendor("https://api.openai.com", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
+    "anthropic": _vendor("https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "gemini": _vendor(
+        "https://generativelanguage.googleapis.com",
+        "GEMINI_API_KEY",
+        "GOOGLE_GEMINI_BASE_URL",
+        "/v1beta/openai",
+    ),
+    "vllm": Address("http://127.0.0.1:8000", "VLLM_API_KEY"),
+    "llamacpp": Address(
+        "http://127.0.0.1:8080",
+        "LLAMA_API_KEY",
+        unreachable_hint="Current llama-server listens on port 9931: give http://127.0.0.1:9931.",
+    ),
+    "ollama": Address("http://127.0.0.1:11434", "OLLAMA_API_KEY", vendor="https://ollama.com"),
+    "systemone": _vendor("https://api.typesafe.ai", "TYPESAFE_API_KEY", "TYPESAFE_BASE_URL"),
+}

@@ -115,9 +115,7 @@ def make_reply(
     tool_calls: Sequence[ToolCall] = (),
     finish_reason: FinishReason = "stop",
     detail: str = "",
-    input_tokens: int = 0,
-    output_tokens: int = 0,
-    thinking_tokens: int = 0,
+    **tokens: Any,
 ) -> Reply:
     """Takes any thinking out of `content`, and decides whether the reply is a failure."""
     inline_thinking, text = split_thinking(content)
@@ -130,14 +128,7 @@ def make_reply(
         failure, detail = "error", f"the model called {broken[0]} with arguments that are not a JSON object"
     if failure == "truncated" and not detail and not text.strip():
         detail = "it ended before the answer began"
+    thinking = "\n".join(filter(None, (thinking, inline_thinking)))
     return Reply(
-        text,
-        "\n".join(part for part in (thinking, inline_thinking) if part),
-        tuple(tool_calls),
-        finish_reason,
-        failure,
-        detail if failure else "",
-        input_tokens,
-        output_tokens,
-        thinking_tokens,
+        text, thinking, tuple(tool_calls), finish_reason, failure, detail if failure else "", **tokens
     )

@@ -5,8 +5,8 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from anyorder.errors import DataError, brief, check_count, check_one_of, option, require
@@ -46,13 +46,9 @@ class ModelSpec:
         check_count("max_tokens", self.max_tokens, least=1, optional=True)
         check_count("max_calls", self.max_calls, least=1, optional=True)
         if not _is_number(self.timeout) or not 0 < self.timeout < 1e9:
-            raise DataError(
-                f"{option('timeout')} is {brief(self.timeout)}.", "give a number of seconds above 0."
-            )
+            raise _refused("timeout", self.timeout, "give a number of seconds above 0.")
         if self.temperature is not None and not (_is_number(self.temperature) and self.temperature >= 0):
-            raise DataError(
-                f"{option('temperature')} is {brief(self.temperature)}.", "give a number from 0 up."
-            )
+            raise _refused("temperature", self.temperature, "give a number from 0 up.")
         if self.extra_body is not None:
             _check_extra_body(self.extra_body)
         self._check_name()
@@ -103,38 +99,40 @@ class ModelSpec:
 
     @property
     def server(self) -> str | None:
-        return self.kind if self.backend.address else None
+        return self.kind if self.kind in SERVERS else None
 
     @property
     def served_name(self) -> str:
         return self.name.partition(":")[2]
 
     def check_installed(self) -> None:
-        if self.backend.needs:
-            where = "a cluster" if self.kind == "cluster" else "this machine"
-            require(f"Running {self.name} on {where}", *self.backend.needs)
+        if self.kind == "local":
+            require(f"Running {self.name} on this machine", "local", "torch", "transformers")
+        if self.kind == "cluster":
+            require(f"Running {self.name} on a cluster", "cluster", "distributed")
 
     def open_backend(self) -> Any:
         """The bare back end. `loading.load` adds the cache."""
         self.check_installed()
-        module, _, factory = self.backend.factory.partition(":")
-        return getattr(import_module(module), factory)(self)
+        return resolve_name(f"anyorder.models.{self.backend.factory}")(self)
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _check_extra_body(body: object) -> None:
+def _refused(name: str, value: object, fix: str) -> DataError:
+    return DataError(f"{option(name)} is {brief(value)}.", fix)
+
+
+def _check_extra_body(body: Mapping[str, Any]) -> None:
     try:
         usable = isinstance(body, dict) and json.dumps(body, allow_nan=False)
     except (TypeError, ValueError):
         usable = False
-    if not usable or not isinstance(body, dict):
-        raise DataError(
-            f"{option('extra_body')} is {brief(body)}.",
-            'give a JSON object of request fields, such as {"reasoning_effort": "low"}.',
-        )
+    if not usable:
+        fix = 'give a JSON object of request fields, such as {"reasoning_effort": "low"}.'
+        raise _refused("extra_body", body, fix)
     for name in _OUR_FIELDS:
         if name in body:
             raise DataError(

@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 import anyorder as ao
+from anyorder.models.concurrency import in_thread
 from anyorder.models.protocol import Unavailable
 from anyorder.models.request import Question, Request
 from anyorder.models.usage import CallLimitReached
@@ -173,7 +174,7 @@ def test_cancelling_stops_the_requests(server):
     server.requests.clear()
 
     async def main():
-        task = asyncio.create_task(model.asend(requests(20)))
+        task = asyncio.create_task(in_thread(model.send, requests(20)))
         while len(server.requests) < 2:
             await asyncio.sleep(0.002)
         task.cancel()

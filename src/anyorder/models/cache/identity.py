@@ -31,7 +31,7 @@ class Identity:
         self.store, self.fingerprint = store, fingerprint
 
     def batch(self, kind: str) -> AbstractAsyncContextManager[Batch]:
-        """Goes round each batch of requests for one kind of entry."""
+        """Goes round each batch of requests of one kind."""
         return nullcontext(Batch(self.fingerprint))
 
     @property

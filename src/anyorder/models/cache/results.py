@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 
-from anyorder.models.cache.entries import EntryKind
+from anyorder.models.cache import entries
 from anyorder.models.cache.identity import Identity
 from anyorder.models.cache.keys import request_key
 from anyorder.models.cache.store import digest
 from anyorder.models.reply import OnReply, Reply
-from anyorder.models.request import Request
+from anyorder.models.request import Kind, Request
 from anyorder.models.usage import Meter, Usage
-
-Compute = Callable[[Mapping[int, Request], OnReply], Awaitable[None]]
 
 
 class ResultCache:
@@ -24,13 +22,17 @@ class ResultCache:
         self._in_flight: dict[bytes, Future[Reply | None]] = {}
 
     async def fetch(
-        self, kind: EntryKind, requests: Mapping[int, Request], compute: Compute, on_reply: OnReply
+        self,
+        kind: Kind,
+        requests: Mapping[int, Request],
+        is_sound: Callable[[Reply], bool],
+        compute: Callable[[Mapping[int, Request], OnReply], Awaitable[None]],
+        on_reply: OnReply,
     ) -> None:
         """Each reply is a stored one, another caller's, or else what `compute` reports."""
-        async with self._identity.batch(kind.name) as batch:
-            keys = {
-                index: digest(batch.fingerprint, kind.name, request_key(r)) for index, r in requests.items()
-            }
+        name = entries.NAMES[kind]
+        async with self._identity.batch(kind) as batch:
+            keys = {index: digest(batch.fingerprint, name, request_key(r)) for index, r in requests.items()}
             pending: dict[bytes, list[int]] = defaultdict(list)
             for index, key in keys.items():
                 pending[key].append(index)
@@ -50,17 +52,18 @@ class ResultCache:
 
             def save(index: int, reply: Reply) -> None:
                 key = keys[index]
-                if kind.is_sound(reply):
+                if is_sound(reply):
                     batch.admit(key)
                     if self._store:  # at once, so that an interrupted batch keeps it
-                        self._store.put(key, kind.name, kind.encode(reply))
+                        self._store.put(key, name, entries.encode(kind, reply))
                 release(key, reply)
                 deliver(key, reply, paid=True)
 
             while pending:
                 theirs = {key: flight for key in pending if (flight := self._in_flight.get(key))}
                 for key in [key for key in pending if key not in theirs]:
-                    if stored := self._stored(kind, key):
+                    value = self._store and self._store.get(key)
+                    if value and is_sound(stored := entries.decode(kind, value)):
                         deliver(key, stored)
                 mine.update({key: Future() for key in pending if key not in theirs})
                 self._in_flight.update(mine)
@@ -73,7 +76,3 @@ class ResultCache:
                 for key, flight in theirs.items():
                     if shared := await asyncio.shield(asyncio.wrap_future(flight)):
                         deliver(key, shared)
-
-    def _stored(self, kind: EntryKind, key: bytes) -> Reply | None:
-        value = self._store and self._store.get(key)
-        return reply if value is not None and kind.is_sound(reply := kind.decode(value)) else None

@@ -7,17 +7,18 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import anyio
 
 from anyorder.errors import ModelError
-from anyorder.models.cache.entries import REPLIES
 from anyorder.models.cache.identity import Batch, Identity, Signature, bind, records
 from anyorder.models.cache.store import Store, digest
 from anyorder.models.concurrency import block_on
 from anyorder.models.protocol import ModelChanged, RequestFailed
-from anyorder.models.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from anyorder.models.remote.base import RemoteModel
 
 REPEATS = 3  # of a probe that differs, to measure the server's rounding
 CHECK_EVERY = 50  # results between probes, at least
@@ -26,21 +27,6 @@ _SAME_AT_LOAD = 0.05
 _SAME_AT_WORK = 0.3  # a busy server rounds more, and a false alarm would stop the run
 _NOISE_MARGIN = 2.5
 _TINY = 1e-12
-
-
-class Server(Protocol):
-    fingerprint: str
-    chat_fingerprint: str
-    probes_for_free: bool
-
-    async def connect(self) -> Signature:
-        """Learns which model is there now, and sets the fingerprints."""
-
-    async def probe(self, attempt: int) -> Signature:
-        """The signature again. Raises `ModelChanged` if the server names another model."""
-
-    def take_doubt(self) -> bool:
-        """Whether anything since the last call hints at another model."""
 
 
 def _distance(seen: Signature, now: Signature) -> float:
@@ -71,16 +57,22 @@ class _Era:
 class ServerIdentity(Identity):
     """A change fails the batches under way, so that no result mixes two models. Later ones go on."""
 
-    def __init__(self, server: Server, spec: ModelSpec) -> None:
-        self._server, self._spec, self._lock = server, spec, anyio.Lock()
-        self.store = Store(spec.name) if spec.cache else None
+    def __init__(self, server: "RemoteModel") -> None:
+        self._server, self._spec, self._lock = server, server.spec, anyio.Lock()
+        self.store = Store(server.spec.name) if server.spec.cache else None
         block_on(self._start_era())
 
     async def _start_era(self) -> None:
-        signature = await self._server.connect()
-        self._server.take_doubt()
+        self._server.http.snapshots.clear()
+        with self._server.http.parsing():
+            signature = await self._server.connect()
+        self._server.http.take_doubt()
         self._era = _Era(signature, await self._recognise(self.store, signature) if self.store else "")
         self.fingerprint = self._server.fingerprint + self._era.suffix
+
+    async def _probe(self, attempt: int) -> Signature:
+        with self._server.http.parsing():
+            return await self._server.probe(attempt)
 
     @property
     def signature(self) -> Signature:
@@ -111,7 +103,7 @@ class ServerIdentity(Identity):
             return min(_distance(seen, sample) for sample in samples)
 
         if now and known and min(map(gap, known)) > tolerance:
-            samples += [await self._server.probe(attempt) for attempt in range(1, REPEATS + 1)]
+            samples += [await self._probe(attempt) for attempt in range(1, REPEATS + 1)]
             noise = max(_distance(a, b) for a, b in permutations(samples, 2))
             tolerance = max(tolerance, _NOISE_MARGIN * noise)
         return min((seen for seen in known if gap(seen) <= tolerance), key=gap, default=None)
@@ -122,7 +114,7 @@ class ServerIdentity(Identity):
             if self._era.change:
                 await self._start_era()
             era = self._era
-            fingerprint = self._server.chat_fingerprint if kind == REPLIES else self._server.fingerprint
+            fingerprint = self._server.chat_fingerprint if kind == "chat" else self._server.fingerprint
 
         def admit(key: bytes) -> None:
             era.check_lasts()
@@ -133,9 +125,8 @@ class ServerIdentity(Identity):
             if time.monotonic() - era.confirmed > IDLE:
                 await self._check(era, doubt=False)
             yield Batch(fingerprint + era.suffix, admit)
-            if (doubt := self._server.take_doubt()) or len(era.unchecked) >= (
-                1 if self._server.probes_for_free else CHECK_EVERY
-            ):
+            doubt = self._server.http.take_doubt()
+            if doubt or len(era.unchecked) >= (1 if self._server.probes_for_free else CHECK_EVERY):
                 await self._check(era, doubt=doubt)
             era.check_lasts()
         except ModelChanged as change:
@@ -152,7 +143,7 @@ class ServerIdentity(Identity):
         if not (era.signature or doubt or self._server.probes_for_free):
             return
         try:
-            if await self._match([era.signature], await self._server.probe(0), _SAME_AT_WORK) is None:
+            if await self._match([era.signature], await self._probe(0), _SAME_AT_WORK) is None:
                 raise ModelChanged.of(self._spec.name, "its probabilities on a fixed probe are others")
         except RequestFailed:
             era.unchecked += keys

@@ -84,7 +84,7 @@ class LocalModel(BatchedModel):
         super().__init__(spec, fingerprint(keyed, *versions, *own_code), takes_tools=self._chat.takes_tools)
 
     @property
-    def tokens_computed(self) -> int:
+    def tokens_computed(self) -> int:  # type: ignore[override]
         return self._runner.tokens_computed
 
     def is_current(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from anyorder.errors import ModelError, option
 from anyorder.models.messages import rewriting, with_system_in_user_turn
-from anyorder.models.protocol import PromptError, Refused
+from anyorder.models.protocol import ComplaintError, PromptError, Refused
 from anyorder.models.remote.faults import NotFound
 from anyorder.models.remote.formats import anthropic, completions, responses
 from anyorder.models.remote.transport import Transport
@@ -51,18 +51,15 @@ class Completion:
 
 
 class ChatClient:
-    """`prefix` comes before each route."""
-
     def __init__(self, http: Transport, spec: ModelSpec, dialect: Dialect, *, prefix: str = "") -> None:
-        self._http, self._spec, self._prefix = http, spec, prefix
-        self.dialect, self.model_name = dialect, spec.served_name
+        self._http, self._spec, self.dialect, self._prefix = http, spec, dialect, prefix
 
     async def complete(self, request: Request, *, logprobs: bool = False) -> Completion:
         """A change is kept only once the server has accepted it, so one odd request teaches nothing."""
         dialect = known = self.dialect
         while True:
             try:
-                completion = await self.send(request, dialect, logprobs=logprobs)
+                completion = await self._send(request, dialect, logprobs=logprobs)
             except (Refused, NotFound, PromptError) as error:
                 if not (adapted := self._adapt(dialect, request, error, logprobs=logprobs)):
                     raise
@@ -73,13 +70,13 @@ class ChatClient:
                     self.dialect = dialect
                 return completion
 
-    async def send(self, request: Request, dialect: Dialect, *, logprobs: bool = False) -> Completion:
+    async def _send(self, request: Request, dialect: Dialect, *, logprobs: bool = False) -> Completion:
         api = "responses" if request.tools and dialect.tools_need_responses else dialect.api
         route, wire = _APIS[api]
         with rewriting():
             if not dialect.system_turn:
                 request = replace(request, messages=with_system_in_user_turn(request.messages))
-            body: dict[str, Any] = {"model": self.model_name, **wire.request_body(request)}
+            body = wire.request_body(request)
         if dialect.temperature:
             body["temperature"] = self._spec.temperature or 0
         cap_field = "max_output_tokens" if api == "responses" else dialect.cap_field
@@ -95,20 +92,14 @@ class ChatClient:
             return Completion(wire.read_reply(raw), top, raw)
 
         try:
-            completion: Completion = await self._http.infer(self._prefix + route, body, read)
+            return await self._http.infer(self._prefix + route, body, read)
         except Refused as error:
             if "could not finish the message" not in error.complaint.lower():
                 raise
             return Completion(make_reply("", finish_reason="length"))
-        return completion
 
     def _adapt(
-        self,
-        dialect: Dialect,
-        request: Request,
-        error: Refused | NotFound | PromptError,
-        *,
-        logprobs: bool,
+        self, dialect: Dialect, request: Request, error: ComplaintError, *, logprobs: bool
     ) -> Dialect | None:
         """The next thing to try, or None. No step is ever undone, so the tries come to an end."""
         said = error.complaint.lower()
@@ -119,9 +110,7 @@ class ChatClient:
                 return replace(dialect, tools_need_responses=True)
         if isinstance(error, NotFound):
             return None
-        if isinstance(error, Refused) and (
-            adapted := self._without_refused(dialect, said, logprobs=logprobs)
-        ):
+        if isinstance(error, Refused) and (adapted := self._without_refused(dialect, said, logprobs)):
             return adapted
         cap = dialect.default_cap
         if request.max_tokens or not cap or not (re.search(_ABOUT_THE_CAP, said) or str(cap) in said):
@@ -132,13 +121,13 @@ class ChatClient:
         smaller = [number for number in map(int, re.findall(r"\d+", said)) if 256 <= number < cap]
         return replace(dialect, default_cap=max(smaller)) if smaller and isinstance(error, Refused) else None
 
-    def _without_refused(self, dialect: Dialect, said: str, *, logprobs: bool) -> Dialect | None:
+    def _without_refused(self, dialect: Dialect, said: str, logprobs: bool) -> Dialect | None:
         has_old_cap = dialect.api == "completions" and dialect.cap_field == "max_tokens"
         if has_old_cap and "max_completion_tokens" in said and "too large" not in said:
             return replace(dialect, cap_field="max_completion_tokens")
         if logprobs and dialect.top_logprobs and re.search("log.?prob", said):
-            lists_five = dialect.top_logprobs == TOP_LOGPROBS and re.search(
-                r"top_logprobs.*(?<![\w.-])5\b", said
+            lists_five = (
+                re.search(r"top_logprobs.*(?<![\w.-])5\b", said) and dialect.top_logprobs > _SHORT_TOP
             )
             return replace(dialect, top_logprobs=_SHORT_TOP if lists_five else 0)
         if dialect.temperature and "temperature" in said:

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from anyorder.errors import DataError, option
 from anyorder.masking import remember
-from anyorder.models.registry import Address
+from anyorder.models.registry import SERVERS
 from anyorder.models.spec import ModelSpec
 
 _AZURE = r"https://[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.com"
@@ -17,10 +17,12 @@ _HOSTS = {
     r"https://openrouter\.ai": ("/api/v1", "OPENROUTER_API_KEY"),
 }
 _ROUTES = r"/(chat/completions|responses|messages)$"  # portals show an address with its route on
+_ANTHROPIC_VERSION = "2023-06-01"  # the later one refuses a temperature from every model
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    kind: str
     url: str
     key_variable: str  # what to tell the user to set
     key: str | None = field(repr=False)
@@ -29,6 +31,15 @@ class Endpoint:
     is_azure: bool = False
     is_vendor: bool = False  # a host that keeps each name to one set of weights
     hint: str = ""  # for when it cannot be reached
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.kind == "anthropic":
+            headers = {"anthropic-version": _ANTHROPIC_VERSION, "x-api-key": self.key}
+        else:
+            headers = {"Authorization": self.key and f"Bearer {self.key}"}
+        headers["api-key"] = self.key if self.is_azure else None
+        return {name: value for name, value in headers.items() if value}
 
 
 def _split(url: str) -> SplitResult:
@@ -75,18 +86,14 @@ def named_key(variable: str) -> str:
     return key
 
 
-def _is_trusted(address: Address, origin: str) -> bool:
-    """Whether the kind's usual key may go there."""
-    named = os.environ.get(address.url_variable) if address.url_variable else None
-    return not address.vendor or origin in (address.vendor, named and _origin(named))
-
-
 def resolve(spec: ModelSpec) -> Endpoint:
-    address = spec.backend.address
-    assert address is not None
-    url = spec.base_url or (os.environ.get(address.url_variable) if address.url_variable else None)
-    parts, origin = _split(url or address.url), _origin(url or address.url)
-    default_path, variable, trusted = address.default_path, address.key_variable, _is_trusted(address, origin)
+    address = SERVERS[spec.kind]
+    named = address.url_variable and os.environ.get(address.url_variable)
+    url = spec.base_url or named or address.url
+    parts, origin = _split(url), _origin(url)
+    # Whether the kind's usual key may go there.
+    trusted = not address.vendor or origin in (address.vendor, named and _origin(named))
+    default_path, variable = address.default_path, address.key_variable
     for host, (path, own_variable) in _HOSTS.items() if spec.kind == "openai" else ():
         if re.fullmatch(host, origin):
             default_path = path
@@ -97,6 +104,7 @@ def resolve(spec: ModelSpec) -> Endpoint:
     key = named_key(variable) if spec.api_key_env else _read_key(variable)
     path = re.sub(_ROUTES, "", parts.path.rstrip("/"))
     return Endpoint(
+        spec.kind,
         origin + ((path or default_path) if default_path else path.removesuffix("/v1")),
         variable,
         key if trusted else None,

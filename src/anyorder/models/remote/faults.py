@@ -4,14 +4,14 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from anyorder.errors import ModelError, option
+from anyorder.errors import option
+from anyorder.masking import masked
 from anyorder.models import retries
-from anyorder.models.protocol import PromptError, Refused, RequestFailed, Unavailable
+from anyorder.models.protocol import ComplaintError, PromptError, Refused, RequestFailed, Unavailable
 from anyorder.models.remote.endpoints import Endpoint
 from anyorder.models.retries import TransientFault
 
@@ -22,10 +22,7 @@ def _pattern(*alternatives: str) -> re.Pattern[str]:
 
 _SHARED_CONTEXT = "Context size has been exceeded"  # by llama-server's slots together
 _SPENT = _pattern(
-    "insufficient.(quota|credits)",
-    "billing_hard_limit",
-    "credit.balance",
-    "_(spend|usage)_limit_exceeded",
+    "insufficient.(quota|credits)", "billing_hard_limit", "credit.balance", "_(spend|usage)_limit_exceeded"
 )
 _QUOTA = _pattern("exceeded your current quota")  # final at OpenAI; at Gemini, often a limit by the minute
 _PASSING_QUOTA = _pattern("RESOURCE_EXHAUSTED", "PerMinute", "retryDelay", r"retry in \d")
@@ -50,47 +47,38 @@ _UNKNOWN_MODEL = _pattern("model_not_found", "not a valid model", "model.{0,80}(
 _ECHOES = ("input", "flagged_input", "body")
 
 
-class NotFound(ModelError):
+class NotFound(ComplaintError):
     """The server has no such route or model."""
 
-    complaint = ""
+
+def _message(body: str) -> str:
+    """The server's own words, the field at fault, and at OpenRouter the words of the provider behind it."""
+    try:
+        inner = json.loads(body)
+    except (ValueError, RecursionError):
+        return " ".join(body.split())
+    inner = inner[0] if isinstance(inner, list) and inner else inner  # Gemini's come in a list
+    notes = []
+    for key in ("error", "detail", "message"):
+        if isinstance(inner, dict):
+            metadata = inner.get("metadata")
+            notes += [inner.get("param"), metadata.get("raw") if isinstance(metadata, dict) else None]
+            inner = inner.get(key) or inner
+    said = inner if isinstance(inner, str) else json.dumps(inner)
+    about = [f"({note})" for note in notes if isinstance(note, str) and note not in said]
+    return " ".join(" ".join([said, *about]).split())
 
 
-@dataclass(frozen=True)
-class ErrorReply:
-    """`text` is the body, with any key and any copy of the request taken out."""
-
-    status: int
-    text: str
-    headers: Mapping[str, str]
-
-    @property
-    def message(self) -> str:
-        """The server's own words, and the field that they are about."""
-        try:
-            inner = json.loads(self.text)
-        except (ValueError, RecursionError):
-            return " ".join(self.text.split())
-        inner = inner[0] if isinstance(inner, list) and inner else inner  # Gemini's come in a list
-        about = []
-        for key in ("error", "detail", "message"):
-            if isinstance(inner, dict):
-                about += _notes(inner)
-                inner = inner.get(key) or inner
-        said = inner if isinstance(inner, str) else json.dumps(inner)
-        return " ".join(" ".join([said, *(f"({note})" for note in about if note not in said)]).split())
-
-    @property
-    def asked_wait(self) -> float | None:
-        for name, scale in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
-            with contextlib.suppress(KeyError, ValueError):
-                return max(0.0, float(self.headers[name]) * scale)
+def _asked_wait(body: str, headers: Mapping[str, str]) -> float | None:
+    for name, scale in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
         with contextlib.suppress(KeyError, ValueError):
-            return max(0.0, parsedate_to_datetime(self.headers["retry-after"]).timestamp() - time.time())
-        return max(map(float, _WAIT_IN_BODY.findall(self.text)), default=None)
+            return max(0.0, float(headers[name]) * scale)
+    with contextlib.suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return max(map(float, _WAIT_IN_BODY.findall(body)), default=None)
 
 
-def without_echo(body: str) -> str:
+def _without_echo(body: str) -> str:
     """An error may quote the request. A prompt about a credit balance must not read as a spent account."""
 
     def cleaned(fields: dict[str, Any]) -> dict[str, Any]:
@@ -102,14 +90,7 @@ def without_echo(body: str) -> str:
         return body
 
 
-def _notes(error: Mapping[str, Any]) -> list[str]:
-    """The field at fault, and at OpenRouter the words of the provider behind it."""
-    metadata = error.get("metadata")
-    notes = [error.get("param"), metadata.get("raw") if isinstance(metadata, dict) else None]
-    return [note for note in notes if note and isinstance(note, str)]
-
-
-def error_inside(reply: Any) -> tuple[int, Any] | None:
+def error_inside(reply: Any) -> tuple[int, str] | None:
     """The status and body of an error that came with a 200, as OpenRouter's can."""
     reply = reply[0] if isinstance(reply, list) and reply else reply
     if not isinstance(reply, dict):
@@ -123,13 +104,14 @@ def error_inside(reply: Any) -> tuple[int, Any] | None:
         return None
     code = error.get("code") if isinstance(error, dict) else None
     status = int(str(code)) if re.fullmatch(r"[45]\d\d", str(code)) else 500
-    return status, {"error": error}
+    return status, json.dumps({"error": error})
 
 
-def diagnose(reply: ErrorReply, url: str, endpoint: Endpoint, kind: str) -> Exception:
-    status, text, message, wait = reply.status, reply.text, reply.message, reply.asked_wait
+def diagnose(status: int, body: str, headers: Mapping[str, str], route: str, endpoint: Endpoint) -> Exception:
+    text = masked(_without_echo(body), endpoint.key)
+    message, wait = _message(text), _asked_wait(text, headers)
     said = message[:300].rstrip(".")
-    cause = f"{url} answered {status}: {said}."
+    cause = f"{endpoint.url}{route} answered {status}: {said}."
     crowded = status == 429 or (status == 402 and wait is not None) or _SHARED_CONTEXT in said
     if status == 401 or (status == 400 and _WRONG_KEY.search(text)):
         return _wrong_key(endpoint)
@@ -139,26 +121,25 @@ def diagnose(reply: ErrorReply, url: str, endpoint: Endpoint, kind: str) -> Exce
         if re.search(r"\bkey\b|token|auth|credential", said, re.IGNORECASE) or not endpoint.key:
             return _wrong_key(endpoint)
         return Unavailable(cause, "check that this account may use this model, from this region.")
-    if spent := _spent(reply, cause):
-        return spent
+    if (status != 402 or wait is None) and (fix := _fix_for_spent(status, text)):
+        return Unavailable(cause, fix)
     if status == 413 or "request too large" in said.lower() or (not crowded and _TOO_LONG.search(text)):
-        setting = " (OLLAMA_CONTEXT_LENGTH)" if kind == "ollama" else ""
-        too_long = PromptError(
-            f"its prompt is too long for the server: {said}.",
-            f"shorten it, or raise the context length{setting}.",
-        )
-        too_long.complaint = said
-        return too_long
+        setting = " (OLLAMA_CONTEXT_LENGTH)" if endpoint.kind == "ollama" else ""
+        fix = f"shorten it, or raise the context length{setting}."
+        return PromptError(f"its prompt is too long for the server: {said}.", fix).saying(said)
     if crowded or status in (408, 409) or status >= 500:
-        return _transient(reply, cause, crowded=crowded)
-    error: Refused | NotFound
-    if status in (400, 403, 422) and not _UNKNOWN_MODEL.search(text):
-        fix = f"change what it objects to. {option('extra_body')} adds or drops a field."
-        error = Refused(cause, f"lower {option('max_tokens')}." if _CAP_TOO_HIGH.search(said) else fix)
-    else:
-        error = NotFound(cause, f"check the model's name and {option('base_url')}.")
-    error.complaint = message
-    return error
+        if wait and wait > retries.LONGEST_WAIT:
+            cause += f" It asks for a wait of {wait:,.0f} seconds."
+        kind = Unavailable if status in (402, 429, 502, 503, 529) else RequestFailed
+        error = kind(cause, f"run it again later, or with a lower {option('concurrency')}.")
+        waits = retries.RATE_LIMITED if status == 429 else retries.USUAL
+        return TransientFault(error, () if headers.get("x-should-retry") == "false" else waits, wait, crowded)
+    if status not in (400, 403, 422) or _UNKNOWN_MODEL.search(text):
+        return NotFound(cause, f"check the model's name and {option('base_url')}.").saying(message)
+    fix = f"change what it objects to. {option('extra_body')} adds or drops a field."
+    return Refused(cause, f"lower {option('max_tokens')}." if _CAP_TOO_HIGH.search(said) else fix).saying(
+        message
+    )
 
 
 def _wrong_key(endpoint: Endpoint) -> Unavailable:
@@ -171,26 +152,11 @@ def _wrong_key(endpoint: Endpoint) -> Unavailable:
     )
 
 
-def _spent(reply: ErrorReply, cause: str) -> Unavailable | None:
+def _fix_for_spent(status: int, text: str) -> str | None:
     """Money or a quota that waiting a while will not bring back."""
-    if reply.status == 402 and reply.asked_wait is not None:
-        return None
-    if reply.status == 429 and _LASTING_QUOTA.search(reply.text):
-        return Unavailable(cause, "run it again when the day's quota is renewed, or raise the quota.")
-    is_final_quota = _QUOTA.search(reply.text) and not _PASSING_QUOTA.search(reply.text)
-    if reply.status == 402 or is_final_quota or _SPENT.search(reply.text):
-        lower = f" or lower {option('max_tokens')}," if "max_tokens" in reply.text else ""
-        return Unavailable(cause, f"add credit to the account,{lower} and run it again.")
+    if status == 429 and _LASTING_QUOTA.search(text):
+        return "run it again when the day's quota is renewed, or raise the quota."
+    if status == 402 or (_QUOTA.search(text) and not _PASSING_QUOTA.search(text)) or _SPENT.search(text):
+        lower = f" or lower {option('max_tokens')}," if "max_tokens" in text else ""
+        return f"add credit to the account,{lower} and run it again."
     return None
-
-
-def _transient(reply: ErrorReply, cause: str, *, crowded: bool) -> TransientFault:
-    wait = reply.asked_wait
-    if wait and wait > retries.LONGEST_WAIT:
-        cause += f" It asks for a wait of {wait:,.0f} seconds."
-    kind = Unavailable if reply.status in (402, 429, 502, 503, 529) else RequestFailed
-    error = kind(cause, f"run it again later, or with a lower {option('concurrency')}.")
-    steps: Sequence[float] = retries.RATE_LIMITED if reply.status == 429 else retries.USUAL
-    if reply.headers.get("x-should-retry") == "false":
-        steps = ()
-    return TransientFault(error, steps, wait, crowded)

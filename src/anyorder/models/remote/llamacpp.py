@@ -1,7 +1,7 @@
 """llama.cpp's llama-server."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import urlencode
 
@@ -26,46 +26,36 @@ _TOKEN_COUNTS = ("tokens_evaluated", "tokens_predicted")
 
 
 class LlamaCpp(TokenisedModel):
-    async def _connect(self) -> Sequence[Any]:
-        name, served = self._spec.served_name, (await self._http.call("/v1/models"))["data"]
-        named = [each for each in served if name in (each["id"], *each.get("aliases", ()))]
+    async def _pick(self, served: list[Any]) -> None:
+        named = [each for each in served if self.spec.served_name in (each["id"], *each.get("aliases", ()))]
         if not named and len(served) != 1:  # a server of one model ignores the name
-            raise ModelError(
-                f"{self._http.url} has no model {name}.", f"use one of {[e['id'] for e in served]}."
-            )
+            raise self._not_among(served)
         model = (named or served)[0]
-        self._name = model["id"]
-        props = await self._http.call("/props?" + urlencode({"model": self._name}))
+        self.http.model_name = model["id"]
+        props = await self.http.call("/props?" + urlencode({"model": model["id"]}))
         self.limits = Limits(props["default_generation_settings"]["n_ctx"])
         self._harmless = (await self._ids("a"))[-1]
         details = (props.get(key) for key in ("model_path", "build_info", "chat_template"))
-        self.signature = await self._probe(0)
-        return self._name, None, model.get("meta"), *details
+        self._describe(model["id"], [model.get("meta"), *details])
 
-    async def _probe(self, attempt: int) -> Signature:
+    async def probe(self, attempt: int) -> Signature:
         top = await self._top(await self._ids(SIGNATURE_TEXT), self._harmless, 5, cache_prompt=False)
         return as_signature(top.items())
 
-    async def _call(self, route: str, field: str, **body: Any) -> Any:
-        reply = await self._http.call(route, {"model": self._name, **body})
-        return reply[field]
-
     async def _prompt_ids(self, prompt: Request) -> list[int]:
-        text = await self._call("/apply-template", "prompt", messages=prompt.messages, **NO_THINKING)
-        return list(await self._call("/tokenize", "tokens", content=text + prompt.prefill, add_special=True))
+        chat = await self.http.call("/apply-template", messages=prompt.messages, **NO_THINKING)
+        return await self._ids(chat["prompt"] + prompt.prefill, add_special=True)
 
-    async def _ids(self, text: str) -> list[int]:
-        return list(await self._call("/tokenize", "tokens", content=text))
+    async def _ids(self, text: str, **fields: Any) -> list[int]:
+        return list((await self.http.call("/tokenize", content=text, **fields))["tokens"])
 
     async def _text(self, tokens: Tokens) -> str:
-        return str(await self._call("/detokenize", "content", tokens=tokens))
+        return str((await self.http.call("/detokenize", tokens=tokens))["content"])
 
-    async def _completion(self, ids: list[int], **body: Any) -> Any:
-        fields = ["content", "completion_probabilities", "stop_type", "truncated", *_TOKEN_COUNTS]
-        whole = {"model": self._name, "prompt": ids, "response_fields": fields, **_GREEDY, **body}
-        reply = await self._http.infer(
-            "/completion", whole, lambda reply: {"content": reply["content"], **reply}
-        )
+    async def _completion(self, ids: list[int], **fields: Any) -> Any:
+        wanted = ["content", "completion_probabilities", "stop_type", "truncated", *_TOKEN_COUNTS]
+        body = {"prompt": ids, "response_fields": wanted, **_GREEDY, **fields}
+        reply = await self.http.infer("/completion", body, lambda raw: {"content": raw["content"], **raw})
         if reply.get("truncated"):
             raise PromptError("the server ran out of context.", "start it with a larger --ctx-size.")
         return reply
@@ -75,12 +65,9 @@ class LlamaCpp(TokenisedModel):
         reply = await self._completion(
             ids, n_predict=1, n_probs=listed, logit_bias=[[forced, _FORCE]], **body
         )
-        entries = [
-            each for one in reply.get("completion_probabilities", ()) for each in (*one["top_logprobs"], one)
-        ]
-        return {
-            each["id"]: -math.inf if each["logprob"] is None else float(each["logprob"]) for each in entries
-        }
+        written = reply.get("completion_probabilities", ())
+        logprobs = {each["id"]: each["logprob"] for one in written for each in (*one["top_logprobs"], one)}
+        return {token: -math.inf if value is None else float(value) for token, value in logprobs.items()}
 
     async def _next(self, ids: list[int], wanted: Collection[int]) -> tuple[dict[int, float], float]:
         values: dict[int, float] = {}
@@ -92,12 +79,12 @@ class LlamaCpp(TokenisedModel):
             while token not in values:
                 top = await self._top(ids, self._harmless, listed)
                 if not top:
-                    raise ModelError(f"{self._spec.name} gave no log-probabilities.", "upgrade llama-server.")
+                    raise ModelError(f"{self.spec.name} gave no log-probabilities.", "upgrade llama-server.")
                 if token not in top and len(top) < listed:
                     return values, min(top.values())
                 values, listed = top | values, 32 * listed
         return values, 0.0
 
     async def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
-        reply = await self._completion(ids, n_predict=max_tokens, temperature=self._spec.temperature or 0)
+        reply = await self._completion(ids, n_predict=max_tokens, temperature=self.spec.temperature or 0)
         return reply["content"], reply["stop_type"] == "limit"

@@ -8,13 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from anyorder.errors import ModelError, brief
-from anyorder.models.backend import Backend
 from anyorder.models.cache.identity import Signature
-from anyorder.models.cache.keys import REMOTE_VALUES_VERSION, fingerprint, request_settings
-from anyorder.models.cache.server_identity import ServerIdentity
 from anyorder.models.concurrency import for_each
-from anyorder.models.protocol import Limits, ModelInfo, Refused, RequestFailed
-from anyorder.models.remote.transport import Transport
+from anyorder.models.protocol import Limits, Refused, RequestFailed
+from anyorder.models.remote.base import RemoteModel
 from anyorder.models.reply import OnReply, Reply, failed_reply
 from anyorder.models.request import Question, Request
 from anyorder.models.spec import ModelSpec
@@ -62,41 +59,28 @@ def _question_limit(refusal: Refused, asked: int) -> int | None:
     return int(said[1]) if said and 0 < int(said[1]) < asked else None
 
 
-class SystemOne(Backend):
+class SystemOne(RemoteModel):
     limits = Limits(has_tokenizer=False, no_scoring="it only picks among options")
-    probes_for_free = False
 
     def __init__(self, spec: ModelSpec) -> None:
-        self._spec, self._http = spec, Transport(spec)
-        self.capabilities, self.meter = spec.backend.capabilities, self._http.meter
-        self._limit, self._probe_tokens = math.inf, 0
-        self.take_doubt = self._http.take_doubt
-        self.identity = ServerIdentity(self, spec)
+        super().__init__(spec)
+        self._limit = math.inf  # questions in a request
+        self.concurrency = 0  # since none is sent alone
 
     async def connect(self) -> Signature:
         """A name such as "jev-latest" is an alias: one tiny request learns what it stands for today."""
-        self._http.snapshots.clear()
-        signature, spec = await self.probe(0), self._spec
-        revision = self._http.snapshots.get(_ROUTE)
-        self.info = ModelInfo(spec.name, revision=revision, engine="systemone", endpoint=self._http.url)
-        self.fingerprint = fingerprint(self.info, REMOTE_VALUES_VERSION, *request_settings(spec))
-        self.chat_fingerprint = self.fingerprint
+        signature = await self.probe(0)
+        self._describe(self.http.snapshots.get(_ROUTE))
         return signature
 
     async def probe(self, attempt: int) -> Signature:
-        answers, tokens = await self._post(_PROBE)
-        self._probe_tokens += tokens
-        with self._http.parsing():
-            signature = {
-                f"{k} {name}": float(value) + _TWO_DECIMALS
-                for k, given in enumerate(answers)
-                for name, value in given.items()
-            }
-        return {} if self._http.is_known_by_name else signature
-
-    @property
-    def tokens_computed(self) -> int:
-        return self.meter.usage.input_tokens - self._probe_tokens
+        answers, _ = await self._post(_PROBE)
+        signature = {
+            f"{k} {name}": float(value) + _TWO_DECIMALS
+            for k, given in enumerate(answers)
+            for name, value in given.items()
+        }
+        return {} if self.http.is_known_by_name else signature
 
     async def _post(self, questions: Sequence[Question]) -> Any:
         """Each question's probabilities by name, and the request's tokens."""
@@ -106,8 +90,7 @@ class SystemOne(Backend):
             tokens = int((reply.get("usage") or {}).get("input_tokens", 0))
             return [dict(reply["answers"][key]["probabilities"]) for key in bodies], tokens
 
-        body = {"model": self._spec.served_name, "state": questions[0].state, "questions": bodies}
-        return await self._http.infer(_ROUTE, body, read)
+        return await self.http.infer(_ROUTE, {"state": questions[0].state, "questions": bodies}, read)
 
     async def _answers(self, questions: Sequence[Question]) -> list[Reply]:
         if len(questions) > self._limit:
@@ -120,13 +103,13 @@ class SystemOne(Backend):
                 self._limit = most
                 return await self._answers(questions)
             return [failed_reply(error)] * len(questions)
-        with self._http.parsing():
-            return [
-                Reply(
-                    probabilities=self._checked(given, question), input_tokens=(tokens + k) // len(questions)
-                )
-                for k, (question, given) in enumerate(zip(questions, answers, strict=True))
-            ]
+        self.tokens_computed += tokens
+        with self.http.parsing():
+            values = list(map(self._checked, answers, questions))
+        return [
+            Reply(probabilities=each, input_tokens=(tokens + k) // len(values))
+            for k, each in enumerate(values)
+        ]
 
     def _checked(self, given: dict[str, Any], question: Question) -> tuple[float, ...]:
         criteria = question.body["criteria"]
@@ -134,7 +117,7 @@ class SystemOne(Backend):
         values = tuple(float(given.get(name, math.nan)) for name in names)
         if not all(0 <= value <= 1 for value in values) or not any(values):
             raise ModelError(
-                f"{self._spec.name} gave {brief(given)} for the options {brief(names)}.",
+                f"{self.spec.name} gave {brief(given)} for the options {brief(names)}.",
                 "use a server that gives each option a probability.",
             )
         return values
@@ -147,4 +130,4 @@ class SystemOne(Backend):
             for index, reply in zip(groups[first], replies, strict=True):
                 on_reply(index, reply)
 
-        await for_each(list(groups), ask, concurrency=self._spec.concurrency)
+        await for_each(list(groups), ask, concurrency=self.spec.concurrency)

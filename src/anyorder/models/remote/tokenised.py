@@ -5,10 +5,11 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from anyio.functools import lru_cache
 
-from anyorder.errors import brief
+from anyorder.errors import ModelError, brief
 from anyorder.models import spelling
 from anyorder.models.cache.identity import Signature
 from anyorder.models.concurrency import block_on
@@ -26,15 +27,20 @@ _TAIL = 2  # tokens of context that settle how a label is split
 
 
 class TokenisedModel(RemoteModel):
-    _name: str  # as the server knows the model
-
     async def connect(self) -> Signature:
-        signature = await super().connect()
-        self._chat = ChatClient(self._http, self._spec, Dialect(), prefix="/v1")
-        self._chat.model_name = self._name
+        self._chat = ChatClient(self.http, self.spec, Dialect(), prefix="/v1")
         self._spelled = lru_cache(maxsize=4096)(self._spellings)
         self._cached_text = lru_cache(maxsize=4096)(self._text)
-        return signature
+        await self._pick((await self.http.call("/v1/models"))["data"])
+        return await self.probe(0)
+
+    @abstractmethod
+    async def _pick(self, served: list[Any]) -> None:
+        """Finds the model among those that the server lists, sets `limits`, and calls `_describe`."""
+
+    def _not_among(self, served: list[Any]) -> ModelError:
+        names = [each["id"] for each in served]
+        return ModelError(f"{self.http.url} has no model {self.spec.served_name}.", f"use one of {names}.")
 
     @abstractmethod
     async def _prompt_ids(self, prompt: Request) -> list[int]: ...
@@ -66,16 +72,12 @@ class TokenisedModel(RemoteModel):
             for end, token in enumerate(tokens):
                 wanted[tokens[:end]].add(token)
         after = {start: await self._next([*ids, *start], wanted[start]) for start in sorted(wanted)}
-        steps = [
-            [(*after[tokens[:end]], token) for end, token in enumerate(tokens)] for tokens in continuations
-        ]
-        return [
-            (
-                math.fsum(values.get(t, bound) for values, bound, t in each),
-                all(t in values for values, _, t in each),
-            )
-            for each in steps
-        ]
+        scored = []
+        for tokens in continuations:
+            steps = [(*after[tokens[:end]], token) for end, token in enumerate(tokens)]
+            total = math.fsum(values.get(token, bound) for values, bound, token in steps)
+            scored.append((total, all(token in values for values, _, token in steps)))
+        return scored
 
     async def _spellings(self, context: str, text: str, label: bool) -> list[Tokens]:
         forms = spelling.forms(text, context, label=label, after_special=context.endswith((">", "]")))
@@ -87,7 +89,7 @@ class TokenisedModel(RemoteModel):
 
     def _check_fits(self, length: int) -> None:
         if length > self.limits.window:
-            raise too_long(self._spec.name, length, self.limits.window)
+            raise too_long(self.spec.name, length, self.limits.window)
 
     async def _scores(self, ids: list[int], texts: Sequence[str], *, labels: bool) -> Reply:
         context = await self._cached_text(tuple(ids[-_TAIL:]))
@@ -102,18 +104,17 @@ class TokenisedModel(RemoteModel):
         scores = spelling.to_scores(kept, [scored[t][0] for t in kept], list(map(len, spelled)), len(ids))
         return replace(scores, missing=missing)
 
-    async def _score(self, request: Request) -> Reply:
-        texts = request.labels or request.continuations
-        return await self._scores(await self._prompt_ids(request), texts, labels=bool(request.labels))
-
-    async def _reply(self, request: Request) -> Reply:
-        return (await self._chat.complete(request)).reply
-
-    async def _count(self, prompt: Request) -> int:
-        return len(await self._prompt_ids(prompt))
-
-    async def _generate(self, request: Request) -> Reply:
-        ids, cap = await self._prompt_ids(request), request.max_tokens or LOCAL_MAX_TOKENS
+    async def _answer(self, request: Request) -> Reply:
+        if request.kind == "chat":
+            return (await self._chat.complete(request)).reply
+        ids = await self._prompt_ids(request)
+        if request.kind == "length":
+            return Reply(input_tokens=len(ids))
+        if request.kind != "at_once":
+            return await self._scores(
+                ids, request.labels or request.continuations, labels=bool(request.labels)
+            )
+        cap = request.max_tokens or LOCAL_MAX_TOKENS
         self._check_fits(len(ids) + cap)
         text, truncated = await self._complete(ids, cap)
         scores = await self._scores(ids, [request.expected], labels=False) if request.expected else None

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from anyorder.models.protocol import PromptError
-from anyorder.models.remote.base import ABSENT, RemoteModel, check_whole
+from anyorder.models.messages import text_of
+from anyorder.models.protocol import NoLogprobs, PromptError
+from anyorder.models.remote.base import ABSENT, RemoteModel
 from anyorder.models.remote.dialect import Completion
-from anyorder.models.reply import Reply, cut_counts
+from anyorder.models.reply import Reply, cut_counts, written_at_once
 from anyorder.models.request import Request
 from anyorder.models.thinking import strip_thinking
 
@@ -38,14 +39,31 @@ class TopTokensModel(RemoteModel):
     _thinks = False  # also when asked not to
 
     @abstractmethod
-    async def _answer_at_once(self, request: Request, *, logprobs: bool) -> Completion:
-        """With thinking turned off, where the model allows that."""
+    async def _complete(self, request: Request, *, at_once: bool, logprobs: bool) -> Completion:
+        """`at_once` turns its thinking off, where the model allows that."""
 
-    async def _ask(self, prompt: Request, max_tokens: int | None, *, logprobs: bool = False) -> Completion:
-        request = replace(prompt.as_chat(), max_tokens=max_tokens)
-        completion = await self._answer_at_once(request, logprobs=logprobs)
-        check_whole(request, completion.reply)
+    async def _answer(self, request: Request) -> Reply:
+        if request.kind == "length":
+            return written_at_once("", truncated=True, input_tokens=await self._count(request))
+        if request.kind == "chat":
+            return (await self._ask(request, request.max_tokens)).reply
+        return await (self._generate if request.kind == "at_once" else self._score)(request)
+
+    async def _ask(self, request: Request, max_tokens: int | None) -> Completion:
+        chat, kind = replace(request.as_chat(), max_tokens=max_tokens), request.kind
+        completion = await self._complete(chat, at_once=kind != "chat", logprobs=kind == "labels")
+        # No tokenizer packs two words into a token on average, so fewer than that were cut.
+        words = sum(len(text_of(message.get("content")).split()) for message in chat.messages)
+        if 0 < (tokens := completion.reply.input_tokens) < words / 2:
+            raise PromptError(
+                f"the server read {tokens:,} tokens of {words:,} words, so it cut the prompt.",
+                "raise its context length. For Ollama, use ollama:NAME, which forbids cutting.",
+            )
         return completion
+
+    def _no_logprobs(self, how: str) -> NoLogprobs:
+        self.capabilities = replace(self.capabilities, logprobs=False)
+        return NoLogprobs(f"{self.spec.name} {how}.", "read the text that it writes, or use another model.")
 
     async def _count(self, prompt: Request) -> int:
         reply = (await self._ask(prompt, 1)).reply
@@ -57,7 +75,7 @@ class TopTokensModel(RemoteModel):
         return reply.input_tokens
 
     async def _score(self, request: Request) -> Reply:
-        completion = await self._ask(request, 1, logprobs=True)
+        completion = await self._ask(request, 1)
         reply, top = completion.reply, usable_top(completion)
         if reply.failure not in (None, "truncated", "empty") or (reply.failure == "empty" and not top):
             return reply
@@ -75,6 +93,6 @@ class TopTokensModel(RemoteModel):
             if generated.failure != "truncated":
                 return generated
             self._thinks = True
-        room = self._spec.max_tokens
+        room = self.spec.max_tokens
         reply = (await self._ask(request, room and room + (request.max_tokens or 0))).reply
         return cut_counts(reply)

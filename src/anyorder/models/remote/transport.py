@@ -10,7 +10,7 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import anyio
 import httpx
@@ -26,6 +26,7 @@ from anyorder.models.retries import Retrier, TransientFault
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Meter, Usage
 
+T = TypeVar("T")
 # Such a name picks a model for each request. Whoever gives it means to measure that choice too.
 _ROUTER = re.compile(r"(^|[/_-])(auto|router)(:\w+)?$|^openrouter/", re.IGNORECASE)
 _CONNECT_TIMEOUT = 10.0
@@ -34,10 +35,6 @@ _MISREAD = (LookupError, TypeError, ValueError, AttributeError)
 logger = logging.getLogger("anyorder.models")
 
 _certificates = functools.cache(httpx.create_ssl_context)  # reading them takes longer than a request
-
-
-def bearer(key: str) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,22 +55,17 @@ def _close(client: httpx.AsyncClient, loop: asyncio.AbstractEventLoop) -> None:
 
 
 class Transport:
-    """`headers` makes a request's headers from its key, which is "" where there is none."""
-
-    def __init__(self, spec: ModelSpec, headers: Callable[[str], dict[str, str]] = bearer) -> None:
+    def __init__(self, spec: ModelSpec) -> None:
         self._spec, self._endpoint = spec, endpoints.resolve(spec)
-        self.url = self._endpoint.url
+        self.url, self.model_name = self._endpoint.url, spec.served_name
         self.is_router = bool(_ROUTER.search(spec.served_name))
         self.is_known_by_name = self._endpoint.is_vendor or self.is_router
         self.snapshots: dict[str, str] = {}  # by route, since each may have its own name for one model
         self._in_doubt = False
         self.meter = Meter(spec.name, spec.max_calls, resumable=spec.cache)
         self._retrier = Retrier(self.meter, spec.concurrency)
-        key = self._endpoint.key or ""
         self._headers = {"User-Agent": f"anyorder/{__version__}", "Content-Type": "application/json"}
-        self._headers |= headers(key)
-        if key and self._endpoint.is_azure:
-            self._headers["api-key"] = key
+        self._headers |= self._endpoint.headers
         # By event loop, since a forked process must not use its parent's connections.
         self._idle_clients: dict[asyncio.AbstractEventLoop, list[httpx.AsyncClient]] = defaultdict(list)
 
@@ -115,30 +107,33 @@ class Transport:
         except _MISREAD as error:
             raise self._foreign_reply(error) from error
 
-    async def call(self, route: str, body: Mapping[str, Any] | None = None) -> Any:
-        """A request that runs no model, and so is not counted. With no body it is a GET."""
+    async def call(self, route: str, **fields: Any) -> Any:
+        """A request that runs no model, and so is not counted. With no fields it is a GET."""
+        body = {"model": self.model_name, **fields} if fields else None
         return await self._retrier.call(lambda: self._attempt(route, body, None), paid=False)
 
-    async def infer(self, route: str, body: Mapping[str, Any], read: Callable[[Any], Any]) -> Any:
+    async def infer(self, route: str, fields: Mapping[str, Any], read: Callable[[Any], T]) -> T:
         """A request that runs the model, with the user's `extra_body`.
 
         Returns what `read` makes of the reply. One that `read` cannot parse is asked for again.
         """
-        whole = merged(body, self._spec.extra_body or {})
-        return await self._retrier.call(lambda: self._attempt(route, whole, read), paid=True)
+        body = merged({"model": self.model_name, **fields}, self._spec.extra_body or {})
+        return cast(T, await self._retrier.call(lambda: self._attempt(route, body, read), paid=True))
 
     async def _attempt(
         self, route: str, body: Mapping[str, Any] | None, read: Callable[[Any], Any] | None
     ) -> Any:
         response = await self._exchange(route, body, paid=read is not None)
         if not response.is_success:
-            raise self._diagnose(route, response.status_code, response.text, response.headers)
+            raise faults.diagnose(
+                response.status_code, response.text, response.headers, route, self._endpoint
+            )
         try:
             reply = response.json()
             input_tokens, output_tokens = reported_tokens(reply)
             self.meter.add(Usage(input_tokens=input_tokens, output_tokens=output_tokens))
             if error := faults.error_inside(reply):
-                raise self._diagnose(route, error[0], json.dumps(error[1]), response.headers)
+                raise faults.diagnose(*error, response.headers, route, self._endpoint)
             if read and isinstance(reply, dict) and reply.get("model") and not self.is_router:
                 self._check_snapshot(route, str(reply["model"]))
             return read(reply) if read else reply
@@ -161,10 +156,6 @@ class Transport:
         """Whether the server was down since the last call, or a new route named another model."""
         doubt, self._in_doubt = self._in_doubt, False
         return doubt
-
-    def _diagnose(self, route: str, status: int, text: str, headers: Mapping[str, str]) -> Exception:
-        reply = faults.ErrorReply(status, masked(faults.without_echo(text), self._endpoint.key), headers)
-        return faults.diagnose(reply, self.url + route, self._endpoint, self._spec.kind)
 
     async def _send(self, route: str, content: bytes | None) -> httpx.Response:
         # httpx's own limits are on each read, so a reply that drips would never end.
