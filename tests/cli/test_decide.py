@@ -18,8 +18,8 @@ def test_a_shuffled_copy_gives_the_same_bytes_in_another_process(cli):
     given, flags = rows(3), ["--model", SMALL_MODEL, "--no-cache"]
     ao.write_decisions(given, "a.jsonl")
     ao.write_decisions([row.reordered([2, 0, 3, 1]) for row in given], "b.jsonl")
-    first = cli("decide", "a.jsonl", *flags).out
-    second = subprocess.check_output([*COMMAND, "b.jsonl", *flags], text=True)
+    # Both in new processes: one that has run other tests may round otherwise.
+    first, second = (subprocess.check_output([*COMMAND, name, *flags]) for name in ("a.jsonl", "b.jsonl"))
     assert first == second
     assert [json.loads(line)["id"] for line in first.splitlines()] == [row.id for row in given]
 
