@@ -3,7 +3,6 @@
 import pytest
 
 import anyorder as ao
-from anyorder.judges.datasets.loading import load_pairs
 from anyorder.requests.loading import load_cases
 
 TOOLS = [{"name": "search"}, {"name": "refund"}]
@@ -38,17 +37,21 @@ def test_a_named_field_outranks_group_id_which_outranks_the_conversation():
         groups(records, group="costumer")
 
 
+def pair_groups(rows, **fields):
+    report = ao.judge(rows, lambda messages: "[[C]]", fields=fields)
+    return [group for _, group in sorted({(row["case"], row["group"]) for row in report.observations})]
+
+
 def test_a_pair_has_its_group_id_or_the_named_field():
     rows = [{"question": "Why?", "answer_a": "So", "answer_b": "No", "topic": "sky"} for _ in range(2)]
     rows[0]["group_id"] = 7
-    assert [pair.group for pair in load_pairs(rows)] == ["7", None]
-    assert [pair.group for pair in load_pairs(rows, fields={"group": "topic"})] == ["sky", "sky"]
-    [pair, _] = load_pairs(rows, fields={"group": "question"})
-    assert pair.group == pair.question == "Why?"
+    assert pair_groups(rows) == ["7", None]
+    assert pair_groups(rows, group="topic") == ["sky", "sky"]
+    assert pair_groups(rows, group="question") == ["Why?", "Why?"]
     with pytest.raises(ao.DataError, match="no field 'topik' for the group"):
-        load_pairs(rows, fields={"group": "topik"})
+        pair_groups(rows, group="topik")
 
 
 def test_systems_answers_keep_their_group():
     answers = {name: [{"question": "Why?", "answer": name, "group_id": "g"}] for name in ("old", "new")}
-    assert [pair.group for pair in load_pairs(answers)] == ["g"]
+    assert pair_groups(answers) == ["g"]

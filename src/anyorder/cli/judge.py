@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -22,9 +22,6 @@ from anyorder.files import jsons
 from anyorder.formatting import counted
 from anyorder.models.usage import Usage
 from anyorder.reports.progress import say
-
-if TYPE_CHECKING:
-    from anyorder.judges.result import JudgeReport
 
 PREFERENCES = "preferences.jsonl"
 
@@ -61,54 +58,40 @@ def judge(
     """
     from anyorder.core.sender import estimate_cost
     from anyorder.judges import run
-    from anyorder.judges.datasets.loading import load_pairs
     from anyorder.judges.result import JudgeReport
 
     out, json = study_flags.out, study_flags.json
     if format and json and not out:
         raise DataError("--json and --format would both write to standard output.", "add --out FOLDER.")
     spec, options = model_flags.spec(model), study_flags.options(model_flags)
-    settings = run.JudgeSettings.checked(prompt, answer_pattern, rule, repeats, baseline)
-
-    files = [file, *more_files]
-    loaded = load_pairs(
-        files,
-        prompt=settings.prompt,
-        baseline=baseline,
-        fields=field_names(field),
-        encoding=encoding,
-        skip_bad=options.skip_bad,
+    files, fields = [file, *more_files], field_names(field)
+    judging = run.JudgeStudy(
+        files, options, prompt, answer_pattern, rule, repeats, baseline, fields, encoding
     )
-    pairs = run.select(loaded, options)
     study_flags.require_labels(
-        has_labels=bool(baseline) or any(pair.label for pair in pairs),
+        has_labels=bool(baseline) or any(pair.label for pair in judging.pairs),
         fix="label the pairs' winners, or name the system to beat with --baseline.",
     )
     if study_flags.dry_run:
-        task = settings.task(None, has_probabilities=spec.is_local and not spec.generated_labels)
+        task = judging.task(None, has_probabilities=spec.is_local and not spec.generated_labels)
         reply_tokens = 0 if task.is_deterministic else spec.reply_cap
-        show_cost_estimate(estimate_cost(task, run.cases_of(pairs), options, reply_tokens), spec, json=json)
+        show_cost_estimate(estimate_cost(task, judging.cases, options, reply_tokens), spec, json=json)
         return 0
     prepare_out(JudgeReport, out, *files, prompt)
 
-    judge_model = model_flags.load_chat(model, run.PURPOSE)
-    done, report = run.judge_pairs(pairs, judge_model, Usage(), settings, options, study_flags)
+    done, report = judging.run(model_flags.load_chat(model, run.PURPOSE), Usage(), study_flags)
     if error := run.no_verdict(done, report):
         raise error
     if format and not out:  # standard output is for the preferences alone
         say("\n".join([report.verdict, *report.to_dict()["caveats"]]))
     if format and done.complete:
-        _write_preferences(report, out, json=json)
+        lines = [jsons.dumps(row) for row in report.preferences()]
+        if out:
+            show_report(report, out, json=json, more_files={PREFERENCES: lines})
+        else:
+            sys.stdout.writelines(lines)
+        wins, where = counted(len(lines), "consistent win"), f" to {out / PREFERENCES}" if out else ""
+        say(f"Wrote {wins} of {counted(len(report.verdicts), 'pair')}{where}.")
     elif out or not format:
         show_report(report, out, json=json)
     return exit_code(done, report, study_flags, model_flags)
-
-
-def _write_preferences(report: "JudgeReport", out: Path | None, *, json: bool) -> None:
-    lines = [jsons.dumps(row) for row in report.preferences()]
-    if out:
-        show_report(report, out, json=json, more_files={PREFERENCES: lines})
-    else:
-        sys.stdout.writelines(lines)
-    where = f" to {out / PREFERENCES}" if out else ""
-    say(f"Wrote {counted(len(lines), 'consistent win')} of {counted(len(report.verdicts), 'pair')}{where}.")

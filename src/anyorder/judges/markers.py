@@ -34,9 +34,10 @@ def pick_named(label: str) -> Favoured | None:
     return next((pick for pick, labels in _PICKS.items() if plain in labels), None)
 
 
-def markers_in(text: str) -> list[str]:
-    """The text inside each double-bracketed marker, in order."""
-    return _MARKER.findall(text)
+def scorable_markers(prompt: str) -> list[str]:
+    """Those that a prompt offers, if each answer has one. A tie is scored only where it is offered."""
+    markers = list(dict.fromkeys(_MARKER.findall(prompt)))
+    return markers if {"first", "second"} <= set(map(pick_named, markers)) else []
 
 
 class _VerdictParser(ReplyParser):
@@ -59,9 +60,7 @@ class _VerdictParser(ReplyParser):
         return bool(names_a_side) and not self._lettered
 
 
-def parse_verdict(
-    reply: str, pattern: re.Pattern[str] | None = None, *, question: str = ""
-) -> tuple[Favoured | None, bool]:
+def parse_verdict(reply: str, pattern: re.Pattern[str] | None, question: str) -> tuple[Favoured | None, bool]:
     """The verdict, and whether the reply gave another before it."""
     if pattern:
         picks = [pick_named(label) for label in pattern_matches(reply, pattern)]

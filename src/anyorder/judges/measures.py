@@ -101,44 +101,37 @@ def _favoured(leans: Floats, clusters: Clusters) -> str | None:
     return "first" if first > second else "second"
 
 
-class Measures:
-    """`verdicts` has one for each of the study's trials."""
-
-    def __init__(self, study: Study[Pair], verdicts: Sequence[PairVerdict]) -> None:
-        self._study = study
-        lines = list(map(_shares, study.trials, verdicts))
-        self._columns = {
-            name: np.array([line.get(name, math.nan) for line in lines])
-            for name in (*_RATES, *_ACCURACIES, "gated")
-        }
-        clusters = clusters_of([trial.case for trial in study.trials], study.options.seed)
-        self._rates = clusters.named(self._columns, limits=(0.0, 1.0))
-        self._favours = _favoured(self._columns["leans_first"] - self._columns["leans_second"], clusters)
-
-    def to_dict(self) -> dict[str, Any]:
-        effect, [quality] = self._study.effects[WINNER], self._study.qualities
-        saved, shared = stats.saved(self._rates, _RATES), effect.to_dict()
-        baseline = (
-            {name: each for name, each in quality.estimates.items() if name in _BASELINE} if quality else {}
+def rates(
+    study: Study[Pair], verdicts: Sequence[PairVerdict], *, gated: bool
+) -> tuple[dict[str, Any], list[Grade]]:
+    """As they are saved, and as the gates take them. `verdicts` has one for each of the study's trials."""
+    lines = list(map(_shares, study.trials, verdicts))
+    names = (*_RATES, *_ACCURACIES, "gated")
+    columns = {name: np.array([line.get(name, math.nan) for line in lines]) for name in names}
+    clusters = clusters_of([trial.case for trial in study.trials], study.options.seed)
+    effect, [quality] = study.effects[WINNER], study.qualities
+    estimates = clusters.named(columns, stats.RATE)
+    saved, shared = stats.saved(estimates, _RATES), effect.to_dict()
+    estimates |= (
+        {name: each for name, each in quality.estimates.items() if name in _BASELINE} if quality else {}
+    )
+    accuracy = stats.saved(estimates, [*_ACCURACIES, *_BASELINE])
+    leans = columns["leans_first"] - columns["leans_second"]
+    grades = [
+        Grade.of(title, estimates[name], int(np.isfinite(columns[name]).sum()), chance, gated=is_gated)
+        for name, title, chance, is_gated in (
+            ("gated", "Agreement with labels", None, gated),
+            # A split's tie is no guess, so only the wins that hold in both orders are set against chance.
+            ("consistent_wins", "Agreement of the consistent wins with labels", 0.5, False),
         )
-        accuracy = stats.saved(self._rates | baseline, [*_ACCURACIES, *_BASELINE])
-        return {
-            "questions": effect.groups,
-            **{name: shared[name] for name in ("flip_rate", "noise_floor", "order_effect")},
-            **saved,
-            "intervals": saved["intervals"] | shared["intervals"],
-            "favours": self._favours if effect.verdict == "dependent" else None,
-            "asked_twice": sum(map(_was_asked_twice, self._study.trials)),
-            "accuracy": accuracy if accuracy["intervals"] else None,
-        }
-
-    def grades(self, *, gated: bool) -> list[Grade]:
-        """A split's tie is no guess, so only the wins that hold in both orders are set against chance."""
-        return [
-            *self._grade("gated", "Agreement with labels", None, gated=gated),
-            *self._grade("consistent_wins", "Agreement of the consistent wins with labels", 0.5, gated=False),
-        ]
-
-    def _grade(self, name: str, title: str, chance: float | None, *, gated: bool) -> list[Grade]:
-        scored = int((~np.isnan(self._columns[name])).sum())
-        return [Grade.of(title, self._rates[name], scored, chance, gated=gated)] if scored else []
+        if name in estimates
+    ]
+    return {
+        "questions": effect.groups,
+        **{name: shared[name] for name in ("flip_rate", "noise_floor", "order_effect")},
+        **saved,
+        "intervals": saved["intervals"] | shared["intervals"],
+        "favours": _favoured(leans, clusters) if effect.verdict == "dependent" else None,
+        "asked_twice": sum(map(_was_asked_twice, study.trials)),
+        "accuracy": accuracy if accuracy["intervals"] else None,
+    }, grades

@@ -79,7 +79,9 @@ WITH_REASONS = JudgePrompt(_PAIR, f"{_TASK} Give your reasons briefly. Then end 
 VERDICT_ONLY = JudgePrompt(_PAIR, f"{_TASK} Reply with {_MARKERS}.")
 
 
-def _parse(text: str, name: str) -> JudgePrompt:
+def load_prompt(template: PathLike) -> JudgePrompt:
+    """From its own text, or from the path of a file that holds it."""
+    text, name = read_template(template)
     text = undoubled(text)
     match sections(text, ("system", "user")):
         case [("system", system), ("user", user)]:
@@ -99,8 +101,3 @@ def _parse(text: str, name: str) -> JudgePrompt:
                 "show each side through {answer_a} and {answer_b} alone.",
             )
     return prompt
-
-
-def load_prompt(prompt: PathLike | None) -> JudgePrompt | None:
-    """From a template's own text, or from the path of a file that holds it."""
-    return None if prompt is None else _parse(*read_template(prompt))

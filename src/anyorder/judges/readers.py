@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from anyorder.core.cases import Failure
 from anyorder.errors import brief, option
-from anyorder.judges.markers import Favoured, markers_in, parse_verdict, pick_named
-from anyorder.judges.pairs import Pair, Side
-from anyorder.judges.prompts import JudgePrompt
+from anyorder.judges.markers import Favoured, parse_verdict, pick_named
+from anyorder.judges.pairs import Side
 from anyorder.judges.verdicts import Game
 from anyorder.models.blind_reads import too_little_mass
 from anyorder.models.reply import Reply
-from anyorder.models.request import Request
 
 Reading = tuple[Game, Failure | None]
 
@@ -29,51 +27,24 @@ def _unparsed(reply: str) -> Failure:
     )
 
 
-@dataclass(frozen=True)
-class WrittenVerdicts:
-    prompt: JudgePrompt
-    pattern: re.Pattern[str] | None
-
-    def request(self, pair: Pair, first: Side, sample: int) -> Request:
-        system, user = self.prompt.render(pair, a_first=first == "a")
-        return Request.of(user, system, sample=sample)
-
-    def read(self, pair: Pair, first: Side, reply: Reply) -> Reading:
-        # A reply may hold half of an emoji, which could not be saved.
-        text, thinking = (each.encode(errors="replace").decode() for each in (reply.text, reply.thinking))
-        game = Game(first, reasoning=text, thinking=thinking, detail=reply.detail)
-        if reply.failure:
-            return game, Failure.of(reply.failure, reply.error())
-        pick, conflicting = parse_verdict(text, self.pattern, question=pair.question)
-        return replace(game, pick=pick, conflicting=conflicting), None if pick else _unparsed(text)
+def read_written(first: Side, reply: Reply, pattern: re.Pattern[str] | None, question: str) -> Reading:
+    # A reply may hold half of an emoji, which could not be saved.
+    text, thinking = (each.encode(errors="replace").decode() for each in (reply.text, reply.thinking))
+    game = Game(first, reasoning=text, thinking=thinking, detail=reply.detail)
+    if reply.failure:
+        return game, Failure.of(reply.failure, reply.error())
+    pick, conflicting = parse_verdict(text, pattern, question)
+    return replace(game, pick=pick, conflicting=conflicting), None if pick else _unparsed(text)
 
 
-def scorable_markers(prompt: JudgePrompt) -> list[str]:
-    """The markers that a prompt offers, if each answer has one. A tie is scored only where it is offered."""
-    markers = list(dict.fromkeys(markers_in(prompt.text)))
-    return markers if {"first", "second"} <= set(map(pick_named, markers)) else []
-
-
-@dataclass(frozen=True)
-class ScoredVerdicts:
-    """Begins the reply with the marker's brackets, and takes the verdict that is likeliest to follow."""
-
-    prompt: JudgePrompt
-    markers: Sequence[str]
-
-    def request(self, pair: Pair, first: Side, sample: int) -> Request:
-        system, user = self.prompt.render(pair, a_first=first == "a")
-        return Request.of(user, system, sample=sample, prefill="[[", labels=self.markers)
-
-    def read(self, pair: Pair, first: Side, reply: Reply) -> Reading:
-        if reply.failure:
-            return Game(first, detail=reply.detail), Failure.of(reply.failure, reply.error())
-        logprobs = np.array(reply.logprobs)
-        if scant := too_little_mass(float(np.exp(logprobs).sum())):
-            return Game(first, detail=scant.cause), Failure.of("low_label_mass", scant)
-        weights = np.exp(logprobs - logprobs.max())
-        chances: dict[Favoured, float] = {"first": 0.0, "second": 0.0, "tie": 0.0}
-        for marker, chance in zip(self.markers, (weights / weights.sum()).tolist(), strict=True):
-            chances[pick_named(marker) or "tie"] += chance
-        likeliest = [pick for pick, chance in chances.items() if chance == max(chances.values())]
-        return Game(first, likeliest[0] if len(likeliest) == 1 else "tie", probabilities=chances), None
+def read_scored(first: Side, reply: Reply, markers: Sequence[str]) -> Reading:
+    """The verdict whose markers are likeliest to follow the opening brackets."""
+    logprobs = np.array(reply.logprobs)
+    if scant := too_little_mass(float(np.exp(logprobs).sum())):
+        return Game(first, detail=scant.cause), Failure.of("low_label_mass", scant)
+    weights = np.exp(logprobs - logprobs.max())
+    chances: dict[Favoured, float] = {"first": 0.0, "second": 0.0, "tie": 0.0}
+    for marker, chance in zip(markers, (weights / weights.sum()).tolist(), strict=True):
+        chances[pick_named(marker) or "tie"] += chance
+    likeliest = [pick for pick, chance in chances.items() if chance == max(chances.values())]
+    return Game(first, likeliest[0] if len(likeliest) == 1 else "tie", probabilities=chances), None

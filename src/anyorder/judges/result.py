@@ -1,17 +1,20 @@
 """The result of `judge`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from anyorder.core import report
 from anyorder.core.report import StudyReport
 from anyorder.core.study import Study
 from anyorder.errors import DataError, option
+from anyorder.files import results
 from anyorder.judges import leaderboard, measures, tables, wording
 from anyorder.judges.pairs import Pair
 from anyorder.judges.task import SIDES, WINNER, JudgeTask
 from anyorder.judges.verdicts import PairVerdict, preferences
+from anyorder.models.protocol import ModelInfo
+from anyorder.models.usage import Usage
 from anyorder.reports.blocks import Note, Verdict, provenance
 
 
@@ -42,20 +45,39 @@ class JudgeReport(StudyReport):
 
 
 def judge_report(
-    study: Study[Pair], task: JudgeTask, pairs: Sequence[Pair], known: Mapping[str, Any]
+    study: Study[Pair],
+    task: JudgeTask,
+    pairs: Sequence[Pair],
+    baseline: str | None,
+    model: ModelInfo,
+    usage: Usage,
 ) -> JudgeReport:
-    """`pairs` are in the order given, with those that lack an answer. `known` says how they were judged."""
+    """`pairs` are in the order given, with those that lack an answer."""
     judged = [task.verdict(trial) for trial in study.trials]
-    unanswered = [PairVerdict(None, "failed", pair, ()) for pair in pairs if pair.failed_calls]
-    everything, baseline = [*judged, *unanswered], known["settings"]["baseline"]
-    effect, measured = study.effects[WINNER], measures.Measures(study, judged)
+    everything = [*judged, *(PairVerdict(None, "failed", pair, ()) for pair in pairs if pair.failed_calls)]
+    effect, prompt = study.effects[WINNER], task.prompt.for_pairs(pairs)
+    rates, grades = measures.rates(study, judged, gated=not baseline)
     standings, on_standings = leaderboard.standings(everything, baseline, study.options.seed)
-    data = {**known, **measures.counts(everything), **measured.to_dict(), **standings}
+    data = {
+        **results.envelope("judge"),
+        **model.saved(),
+        "settings": {
+            "rule": task.rule,
+            "repeats": task.repeats,
+            "baseline": baseline,
+            "answer_pattern": task.pattern and task.pattern.pattern,
+            "read_by": "probabilities" if task.markers else "text",
+        },
+        "prompt": asdict(prompt),
+        "usage": usage.to_dict(),
+        **measures.counts(everything),
+        **rates,
+        **standings,
+    }
 
     doubt = wording.doubt(data, effect)
     data["verdict"] = wording.advice(data, effect, doubt)
     data["caveats"] = [*report.notes(study), *wording.caveats(data, pairs), *on_standings]
-    grades = measured.grades(gated=not baseline)
     if baseline:
         # A judge that cannot tell two systems apart gives each a win rate of a half. So do equal answers.
         blind = doubt and any(pair.a != pair.b for pair in pairs)
@@ -71,14 +93,14 @@ def judge_report(
         *tables.overview(data),
         *map(Note, data["caveats"]),
     ]
-    prompt = "\n\n".join(filter(None, [known["prompt"]["system"], known["prompt"]["user"]]))
-    details = [*tables.details(data, study, judged), *provenance(data, {"Prompt": prompt})]
+    shown = "\n\n".join(filter(None, [prompt.system, prompt.user]))
+    details = [*tables.details(data, study, judged), *provenance(data, {"Prompt": shown})]
 
     by_pair = {id(each._pair): each for each in everything}
     verdicts = [by_pair[id(pair)] for pair in pairs if id(pair) in by_pair]
     return JudgeReport._of(
         study,
-        f"Judge: {known['model']}",
+        f"Judge: {data['model']}",
         data,
         summary,
         details,

@@ -1,8 +1,8 @@
 """`judge`: every pair in both orders, and what that says about the judge."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from anyorder.core.canonical import content_hash
@@ -20,15 +20,14 @@ from anyorder.errors import (
     option,
     warn,
 )
-from anyorder.files import results
 from anyorder.files.inputs import PathLike
 from anyorder.judges.datasets.loading import load_pairs
 from anyorder.judges.datasets.systems import find_baseline
-from anyorder.judges.pairs import Pair, systems_in
-from anyorder.judges.prompts import VERDICT_ONLY, WITH_REASONS, JudgePrompt, load_prompt
-from anyorder.judges.readers import ScoredVerdicts, WrittenVerdicts, scorable_markers
+from anyorder.judges.markers import scorable_markers
+from anyorder.judges.pairs import Pair, systems_in, transcript
+from anyorder.judges.prompts import VERDICT_ONLY, WITH_REASONS, load_prompt
 from anyorder.judges.result import JudgeReport, judge_report
-from anyorder.judges.task import JudgeTask, grouped
+from anyorder.judges.task import JudgeTask
 from anyorder.judges.verdicts import RULES
 from anyorder.judges.wording import on_failed_calls
 from anyorder.models.loading import as_model
@@ -39,75 +38,59 @@ PURPOSE = "judge pairs"
 _MOST_REPEATS = 100
 
 
-@dataclass(frozen=True)
-class JudgeSettings:
-    prompt: JudgePrompt | None
-    pattern: re.Pattern[str] | None
-    rule: str
-    repeats: int
-    baseline: str | None
+def _grouped(pairs: list[Pair]) -> list[Pair]:
+    """A pair with no group of its own is in its question's."""
+    # With one question for all, such as "Write a story", the pairs are what was sampled.
+    if len({pair.opening for pair in pairs}) == 1:
+        return pairs
+    return [replace(pair, group=pair.group or transcript(pair.opening) or None) for pair in pairs]
 
-    @classmethod
-    def checked(
-        cls,
+
+class JudgeStudy:
+    """Everything that can be prepared, or refused, before a model loads."""
+
+    def __init__(
+        self,
+        data: Any,
+        options: RunOptions,
         prompt: PathLike | None,
         answer_pattern: str | re.Pattern[str] | None,
         rule: str,
         repeats: int,
         baseline: str | None,
-    ) -> "JudgeSettings":
+        fields: Mapping[str, str] | None,
+        encoding: str | None,
+    ) -> None:
         check_one_of("rule", rule, RULES)
         check_count("repeats", repeats, least=1, most=_MOST_REPEATS)
-        pattern = None if answer_pattern is None else compile_pattern("answer_pattern", answer_pattern)
-        return cls(load_prompt(prompt), pattern, rule, repeats, baseline)
+        self._options, self._rule, self._repeats, self._baseline = options, rule, repeats, baseline
+        self._pattern = None if answer_pattern is None else compile_pattern("answer_pattern", answer_pattern)
+        self._prompt = None if prompt is None else load_prompt(prompt)
+        loaded = load_pairs(data, self._prompt or WITH_REASONS, baseline, fields, encoding, options.skip_bad)
+        salt = f"sample{options.seed or ''}"
+        self.pairs = _grouped(options.select(loaded, lambda pair: content_hash(salt, pair.digest.hex())))
+        # Sorted, so that not even rounding depends on the file's order.
+        answered = sorted((pair for pair in self.pairs if not pair.failed_calls), key=lambda p: p.digest)
+        self.cases = [Case(pair.id, pair, pair.digest, pair.group) for pair in answered]
+        if not answered:
+            raise DataError(on_failed_calls(self.pairs), "run the systems on those questions again.")
 
     def task(self, model: Model | None, *, has_probabilities: bool) -> JudgeTask:
-        markers = scorable_markers(self.prompt or VERDICT_ONLY)
-        reader = (
-            ScoredVerdicts(self.prompt or VERDICT_ONLY, markers)
-            if has_probabilities and markers and not self.pattern
-            else WrittenVerdicts(self.prompt or WITH_REASONS, self.pattern)
-        )
-        return JudgeTask(reader, self.rule, self.repeats, model)
+        can_score = has_probabilities and not self._pattern
+        markers = scorable_markers((self._prompt or VERDICT_ONLY).text) if can_score else []
+        prompt = self._prompt or (VERDICT_ONLY if markers else WITH_REASONS)
+        return JudgeTask(prompt, self._pattern, markers, self._rule, model, self._repeats)
 
-
-def select(pairs: Sequence[Pair], run: RunOptions) -> list[Pair]:
-    taken = run.select(pairs, lambda pair: content_hash(f"sample{run.seed or ''}", pair.digest.hex()))
-    if all(pair.failed_calls for pair in taken):
-        raise DataError(on_failed_calls(taken), "run the systems on those questions again.")
-    return grouped(taken)
-
-
-def cases_of(pairs: Sequence[Pair]) -> list[Case[Pair]]:
-    """Sorted, so that not even rounding depends on the file's order."""
-    cases = [Case(pair.id, pair, pair.digest, pair.group) for pair in pairs if not pair.failed_calls]
-    return sorted(cases, key=lambda case: case.digest)
-
-
-def judge_pairs(
-    pairs: Sequence[Pair], model: Model, before: Usage, settings: JudgeSettings, run: RunOptions, gate: Gate
-) -> tuple[Study[Pair], JudgeReport]:
-    """`before` is what the model had spent before this run."""
-    # A server's model writes its verdict: it may reason first, and few servers take a prefill.
-    task = settings.task(model, has_probabilities=model.capabilities.logprobs and model.info.endpoint is None)
-    if task.repeats < settings.repeats:
-        warn(f"{option('repeats')} is ignored: a model's probabilities are the same on every call.")
-    sender = ModelSender(model, run, before)
-    done = study(task, cases_of(pairs), sender, run, gate)
-    known = {
-        **results.envelope("judge"),
-        **model.info.saved(),
-        "settings": {
-            "rule": task.rule,
-            "repeats": task.repeats,
-            "baseline": settings.baseline and find_baseline(settings.baseline, systems_in(pairs)),
-            "answer_pattern": settings.pattern.pattern if settings.pattern else None,
-            "read_by": "probabilities" if task.is_deterministic else "text",
-        },
-        "prompt": asdict(task.reader.prompt.for_pairs(pairs)),
-        "usage": sender.usage.to_dict(),
-    }
-    return done, judge_report(done, task, pairs, known)
+    def run(self, model: Model, before: Usage, gate: Gate) -> tuple[Study[Pair], JudgeReport]:
+        """`before` is what the model had spent before this run."""
+        # A server's model writes its verdict: it may reason first, and few servers take a prefill.
+        task = self.task(model, has_probabilities=model.capabilities.logprobs and model.info.endpoint is None)
+        if task.repeats < self._repeats:
+            warn(f"{option('repeats')} is ignored: a model's probabilities are the same on every call.")
+        sender = ModelSender(model, self._options, before)
+        done = study(task, self.cases, sender, self._options, gate)
+        baseline = self._baseline and find_baseline(self._baseline, systems_in(self.pairs))
+        return done, judge_report(done, task, self.pairs, baseline, model.info, sender.usage)
 
 
 def no_verdict(done: Study[Pair], report: JudgeReport) -> ModelError | None:
@@ -155,19 +138,10 @@ def judge(
     no winner, and is left out of the rates, which are None if every pair fails. A long run whose first
     replies all fail stops with a `ModelError`.
     """
-    settings = JudgeSettings.checked(prompt, answer_pattern, rule, repeats, baseline)
-    run = RunOptions.of(options)
-    loaded = load_pairs(
-        pairs,
-        prompt=settings.prompt,
-        baseline=baseline,
-        fields=fields,
-        encoding=encoding,
-        skip_bad=run.skip_bad,
-    )
-    taken, before = select(loaded, run), usage_of(model)
-    model = as_model(model, PURPOSE, concurrency=run.concurrency, takes_function=True)
-    done, report = judge_pairs(taken, model, before, settings, run, Gate())
+    run, before = RunOptions.of(options), usage_of(model)
+    judging = JudgeStudy(pairs, run, prompt, answer_pattern, rule, repeats, baseline, fields, encoding)
+    loaded = as_model(model, PURPOSE, concurrency=run.concurrency, takes_function=True)
+    done, report = judging.run(loaded, before, Gate())
     if error := no_verdict(done, report):
         if not (done.complete or done.has_answers):
             raise error

@@ -17,6 +17,11 @@ from anyorder.reports.tables import Table, with_interval
 
 _MOST_REVERSALS = 10
 _MOST_PAIRS = 50  # of each kind; verdicts.jsonl has them all
+_LEANS = {
+    "leans_first": "leans to the first",
+    "leans_second": "leans to the second",
+    "noise_floor": "noise floor",
+}
 
 
 def _rates(figures: Mapping[str, Any], names: Mapping[str, str]) -> list[list[str]]:
@@ -39,9 +44,7 @@ def _outcomes(summary: Summary) -> str:
 def _bias(summary: Summary) -> Table:
     names = {
         "consistency": "same verdict in both orders",
-        "leans_first": "leans to the first",
-        "leans_second": "leans to the second",
-        "noise_floor": "noise floor",
+        **_LEANS,
         "order_effect": "order effect",
         "longer_wins": "the longer answer wins",
         "longer_labelled_better": "the longer is labelled better",
@@ -121,13 +124,8 @@ def overview(summary: Summary) -> list[Block]:
 
 
 def _lean_chart(summary: Summary) -> Chart:
-    names = {
-        "leans_first": "leans to the first",
-        "leans_second": "leans to the second",
-        "noise_floor": "noise floor",
-    }
     intervals = summary["intervals"]
-    values = {title: (summary[key], intervals[key]) for key, title in names.items() if key in intervals}
+    values = {title: (summary[key], intervals[key]) for key, title in _LEANS.items() if key in intervals}
     return Chart(
         "The two leans add up to the share of verdicts that change. "
         "Only the part above the noise floor is due to order.",

@@ -1,15 +1,17 @@
 """A judge as a task. A case is a pair, and its list is the two answers, a and then b."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from anyorder.core.cases import Case, Failure, Observation, Trial
 from anyorder.core.outputs import Choice
 from anyorder.core.quality import replay
 from anyorder.core.task import Obstacle, Score, Task
 from anyorder.formatting import precise_percent
-from anyorder.judges.pairs import Pair, Side, Winner, transcript
-from anyorder.judges.readers import ScoredVerdicts, WrittenVerdicts
+from anyorder.judges.pairs import Pair, Side, Winner
+from anyorder.judges.prompts import JudgePrompt
+from anyorder.judges.readers import read_scored, read_written
 from anyorder.judges.verdicts import Game, PairVerdict, resolve, votes
 from anyorder.models.blind_reads import unseen_input
 from anyorder.models.model import Model
@@ -22,14 +24,6 @@ SIDES: tuple[Side, Side] = ("a", "b")
 _GIVEN, _SWAPPED = (0, 1), (1, 0)
 _NEARLY_ALL = 0.9
 _MARKER_TOKENS = 8  # at most
-
-
-def grouped(pairs: Sequence[Pair]) -> list[Pair]:
-    """A pair with no group of its own is in its question's."""
-    # With one question for all, such as "Write a story", the pairs are what was sampled.
-    if len({pair.opening for pair in pairs}) == 1:
-        return list(pairs)
-    return [replace(pair, group=pair.group or transcript(pair.opening) or None) for pair in pairs]
 
 
 def _canonical_orders(pair: Pair) -> list[Order]:
@@ -57,18 +51,26 @@ class _Winner(Choice):
         return sorted(answers, key=lambda each: (each.repeat, orders.index(each.order)))
 
 
+@dataclass
 class JudgeTask(Task[Pair]):
-    """Each observation's `detail` is its `Game`. Only the `model`'s tokenizer is used here."""
+    """With `markers`, their probabilities are read, and no reply is written.
+
+    Each observation's `detail` is its `Game`. Only the `model`'s tokenizer is used here.
+    """
+
+    prompt: JudgePrompt
+    pattern: re.Pattern[str] | None
+    markers: Sequence[str]
+    rule: str
+    model: Model | None
+    repeats: int
 
     unit = "pair"
     scores = (Score("Agreement with labels", _agreement),)
 
-    def __init__(
-        self, reader: WrittenVerdicts | ScoredVerdicts, rule: str, repeats: int, model: Model | None
-    ) -> None:
-        self.reader, self.rule, self._model = reader, rule, model
-        self.is_deterministic = isinstance(reader, ScoredVerdicts)
-        self.repeats = self.votes = 1 if self.is_deterministic else int(repeats)
+    def __post_init__(self) -> None:
+        self.is_deterministic = bool(self.markers)
+        self.repeats = self.votes = 1 if self.markers else int(self.repeats)
 
     def orders(self, case: Case[Pair]) -> Sequence[Order]:
         return _GIVEN, _SWAPPED
@@ -84,15 +86,21 @@ class JudgeTask(Task[Pair]):
         pair = case.input
         # Equal answers give one prompt in both orders. With a shared reply, noise would look like a lean.
         sample = 2 * repeat + _canonical_orders(pair).index(order) if pair.a == pair.b else repeat
-        request = self.reader.request(pair, SIDES[order[0]], sample)
-        return (self._model and _unreadable(self._model, pair, request)) or request
+        system, user = self.prompt.render(pair, a_first=order == _GIVEN)
+        request = Request.of(
+            user, system, sample=sample, prefill="[[" if self.markers else "", labels=self.markers
+        )
+        return (self.model and _unreadable(self.model, pair, request)) or request
 
     def read(self, case: Case[Pair], order: Order, repeat: int, reply: Reply | Failure) -> Observation:
         first = SIDES[order[0]]
         if isinstance(reply, Failure):
             unsent = Game(first, failure=reply.kind, detail=reply.cause)
             return Observation(order, repeat, failure=reply, detail=unsent)
-        game, failure = self.reader.read(case.input, first, reply)
+        if self.markers and not reply.failure:
+            game, failure = read_scored(first, reply, self.markers)
+        else:
+            game, failure = read_written(first, reply, self.pattern, case.input.question)
         tokens = reply.input_tokens + reply.output_tokens
         if failure:
             return Observation(order, repeat, {}, failure, tokens, replace(game, failure=failure.kind))

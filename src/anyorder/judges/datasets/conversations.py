@@ -143,13 +143,10 @@ def without_thinking(messages: Messages) -> Messages:
 
 def are_as_written(question_parts: Sequence[Any], answers: Sequence[Any]) -> bool:
     """Whether answers that are texts are no more than that, even if one looks like a conversation."""
-
-    def goes_with_the_question(messages: Messages | None) -> bool:
-        if not messages:
-            return False
-        return messages[0][0] == "assistant" or any(_holds(messages, part) for part in question_parts)
-
-    return bool(question_parts) and not all(map(goes_with_the_question, map(as_messages, answers)))
+    return bool(question_parts) and not all(
+        messages and (messages[0][0] == "assistant" or any(_holds(messages, part) for part in question_parts))
+        for messages in map(as_messages, answers)
+    )
 
 
 def conversation(question_parts: Sequence[Any], answer: Any, *, as_written: bool) -> tuple[Messages, bool]:

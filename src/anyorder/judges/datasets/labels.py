@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import field_option, squeezed
 from anyorder.files.names import is_placeholder
 from anyorder.files.records import AmbiguousFile, Record
-from anyorder.judges.datasets.layouts import PairLayout
+from anyorder.judges.datasets.rows import SourceRow
 from anyorder.judges.datasets.systems import system_key
 from anyorder.judges.markers import pick_named
 from anyorder.judges.pairs import Winner
@@ -36,9 +36,20 @@ def _fix() -> str:
     return f"write each winner as a, b or tie; or leave the labels out with {field_option(winner='')}."
 
 
-def uses_two(labels: Iterable[Any]) -> bool:
-    """Whether a file's labels show that they count from 1. A 1 alone could be either answer."""
-    return any(_number(label) == 2 for label in labels)
+def count_from_one(rows: Sequence[SourceRow]) -> bool:
+    """Whether a file's labels show that they do. A 1 alone could be either answer."""
+    return any(_number(row.record[name]) == 2 for row in rows for name in row.layout.winner)
+
+
+def check_reference_is_no_label(rows: Sequence[SourceRow]) -> None:
+    """A `ground_truth` that is always A or B would tell the judge the winner."""
+    given = [row for row in rows if row.reference]
+    if given and all(pick_named(row.reference) or row.reference == "0" for row in given):
+        name = str(given[0].layout.reference)
+        raise DataError(
+            f"The field {brief(name)} may hold the winner, or a reference answer.",
+            f"add {field_option(winner=name)} for the one, or {field_option(reference=name)} for the other.",
+        )
 
 
 def _numbered(number: float, sides: tuple[str, str], from_one: bool) -> Winner:
@@ -52,43 +63,36 @@ def _numbered(number: float, sides: tuple[str, str], from_one: bool) -> Winner:
     return "tie" if distance == 0.5 else "a" if distance < 0.5 else "b"
 
 
-def _flagged(record: Record, names: tuple[str, ...]) -> Winner | None:
-    flags = [squeezed(str(record[name])) for name in names]
-    if all(_is_no_label(record[name]) for name in names):
+def _flagged(flags: Record) -> Winner | None:
+    if all(map(_is_no_label, flags.values())):
         return None
-    raised = [flag == "true" or _number(record[name]) == 1 for flag, name in zip(flags, names, strict=True)]
+    raised = [squeezed(str(flag)) == "true" or _number(flag) == 1 for flag in flags.values()]
     if sum(raised) != 1:
-        raise DataError(f"{sum(raised)} of the fields {list(names)} are 1.", "set one to 1, and two to 0.")
+        raise DataError(f"{sum(raised)} of the fields {list(flags)} are 1.", "set one to 1, and two to 0.")
     return _WINNERS[raised.index(True)]
 
 
-def read_label(
-    record: Record, layout: PairLayout, systems: tuple[str | None, str | None], *, from_one: bool
-) -> Winner | None:
+def read_label(row: SourceRow, *, from_one: bool) -> Winner | None:
+    layout = row.layout
     if layout.ranked:
         return "a"
     if not layout.winner or not layout.sides:
         return None
     if len(layout.winner) > 1:
-        return _flagged(record, layout.winner)
-    value = record[layout.winner[0]]
-    text = str(value).strip()
+        return _flagged({name: row.record[name] for name in layout.winner})
+    value = row.record[layout.winner[0]]
     if not isinstance(value, bool) and (number := _number(value)) is not None:
         return _numbered(number, layout.sides, from_one)
     if _is_no_label(value):
         return None
-    # A system may be called "model-b" and be listed first. Only a, b and the fields' names outrank that.
-    fields = [
-        {squeezed(side), squeezed(name or side)}
-        for side, name in zip(layout.sides, layout.systems, strict=True)
-    ]
-    if text in _WINNERS:
+    if (text := str(value).strip()) in _WINNERS:
         return _WINNERS[_WINNERS.index(text)]
-    keys = [system_key(system or "") for system in systems]
+    # A system may be called "model-b" and be listed first. Only a, b and the fields' names outrank that.
+    keys = [system_key(row.name(field) or "") for field in layout.systems]
     if keys.count(system_key(text)) == 1 and text not in layout.systems:
         return _WINNERS[keys.index(system_key(text))]
-    for winner, names in zip(_WINNERS, fields, strict=False):
-        if squeezed(text) in names:
+    for winner, side, system in zip(_WINNERS, layout.sides, layout.systems, strict=False):
+        if squeezed(text) in (squeezed(side), squeezed(system or side)):
             return winner
     if _TIE.fullmatch(squeezed(text)):
         return "tie"

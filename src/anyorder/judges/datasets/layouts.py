@@ -120,10 +120,8 @@ class PairSchema(Schema):
             return a, b
         if "answer" in self.fields:
             return None
-        for usual in (
-            *([word + mark for mark in marks] for word in _ANSWER_WORDS for marks in _MARKS),
-            *_RANKED,
-        ):
+        marked = ([word + mark for mark in marks] for word in _ANSWER_WORDS for marks in _MARKS)
+        for usual in (*marked, *_RANKED):
             if len(found := self.keys_for("", keys, usual)) > 2:
                 both = field_option(answer_a=found[0], answer_b=found[1])
                 raise DataError(f"there are more than two answers: {found}.", f"name two: {both}.")
@@ -149,14 +147,13 @@ class PairSchema(Schema):
         parts = [word for word in _QUESTION_PARTS if word != "context" or "context" not in self.fields]
         question = self.keys_for("question", keys, parts) or self.keys_for("question", keys, ["messages"])
         passages = self.keys_for("context", keys, [*_like(_PASSAGE, keys), *self.roles["context"]])
-        references = ["reference", *_like(_REFERENCE, keys), *self.roles["reference"]]
+        usual = ["reference", *_like(_REFERENCE, keys), *self.roles["reference"]]
+        references = (key for key in self.keys_for("reference", keys, usual) if key != answer)
         shared = PairLayout(
             self._key_for("id", keys, () if sides else ("questionid", "uid", "id")),
             tuple(key for key in question if key != answer),
             context=tuple(key for key in dict.fromkeys(passages) if key not in (*question, answer)),
-            reference=next(
-                (key for key in self.keys_for("reference", keys, references) if key != answer), None
-            ),
+            reference=next(references, None),
             system_prompt=self._key_for("", keys, (*_SYSTEM_PROMPTS, "system") if sides else _SYSTEM_PROMPTS),
             group=self._key_for("group", keys),
         )

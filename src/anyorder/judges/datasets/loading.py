@@ -9,14 +9,12 @@ from anyorder.errors import DataError, warn
 from anyorder.files.fields import Fields, paths_in
 from anyorder.files.records import Part
 from anyorder.files.sources import Source, check_names, parts_of
-from anyorder.judges.datasets import references, shown, systems
-from anyorder.judges.datasets.labels import uses_two
+from anyorder.judges.datasets import labels, shown, systems
 from anyorder.judges.datasets.layouts import PairSchema
 from anyorder.judges.datasets.parser import PairParser
-from anyorder.judges.datasets.prompt_fields import filled_fields
 from anyorder.judges.datasets.rows import SourceRow
 from anyorder.judges.pairs import Pair, systems_in
-from anyorder.judges.prompts import WITH_REASONS, JudgePrompt
+from anyorder.judges.prompts import JudgePrompt
 
 T = TypeVar("T")
 
@@ -75,25 +73,24 @@ def _against(pairs: list[Pair], baseline: str) -> list[Pair]:
 
 def load_pairs(
     data: Any,
-    *,
-    prompt: JudgePrompt | None = None,
-    baseline: str | None = None,
-    fields: Fields | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
+    prompt: JudgePrompt,
+    baseline: str | None,
+    fields: Fields | None,
+    encoding: str | None,
+    skip_bad: bool,
 ) -> list[Pair]:
     """Records that each hold a pair, or else each system's answers, which are joined by question."""
-    schema, prompt = PairSchema(fields), prompt or WITH_REASONS
+    schema = PairSchema(fields)
     names = _named_parts(data, schema, encoding, skip_bad)
     source = Source(", ".join(dict.fromkeys(part.name for part in names)), list(names), schema, skip_bad)
     check_names(source.parts, schema)
     rows = list(source.parsed(lambda row: SourceRow.of(row, schema)))
-    parser = PairParser(prompt, filled_fields(rows, prompt))
+    parser = PairParser(prompt, shown.filled_fields(rows, prompt))
 
     if any(row.layout.sides for row in rows):
         if "reference" not in schema.fields:
-            references.check_is_no_label(rows)
-        from_one = uses_two(row.record[name] for row in rows for name in row.layout.winner)
+            labels.check_reference_is_no_label(rows)
+        from_one = labels.count_from_one(rows)
         pairs = _spelled_alike(_each(source, rows, lambda row: parser.pair(row, from_one=from_one)))
         if not pairs:
             raise DataError("Every row is bad.", "fix the first of them, as its warning says.")
@@ -111,6 +108,6 @@ def load_pairs(
         }
         pairs = systems.join(answers, baseline)
         if "answer" not in schema.fields:
-            references.check_answers_are_own(by_system, pairs)
+            systems.check_answers_are_own(by_system, pairs)
     shown.check_all_is_shown(rows, prompt, context_named="context" in schema.fields)
     return pairs

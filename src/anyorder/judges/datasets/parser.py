@@ -21,7 +21,7 @@ class PairParser:
     def _extras(self, row: SourceRow) -> dict[str, str]:
         """The row's other fields that the prompt shows."""
         if self.prompt.is_ours:
-            return {"reference": text} if (text := row.passage(row.layout.reference)) else {}
+            return {"reference": row.reference} if row.reference else {}
         extras = {}
         for name in self.filled:
             if (value := row.record.get(row.field_for(name) or "")) is None:
@@ -60,12 +60,12 @@ class PairParser:
         if not layout.sides:
             raise DataError("the row lacks an answer that the other rows have.", "give it both answers.")
         (a, a_is_chat), (b, b_is_chat) = (self._conversation(row, side) for side in layout.sides)
-        named = row.name(layout.systems[0]), row.name(layout.systems[1])
         return Pair(
             row.id or str(row.number),
             *conversations.split_shared(a, b),
-            *named,
-            label=read_label(row.record, layout, named, from_one=from_one),
+            row.name(layout.systems[0]),
+            row.name(layout.systems[1]),
+            label=read_label(row, from_one=from_one),
             conversational=a_is_chat or b_is_chat,
             extras=self._extras(row),
             group=row.group,
@@ -79,6 +79,4 @@ class PairParser:
             row = row.with_question(questions[row.id])
         passages = self._passages(row)
         passages |= {name: row.passage(name) for name in row.layout.question if squeezed(name) == "context"}
-        return SystemAnswer(
-            row.where, row.id, *self._conversation(row, field), self._extras(row), passages, row.group
-        )
+        return SystemAnswer(row, *self._conversation(row, field), self._extras(row), passages)

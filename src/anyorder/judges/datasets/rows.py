@@ -42,6 +42,10 @@ class SourceRow:
     def group(self) -> str | None:
         return self.passage(self.layout.group).strip() or None
 
+    @property
+    def reference(self) -> str:
+        return self.passage(self.layout.reference)
+
     def field_for(self, placeholder: str) -> str | None:
         """The field that fills a prompt's {placeholder}."""
         if squeezed(placeholder) == "reference" and self.layout.reference:

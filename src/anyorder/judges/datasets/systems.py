@@ -9,10 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from anyorder.errors import DataError, brief, nearest, option, warn
-from anyorder.files.fields import field_option
+from anyorder.files.fields import field_option, squeezed
 from anyorder.files.names import name_key
 from anyorder.judges.datasets.conversations import split_shared
+from anyorder.judges.datasets.rows import SourceRow
 from anyorder.judges.pairs import Messages, Pair
+
+_AN_ANSWER = re.compile(
+    "(?:model|system|llm|candidate|generated|predicted|actual)(?:answer|output|response|text|summary)"
+    "|response|output|completion|generation|generated|pred|prediction|predicted|reply|hypothesis"
+)
 
 
 def _plain(text: str) -> str:
@@ -21,13 +27,11 @@ def _plain(text: str) -> str:
 
 @dataclass(frozen=True)
 class SystemAnswer:
-    where: str
-    question_id: str | None
+    row: SourceRow
     messages: Messages
     conversational: bool
     extras: Mapping[str, str]
     passages: Mapping[str, str]  # by field; they are in the messages too
-    group: str | None
 
     @cached_property
     def asked(self) -> tuple[str, ...]:
@@ -80,9 +84,9 @@ def _check_shared(answers: Mapping[str, Sequence[SystemAnswer]]) -> None:
     for by_system in given.values():
         for one, other in itertools.combinations(by_system.values(), 2):
             if all(a.differences(b) for a in one for b in other):
-                name = min(one[0].differences(other[0]))
+                name, first, second = min(one[0].differences(other[0])), one[0].row, other[0].row
                 raise DataError(
-                    f"{one[0].where} and {other[0].where} give one question with a different {brief(name)}.",
+                    f"{first.where} and {second.where} give one question with a different {brief(name)}.",
                     f"if it is each system's own, add {field_option(context='', reference='')} to leave it "
                     "out, and take it out of any prompt of your own.",
                 )
@@ -99,10 +103,10 @@ def _by_question(answers: Mapping[str, Sequence[SystemAnswer]]) -> dict[str, dic
     tables: dict[str, dict[Hashable, SystemAnswer]] = {system: {} for system in answers}
     for system, own in answers.items():
         for answer in own:
-            key = (answer.asked, answer.question_id if answer.asked in repeated else None)
-            if (earlier := tables[system].setdefault(key, answer)) is not answer:
+            key = (answer.asked, answer.row.id if answer.asked in repeated else None)
+            if (earlier := tables[system].setdefault(key, answer).row) is not answer.row:
                 raise DataError(
-                    f"{answer.where}: {brief(system)} already answered this question ({earlier.where}).",
+                    f"{answer.row.where}: {brief(system)} already answered this question ({earlier.where}).",
                     "keep one answer from each system, or give the two questions different ids.",
                 )
     return tables
@@ -118,16 +122,13 @@ def _pair(number: int, systems: tuple[str, str], a: SystemAnswer, b: SystemAnswe
         questions = iter(asked)
         return tuple((role, next(questions) if role == "user" else text) for role, text in kept)
 
-    prompt, side_a, side_b = split_shared(shown(a.messages), shown(b.messages))
     return Pair(
-        f"{a.question_id or number}:{systems[0]}:{systems[1]}",
-        prompt,
-        side_a,
-        side_b,
+        f"{a.row.id or number}:{systems[0]}:{systems[1]}",
+        *split_shared(shown(a.messages), shown(b.messages)),
         *systems,
         conversational=a.conversational or b.conversational,
         extras={**b.extras, **a.extras},
-        group=a.group or b.group,
+        group=a.row.group or b.row.group,
     )
 
 
@@ -157,3 +158,24 @@ def join(answers: Mapping[str, Sequence[SystemAnswer]], baseline: str | None) ->
         if missing := len(questions) - len(tables[system]):
             warn(f"{brief(system)} has no answer to {missing:,} of the {len(questions):,} questions.")
     return pairs
+
+
+def check_answers_are_own(by_system: Mapping[str, Sequence[SourceRow]], pairs: Sequence[Pair]) -> None:
+    """Another field may hold the answers if it differs by system, and sounds so or is all that differs."""
+    rows = [row for own in by_system.values() for row in own]
+    all_alike = all(pair.a == pair.b for pair in pairs)
+    differing = {
+        name
+        for name in {name for row in rows for name in row.record}
+        if (all_alike or _AN_ANSWER.fullmatch(squeezed(name)))
+        and len({frozenset(str(row.record.get(name)) for row in own) for own in by_system.values()}) > 1
+    }
+    for row in rows:
+        layout = row.layout
+        others = differing - {layout.id, layout.model, layout.answer, *layout.question, *layout.context}
+        for name in sorted(others, key=lambda name: (not _AN_ANSWER.fullmatch(squeezed(name)), name)):
+            if isinstance(text := row.record.get(name), str) and text not in row.passage(layout.answer):
+                raise DataError(
+                    f"{row.where}: the system's answer may be in {brief(layout.answer)} or in {brief(name)}.",
+                    f"add {field_option(answer=name)}, or else {field_option(answer=layout.answer or '')}",
+                )
