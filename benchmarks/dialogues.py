@@ -24,7 +24,8 @@ def scoring(file: str, name: str, count: int) -> None:
     network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 
     @torch.inference_mode()
-    def plain(prompt, reply: str) -> float:
+    def plain(prompt) -> float:
+        [reply] = prompt.continuations
         turns = [("system", prompt.system)] if prompt.system else []
         turns += [*prompt.history, ("user", prompt.user)]
         messages = [{"role": role, "content": text} for role, text in turns]
@@ -36,9 +37,9 @@ def scoring(file: str, name: str, count: int) -> None:
     seconds, gap, replies = np.zeros(2), 0.0, 0
     for episode in ao.load_episodes(file)[:count]:  # in turns, so that drift falls on both alike
         asked, times = requests_of(episode, [episode], ""), [time.perf_counter()]
-        theirs = [plain(*question) for question in asked]
+        theirs = list(map(plain, asked))
         times.append(time.perf_counter())
-        ours = model.fresh().send([replace(p, continuations=[reply]) for p, reply in asked])
+        ours = model.fresh().send(asked)
         seconds += np.diff([*times, time.perf_counter()])
         gap = max(gap, *(abs(a - b.logprobs[0]) for a, b in zip(theirs, ours, strict=True)))
         replies += len(asked)

@@ -6,7 +6,6 @@ import torch
 import transformers
 
 import anyorder as ao
-from anyorder.models.protocol import ModelInfo
 from tests.support.browser import MARKUP
 from tests.support.chats import TOOLS, PlantedModel, chat, chats, last_utterance_only, needs_history
 from tests.support.data import SMALL_MODEL
@@ -69,8 +68,8 @@ def test_the_report(tmp_path, browse, width):
     def rude(episode):
         return episode
 
-    model, odd = PlantedModel(needs_history), {"id": MARKUP, "messages": TOOLS["messages"][2:]}
-    model.backend.info, rude.__name__ = ModelInfo(MARKUP), MARKUP
+    model, odd = PlantedModel(needs_history, MARKUP), {"id": MARKUP, "messages": TOOLS["messages"][2:]}
+    rude.__name__ = MARKUP
     episodes = [*chats(10), chat(MARKUP, MARKUP), *ao.load_episodes([odd])]
     report = ao.measure_history(episodes, model, ["episode_shuffle", "flatten", rude])
     report.save(tmp_path)

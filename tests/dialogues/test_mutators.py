@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import anyorder as ao
-from anyorder.dialogues.mutation import registry
 from tests.support.chats import TOOLS, chat, said
 
 SEVEN = [
@@ -19,7 +18,9 @@ SEVEN = [
     "word_reverse",
     "word_shuffle",
 ]
-ALL = list(registry.known())
+ALL = SEVEN + [
+    f"history_{name}" for name in ("shuffle", "reverse", "drop_first", "drop_last", "keep_last", "drop_words")
+]
 
 
 def reference(name, episodes, preserve):
@@ -161,9 +162,7 @@ def test_seeding_by_episode_and_streaming():
     assert len(list(stream)) == 2
 
 
-def test_mutators_of_ones_own(monkeypatch, tmp_path):
-    monkeypatch.setattr(registry, "_ADDED", {})
-
+def test_mutators_of_ones_own(monkeypatch, tmp_path, own_mutators):
     @ao.mutator
     def shout(episode):
         return episode.map_text(str.upper)

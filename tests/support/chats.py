@@ -50,8 +50,8 @@ def chats(count):
 class PlantedBackend(StubBackend):
     """A reply costs 2 nats a token, and `cost(prompt)` more."""
 
-    def __init__(self, cost):
-        super().__init__("planted")
+    def __init__(self, cost, name="planted"):
+        super().__init__(name)
         self.cost = cost
 
     def reply(self, request):
@@ -59,8 +59,8 @@ class PlantedBackend(StubBackend):
         return Reply(input_tokens=1, logprobs=(-4 * loss,), lengths=(4,))
 
 
-def PlantedModel(cost):
-    return Model(PlantedBackend(cost))
+def PlantedModel(cost, name="planted"):
+    return Model(PlantedBackend(cost, name))
 
 
 def last_utterance_only(prompt):

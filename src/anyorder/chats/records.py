@@ -23,9 +23,8 @@ _REQUEST = re.compile(
 
 def snake_cased(value: Any) -> Record:
     """Empty for what is no object."""
-    return (
-        {plain: value[key] for plain, key in by_snake_case(value).items()} if isinstance(value, dict) else {}
-    )
+    keys = by_snake_case(value) if isinstance(value, dict) else {}
+    return {plain: value[key] for plain, key in keys.items()}
 
 
 def first_filled(fields: Mapping[str, Any], keys: Sequence[str]) -> Any:

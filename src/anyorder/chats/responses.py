@@ -34,6 +34,16 @@ def opaque_items(message: Message) -> list[Record]:
     return list(filter(_is_opaque, as_read(message).source))
 
 
+def with_opaque_items(message: Message) -> Message:
+    """For a format that has no such items: in a field of the message."""
+    items = opaque_items(message)
+    return (
+        Message(message.role, message.content, {**message.fields, "responses_items": items})
+        if items
+        else message
+    )
+
+
 def call_items(message: Message) -> list[Record]:
     """Empty unless it was read from calls."""
     return [item for item in as_read(message).source if type_of(item) == _CALL]

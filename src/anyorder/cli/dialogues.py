@@ -78,12 +78,10 @@ class DialogueFlags:
         return MutatorOptions(preserve_context=preserve, keep=self.keep, drop_rate=self.drop_rate)
 
     def open(self, file: str) -> "tuple[Source, Iterator[Episode]]":
-        from anyorder.dialogues.formats.loading import episodes_in, open_episodes
+        from anyorder.dialogues.formats.loading import open_episodes
 
-        source = open_episodes(
-            file, encoding=self.encoding, skip_bad=self.skip_bad, fields=field_names(self.field)
-        )
-        return source, itertools.islice(episodes_in(source), self.limit)
+        source, episodes = open_episodes(file, self.encoding, self.skip_bad, field_names(self.field))
+        return source, itertools.islice(episodes, self.limit)
 
 
 DIALOGUE_DEFAULTS = DialogueFlags()
@@ -114,32 +112,15 @@ def _write(
         writing.write_to(sink, episodes, chosen, form, from_parlai=is_text)
 
 
-class _Tally:
-    """Applies a stack of mutators, and then says what it did."""
-
-    def __init__(self, stack: "Stack") -> None:
-        self._stack, self._made = stack, 0
-        self._faults: Counter[str] = Counter()
-
-    def __call__(self, episode: "Episode") -> "list[Episode]":
-        from anyorder.dialogues.episodes import alternation_faults
-
-        made, before = self._stack(episode), alternation_faults(episode)
-        self._made += len(made)
-        self._faults.update(fault for each in made for fault in sorted(alternation_faults(each) - before))
-        return made
-
-    def report(self) -> None:
-        stack = self._stack
-        for mutator, seen, unchanged in zip(stack.mutators, stack.seen, stack.unchanged, strict=True):
-            say(f"{mutator.name} left {unchanged:,} of {counted(seen, 'episode')} unchanged.")
-        stack.name_dropped_fields()
-        if self._faults:
-            faults = "; ".join(f"{fault} in {count:,}" for fault, count in self._faults.most_common())
-            say(
-                f"After {stack.name}, turns no longer alternate: {faults} of "
-                f"{counted(self._made, 'episode')}. Many servers and chat templates refuse those."
-            )
+def _say_what_changed(stack: "Stack", faults: Counter[str]) -> None:
+    for mutator, seen, unchanged in zip(stack.mutators, stack.seen, stack.unchanged, strict=True):
+        say(f"{mutator.name} left {unchanged:,} of {counted(seen, 'episode')} unchanged.")
+    stack.name_dropped_fields()
+    if listed := "; ".join(f"{fault} in {count:,}" for fault, count in faults.most_common()):
+        say(
+            f"After {stack.name}, turns no longer alternate: {listed} of {counted(stack.made, 'episode')}. "
+            "Many servers and chat templates refuse those."
+        )
 
 
 def mutate(
@@ -168,7 +149,8 @@ def mutate(
         overwrite: Let the output replace the input.
         list_: Describe each mutator.
     """
-    from anyorder.dialogues.formats.display import Display
+    from anyorder.dialogues.episodes import alternation_faults
+    from anyorder.dialogues.formats import display
     from anyorder.dialogues.mutation import registry
     from anyorder.dialogues.mutation.stack import Stack
 
@@ -177,26 +159,29 @@ def mutate(
         for name in registry.known():
             print(printable(f"{name:<20}{registry.load(name).description}"))
         return
-    if file is None or (diff and format not in (None, "display")):
-        cause = "No file was given." if file is None else f"--diff is a display, and cannot be {format}."
-        raise DataError(cause, "see `anyorder mutate --help`." if file is None else "drop --format.")
-    stack = Stack(
-        registry.find(mutators) if mutators else [], options, seed=flags.seed, per_episode=per_episode
-    )
+    if file is None:
+        raise DataError("No file was given.", "see `anyorder mutate --help`.")
+    if diff and format not in (None, "display"):
+        raise DataError(f"--diff is a display, and cannot be {format}.", "drop --format.")
+    found = registry.find(mutators) if mutators else []
+    stack = Stack(found, options, seed=flags.seed, per_episode=per_episode)
     output = checked_output(output, *flags.plugin or (), source=file, overwrite=overwrite)
     refuse_table(output, "conversations")
     source, episodes = flags.open(file)
-    first, tally = next(episodes), _Tally(stack)
-    episodes = itertools.chain([first], episodes)
-    made = (each for episode in episodes for each in tally(episode))
+    first, faults = next(episodes), Counter[str]()
+
+    def changes() -> "Iterator[tuple[Episode, list[Episode]]]":
+        for episode in itertools.chain([first], episodes):
+            made, before = stack(episode), alternation_faults(episode)
+            faults.update(fault for each in made for fault in sorted(alternation_faults(each) - before))
+            yield episode, made
+
     if diff or format == "display" or (format is None and output is None and sys.stdout.isatty()):
         with data_output(output) as text:
-            display = Display(text)
-            for episode in episodes if diff else made:
-                display.show_both(episode, tally(episode)) if diff else display.show(episode)
+            display.show(changes(), text, diff=diff)
     else:
-        _write(made, first, source, format, output)
-    tally.report()
+        _write((each for _, made in changes() for each in made), first, source, format, output)
+    _say_what_changed(stack, faults)
 
 
 def history(

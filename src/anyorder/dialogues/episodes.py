@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from anyorder.chats.messages import Message
@@ -35,10 +35,8 @@ class Turn:
         said = [message for message in self.reply if message.kind == "assistant"]
         if not said:
             return ()
-        others = said[0].fields.get("other_labels")
-        return "\n".join(message.transcript for message in said), *(
-            others if isinstance(others, list) else ()
-        )
+        first, others = "\n".join(message.transcript for message in said), said[0].fields.get("other_labels")
+        return (first, *others) if isinstance(others, list) else (first,)
 
     def map_text(self, change: Callable[[str], str]) -> "Turn":
         """With the prompt's texts changed. The reply stays."""
@@ -74,9 +72,7 @@ class Episode:
         """An episode of one turn, which stands for this one's turn `index`."""
         named = self.fields.get("id") not in (None, "") and len(self.turns) > 1
         fields = {**self.fields, "id": f"{self.id}#t{index}"} if named else self.fields
-        return replace(
-            self, turns=(turn,), context=self.context if context is None else context, fields=fields
-        )
+        return Episode((turn,), self.context if context is None else context, fields)
 
 
 def from_messages(messages: Iterable[Message], fields: Mapping[str, Any]) -> Episode:
@@ -96,9 +92,7 @@ def from_messages(messages: Iterable[Message], fields: Mapping[str, Any]) -> Epi
         turns[-1][replies].append(message)
     if not turns:
         raise DataError("The conversation has no turn.", "give it a message from the user or the assistant.")
-    return Episode(
-        tuple(Turn(tuple(prompt), tuple(reply)) for prompt, reply in turns), tuple(context), fields
-    )
+    return Episode(tuple(Turn(*map(tuple, sides)) for sides in turns), tuple(context), fields)
 
 
 def alternation_faults(episode: Episode) -> set[str]:

@@ -1,8 +1,8 @@
 """Whether a model uses a conversation's history: how much harder its true replies get without it."""
 
-import itertools
+import operator
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -17,7 +17,6 @@ from anyorder.dialogues.mutation.mutators import MutatorOptions
 from anyorder.dialogues.mutation.registry import Names
 from anyorder.dialogues.mutation.stack import PARLAI_SEED, Stack
 from anyorder.dialogues.result import HistoryReport
-from anyorder.dialogues.scoring import ReplyLosses, ScoringRequest
 from anyorder.errors import DataError, ModelError, check_share
 from anyorder.files import results
 from anyorder.files.inputs import PathLike
@@ -59,10 +58,6 @@ def check_can_score(spec: ModelSpec) -> None:
         raise _cannot_score(spec.name, "it gives no probabilities for a given text")
 
 
-def _less_one(ratio: stats.Estimate) -> stats.Estimate:
-    return stats.Estimate(ratio.value - 1, ratio.draws - 1)
-
-
 class HistoryStudy:
     """Everything that can be prepared, or refused, before a model loads."""
 
@@ -75,68 +70,66 @@ class HistoryStudy:
         margin: float,
     ) -> None:
         check_share("margin", margin)
-        given = USUAL if mutators is None else mutators
-        listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+        listed = registry.listed(USUAL if mutators is None else mutators)
         items = [part for item in listed for part in (item.split(",") if isinstance(item, str) else [item])]
         stacks = [Stack(registry.find(item), options, seed=seed, per_episode=True) for item in items or [""]]
         self._stacks = {stack.name: stack for stack in stacks}
         if len(self._stacks) < len(stacks):
             raise DataError(
-                f"Conditions share a name: {[stack.name for stack in stacks]}.", "give each its own."
+                f"Conditions share a name: {[each.name for each in stacks]}.", "give each its own."
             )
-        self._settings: dict[str, Any] = {"seed": int(seed), "settings": asdict(options) | {"margin": margin}}
+        self._options, self._seed, self._margin = options, int(seed), margin
         whole = list(checked_episodes(episodes))
         in_text = (episode for episode in whole if not any(map(has_media, episode.messages)))
-        pairs = [
-            (episode, asked) for episode in in_text if (asked := scoring.requests_of(episode, [episode], ""))
-        ]
-        if not pairs:
+        kept = [(each, asked) for each in in_text if (asked := scoring.requests_of(each, [each], ""))]
+        if not kept:
             raise DataError(
                 "No episode has a reply in text to score, and no picture or file that the model would miss.",
                 "give conversations in text, with an assistant's replies.",
             )
-        self._episodes, self._untouched = [e for e, _ in pairs], [asked for _, asked in pairs]
-        self._left_out = len(whole) - len(pairs)
+        self._episodes, self._left_out = [episode for episode, _ in kept], len(whole) - len(kept)
+        self._replies = [len(asked) for _, asked in kept]
+        # Each of these lists has a request for each reply, through all episodes.
+        self._untouched = [request for _, asked in kept for request in asked]
         self._mutated = {
-            name: [scoring.requests_of(episode, stack(episode), name) for episode in self._episodes]
+            name: [ask for each in self._episodes for ask in scoring.requests_of(each, stack(each), name)]
             for name, stack in self._stacks.items()
         }
 
-    def _condition(
-        self, name: str, asked: Sequence[Sequence[ScoringRequest]], base: ReplyLosses, scored: ReplyLosses
-    ) -> dict[str, Any]:
-        seed, margin = self._settings["seed"], self._settings["settings"]["margin"]
-        before, after = (self._perplexity(each.nll, each.tokens) for each in (base, scored))
-        rise, relative = after - before, _less_one(self._perplexity(scored.nll - base.nll, base.tokens))
-        pairs = zip(itertools.chain(*asked), itertools.chain(*self._untouched), strict=True)
-        changed = np.array([ours != theirs for ours, theirs in pairs])
+    def _by_episode(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, np.cumsum([0, *self._replies[:-1]]))
+
+    def _perplexity(self, nll: Floats, tokens: Floats) -> stats.Estimate:
+        """Over the episodes that have tokens."""
+        totals, counts = self._by_episode(nll), self._by_episode(tokens)
+        return stats.exp_ratio(totals[counts > 0], counts[counts > 0], seed=self._seed)
+
+    def _relative_rise(self, added: Floats, tokens: Floats) -> stats.Estimate:
+        ratio = self._perplexity(added, tokens)
+        return stats.Estimate(ratio.value - 1, ratio.draws - 1)
+
+    def _condition(self, name: str, base: Floats, scored: Floats) -> dict[str, Any]:
+        """`base` and `scored` each have two lines: the replies' losses, and their tokens."""
+        after, added, tokens = self._perplexity(*scored), scored[0] - base[0], base[1]
+        changed = np.array(list(map(operator.ne, self._mutated[name], self._untouched)))
+        relative = self._relative_rise(added, tokens)
         # Replies whose history stayed the same would water any effect down to "ignores".
-        loss, tokens = (self._by_episode(values * changed) for values in (scored.nll - base.nll, base.tokens))
-        where_changed = (
-            _less_one(stats.exp_ratio(loss[tokens > 0], tokens[tokens > 0], seed=seed))
-            if changed.any()
-            else relative
-        )
+        where_changed = self._relative_rise(added * changed, tokens * changed) if changed.any() else relative
+        episodes_changed = int(np.count_nonzero(self._by_episode(tokens * changed)))
         what = " or ".join(dict.fromkeys(mutator.takes_away for mutator in self._stacks[name].mutators))
-        what = what.replace("{keep}", counted(self._settings["settings"]["keep"], "utterance"))
+        what = what.replace("{keep}", counted(self._options.keep, "utterance"))
         estimates = {
             "perplexity": after,
-            "rise": rise,
+            "rise": after - self._perplexity(*base),
             "relative_rise": relative,
             "rise_where_changed": where_changed,
         }
         return {
             **stats.saved(estimates),
             "changed": float(changed.mean()),
-            "verdict": _verdict(what, where_changed.interval, margin, int(np.count_nonzero(tokens))),
-            "nll_by_episode": self._by_episode(scored.nll).tolist(),
+            "verdict": _verdict(what, where_changed.interval, self._margin, episodes_changed),
+            "nll_by_episode": self._by_episode(scored[0]).tolist(),
         }
-
-    def _by_episode(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, np.cumsum([0, *map(len, self._untouched[:-1])]))
-
-    def _perplexity(self, nll: Floats, tokens: Floats) -> stats.Estimate:
-        return stats.exp_ratio(self._by_episode(nll), self._by_episode(tokens), seed=self._settings["seed"])
 
     def _caveats(self) -> Iterator[str]:
         used = {mutator.name for stack in self._stacks.values() for mutator in stack.mutators}
@@ -157,9 +150,10 @@ class HistoryStudy:
 
     def cost_estimate(self) -> CostEstimate:
         estimate = CostEstimate()
-        episodes = itertools.chain(self._untouched, *self._mutated.values())
-        for prompt, reply in set(itertools.chain.from_iterable(episodes)):
-            estimate.add((1, 1), token_bounds(replace(prompt, prefill=reply)))
+        for request in set(self._untouched).union(*self._mutated.values()):
+            estimate.add(
+                (1, 1), token_bounds(replace(request, prefill=request.continuations[0], continuations=()))
+            )
         return estimate
 
     def run(self, model: object, *, spent_before: Usage, progress: bool) -> HistoryReport:
@@ -168,34 +162,35 @@ class HistoryStudy:
         loaded = as_model(model, "score a reply")
         if reason := loaded.limits.no_scoring:
             raise _cannot_score(loaded.info.name, reason)
-        names, before = [episode.id for episode in self._episodes], loaded.tokens_computed
+        ids, before = [episode.id for episode in self._episodes], loaded.tokens_computed
+        id_of_reply = [id for id, count in zip(ids, self._replies, strict=True) for _ in range(count)]
+        conditions = [self._untouched, *self._mutated.values()]
+        distinct = {
+            request: id for asked in conditions for request, id in zip(asked, id_of_reply, strict=True)
+        }
         with showing("replies", visible=progress) as shown:
-            base, *mutated = scoring.score(loaded, [self._untouched, *self._mutated.values()], names, shown)
-        untouched = self._perplexity(base.nll, base.tokens)
-        conditions = zip(self._mutated.items(), mutated, strict=True)
-        return HistoryReport._of(
-            {
-                **results.envelope("history"),
-                **loaded.info.saved(),
-                **self._settings,
-                "episodes": len(names),
-                "replies": sum(map(len, self._untouched)),
-                "tokens": int(base.tokens.sum()),
-                "tokens_computed": loaded.tokens_computed - before,
-                "usage": (usage_of(loaded) - spent_before).to_dict(),
-                "perplexity": untouched.value,
-                "intervals": {"perplexity": list(untouched.interval)},
-                "mutators": {
-                    name: self._condition(name, asked, base, scored) for (name, asked), scored in conditions
-                },
-                "caveats": list(self._caveats()),
-                "by_episode": {
-                    "id": names,
-                    "tokens": self._by_episode(base.tokens).astype(int).tolist(),
-                    "nll": self._by_episode(base.nll).tolist(),
-                },
-            }
-        )
+            scores = scoring.score(loaded, distinct, shown)
+        base, *mutated = (np.array([scores[request] for request in asked]).T for asked in conditions)
+        nll, tokens = map(self._by_episode, base)
+        data = {
+            **results.envelope("history"),
+            **loaded.info.saved(),
+            "seed": self._seed,
+            "settings": asdict(self._options) | {"margin": self._margin},
+            "episodes": len(ids),
+            "replies": len(self._untouched),
+            "tokens": int(tokens.sum()),
+            "tokens_computed": loaded.tokens_computed - before,
+            "usage": (usage_of(loaded) - spent_before).to_dict(),
+            **stats.saved({"perplexity": self._perplexity(*base)}),
+            "mutators": {
+                name: self._condition(name, base, scored)
+                for name, scored in zip(self._mutated, mutated, strict=True)
+            },
+            "caveats": list(self._caveats()),
+            "by_episode": {"id": ids, "tokens": tokens.astype(int).tolist(), "nll": nll.tolist()},
+        }
+        return HistoryReport._of(data)
 
 
 def measure_history(

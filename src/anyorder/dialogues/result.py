@@ -7,9 +7,7 @@ from anyorder.reports.blocks import Block, Chart, Note, provenance
 from anyorder.reports.report import Report
 from anyorder.reports.tables import Table, with_interval
 
-
-def _percent(result: dict[str, Any], key: str) -> str:
-    return with_interval(result, key, "{:+.1%}".format)
+_PERCENT = "{:+.1%}".format
 
 
 def _heading(data: dict[str, Any]) -> str:
@@ -28,7 +26,7 @@ def _rises(mutators: dict[str, Any]) -> Table:
             f"{m['changed']:.0%}",
             f"{m['perplexity']:.2f}",
             f"{m['rise']:+.2f}",
-            _percent(m, "relative_rise"),
+            with_interval(m, "relative_rise", _PERCENT),
         ]
         for name, m in mutators.items()
     ]
@@ -37,7 +35,9 @@ def _rises(mutators: dict[str, Any]) -> Table:
 
 
 def _verdicts(mutators: dict[str, Any], margin: float) -> Table:
-    rows = [[name, _percent(m, "rise_where_changed"), m["verdict"]] for name, m in mutators.items()]
+    rows = [
+        [name, with_interval(m, "rise_where_changed", _PERCENT), m["verdict"]] for name, m in mutators.items()
+    ]
     note = f'"Ignores" needs the whole interval within {margin * 100:g}% of zero.'
     return Table(["mutator", "rise where changed", "verdict"], rows, note)
 

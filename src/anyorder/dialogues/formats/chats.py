@@ -1,15 +1,12 @@
-"""An episode as a list of chat messages, with its persona lines where the file had them."""
+"""Marks on messages that say where the file had them: on top of a prompt, or in the field of an answer."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from anyorder.chats import objects
 from anyorder.chats.messages import Message, MessageFields, as_read
 from anyorder.dialogues.episodes import Episode, Turn
-from anyorder.errors import DataError
-from anyorder.files.records import Record
 
 _PERSONA = re.compile(r"(?:(?:your|partner's) persona: .*(?:\n|\Z))+")
 
@@ -48,13 +45,3 @@ def marked_as_answer(messages: Sequence[Message]) -> tuple[Message, ...]:
     fields = MessageFields(first.fields)
     vars(fields).update(vars(as_read(first)), starts_answer=True)
     return replace(first, fields=fields), *rest
-
-
-def write(episode: Episode, format: str, renamed: Callable[[str], None]) -> Record:
-    """`renamed` is told of each field whose name the format needs for itself."""
-    key = "messages" if format == "messages" else "conversations"
-    if key in episode.fields:
-        raise DataError(f"Episode {episode.id} has a field {key!r} of its own.", "rename that field.")
-    first = {"id": episode.fields["id"]} if "id" in episode.fields else {}
-    messages = [objects.write(each, *objects.KEYS[format], renamed=renamed) for each in in_order(episode)]
-    return {**first, key: messages, **episode.fields}

@@ -7,7 +7,8 @@ import itertools
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -159,10 +160,8 @@ def _followed(value: Any, before: Sequence[Message], after: Sequence[Message]) -
         raise _CannotFollow from None
 
 
-def with_copies_following(
-    source: Episode, made: Iterable[Episode], dropped: Callable[[str], None]
-) -> Iterator[Episode]:
-    """`made` came from `source`. `dropped` is told of each copy that could not be rewritten."""
+def with_copies_following(source: Episode, made: list[Episode], dropped: Counter[str]) -> Iterator[Episode]:
+    """`made` came from `source`. `dropped` counts each copy that could not be rewritten."""
     layout, before = layout_of(source), _spoken(source)
     own = {"id", "tools", "functions", *layout.holders, *layout.verdict}
     others = {name: value for name, value in source.fields.items() if name not in own}
@@ -181,7 +180,7 @@ def with_copies_following(
                 if name not in tokens:
                     fields[name] = _followed(others[name], before, _spoken(episode))
             if name not in fields:
-                dropped(name)
+                dropped[name] += 1
                 if "." in name and name not in layout.record:  # a nested field is emptied, not removed
                     fields[name] = None
         yield replace(episode, fields={name: fields[name] for name in episode.fields if name in fields})

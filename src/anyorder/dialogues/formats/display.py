@@ -1,11 +1,11 @@
 """Episodes for a person to read, in the manner of ParlAI's display_data."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from rich import box
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from anyorder.chats.messages import Message
@@ -33,23 +33,25 @@ def _lines(episode: Episode) -> list[Text]:
     return lines
 
 
-class Display:
-    def __init__(self, file: TextIO) -> None:
-        self._console = console_for(file)
+def _side_by_side(left: list[Text], right: list[Text], *, is_one_episode: bool) -> Table:
+    """Line against line where the mutators kept the episode's shape."""
+    columns = (Column(title, ratio=1, overflow="fold") for title in ("before", "after"))
+    table = Table(*columns, box=box.MINIMAL, expand=True, show_edge=False)
+    if not is_one_episode or len(left) != len(right):
+        left, right = [Text("\n").join(left)], [Text("\n").join(right)]
+    for old, new in zip(left, right, strict=True):
+        if len(left) > 1 and old.plain != new.plain:
+            new.stylize("yellow")
+        table.add_row(old, new)
+    return table
 
-    def show(self, episode: Episode) -> None:
-        self._console.print(Text("\n").join(_lines(episode)), soft_wrap=True)
 
-    def show_both(self, before: Episode, after: Sequence[Episode]) -> None:
-        """Line against line where the mutators kept the episode's shape."""
-        table = Table(box=box.MINIMAL, expand=True, show_edge=False)
-        for title in ("before", "after"):
-            table.add_column(title, ratio=1, overflow="fold")
-        left, right = _lines(before), [line for episode in after for line in _lines(episode)]
-        if len(after) != 1 or len(left) != len(right):
-            left, right = [Text("\n").join(left)], [Text("\n").join(right)]
-        for old, new in zip(left, right, strict=True):
-            if len(left) > 1 and old.plain != new.plain:
-                new.stylize("yellow")
-            table.add_row(old, new)
-        self._console.print(table)
+def show(changes: Iterable[tuple[Episode, Sequence[Episode]]], file: TextIO, *, diff: bool) -> None:
+    """Each change is an episode, with those that were made of it."""
+    console = console_for(file)
+    for before, after in changes:
+        lines = [line for episode in after for line in _lines(episode)]
+        if diff:
+            console.print(_side_by_side(_lines(before), lines, is_one_episode=len(after) == 1))
+        elif lines:
+            console.print(Text("\n").join(lines), soft_wrap=True)

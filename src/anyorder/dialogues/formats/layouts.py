@@ -76,9 +76,8 @@ class Layout:
             values.setdefault(self.system, [] if self.system.endswith(".parts") else "")
         outermost = {*values, *(path.partition(".")[0] for path in values)}
         record = updated({key: value for key, value in self.record.items() if key in outermost}, values)
-        return record | {
-            key: json.dumps(record[key], ensure_ascii=False) for key in self.as_text if key in record
-        }
+        as_text = {key: json.dumps(record[key], ensure_ascii=False) for key in self.as_text if key in record}
+        return record | as_text
 
 
 class RecordFields(dict[str, Any]):

@@ -10,7 +10,7 @@ from anyorder.dialogues.episodes import Episode
 from anyorder.dialogues.formats import parlai, records
 from anyorder.dialogues.formats.layouts import Layout, with_layout
 from anyorder.errors import DataError, option
-from anyorder.files.fields import by_snake_case, paths_in
+from anyorder.files.fields import Fields, by_snake_case, paths_in
 from anyorder.files.records import Form, Located, NoRecords, Part, ShortRecord
 from anyorder.files.schema import Schema
 from anyorder.files.sniffing import Head
@@ -23,11 +23,8 @@ _TABLES = ("csv", "xlsx")
 
 def _with_usual_names(table: Part) -> Iterator[Located]:
     """People write a header's names in any case."""
-    names = {
-        name: plain
-        for plain, name in by_snake_case(table.form.header).items()
-        if plain in records.USUAL_FIELDS
-    }
+    header = by_snake_case(table.form.header)
+    names = {header[usual]: usual for usual in records.USUAL_FIELDS if usual in header}
     for where, row in table.records():
         if not isinstance(row, DataError | ShortRecord):
             row = {names.get(name, name): cell for name, cell in row.items()}
@@ -54,8 +51,8 @@ class _EpisodeSchema(Schema):
             raise NoRecords(f"{text.name} is ParlAI text, which has no fields to name.", fix)
 
         def located() -> Iterator[Located]:
-            for where, episode in read(text, text.name):
-                yield where, episode if isinstance(episode, DataError) else {"episode": episode}
+            for at, found in read(text):
+                yield f"{text.name}, line {at}", found if isinstance(found, DataError) else {"episode": found}
 
         return Part(text.name, Form(kind), located, text)
 
@@ -76,19 +73,16 @@ class _EpisodeSchema(Schema):
 
 
 def open_episodes(
-    source: Any, *, encoding: str | None, skip_bad: bool, fields: Mapping[str, str] | None
-) -> Source:
-    return open_source(source, _EpisodeSchema(fields), encoding=encoding, skip_bad=skip_bad)
-
-
-def episodes_in(source: Source) -> Iterator[Episode]:
+    data: Any, encoding: str | None, skip_bad: bool, fields: Fields | None
+) -> tuple[Source, Iterator[Episode]]:
     def read(row: Row) -> Episode:
         kind = row.part.form.kind
         if kind in PARLAI_KINDS:
             return with_layout(row.original["episode"], Layout("parlai"))
         return records.read(row.original, source.schema.fields, from_table=kind in _TABLES)
 
-    return source.parsed(read)
+    source = open_source(data, _EpisodeSchema(fields), encoding=encoding, skip_bad=skip_bad)
+    return source, source.parsed(read)
 
 
 def load_episodes(
@@ -110,4 +104,4 @@ def load_episodes(
     A bad episode is an error that names its line, or with `skip_bad` a warning. Text under an unknown key
     makes an episode bad, since no mutator would change it.
     """
-    return list(episodes_in(open_episodes(source, encoding=encoding, skip_bad=skip_bad, fields=fields)))
+    return list(open_episodes(source, encoding, skip_bad, fields)[1])

@@ -16,17 +16,15 @@ _DONE = re.compile(r"(?:^|\t)episode_done:\s*(?:true|t|yes|y|1)\s*(?:\t|$)", re.
 TEXT_LINE = re.compile(r"(?:[^\t:]+:[^\t]*\t)*text:")
 NUMBERED_LINE = re.compile(r"\s*(\d{1,9})(?: (.*))?", re.DOTALL)
 LISTS = ("labels", "eval_labels", "label_candidates", "text_candidates", "other_labels")
-_TRUTH = dict.fromkeys(("yes", "true", "t", "y", "1"), True) | dict.fromkeys(
-    ("no", "false", "f", "n", "0"), False
-)
+_YES, _NO = ("yes", "true", "t", "y", "1"), ("no", "false", "f", "n", "0")
 
-LocatedEpisode = tuple[str, Episode | DataError]
+Episodes = Iterator[tuple[int, Episode | DataError]]  # each with its first line, or its first bad one
 
 
 def truth(word: str, what: str) -> bool:
-    if word.strip().lower() not in _TRUTH:
-        raise DataError(f"{what} is {brief(word)}.", f"give one of {', '.join(_TRUTH)}.")
-    return _TRUTH[word.strip().lower()]
+    if word.strip().lower() not in _YES + _NO:
+        raise DataError(f"{what} is {brief(word)}.", f"give one of {', '.join(_YES + _NO)}.")
+    return word.strip().lower() in _YES
 
 
 def _unescaped(text: str) -> str:
@@ -47,9 +45,8 @@ def _turn(text: str, labels: Sequence[str], fields: dict[str, Any]) -> Turn:
     if not labels:
         return Turn((Message("user", text, fields),))
     fields = fields | ({"other_labels": list(labels[1:])} if labels[1:] else {})
-    return Turn(
-        () if text == SILENCE else (Message("user", text),), (Message("assistant", labels[0], fields),)
-    )
+    prompt = () if text == SILENCE else (Message("user", text),)
+    return Turn(prompt, (Message("assistant", labels[0], fields),))
 
 
 def _episode(turns: list[Turn]) -> Episode:
@@ -67,34 +64,32 @@ def _fields(line: str) -> dict[str, Any]:
     for piece in filter(str.strip, line.split("\t")):
         key, colon, value = piece.partition(":")
         if not colon or key in fields:
-            problem = (
-                f"The line has the field {key!r} twice." if colon else f"{brief(piece)} is not key:value."
-            )
-            raise DataError(problem, "write a tab inside a text as \\t.")
+            cause = f"The line has the field {key!r} twice." if colon else f"{brief(piece)} is not key:value."
+            raise DataError(cause, "write a tab inside a text as \\t.")
         fields[key] = list(map(_unescaped, value.split("|"))) if key in LISTS else _unescaped(value)
     if "text" not in fields:
         raise DataError("The line has no text field.", "start it with text:, and write a line break as \\n.")
     return fields | ({"reward": _number(fields["reward"])} if "reward" in fields else {})
 
 
-def read_text(lines: Iterable[str], name: str) -> Iterator[LocatedEpisode]:
+def read_text(lines: Iterable[str]) -> Episodes:
     """A bad line spoils its whole episode."""
     turns: list[Turn] = []
-    start, bad = "", None
+    start, bad = 0, None
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
-        start, done = start or f"{name}, line {number}", bool(_DONE.search(line))
+        start, done = start or number, bool(_DONE.search(line))
         try:
             fields = _fields(line.rstrip("\r\n"))
             done = truth(fields.pop("episode_done", "") or "no", "episode_done")
             labels = fields.pop("labels" if "labels" in fields else "eval_labels", ())
             turns.append(_turn(fields.pop("text"), labels, fields))
         except DataError as error:
-            bad = bad or (f"{name}, line {number}", error)
+            bad = bad or (number, error)
         if done:
             yield bad or (start, _episode(turns))
-            turns, start, bad = [], "", None
+            turns, start, bad = [], 0, None
     if start:
         yield bad or (start, _episode(turns))
 
@@ -128,17 +123,14 @@ def _numbered_lines(lines: Iterable[str]) -> Iterator[tuple[int, int, str | None
             yield start, at, (match[2] or "") if match else None
 
 
-def read_numbered(lines: Iterable[str], name: str) -> Iterator[LocatedEpisode]:
+def read_numbered(lines: Iterable[str]) -> Episodes:
     """An episode starts where the number does not rise."""
     for start, group in itertools.groupby(_numbered_lines(lines), key=lambda line: line[0]):
         rows = {at: text for _, at, text in group}
         if bad := next((at for at, text in rows.items() if text is None), None):
-            yield (
-                f"{name}, line {bad}",
-                DataError("The line does not start with its number.", "number every line."),
-            )
+            yield bad, DataError("The line does not start with its number.", "number every line.")
             continue
         try:
-            yield f"{name}, line {start}", _numbered([text or "" for text in rows.values()])
+            yield start, _numbered([text or "" for text in rows.values()])
         except DataError as error:
-            yield f"{name}, line {start}", error
+            yield start, error

@@ -1,10 +1,11 @@
 """An episode as ParlAI text, with word of whatever that cannot hold."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from anyorder.chats.messages import CALL_FIELDS, Message, has_media
+from anyorder.chats.responses import with_opaque_items
 from anyorder.dialogues.episodes import Episode, Turn
 from anyorder.dialogues.formats.parlai import LISTS, SILENCE
 from anyorder.errors import DataError, brief, option
@@ -12,6 +13,7 @@ from anyorder.errors import DataError, brief, option
 LINES_AS_CONTEXT = "a first prompt of several lines, all but the last of which will read as context"
 SPEAKERS = "who said each line of a prompt"
 _OWN = ("text", "labels", "episode_done")
+_ORDER = ("id", "text", "labels", "label_candidates", "episode_done", "reward")  # ParlAI's
 Lose = Callable[[str], None]  # told what the format cannot hold
 
 
@@ -42,77 +44,58 @@ def _is_texts(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, str) for item in value)
 
 
-def _line(text: str, label: str | None, owner: Message | None, lose: Lose) -> list[tuple[str, str]]:
-    """With a gap for `episode_done`, in ParlAI's order of fields."""
-    fields = {
-        k: v
-        for k, v in (owner.fields if owner else {}).items()
-        if k not in CALL_FIELDS and (k, v) != ("content", None)
-    }
-    labels = [] if label is None else [label]
-    labels += fields.pop("other_labels") if labels and _is_texts(fields.get("other_labels")) else []
-    held = {"text": _escaped(text, lose)} | (
-        {"labels": "|".join(_escaped(x, lose) for x in labels)} if labels else {}
-    )
-    for key, value in fields.items():
-        if key in LISTS and key not in _OWN and _is_texts(value):
-            held[key] = "|".join(_escaped(item, lose) for item in value)
-        elif (
-            key not in _OWN + LISTS
-            and re.fullmatch(r"[^\s:]+", key)
-            and isinstance(value, int | float if key == "reward" else str)
-        ):
-            held[key] = _escaped(str(value), lose)
-        else:
-            lose(f"a message's field {key!r}")
-    ranks = {
-        key: rank
-        for rank, key in enumerate(("id", "text", "labels", "label_candidates", "episode_done", "reward"))
-    }
-    return sorted({**held, "episode_done": ""}.items(), key=lambda pair: ranks.get(pair[0], len(ranks)))
+class _Line(NamedTuple):
+    text: str
+    fields: Mapping[str, Any]
+    labels: tuple[str, ...] = ()
 
 
-def _exchanges(turn: Turn, lose: Lose) -> list[tuple[str, Message | None, bool]]:
-    """Each line's text, the message whose fields it takes, and whether that is its label."""
-    prompts = [_said(message, lose) for message in turn.prompt]
+def _fields(message: Message) -> Mapping[str, Any]:
+    return with_opaque_items(message).fields
+
+
+def _lines(turn: Turn, lose: Lose) -> list[_Line]:
+    """A line takes the fields of its reply, or of its prompt if it has none."""
+    lines = [_Line(_said(message, lose), _fields(message)) for message in turn.prompt]
     if any(message.kind != "user" for message in turn.prompt):
         lose(SPEAKERS)
-        lines: list[tuple[str, Message | None, bool]] = [("\n".join(prompts), None, False)]
-    else:
-        lines = [(text, message, False) for text, message in zip(prompts, turn.prompt, strict=True)]
+        lines = [_Line("\n".join(line.text for line in lines), {})]
     for message in turn.reply:
         if message.kind == "tool":
-            lines.append((_said(message, lose), None, False))
-        elif lines and not lines[-1][2]:
-            text, asker, _ = lines.pop()
-            for key in asker.fields if asker else ():
-                lose(f"a prompt's field {key!r}")
-            lines.append((text, message, True))
-        else:
-            lines.append((SILENCE, message, True))
+            lines.append(_Line(_said(message, lose), {}))
+            continue
+        asked = lines.pop() if lines and not lines[-1].labels else _Line(SILENCE, {})
+        for key in asked.fields:
+            lose(f"a prompt's field {key!r}")
+        lines.append(_Line(asked.text, _fields(message), (_said(message, lose),)))
     return lines
 
 
+def _written(line: _Line, lose: Lose, *, is_last: bool) -> str:
+    cells = {"text": [line.text], "labels": list(line.labels), "episode_done": ["True"] if is_last else []}
+    for key, value in line.fields.items():
+        is_plain = re.fullmatch(r"[^\s:]+", key) and isinstance(
+            value, int | float if key == "reward" else str
+        )
+        if key == "other_labels" and line.labels and _is_texts(value):
+            cells["labels"] += value
+        elif key in CALL_FIELDS or (key, value) == ("content", None):
+            continue
+        elif key not in _OWN and (_is_texts(value) if key in LISTS else is_plain):
+            cells[key] = value if key in LISTS else [str(value)]
+        else:
+            lose(f"a message's field {key!r}")
+    keys = filter(cells.get, dict.fromkeys([*_ORDER, *cells]))
+    return "\t".join(f"{key}:{'|'.join(_escaped(each, lose) for each in cells[key])}" for key in keys) + "\n"
+
+
 def write(episode: Episode, lose: Lose) -> str:
-    exchanges = [each for turn in episode.turns for each in _exchanges(turn, lose)] or [
-        (SILENCE, None, False)
-    ]
+    lines = [line for turn in episode.turns for line in _lines(turn, lose)] or [_Line(SILENCE, {})]
     for key in episode.fields:
         lose(f"the field {key!r}")
-    if len(episode.context) > 1 or any(message.fields for message in episode.context):
+    if len(episode.context) > 1 or any(map(_fields, episode.context)):
         lose("the separate messages of a context, which become its lines")
-    if "\n" in exchanges[0][0]:
+    if "\n" in lines[0].text:
         lose(LINES_AS_CONTEXT)
-    lines = []
-    for index, (text, owner, labelled) in enumerate(exchanges):
-        context = [_said(message, lose) for message in episode.context] if not index else []
-        pairs = _line(
-            "\n".join([*context, text]), _said(owner, lose) if owner and labelled else None, owner, lose
-        )
-        done = "True" if index == len(exchanges) - 1 else ""
-        lines.append(
-            "\t".join(
-                f"{k}:{done if k == 'episode_done' else v}" for k, v in pairs if k != "episode_done" or done
-            )
-        )
-    return "\n".join(lines) + "\n"
+    lines[0] = lines[0]._replace(text="\n".join([*(_said(m, lose) for m in episode.context), lines[0].text]))
+    return "".join(_written(line, lose, is_last=line is lines[-1]) for line in lines)

@@ -46,9 +46,8 @@ def check_is_read(message: Message, text_key: str = "content") -> None:
     if not message.content:
         fields = message.fields
         may_be_silent = message.content is not None or any(fields.get(key) for key in CALL_FIELDS)
-        _refuse_text(
-            fields, fields.keys() - _TEXT_LIKE if may_be_silent else _NOT_CONTENT, "A message", text_key
-        )
+        known = fields.keys() - _TEXT_LIKE if may_be_silent else _NOT_CONTENT
+        _refuse_text(fields, known, "A message", text_key)
     if isinstance(message.content, str) or message.role == "tool":  # no mutator changes a tool's result
         return
     for part in message.parts:

@@ -3,12 +3,10 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import BinaryIO
 
-from anyorder.chats import responses
-from anyorder.chats.messages import Message
-from anyorder.dialogues.episodes import Episode, Turn, checked_episodes
+from anyorder.chats import objects, responses
+from anyorder.dialogues.episodes import Episode, checked_episodes
 from anyorder.dialogues.formats import chats, parlai_writing
 from anyorder.dialogues.formats.layouts import layout_of
 from anyorder.errors import DataError, check_one_of, warn
@@ -22,27 +20,12 @@ from anyorder.formatting import counted
 FORMATS = ("messages", "sharegpt", "parlai", "input")
 
 
-def _with_items(messages: Iterable[Message]) -> tuple[Message, ...]:
-    return tuple(
-        replace(each, fields={**each.fields, "responses_items": items})
-        if (items := responses.opaque_items(each))
-        else each
-        for each in messages
-    )
-
-
-def _with_opaque_items(episode: Episode) -> Episode:
-    """For a format that has no such items: in a field of the message that they travel with."""
-    turns = tuple(Turn(_with_items(turn.prompt), _with_items(turn.reply)) for turn in episode.turns)
-    return replace(episode, turns=turns, context=_with_items(episode.context))
-
-
 def _write_parlai(file: BinaryIO, episodes: Iterable[Episode], *, from_parlai: bool) -> None:
     lost: Counter[str] = Counter()
     for episode in episodes:
         own: set[str] = set()
         try:
-            text = parlai_writing.write(_with_opaque_items(episode), own.add)
+            text = parlai_writing.write(episode, own.add)
         except DataError as error:
             raise error._within(f"Episode {episode.id}") from None
         if not is_text(text):
@@ -57,13 +40,18 @@ def _write_parlai(file: BinaryIO, episodes: Iterable[Episode], *, from_parlai: b
 
 def _as_chats(episodes: Iterable[Episode], format: str) -> Iterator[Record]:
     renamed: set[str] = set()
-    foreign = 0
+    foreign, key = 0, "messages" if format == "messages" else "conversations"
     for episode in episodes:
         if format == "sharegpt":
             foreign += any(m.calls or not isinstance(m.content, str) for m in episode.messages)
         else:
             foreign += any(m.fields.get("from") == "function_call" for m in episode.messages)
-        yield chats.write(_with_opaque_items(episode), format, renamed.add)
+        if key in episode.fields:
+            raise DataError(f"Episode {episode.id} has a field {key!r} of its own.", "rename that field.")
+        first = {"id": episode.fields["id"]} if "id" in episode.fields else {}
+        messages = map(responses.with_opaque_items, chats.in_order(episode))
+        written = [objects.write(each, *objects.KEYS[format], renamed=renamed.add) for each in messages]
+        yield {**first, key: written, **episode.fields}
     for key in sorted(renamed):
         warn(f"The format needs the name {key!r}, so messages' fields of that name became 'original_{key}'.")
     if foreign:
@@ -85,10 +73,8 @@ def _as_read(episodes: Iterable[Episode]) -> Iterator[Record]:
         else:
             yield record
     if unjudged:
-        warn(
-            f"Left out {counted(unjudged, 'episode')} of earlier turns: a row's preference is about its last "
-            "reply."
-        )
+        left_out = counted(unjudged, "episode")
+        warn(f"Left out {left_out} of earlier turns: a row's preference is about its last reply.")
 
 
 def write_to(

@@ -60,12 +60,9 @@ def _lines_shuffled(part: Episode, generator: Random) -> Episode:
 
 def context_shuffle(episode: Episode, generator: Random, options: MutatorOptions) -> Iterator[Episode]:
     """Shuffles the lines of the context, and all but the last line of each prompt."""
-    contexts = [episode.context, *[()] * len(episode.turns)]
-    parts = [
-        _lines_shuffled(Episode((turn,), c), generator)
-        for turn, c in zip(episode.turns, contexts, strict=False)
-    ]
-    yield Episode(tuple(part.turns[0] for part in parts), parts[0].context, episode.fields)
+    first = _lines_shuffled(Episode(episode.turns[:1], episode.context), generator)
+    later = (_lines_shuffled(Episode((turn,)), generator).turns[0] for turn in episode.turns[1:])
+    yield Episode((*first.turns, *later), first.context, episode.fields)
 
 
 def _prompts_moved(
@@ -77,11 +74,7 @@ def _prompts_moved(
     moved = move(prompts)
     if not options.preserve_context and moved[0] is prompts[0]:  # it came out on top again
         moved[0], context = episode.turns[0].prompt, episode.context
-    return Episode(
-        tuple(Turn(p, turn.reply) for p, turn in zip(moved, episode.turns, strict=True)),
-        context,
-        episode.fields,
-    )
+    return Episode(tuple(map(Turn, moved, (turn.reply for turn in episode.turns))), context, episode.fields)
 
 
 def episode_reverse(episode: Episode, generator: Random, options: MutatorOptions) -> Iterator[Episode]:

@@ -87,10 +87,8 @@ def mutator(name: Any, /) -> Any:
             raise DataError(f"A mutator is named {chosen!r}.", "use letters, digits and underscores.")
         names = [*(each.__name__ for each in BUILT_IN), *_ADDED]
         # A notebook's cell may be run again.
-        again = re.fullmatch(r"__main__:\w+", _origin(function)) and _origin(function) == _origin(
-            _ADDED.get(chosen, mutator)
-        )
-        if chosen in names and not again:
+        is_again = chosen in _ADDED and _origin(_ADDED[chosen]) == _origin(function)
+        if chosen in names and not (is_again and re.fullmatch(r"__main__:\w+", _origin(function))):
             raise _used_twice(chosen, names)
         _ADDED[chosen] = function
         return function
@@ -126,10 +124,14 @@ def load(name: str) -> Mutator:
         raise DataError(f"Cannot load the mutator {name}: {error}.", "reinstall its package.") from error
 
 
+def listed(names: Names) -> list[Any]:
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+
+
 def find(names: Names) -> list[Mutator]:
     """From names joined by commas or plus signs, plain functions, or a list of either."""
     stack = []
-    for item in [names] if isinstance(names, str) or not isinstance(names, Iterable) else names:
+    for item in listed(names):
         if callable(item):
             stack.append(_of_user(getattr(item, "__name__", type(item).__name__), item))
         else:

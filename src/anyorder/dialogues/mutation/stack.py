@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
-from typing import overload
+from typing import TypedDict, Unpack, overload
 
-from anyorder import orders
 from anyorder.dialogues.episodes import Episode, checked_episodes
 from anyorder.dialogues.formats.copies import with_copies_following
 from anyorder.dialogues.formats.layouts import in_layout_of
@@ -14,12 +13,13 @@ from anyorder.dialogues.mutation.mutators import MutatorOptions
 from anyorder.dialogues.mutation.registry import Mutator, Names
 from anyorder.errors import DataError, brief, check_count, warn
 from anyorder.formatting import counted
+from anyorder.orders import row_random
 
 PARLAI_SEED = 42
 
 
 class Stack:
-    """`seen` and `unchanged` count, for each mutator, the episodes that it was given."""
+    """`seen` and `unchanged` count, for each mutator, the episodes that it was given. `made` is a total."""
 
     def __init__(
         self, mutators: Sequence[Mutator], options: MutatorOptions, *, seed: int, per_episode: bool
@@ -27,32 +27,24 @@ class Stack:
         check_count("seed", seed, least=0)
         self.mutators, self._options, self._seed = mutators, options, seed
         self._running = None if per_episode else [Random(seed) for _ in mutators]
-        self.seen, self.unchanged = [0] * len(mutators), [0] * len(mutators)
+        self.name = "+".join(mutator.name for mutator in mutators)
+        self.seen, self.unchanged, self.made = [0] * len(mutators), [0] * len(mutators), 0
         self._dropped: Counter[str] = Counter()
-
-    @property
-    def name(self) -> str:
-        return "+".join(mutator.name for mutator in self.mutators)
 
     def __call__(self, episode: Episode) -> list[Episode]:
         episodes = [episode]
-        for index, mutator in enumerate(self.mutators):
-            generator = (
-                self._running[index]
-                if self._running
-                else orders.row_random(self._seed, f"{episode.id}:{index}")
-            )
+        for k, mutator in enumerate(self.mutators):
+            generator = self._running[k] if self._running else row_random(self._seed, f"{episode.id}:{k}")
             before, episodes = episodes, []
             for each in before:
                 made = list(mutator.run(each, generator, self._options))
-                self.seen[index] += 1
-                self.unchanged[index] += made == [each]
+                self.seen[k] += 1
+                self.unchanged[k] += made == [each]
                 episodes += made
-        followed = with_copies_following(episode, episodes, self._drop)
-        return [in_layout_of(episode, each) for each in followed]
-
-    def _drop(self, field: str) -> None:
-        self._dropped[field] += 1
+        self.made += len(episodes)
+        return [
+            in_layout_of(episode, each) for each in with_copies_following(episode, episodes, self._dropped)
+        ]
 
     def over(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
         yield from (each for episode in episodes for each in self(episode))
@@ -66,28 +58,18 @@ class Stack:
             )
 
 
+class _Keywords(TypedDict, total=False):
+    seed: int
+    per_episode: bool
+    preserve_context: bool
+    keep: int
+    drop_rate: float
+
+
 @overload
-def mutate(
-    episodes: Sequence[Episode],
-    mutators: Names,
-    *,
-    seed: int = ...,
-    per_episode: bool = ...,
-    preserve_context: bool = ...,
-    keep: int = ...,
-    drop_rate: float = ...,
-) -> list[Episode]: ...
+def mutate(episodes: Sequence[Episode], mutators: Names, **more: Unpack[_Keywords]) -> list[Episode]: ...
 @overload
-def mutate(
-    episodes: Iterator[Episode],
-    mutators: Names,
-    *,
-    seed: int = ...,
-    per_episode: bool = ...,
-    preserve_context: bool = ...,
-    keep: int = ...,
-    drop_rate: float = ...,
-) -> Iterator[Episode]: ...
+def mutate(episodes: Iterator[Episode], mutators: Names, **more: Unpack[_Keywords]) -> Iterator[Episode]: ...
 def mutate(
     episodes: Iterable[Episode],
     mutators: Names,
