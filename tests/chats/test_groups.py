@@ -1,9 +1,12 @@
 """Which requests and pairs are resampled together."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 import anyorder as ao
-from anyorder.requests.loading import load_cases
+from tests.support import jsonl
 
 TOOLS = [{"name": "search"}, {"name": "refund"}]
 
@@ -13,28 +16,41 @@ def request(*texts, **more):
     return {"messages": turns, "tools": TOOLS, **more}
 
 
-def groups(records, **fields):
-    return [case.group for case in load_cases(records, fields=fields)[0]]
+@pytest.fixture
+def tools(cli):
+    Path("agent.py").write_text("def chat(messages, tools):\n    return {'content': 'Words.'}")
+
+    def run(records, *flags):
+        jsonl.write("requests.jsonl", records)
+        return cli("tools", "requests.jsonl", "--model", "agent.py:chat", "--no-cache", "--json", *flags)
+
+    return run
 
 
-def test_requests_that_continue_one_opening_are_one_group():
-    first, later, other = groups([request("Refund?"), request("Refund?", "Which?", "No. 7"), request("Hi")])
-    assert first == later != other
-    timed = [request("Hi", system=f"It is {hour}.", session_id="N/A") for hour in (9, 10)]
-    assert groups(timed) == [other, other]
+def groups(done):
+    return json.loads(done.out)["outputs"]["tool"]["groups"]
 
 
-def test_a_named_field_outranks_group_id_which_outranks_the_conversation():
-    records = [
-        request("a", customer="Ann", group_id="g", session_id="s"),
-        request("b", group_id=0, session_id="s"),
-        {"body": request("c", metadata={"threadId": "t"})},
-        {"query": "d", "tools": TOOLS},
-    ]
-    assert groups(records) == ["g", "0", "t", None]
-    assert groups(records, group="customer")[0] == "Ann"
-    with pytest.raises(ao.DataError, match="no field 'costumer' for the group"):
-        groups(records, group="costumer")
+@pytest.mark.parametrize(
+    ("records", "count"),
+    [
+        ([request("Refund?"), request("Refund?", "Which?", "No. 7")], 1),
+        ([request("Refund?"), request("Hi")], 2),
+        ([request("Hi"), *(request("Hi", system=f"It is {hour}.", session_id="N/A") for hour in (9, 10))], 1),
+        ([request("a", session_id="t"), {"body": request("b", metadata={"threadId": "t"})}], 1),
+        ([request("a", group_id="g", session_id="s"), request("b", group_id=0, session_id="s")], 2),
+        ([request("a", group_id=0), request("b", group_id="0")], 1),
+        ([{"query": "a", "tools": TOOLS, "system": text} for text in "xy"], 2),
+    ],
+)
+def test_requests_go_by_their_group_id_or_their_conversation_or_their_opening(tools, records, count):
+    assert groups(tools(records)) == count
+
+
+def test_a_named_field_outranks_group_id(tools):
+    records = [request("a", customer="Ann", group_id="g"), request("b", customer="Ann", group_id="h")]
+    assert groups(tools(records, "--field", "group=customer")) == 1
+    assert "no field 'costumer' for the group" in tools(records, "--field", "group=costumer").err
 
 
 def pair_groups(rows, **fields):

@@ -14,7 +14,6 @@ from anyorder.cli.flags import (
 )
 from anyorder.cli.output import prepare_out, show_cost_estimate
 from anyorder.cli.studies import STUDY_DEFAULTS, StudyFlags, finish
-from anyorder.core.canonical import content_hash
 from anyorder.errors import check_count
 from anyorder.models.usage import Usage
 
@@ -42,10 +41,9 @@ def tools(
         field: ROLE=NAME, for id, request, messages, query, tools, expected or group. NAME may be a dotted
             path.
     """
-    from anyorder.core.cases import Case
     from anyorder.core.sender import ModelSender, estimate_cost
     from anyorder.core.study import study
-    from anyorder.requests import loading
+    from anyorder.requests.loading import load_cases
     from anyorder.requests.report import ToolsReport, tools_report
     from anyorder.requests.task import ToolsTask
 
@@ -53,16 +51,7 @@ def tools(
     check_count("repeats", repeats, least=1)
     spec, run = model_flags.spec(model), study_flags.options(model_flags)
 
-    rows, notes = loading.load_cases(
-        file,
-        tools=tools,
-        fields=field_names(field),
-        encoding=encoding,
-        skip_bad=run.skip_bad,
-        limit=run.limit,
-    )
-    rows = run.select(rows, lambda row: content_hash(str(run.seed), row.digest.hex()))
-    cases = [Case(row.id, row, row.digest, row.group) for row in rows]
+    cases, notes = load_cases(file, tools, field_names(field), encoding, run)
     task = ToolsTask(cases, order_count=orders, repeats=repeats)
     study_flags.require_labels(has_labels=bool(task.scores), fix="add the right tool under `expected`.")
     if study_flags.dry_run:
@@ -73,7 +62,5 @@ def tools(
     loaded = model_flags.load_chat(model, "call tools")
     done = study(task, cases, ModelSender(loaded, run, Usage()), run, study_flags)
     settings = {"orders": orders, "repeats": repeats, "temperature": spec.temperature}
-    notes += loading.notes_on_changes(rows)
-    return finish(
-        done, tools_report(done, loaded.info, loaded.usage, settings, notes), study_flags, model_flags
-    )
+    report = tools_report(done, loaded.info, loaded.usage, settings, notes)
+    return finish(done, report, study_flags, model_flags)

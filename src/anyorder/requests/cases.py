@@ -72,16 +72,11 @@ def _tool_choice(choice: Any, tools: ToolList) -> tuple[str | dict[str, Any] | N
     raise DataError(f"`tool_choice` is {brief(choice)}.", "use auto, required, none or a listed function.")
 
 
-def _gemini_choice(fields: Record) -> Any:
+def _gemini_choice(fields: Record, tools: ToolList) -> tuple[str | None, ToolList]:
     config = snake_cased(snake_cased(fields.get("tool_config")).get("function_calling_config"))
     mode = {"ANY": "required", "NONE": "none"}.get(str(config.get("mode") or "").upper())
-    if not isinstance(names := config.get("allowed_function_names"), list) or not names:
-        return mode
-    return {
-        "type": "allowed_tools",
-        "mode": mode,
-        "tools": [{"type": "function", "name": name} for name in names],
-    }
+    names = config.get("allowed_function_names")
+    return mode, tools.only(list(map(str, names))) if isinstance(names, list) and names else tools
 
 
 def parse_case(record: Record, number: int, shared_tools: ToolList | None) -> ToolCase:
@@ -96,7 +91,7 @@ def parse_case(record: Record, number: int, shared_tools: ToolList | None) -> To
     if not any(message["role"] not in ("system", "developer") for message in messages):
         raise DataError("the conversation has no turn of the user's.", "add the user's message.")
     given_choice = decoded(first_filled(fields, ("tool_choice", "function_call")))
-    choice, tools = _tool_choice(given_choice or _gemini_choice(fields), listed)
+    choice, tools = _tool_choice(given_choice, listed) if given_choice else _gemini_choice(fields, listed)
     expected = expected_in(fields, listed) if listed.names else None
     own_id = first_filled(fields, ("custom_id", "id"))
     is_logged = own_tools and fields.keys() & {"messages", "input"}  # a table's columns are no settings

@@ -63,44 +63,34 @@ def _allowed(call: dict[str, Any]) -> dict[str, list[Any]] | None:
     return {key: [_only(value)] for key, value in arguments.items()}
 
 
-def _expected_call(given: Any) -> ExpectedCall:
+def _expected_call(given: Any, tools: ToolList) -> ExpectedCall:
     if isinstance(given, str):
-        return ExpectedCall(given.strip(), None)
+        return ExpectedCall(_listed_name(given.strip(), tools), None)
     if isinstance(given, dict):
         call = given | given["function"] if isinstance(given.get("function"), dict) else given
         if isinstance(call.get("name"), str):
-            return ExpectedCall(call["name"], _allowed(call))
+            return ExpectedCall(_listed_name(call["name"], tools), _allowed(call))
         if len(given) == 1:
             [(name, allowed)] = given.items()
             if isinstance(allowed, dict) and all(isinstance(values, list) for values in allowed.values()):
-                return ExpectedCall(name, allowed)
+                return ExpectedCall(_listed_name(name, tools), allowed)
     raise DataError(f"the right call is {brief(given)}.", _FIX)
 
 
-def parse_expected(given: Any, tools: ToolList) -> tuple[ExpectedCall, ...] | None:
-    """None where the right call is not known."""
-    if isinstance(given, str) and given.strip() not in tools.names:
-        if _plain(given) in _NO_CALL:
-            return ()
-        if is_placeholder(given):
-            return None
-    if given is None:
-        return None
-    calls = map(_expected_call, given if isinstance(given, list) else [given])
-    return tuple(ExpectedCall(_listed_name(call.name, tools), call.allowed) for call in calls)
-
-
 def expected_in(fields: Record, tools: ToolList) -> tuple[ExpectedCall, ...] | None:
-    """A table may have the tool's name in one column, and its arguments in another."""
-    calls = parse_expected(decoded(first_filled(fields, _KEYS)), tools)
+    """None where the right call is not known. A table may have its arguments in a column of their own."""
+    given = decoded(first_filled(fields, _KEYS))
+    is_other_text = isinstance(given, str) and given.strip() not in tools.names
+    if is_other_text and _plain(given) in _NO_CALL:
+        return ()
+    if given is None or (is_other_text and is_placeholder(given)):
+        return None
+    calls = tuple(_expected_call(each, tools) for each in (given if isinstance(given, list) else [given]))
     # Beside a right call, `tool` and its arguments are what the agent did.
     has_both = "tool" in fields and first_filled(fields, _KEYS[:-1]) is not None
     column = f"expected_(tool_)?{_ARGUMENTS}" + ("" if has_both else f"|tool_{_ARGUMENTS}|arg(ument)?s")
-    beside = {
-        key: value
-        for key, value in fields.items()
-        if re.fullmatch(column, key) and not is_placeholder(str(value))
-    }
+    columns = (key for key in fields if re.fullmatch(column, key))
+    beside = {key: fields[key] for key in columns if not is_placeholder(str(fields[key]))}
     if not calls or not beside or any(call.allowed is not None for call in calls):
         return calls
     if len(calls) > 1:

@@ -1,14 +1,17 @@
-"""From the user's files or records to the requests that a study sends."""
+"""From the user's files to the requests that a study sends."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from anyorder.chats.logs import CONVERSATION_KEYS, QUERY_KEYS, WRAPPERS
-from anyorder.errors import DataError, option
+from anyorder.core.canonical import content_hash
+from anyorder.core.cases import Case
+from anyorder.core.options import RunOptions
+from anyorder.errors import DataError
 from anyorder.files.fields import Fields, missing_field, paths_in, snake_case
-from anyorder.files.inputs import Input, ending, is_path
+from anyorder.files.inputs import Input, PathLike, ending
 from anyorder.files.records import Form, Located, Part, Record
 from anyorder.files.schema import Schema
 from anyorder.files.sniffing import Head, json_records
@@ -63,11 +66,8 @@ def _without_nulls(value: Any) -> Any:
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def _pages(tools: Any, encoding: str | None) -> Iterator[Any]:
-    if not is_path(tools):
-        yield from tools if isinstance(tools, list | tuple) else [tools]
-        return
-    text = Text(Input(tools), encoding)
+def _pages(path: PathLike, encoding: str | None) -> Iterator[Any]:
+    text = Text(Input(path), encoding)
     if (as_json := json_records(text, Head(text))) is None:
         raise DataError("it is not JSON.", _TOOLS_FIX)
     for where, record in as_json[1]():
@@ -95,35 +95,26 @@ def _parse_pages(pages: Iterator[Any]) -> ToolList:
     return tools
 
 
-def load_tools(tools: Any, encoding: str | None = None) -> ToolList:
-    """From a JSON file, or from what such a file would hold."""
+def _load_tools(path: PathLike, encoding: str | None) -> ToolList:
     try:
-        return _parse_pages(_pages(tools, encoding))
+        return _parse_pages(_pages(path, encoding))
     except DataError as error:
-        raise error._within(str(tools) if is_path(tools) else option("tools")) from None
+        raise error._within(str(path)) from None
 
 
 def load_cases(
-    data: Any,
-    *,
-    tools: Any = None,
-    fields: Fields | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    limit: int | None = None,
-) -> tuple[list[ToolCase], list[str]]:
+    file: str, tools: PathLike | None, fields: Fields, encoding: str | None, run: RunOptions
+) -> tuple[list[Case[ToolCase]], list[str]]:
     """The distinct requests that leave the model a choice of tools, and notes on those left out.
 
-    `tools`, as for `load_tools`, replaces each request's own.
+    The file of `tools` replaces each request's own.
     """
-    schema, shared_tools = _RequestSchema(fields), None if tools is None else load_tools(tools, encoding)
-    source = open_source(data, schema, encoding=encoding, skip_bad=skip_bad)
-    is_frame = hasattr(data, "shape")
+    schema, shared_tools = _RequestSchema(fields), None if tools is None else _load_tools(tools, encoding)
+    source = open_source(file, schema, encoding=encoding, skip_bad=run.skip_bad)
 
     def parse(row: Row) -> ToolCase:
         record = schema.with_roles(row)
-        # Parquet, and a frame that was read from it, give every object the keys of all the others.
-        is_padded = is_frame or row.part.form.kind == "parquet"
+        is_padded = row.part.form.kind == "parquet"  # which gives every object the keys of all the others
         return parse_case(_without_nulls(record) if is_padded else record, row.number, shared_tools)
 
     cases: dict[bytes, ToolCase] = {}
@@ -134,26 +125,13 @@ def load_cases(
         elif cases.setdefault(case.digest, case) is not case:
             # Copies would share their replies, and so count the same evidence twice.
             left_out["equal to an earlier one"] += 1
-        if len(cases) == limit:
+        if len(cases) == run.limit:
             break
     if not cases:
         raise DataError(
             f"{source.name} has no request that offers a choice between two function tools.",
-            f"give requests with their `tools`, or list the tools for all of them with "
-            f"{option('tools', flag='--tools FILE')}.",
+            "give requests with their `tools`, or list the tools for all of them with --tools FILE.",
         )
     notes = [f"Left out {counted(count, 'request')} {why}." for why, count in left_out.items()]
-    return list(cases.values()), notes
-
-
-def notes_on_changes(cases: Sequence[ToolCase]) -> list[str]:
-    notes = []
-    if names := sorted({name for case in cases for name in case.tools.left_out}):
-        notes.append(f"Not sent, since they are not functions and might be run: {', '.join(names)}.")
-    if removed := sum(case.reply_removed for case in cases):
-        notes.append(f"{counted(removed, 'request')} ended with the assistant's reply, which was not sent.")
-    if once := sum(case.sent_once and case.expected is not None for case in cases):
-        notes.append(
-            f"The proxy would hold no vote on {counted(once, 'request')}, so the sorted order counts."
-        )
-    return notes
+    taken = run.select(cases.values(), lambda case: content_hash(str(run.seed), case.digest.hex()))
+    return [Case(case.id, case, case.digest, case.group) for case in taken], notes

@@ -90,32 +90,35 @@ def _worst_case(
     return replace(example, title=title), saved | {"expected": expected, "orders": listings}
 
 
-def _note_on_unlisted(study: Study[ToolCase]) -> Iterator[str]:
-    unlisted = Counter(
-        name
-        for case, each in study.observations
-        for name in each.outputs.get("tool", ())
-        if name not in case.input.tools.names
+def _notes(study: Study[ToolCase]) -> Iterator[str]:
+    called = (
+        (case.input, name) for case, each in study.observations for name in each.outputs.get("tool", ())
     )
-    if unlisted:
+    if unlisted := Counter(name for case, name in called if name not in case.tools.names):
         yield (
             f"A tool that was not listed was called {counted(unlisted.total(), 'time')}, most often "
             f"{unlisted.most_common(1)[0][0]}. That counts as an outcome of its own."
         )
-
-
-def _note_on_leak(cases: Sequence[ToolCase]) -> Iterator[str]:
-    """A file that lists the right tool first flatters the given order."""
+    cases = [trial.case.input for trial in study.trials]
     single = [case for case in cases if len({call.name for call in case.expected or ()}) == 1]
-    if not single:
-        return
     first = sum(call.name == case.tools.names[0] for case in single for call in (case.expected or ())[:1])
-    chance = fmean(1 / len(case.tools.names) for case in single)
+    chance = fmean(1 / len(case.tools.names) for case in single) if single else 1.0
     if first > chance * len(single) and stats.binomial_test(first, len(single), chance) <= 0.01:
         yield (
             f"The right tool is listed first in {first / len(single):.0%} of the requests, against "
             f"{chance:.0%} by chance. Unless that holds in real use too, it flatters the given order."
         )
+    if not study.effects["arguments"].cases:
+        yield "Arguments were not compared: no tool was called in two orders."
+
+
+def _notes_on_changes(cases: Sequence[ToolCase]) -> Iterator[str]:
+    if names := sorted({name for case in cases for name in case.tools.left_out}):
+        yield f"Not sent, since they are not functions and might be run: {', '.join(names)}."
+    if removed := sum(case.reply_removed for case in cases):
+        yield f"{counted(removed, 'request')} ended with the assistant's reply, which was not sent."
+    if once := sum(case.sent_once and case.expected is not None for case in cases):
+        yield f"The proxy would hold no vote on {counted(once, 'request')}, so the sorted order counts."
 
 
 def _records(trial: Trial[ToolCase]) -> Iterator[dict[str, Any]]:
@@ -153,9 +156,7 @@ def tools_report(
     trades = find_trades(study.trials)
     worst = [_worst_case(study, *each) for each in report.worst_trials(study)]
     tool, call = study.qualities or (None, None)
-    own_notes = [*_note_on_unlisted(study), *_note_on_leak([trial.case.input for trial in study.trials])]
-    if not study.effects["arguments"].cases:
-        own_notes.append("Arguments were not compared: no tool was called in two orders.")
+    changes = _notes_on_changes([case.input for case in study.cases])
     data = {
         **results.envelope("tools"),
         **model.saved(),
@@ -169,7 +170,7 @@ def tools_report(
         "trades": [trade.to_dict() for trade in trades],
         "quality": tool and tool.to_dict() | {"with_arguments": call and call.to_dict()},
         "advice": advice(study, trades, settings["orders"]),
-        "notes": [*report.notes(study), *own_notes, *notes],
+        "notes": [*report.notes(study), *_notes(study), *notes, *changes],
         "worst_cases": [saved for _, saved in worst],
     }
     details = [
@@ -181,12 +182,6 @@ def tools_report(
         *section("The requests that order changes most", *(example for example, _ in worst)),
         *provenance(data),
     ]
-    return ToolsReport._of(
-        study,
-        "Does the order of the tools decide the call?",
-        data,
-        _summary(study, data, trades),
-        details,
-        {"calls.jsonl": [record for trial in study.trials for record in _records(trial)]},
-        effects=judged_effects(study),
-    )
+    title, summary = "Does the order of the tools decide the call?", _summary(study, data, trades)
+    files = {"calls.jsonl": [record for trial in study.trials for record in _records(trial)]}
+    return ToolsReport._of(study, title, data, summary, details, files, effects=judged_effects(study))

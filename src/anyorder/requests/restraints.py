@@ -4,12 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-PROVIDER_TOOLS = "provider-tools"
-STORED_CONVERSATION = "stored-conversation"
 BOUND_THINKING = "bound-thinking"
-NOTHING_TO_VOTE_ON = "nothing-to-vote-on"
-SEVERAL_CHOICES = "several-choices"
-IDEMPOTENCY_KEY = "idempotency-key"
 
 _CLIENT_TOOL = re.compile(
     r"function|custom|local_shell|apply_patch|computer|computer_use_preview"
@@ -101,15 +96,15 @@ def reason_to_send_once(
     fields: Mapping[str, Any], tools: Sequence[Any], headers: Mapping[str, str]
 ) -> str | None:
     if _provider_runs_tools(fields, tools):
-        return PROVIDER_TOOLS
+        return "provider-tools"
     if any(fields.get(field) for field in _STORED_FIELDS):
-        return STORED_CONVERSATION
+        return "stored-conversation"
     if _thinks(fields):
         return BOUND_THINKING
     if "idempotency-key" in headers:
-        return IDEMPOTENCY_KEY
+        return "idempotency-key"
     if fields.get("n") not in (None, 1):
-        return SEVERAL_CHOICES
+        return "several-choices"
     if len(tools) < 2 or _choice_is_forced(fields):
-        return NOTHING_TO_VOTE_ON
+        return "nothing-to-vote-on"
     return None

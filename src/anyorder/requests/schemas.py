@@ -159,10 +159,8 @@ def _function_tool(name: str, given: dict[str, Any]) -> dict[str, Any]:
         "parameters": valid_schema(_schema(name, given)),
         "strict": given.get("strict"),
     }
-    return {
-        "type": "function",
-        "function": {key: value for key, value in function.items() if value is not None},
-    }
+    filled = {key: value for key, value in function.items() if value is not None}
+    return {"type": "function", "function": filled}
 
 
 def parse_tools(listed: Any) -> ToolList:
@@ -174,8 +172,5 @@ def parse_tools(listed: Any) -> ToolList:
         if count > 1:
             raise DataError(f"{count} tools are named {brief(name)}.", "give each tool its own name.")
     sent = _distinct_valid_names(names)
-    return ToolList(
-        [_function_tool(sent[name], given) for name, given in functions],
-        names,
-        [name for name, given in entries if given is None],
-    )
+    tools = [_function_tool(sent[name], given) for name, given in functions]
+    return ToolList(tools, names, left_out=[name for name, given in entries if given is None])

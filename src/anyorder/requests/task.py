@@ -139,10 +139,8 @@ class ToolsTask(Task[ToolCase]):
         return Observation(order, repeat, _outputs(calls), tokens=tokens, detail=ToolReply(reply, calls))
 
     def outputs(self, trials: Sequence[Trial[ToolCase]]) -> Mapping[str, Output]:
-        return {
-            "tool": Tools("tool", "The choice of tool"),
-            "arguments": Arguments("arguments", "The choice of arguments"),
-        }
+        outputs = Tools("tool", "The choice of tool"), Arguments("arguments", "The choice of arguments")
+        return {output.key: output for output in outputs}
 
     def obstacle(self, name: str, trials: Sequence[Trial[ToolCase]]) -> Obstacle | None:
         """A server that ignores `tools` looks perfectly stable."""
