@@ -87,6 +87,13 @@ def test_history(cli, plant):
     )
 
 
+def test_a_dry_run_of_history_counts_equal_requests_once(cli):
+    ao.write_episodes([chat("a b", "c", "d", "e")], "in")
+    done = cli("history", "in", "--model", "m", "--mutators", "last_turn", "--dry-run", "--json")
+    estimate = json.loads(done.out)
+    assert (estimate["requests"], estimate["prompt_tokens"][0]) == ([3, 3], len("abc" + "abcde" + "de"))
+
+
 @pytest.mark.parametrize("model", ["openai:x", "anthropic:x", "ollama:x", "mine.py:reply"])
 @pytest.mark.parametrize("more", [[], ["--dry-run"]])
 def test_history_says_what_it_needs_before_it_connects(cli, stand_in, model, more):

@@ -24,6 +24,10 @@ class Style:
     part_key: str = "text"
     speakers: Mapping[str, str] = field(default_factory=dict)  # its own name for each role
 
+    @property
+    def keys(self) -> objects.Keys:
+        return objects.Keys(self.role_key, self.text_key, self.part_key)
+
     def write(self, messages: Sequence[Message]) -> Any:
         match self.kind:
             case "text":
@@ -38,7 +42,7 @@ class Style:
                 return list(map(self._write_object, messages))
 
     def _write_object(self, message: Message) -> Record:
-        item = objects.write(message, self.role_key, self.text_key, self.part_key)
+        item = objects.write(message, self.keys)
         if "from" not in message.fields and message.role in self.speakers:
             item[self.role_key] = self.speakers[message.role]
         return item
@@ -46,7 +50,7 @@ class Style:
 
 def _chat_style(items: Sequence[Record], keys: Fields) -> Style:
     is_sharegpt = items and "from" in items[0] and "role" not in items[0]
-    role_key, text_key = objects.KEYS["sharegpt" if is_sharegpt else "messages"]
+    role_key, text_key, _ = objects.SHAREGPT if is_sharegpt else objects.CHAT
     role_key, named = keys.get("role", role_key), keys.get("text", text_key)
     if any(named in item for item in items):
         text_key = named
@@ -92,8 +96,7 @@ class Conversation:
         if not keys and _are_responses_items(value, name):
             return cls(responses.read(value), Style("responses"))
         style = _chat_style([item for item in value if isinstance(item, dict)], keys or {})
-        own_keys = style.role_key, style.text_key, style.part_key
-        return cls([objects.read(item, *own_keys, any_speaker=any_speaker) for item in value], style)
+        return cls([objects.read(item, style.keys, any_speaker=any_speaker) for item in value], style)
 
     @classmethod
     def find(cls, value: Any) -> "Conversation | None":
@@ -120,7 +123,7 @@ def holds_messages(value: Any) -> bool:
     """Whether it is a list in which every item is some layout's, and one at least says something."""
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         return False
-    keys = (*objects.KEYS.values(), ("role", "parts"))
-    speaks = any(role_key in item and text_key in item for item in value for role_key, text_key in keys)
+    layouts = (objects.CHAT, objects.SHAREGPT, objects.GEMINI)
+    speaks = any(keys.role in item and keys.text in item for item in value for keys in layouts)
     items = [item for item in value if not item.keys() & {"role", "from"}]
     return (speaks or bool(items)) and all(map(responses.is_speakerless, items))

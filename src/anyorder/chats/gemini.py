@@ -5,6 +5,7 @@ from typing import Any
 
 from anyorder.chats import objects
 from anyorder.chats.messages import Message, MessageContent, is_text_part
+from anyorder.chats.objects import GEMINI
 from anyorder.chats.records import snake_cased
 from anyorder.files.records import Record
 
@@ -63,10 +64,10 @@ def write_parts(content: MessageContent) -> list[Any]:
 
 def read(item: Any) -> Message:
     """A content may leave its role out, and is then the user's."""
-    message = objects.read({"role": "user", **item} if isinstance(item, dict) else item, "role", "parts")
+    message = objects.read({"role": "user", **item} if isinstance(item, dict) else item, GEMINI)
     return Message(message.role, read_parts(message.content), message.fields)
 
 
 def write(message: Message) -> Record:
     role = "model" if message.role == "assistant" else message.role
-    return objects.write(message, "role", "parts") | {"role": role, "parts": write_parts(message.content)}
+    return objects.write(message, GEMINI) | {"role": role, "parts": write_parts(message.content)}

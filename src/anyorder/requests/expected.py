@@ -39,6 +39,9 @@ class ExpectedCall:
     name: str
     allowed: dict[str, list[Any]] | None  # each argument's allowed values; None if only the tool is known
 
+    def allows(self, call: Call) -> bool:
+        return call.name == self.name and (self.allowed is None or _matches(call.arguments, self.allowed))
+
 
 def _only(value: Any) -> Any:
     """One value, in BFCL's form: each key of an object, at any depth, lists its allowed values."""
@@ -117,20 +120,18 @@ def _plain(text: str) -> str:
 
 def _matches(value: Any, allowed: Any) -> bool:
     if isinstance(allowed, dict):
-        return isinstance(value, dict) and _arguments_match(value, allowed)
+        choices = {key: values if isinstance(values, list) else [values] for key, values in allowed.items()}
+        if not isinstance(value, dict) or value.keys() - choices.keys():
+            return False
+        return all(
+            any(_matches(value[key], each) for each in values) if key in value else _OPTIONAL in values
+            for key, values in choices.items()
+        )
     if isinstance(allowed, list):
         return isinstance(value, list) and len(value) == len(allowed) and all(map(_matches, value, allowed))
     if isinstance(allowed, str):
         return isinstance(value, str) and _plain(value) == _plain(allowed)
     return bool(value == allowed and isinstance(value, bool) == isinstance(allowed, bool))
-
-
-def _arguments_match(arguments: dict[str, Any], allowed: dict[str, Any]) -> bool:
-    choices = {key: values if isinstance(values, list) else [values] for key, values in allowed.items()}
-    return arguments.keys() <= choices.keys() and all(
-        any(_matches(arguments[key], each) for each in values) if key in arguments else _OPTIONAL in values
-        for key, values in choices.items()
-    )
 
 
 def right_tools(calls: Sequence[Call], expected: Sequence[ExpectedCall]) -> bool:
@@ -141,15 +142,10 @@ def right_calls(calls: Sequence[Call], expected: Sequence[ExpectedCall]) -> bool
     """Whether the calls can be paired one to one with the expected ones, in any order."""
     paired: dict[int, ExpectedCall] = {}
 
-    def fits(call: Call, wanted: ExpectedCall) -> bool:
-        if call.name != wanted.name:
-            return False
-        return wanted.allowed is None or _arguments_match(call.arguments, wanted.allowed)
-
     def pair(wanted: ExpectedCall, tried: set[int]) -> bool:
         """Takes a free call, or one whose partner can take another."""
         for index, call in enumerate(calls):
-            if index not in tried and fits(call, wanted):
+            if index not in tried and wanted.allows(call):
                 tried.add(index)
                 if index not in paired or pair(paired[index], tried):
                     paired[index] = wanted

@@ -66,23 +66,16 @@ def _without_nulls(value: Any) -> Any:
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def _pages(path: PathLike, encoding: str | None) -> Iterator[Any]:
-    text = Text(Input(path), encoding)
+def _read_tools(text: Text) -> ToolList:
+    """Each record is one tool, or a page that holds a list of them."""
     if (as_json := json_records(text, Head(text))) is None:
         raise DataError("it is not JSON.", _TOOLS_FIX)
-    for where, record in as_json[1]():
-        if isinstance(record, DataError):
-            raise DataError(f"{where.rpartition(', ')[2]}: {record.cause}", _TOOLS_FIX)
-        yield record
-
-
-def _parse_pages(pages: Iterator[Any]) -> ToolList:
-    """A page is one tool, or holds a list of them."""
     listed: list[Any] = []
     page: Record = {}
-    for given in pages:
-        page = given if isinstance(given, dict) else {"tools": [given]}
-        page = page["result"] if isinstance(page.get("result"), dict) else page  # of JSON-RPC
+    for where, given in as_json[1]():
+        if isinstance(given, DataError):
+            raise DataError(f"{where.rpartition(', ')[2]}: {given.cause}", _TOOLS_FIX)
+        page = given["result"] if isinstance(given.get("result"), dict) else given  # of JSON-RPC
         inner = page.get("tools", page.get("functions"))
         listed += inner if isinstance(inner, list) and page.get("type") != "namespace" else [page]
     if page.get("nextCursor"):
@@ -97,7 +90,7 @@ def _parse_pages(pages: Iterator[Any]) -> ToolList:
 
 def _load_tools(path: PathLike, encoding: str | None) -> ToolList:
     try:
-        return _parse_pages(_pages(path, encoding))
+        return _read_tools(Text(Input(path), encoding))
     except DataError as error:
         raise error._within(str(path)) from None
 

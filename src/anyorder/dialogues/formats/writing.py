@@ -40,7 +40,8 @@ def _write_parlai(file: BinaryIO, episodes: Iterable[Episode], *, from_parlai: b
 
 def _as_chats(episodes: Iterable[Episode], format: str) -> Iterator[Record]:
     renamed: set[str] = set()
-    foreign, key = 0, "messages" if format == "messages" else "conversations"
+    key, keys = ("conversations", objects.SHAREGPT) if format == "sharegpt" else ("messages", objects.CHAT)
+    foreign = 0
     for episode in episodes:
         if format == "sharegpt":
             foreign += any(m.calls or not isinstance(m.content, str) for m in episode.messages)
@@ -50,8 +51,7 @@ def _as_chats(episodes: Iterable[Episode], format: str) -> Iterator[Record]:
             raise DataError(f"Episode {episode.id} has a field {key!r} of its own.", "rename that field.")
         first = {"id": episode.fields["id"]} if "id" in episode.fields else {}
         messages = map(responses.with_opaque_items, chats.in_order(episode))
-        written = [objects.write(each, *objects.KEYS[format], renamed=renamed.add) for each in messages]
-        yield {**first, key: written, **episode.fields}
+        yield {**first, key: [objects.write(each, keys, renamed.add) for each in messages], **episode.fields}
     for key in sorted(renamed):
         warn(f"The format needs the name {key!r}, so messages' fields of that name became 'original_{key}'.")
     if foreign:

@@ -86,7 +86,7 @@ def read_label(row: SourceRow, *, from_one: bool) -> Winner | None:
     if _is_no_label(value):
         return None
     if (text := str(value).strip()) in _WINNERS:
-        return _WINNERS[_WINNERS.index(text)]
+        return text
     # A system may be called "model-b" and be listed first. Only a, b and the fields' names outrank that.
     keys = [system_key(row.name(field) or "") for field in layout.systems]
     if keys.count(system_key(text)) == 1 and text not in layout.systems:

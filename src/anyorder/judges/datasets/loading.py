@@ -93,7 +93,7 @@ def load_pairs(
         from_one = labels.count_from_one(rows)
         pairs = _spelled_alike(_each(source, rows, lambda row: parser.pair(row, from_one=from_one)))
         if not pairs:
-            raise DataError("Every row is bad.", "fix the first of them, as its warning says.")
+            raise source.no_rows()
         pairs = pairs if baseline is None else _against(pairs, baseline)
     else:
         with_answers = {row.part for row in rows if row.layout.answer}

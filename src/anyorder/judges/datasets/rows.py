@@ -1,5 +1,6 @@
 """One record of a file of pairs or of answers, read by its layout."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,12 +61,10 @@ class SourceRow:
 
     def with_question(self, asked: "SourceRow") -> "SourceRow":
         """For an answer whose question is in a file of its own."""
-        layout = replace(
-            self.layout,
-            question=asked.layout.question,
-            context=tuple(dict.fromkeys(asked.layout.context + self.layout.context)),
-            reference=self.layout.reference or asked.layout.reference,
-            group=self.layout.group or asked.layout.group,
-        )
+        layout = copy(self.layout)
+        layout.question = asked.layout.question
+        layout.context = list(dict.fromkeys(asked.layout.context + layout.context))
+        layout.reference = layout.reference or asked.layout.reference
+        layout.group = layout.group or asked.layout.group
         own = {name: value for name, value in self.record.items() if name not in layout.question}
         return replace(self, record=asked.record | own, layout=layout)
