@@ -139,6 +139,19 @@ def test_a_group_is_one_piece_of_evidence(run, job):
         assert (done.verdict, done.effect["cases"], done.effect["groups"]) == ("undecided", 60, 6)
 
 
+@on([job for job in TASKS if job.task in ("tools", "sensitivity")])
+def test_reordering_adds_nothing_to_a_vote_unless_order_matters(run, job):
+    rows = job.rows(100, labelled=True)
+    noisy = run(model(guess=0.3), rows).result["quality"]
+    assert noisy["repeated"] > noisy["given"] + 0.05 and abs(noisy["consensus_over_repeated"]) < 0.06
+    assert noisy["repeated_calls"] >= noisy["consensus_calls"] - 0.2
+
+    def likes_the_first(row, shown):
+        return shown[0] if shown.index(row.best) == 3 else row.best
+
+    assert run(likes_the_first, rows).result["quality"]["intervals"]["consensus_over_repeated"][0] > 0.1
+
+
 @every_route
 def test_every_task_writes_a_result_its_rows_and_a_page(run, job):
     done = run(model(first=0.5, fail=0.05), 12, save=True)

@@ -414,7 +414,7 @@ def test_voting_in_one_order_is_the_baseline_and_each_result_is_scored_once():
         score=lambda *both: scored.append(1) or is_best(*both),
     )
     quality = report.quality
-    assert quality["repeated_calls"] == quality["consensus_calls"] > 2
+    assert quality["repeated_calls"] >= quality["consensus_calls"] > 2
     assert quality["consensus_over_repeated"] == pytest.approx(quality["consensus"] - quality["repeated"])
     assert report.to_dict()["complete"] and len(scored) <= report.calls
 

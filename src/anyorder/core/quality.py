@@ -42,7 +42,19 @@ def replay(task: Task[Any], trial: Trial[Any], repeat: int) -> list[Observation]
 
 
 def baseline_calls(task: Task[Any], trial: Trial[Any]) -> list[Call]:
-    return [(trial.given, repeat) for repeat in range(len(replay(task, trial, 0)))]
+    """As many in the given order as the consensus took, and then on by its rule, up to the first not made.
+
+    The consensus stops only once it is sure. Cut off at its count, this vote would lose by ties alone.
+    """
+    made, count = trial.every_call, len(replay(task, trial, 0))
+    while True:
+        calls = [(trial.given, repeat) for repeat in range(count)]
+        most = task.votes * len(task.schedule(trial.case))
+        if count in (0, most) or any(call not in made for call in calls):
+            return calls
+        if task.is_enough(trial.case, [made[call] for call in calls]):
+            return calls
+        count = min(most, count + 2 - count % 2)
 
 
 def _replays(task: Task[Any], trial: Trial[Any], *, is_noisy: bool) -> dict[str, list[list[Observation]]]:
@@ -50,7 +62,7 @@ def _replays(task: Task[Any], trial: Trial[Any], *, is_noisy: bool) -> dict[str,
     votes = {k: calls for k in range(max(1, task.repeats)) if (calls := replay(task, trial, k))}
     repeats = [k for k in votes if (trial.given, k) in trial.observations]
     made = trial.every_call
-    baseline = [(order, repeat * is_noisy) for order, repeat in baseline_calls(task, trial)]
+    baseline = baseline_calls(task, trial) if is_noisy else [(trial.given, 0)] * len(votes.get(0, ()))
     return {
         "given": [[trial.observations[trial.given, k]] for k in repeats],
         "sorted": [votes[k][:1] for k in repeats],

@@ -101,7 +101,8 @@ def study(
                 effects = ask_more("Checking flips", planner.flip_checks(effects), follow_up=True)
                 while wanted := planner.more_repeats(effects, gate):
                     effects = ask_more("Measuring noise", wanted)
-                effects = ask_more("Voting in one order", planner.baseline(effects), follow_up=True)
+                while wanted := planner.baseline(effects):
+                    effects = ask_more("Voting in one order", wanted, follow_up=True)
         except CallLimitReached:
             trials = [t for t in planner.trials if all((order, 0) in t.observations for order in t.orders)]
             if not (options.max_calls and trials):

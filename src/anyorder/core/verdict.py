@@ -193,8 +193,11 @@ def measure(task: Task[Any], trials: Sequence[Trial[Any]], seed: int) -> dict[st
     It is "stable" if none does, and `at_most` is under the margin.
     """
     outputs, effects = task.outputs(trials), {}
+    comparisons = {name: compare(task, trials, output) for name, output in outputs.items()}
+    # An output whose answers all come from the same replies cannot raise a false alarm.
+    tested = max(1, sum(any(len(c.independent) > 1 for c in each) for each in comparisons.values()))
     for name, output in outputs.items():
-        compared = compare(task, trials, output)
+        compared = comparisons[name]
         is_deterministic = task.is_deterministic and not any(each.noise > 0 for each in compared)
         effect = _rates(output.title, compared, seed, is_deterministic=is_deterministic)
         distinct = without_copies(compared)
@@ -202,8 +205,8 @@ def measure(task: Task[Any], trials: Sequence[Trial[Any]], seed: int) -> dict[st
         if is_deterministic and effect.flip_rate:
             effect = replace(effect, p_value=0.0)
         elif effect.cases:
-            effect = replace(effect, p_value=_p_value(output, distinct, max(2000, 400 * len(outputs)), seed))
+            effect = replace(effect, p_value=_p_value(output, distinct, max(2000, 400 * tested), seed))
         blocked_by = task.obstacle(name, trials) if effect.cases else None
         effect = replace(effect, blocked_by=blocked_by or _obstacle(effect, output, compared))
-        effects[name] = _decided(effect, task.margin, SIGNIFICANCE / len(outputs))
+        effects[name] = _decided(effect, task.margin, SIGNIFICANCE / tested)
     return effects

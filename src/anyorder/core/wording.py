@@ -131,7 +131,7 @@ def quality_table(quality: "Quality", unit: str, beside: Sequence["Quality"] = (
     note = f"Over {counted(quality.cases, f'scored {unit}')}. Costs are for each {unit}."
     if saved["repeated"] is not None:
         added = with_interval(saved, "consensus_over_repeated", gain)
-        note += f" With as many calls, reordering adds {added} to voting in one order."
+        note += f" Reordering adds {added} to voting in one order."
     note += f" The worst and best orders are chosen for each {unit}, with hindsight."
     header = [
         "",
