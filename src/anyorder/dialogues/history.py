@@ -75,9 +75,8 @@ class HistoryStudy:
         stacks = [Stack(registry.find(item), options, seed=seed, per_episode=True) for item in items or [""]]
         self._stacks = {stack.name: stack for stack in stacks}
         if len(self._stacks) < len(stacks):
-            raise DataError(
-                f"Conditions share a name: {[each.name for each in stacks]}.", "give each its own."
-            )
+            names = [stack.name for stack in stacks]
+            raise DataError(f"Conditions share a name: {names}.", "give each its own.")
         self._options, self._seed, self._margin = options, int(seed), margin
         whole = list(checked_episodes(episodes))
         in_text = (episode for episode in whole if not any(map(has_media, episode.messages)))

@@ -87,9 +87,8 @@ class JudgeTask(Task[Pair]):
         # Equal answers give one prompt in both orders. With a shared reply, noise would look like a lean.
         sample = 2 * repeat + _canonical_orders(pair).index(order) if pair.a == pair.b else repeat
         system, user = self.prompt.render(pair, a_first=order == _GIVEN)
-        request = Request.of(
-            user, system, sample=sample, prefill="[[" if self.markers else "", labels=self.markers
-        )
+        prefill = "[[" if self.markers else ""
+        request = Request.of(user, system, sample=sample, prefill=prefill, labels=self.markers)
         return (self.model and _unreadable(self.model, pair, request)) or request
 
     def read(self, case: Case[Pair], order: Order, repeat: int, reply: Reply | Failure) -> Observation:

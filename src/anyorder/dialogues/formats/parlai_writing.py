@@ -12,7 +12,7 @@ from anyorder.errors import DataError, brief, option
 
 LINES_AS_CONTEXT = "a first prompt of several lines, all but the last of which will read as context"
 SPEAKERS = "who said each line of a prompt"
-_OWN = ("text", "labels", "episode_done")
+_OTHER_KEY = re.compile(r"(?!(?:text|labels|episode_done)$)[^\s:]+")
 _ORDER = ("id", "text", "labels", "label_candidates", "episode_done", "reward")  # ParlAI's
 Lose = Callable[[str], None]  # told what the format cannot hold
 
@@ -74,14 +74,12 @@ def _lines(turn: Turn, lose: Lose) -> list[_Line]:
 def _written(line: _Line, lose: Lose, *, is_last: bool) -> str:
     cells = {"text": [line.text], "labels": list(line.labels), "episode_done": ["True"] if is_last else []}
     for key, value in line.fields.items():
-        is_plain = re.fullmatch(r"[^\s:]+", key) and isinstance(
-            value, int | float if key == "reward" else str
-        )
+        is_plain = isinstance(value, int | float if key == "reward" else str)
         if key == "other_labels" and line.labels and _is_texts(value):
             cells["labels"] += value
         elif key in CALL_FIELDS or (key, value) == ("content", None):
             continue
-        elif key not in _OWN and (_is_texts(value) if key in LISTS else is_plain):
+        elif _OTHER_KEY.fullmatch(key) and (_is_texts(value) if key in LISTS else is_plain):
             cells[key] = value if key in LISTS else [str(value)]
         else:
             lose(f"a message's field {key!r}")
