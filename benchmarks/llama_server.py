@@ -32,7 +32,8 @@ def ours(name: str, dtype: str, rows: list[ao.Decision]) -> tuple[float, int, li
         started = time.perf_counter()
         decider.decide(rows)
         seconds = time.perf_counter() - started
-    listings = sorted(query.prompt.tolist() for call in score.call_args_list for query in call.args[1])
+    queries = (query for call in score.call_args_list for query in call.args[1].values())
+    listings = sorted(query.prompt.tolist() for query in queries)
     return seconds, model.tokens_computed - before, listings
 
 

@@ -132,7 +132,7 @@ def test_an_upgrade_does_not_change_a_servers_part_of_the_cache(stand_in):
 def test_an_upgrade_does_not_change_a_local_models_part_of_the_cache(small_model):
     import torch
 
-    assert small_model.backend.fingerprint == (
+    assert small_model.identity.fingerprint == (
         f"(ModelInfo(name='{SMALL_MODEL}', precision='float32', device='cpu', "
         f"revision='{small_model.info.revision}', engine='trie', endpoint=None), "
         f"'0.1.0', '{torch.__version__}', '{version('transformers')}')"

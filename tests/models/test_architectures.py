@@ -31,7 +31,7 @@ def test_agrees_with_a_plain_forward_pass(tmp_path, family, device):
     model = load(tmp_path, device)
     assert model.info.engine == engine
     if engine == "trie":
-        assert bool(model.backend._routes[0].engine.block) == (family not in OWN_ATTENTION)
+        assert bool(model.backend._engines[0].block) == (family not in OWN_ATTENTION)
     # Under dynamic RoPE a label of several tokens changes the frequencies, so it has no one right value.
     labels = LABELS[:2] if family == "dynamic rope" else LABELS
     # 1e-4 in log-probability is tighter than 1e-4 in probability.
@@ -95,4 +95,4 @@ def test_a_long_walk_holds_keys_and_values_for_its_current_path_alone(tmp_path, 
     model = load(tmp_path)
     prompts = [Request.of(f"{k} {LONG_START}{'x' * (k % 7)}") for k in range(60)]
     model.send(labelled(prompts, ["A"]))
-    assert model.backend._routes[0].engine._pool._slots <= max(model.count_tokens(prompts)) + 24
+    assert model.backend._engines[0]._pool._slots <= max(model.count_tokens(prompts)) + 24

@@ -9,8 +9,8 @@ import torch
 import transformers
 
 import anyorder as ao
+from anyorder.models.local.checkpoint import load_encoder
 from anyorder.models.local.model import LocalModel
-from anyorder.models.local.token_counter import load_token_counter
 from anyorder.models.request import Request
 from anyorder.models.spec import ModelSpec
 from tests.support import tiny
@@ -98,7 +98,7 @@ def test_an_adapter_saved_with_its_bases_config_and_a_template_of_its_own(base, 
     shutil.copy(base / "config.json", adapter)
     tiny.tokenizer(template=tiny.TEMPLATE + "<s>").save_pretrained(adapter)
     [length] = load(base).count_tokens([Request.of("hi")])
-    counter = load_token_counter(str(adapter), trust_remote_code=False)
+    counter = load_encoder(str(adapter), trust=False)
     assert (
         load(adapter).count_tokens([Request.of("hi")])
         == counter.count_tokens([Request.of("hi")])
@@ -112,7 +112,7 @@ def test_an_adapters_cache_key_follows_its_base_too(base, adapter):
     assert before.is_current()
     tiny.save(base, "llama", rms_norm_eps=0.1)
     assert not before.is_current()
-    assert LocalModel(ModelSpec(str(adapter))).fingerprint != before.fingerprint
+    assert LocalModel(ModelSpec(str(adapter))).identity.fingerprint != before.identity.fingerprint
 
 
 def test_an_adapter_by_hub_id_from_an_earlier_download(base, tmp_path, monkeypatch):

@@ -78,13 +78,13 @@ def test_results_match_one_process_and_each_worker_loads_once(models, client):
 
 @pytest.mark.parametrize("workers", [1, 2, 3, 7])
 def test_prompts_that_share_a_prefix_stay_together(workers):
-    chunks = list(cluster.chunks_by_worker(PROMPTS, workers))
+    chunks = list(cluster.chunks_by_worker(dict(enumerate(PROMPTS)), workers))
     assert sorted(index for _, chunk in chunks for index in chunk) == list(range(len(PROMPTS)))
     assert set(Counter(row for _, chunk in chunks for row in {index % 100 for index in chunk}).values()) == {
         1
     }
     assert {worker for worker, _ in chunks} == set(range(workers))
-    assert [chunk for _, chunk in cluster.chunks_by_worker(PROMPTS[:1], workers)] == [[0]]
+    assert [chunk for _, chunk in cluster.chunks_by_worker({0: PROMPTS[0]}, workers)] == [[0]]
 
 
 def test_a_workers_error_names_the_prompt(models):

@@ -5,7 +5,7 @@ import torch
 
 import anyorder as ao
 from anyorder.models.local import hardware
-from anyorder.models.local.engine import kernels, scoring, transfer
+from anyorder.models.local.engine import kernels, scoring
 from anyorder.models.local.engine.trie import Trie
 from anyorder.models.request import Request
 from tests.support import lettered, tiny
@@ -18,7 +18,7 @@ MANY = [Request.of(f"{k // 4} one two three: A. {k % 4} B. {k * 7}") for k in ra
 
 
 def test_cudas_packs_and_blocks_with_values_that_arrive_late(tmp_path, monkeypatch):
-    class Late(transfer.Download):
+    class Late(scoring.Download):
         def has_arrived(self):
             return False
 

@@ -65,7 +65,9 @@ def test_a_model_stays_close_and_on_the_trie(tmp_path, family):
 
 def test_it_has_a_cache_key_of_its_own(tmp_path):
     tiny.save(tmp_path, "llama")
-    keys = {LocalModel(ModelSpec(str(tmp_path), dtype, "cpu")).fingerprint for dtype in ("auto", "int8")}
+    keys = {
+        LocalModel(ModelSpec(str(tmp_path), dtype, "cpu")).identity.fingerprint for dtype in ("auto", "int8")
+    }
     assert len(keys) == 2
 
 

@@ -8,7 +8,6 @@ import pytest
 import anyorder as ao
 from anyorder.models.local.chat import LocalChat
 from anyorder.models.local.tokens import Encoder
-from anyorder.models.protocol import Limits
 from anyorder.models.request import Request
 from tests.support import tiny
 
@@ -67,14 +66,14 @@ UNKNOWN = template("<run {{ f.name }}>{{ f.arguments | tojson | replace('\"', '~
 
 def chat_writing(tokens, text, request):
     """With `text` in place of what the weights would write. Returns the reply and the prompt."""
-    chat, prompts = LocalChat("m", tokens, Encoder(tokens, encoder_decoder=False), Limits(4096)), []
+    prompts = []
 
-    def write(jobs):
-        prompts.append(tokens.decode(jobs[0].query.prompt))
+    def write(queries):
+        prompts.append(tokens.decode(queries[0].prompt))
         yield 0, tokens.encode(text), False, 0.0
 
     replies = {}
-    chat.chat([request], write, replies.__setitem__)
+    LocalChat("m", Encoder(tokens), write).chat({0: request}, replies.__setitem__)
     return replies[0], prompts[0]
 
 
@@ -117,10 +116,10 @@ def test_tools_are_refused_where_calls_could_not_be_read(chat_template, reason):
 
 def test_special_tokens_in_a_message_or_a_tool_stay_text():
     tokens, prompts = tiny.tokenizer(template=FORMS["tagged"][0]), []
-    chat = LocalChat("m", tokens, Encoder(tokens, encoder_decoder=False), Limits(4096))
+    chat = LocalChat("m", Encoder(tokens), lambda queries: prompts.append(list(queries[0].prompt)) or [])
     tools = [{"type": "function", "function": {"name": "f", "description": "<|end|>"}}]
     request = Request([{"role": "user", "content": "a<|end|>b"}], tools)
-    chat.chat([request], lambda jobs: prompts.append(list(jobs[0].query.prompt)) or [], lambda *_: None)
+    chat.chat({0: request}, lambda *_: None)
     assert prompts[0].count(tokens.convert_tokens_to_ids("<|end|>")) == 2
     assert tokens.decode(prompts[0]).count("<|end|>") == 4
 

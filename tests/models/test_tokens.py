@@ -1,3 +1,4 @@
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -13,8 +14,12 @@ from tests.support import tiny
 HELLO = Request.of(user="hello", system="be brief")
 
 
+def query_of(encoder, prompt, texts, labels=True):
+    return next(encoder.queries({0: replace(prompt, **{"labels" if labels else "continuations": texts})}))[1]
+
+
 def encode(tokens, prompt=HELLO, texts=("A",), *, labels=True):
-    query, _ = Encoder(tokens, encoder_decoder=False).query(prompt, texts, labels=labels)
+    query = query_of(Encoder(tokens), prompt, texts, labels)
     return query.prompt.tolist(), [tokens.decode(each) for each in query.continuations]
 
 
@@ -74,7 +79,7 @@ def test_labels_count_with_and_without_a_space_and_other_text_once():
 @pytest.mark.slow
 def test_labels_are_found_in_context_under_a_tokenizer_that_adds_a_space():
     tokens = transformers.AutoTokenizer.from_pretrained("google/flan-t5-small")
-    query, _ = Encoder(tokens, encoder_decoder=False).query(Request.of("hello"), ["A"], labels=True)
+    query = query_of(Encoder(tokens), Request.of("hello"), ["A"])
     assert [tokens.convert_ids_to_tokens(list(each)) for each in query.continuations] == [["A"], ["▁A"]]
 
 
@@ -84,7 +89,7 @@ def test_text_that_the_tokenizer_cannot_hold_is_refused():
         transformers.AutoTokenizer.from_pretrained("google/flan-t5-small"), encoder_decoder=True
     )
     with pytest.raises(ao.ModelError, match="cannot see"):
-        encoder.query(Request.of("请选择"), ["A"], labels=True)
+        query_of(encoder, Request.of("请选择"), ["A"])
 
 
 @pytest.mark.parametrize(
@@ -99,13 +104,13 @@ def test_text_that_the_tokenizer_cannot_hold_is_refused():
 @given(st.lists(st.lists(st.sampled_from([" ", "A", "x", "\n", "é", "Answer", "<|end|>"])).map("".join)))
 def test_a_batch_has_the_ids_of_its_prompts_one_by_one(content, texts):
     tokens = tiny.tokenizer(template=tiny.TEMPLATE.replace("m.content", content))
-    encoder = Encoder(tokens, encoder_decoder=False)
-    prompts = [Request.of(text, prefill="A") for text in texts]
+    encoder = Encoder(tokens)
+    prompts = [Request.of(text, prefill="A", labels=["A"]) for text in texts]
     with mock.patch("anyorder.models.local.tokens._BATCH_CHARACTERS", 30):
-        batch = list(encoder.queries(prompts, [["A"]] * len(prompts), labels=True))
-    for prompt, (query, _) in zip(prompts, batch, strict=True):
+        batch = list(encoder.queries(dict(enumerate(prompts))))
+    for prompt, (_, query) in zip(prompts, batch, strict=True):
         if "<|end|>" in prompt.user:
-            expected = encoder.query(prompt, ["A"], labels=True)[0].prompt.tolist()
+            expected = query_of(encoder, prompt, ["A"]).prompt.tolist()
             assert expected.count(tokens.convert_tokens_to_ids("<|end|>")) == 1
         else:
             chat = [{"role": "user", "content": prompt.user}]

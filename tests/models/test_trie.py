@@ -28,7 +28,7 @@ BATCHES = st.lists(st.builds(query, TOKENS, st.lists(TOKENS, min_size=1, max_siz
 
 def open_runner(folder):
     return ModelRunner(
-        load_checkpoint(str(folder), dtype=torch.float32, device=torch.device("cpu"), trust=False).module
+        load_checkpoint(str(folder), dtype=torch.float32, device=torch.device("cpu"), trust=False)[0]
     )
 
 
@@ -39,7 +39,7 @@ def llama(tmp_path_factory):
 
 
 def check(module, engine, queries):
-    found = dict(score_causal(engine, queries))
+    found = dict(score_causal(engine, dict(enumerate(queries))))
     for index, each in enumerate(queries):
         expected = [tiny.plain_logprob(module, each.prompt.tolist(), list(c)) for c in each.continuations]
         assert found[index] == pytest.approx(expected, abs=1e-4)
@@ -47,7 +47,7 @@ def check(module, engine, queries):
 
 def computed(runner, engine, queries):
     before = runner.tokens_computed
-    assert len(list(score_causal(engine, queries))) == len(queries)
+    assert len(list(score_causal(engine, dict(enumerate(queries))))) == len(queries)
     return runner.tokens_computed - before
 
 
@@ -114,7 +114,7 @@ def test_an_interrupted_walk_spoils_nothing(llama):
         [query([first, *range(10, 20)]) for first in range(3, 9)],
     )
     check(module, engine, queries[:1])
-    scored = score_causal(engine, queries)
+    scored = score_causal(engine, dict(enumerate(queries)))
     next(scored)
     scored.close()
     check(module, engine, queries)

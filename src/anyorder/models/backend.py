@@ -1,13 +1,18 @@
 """What each kind of model has to provide. `Model` adds the rest."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from anyorder.models.cache.identity import Identity
-from anyorder.models.concurrency import for_each
+from anyorder.models.cache.store import Store
+from anyorder.models.concurrency import check_cancelled, for_each, in_callers_thread
 from anyorder.models.protocol import Capabilities, Limits, ModelInfo
 from anyorder.models.reply import OnReply, Reply
-from anyorder.models.request import Request, prefix_order
-from anyorder.models.usage import Meter
+from anyorder.models.request import Request, Requests, prefix_order
+from anyorder.models.spec import ModelSpec
+from anyorder.models.usage import Meter, Usage
 
 
 class Backend:
@@ -24,7 +29,7 @@ class Backend:
     async def answer(self, request: Request) -> Reply:
         raise NotImplementedError
 
-    async def send(self, requests: Mapping[int, Request], on_reply: OnReply) -> None:
+    async def send(self, requests: Requests, on_reply: OnReply) -> None:
         """The requests are of one kind. Each reply, and any `PromptError`, goes by its request's number."""
 
         async def ask(index: int) -> None:
@@ -38,3 +43,39 @@ class Backend:
 
     def fresh(self) -> None:
         """Forgets any prefixes that it keeps."""
+
+
+class BatchedModel(Backend):
+    """It computes whole batches, on this machine or on a cluster. Each request is one call."""
+
+    def __init__(self, spec: ModelSpec, fingerprint: str, *, takes_tools: bool) -> None:
+        self.identity = Identity(Store(spec.name) if spec.cache else None, fingerprint)
+        self.meter = Meter(spec.name, spec.max_calls, resumable=spec.cache)
+        logprobs = not spec.generated_labels
+        self.capabilities = replace(spec.backend.capabilities, logprobs=logprobs, tools=takes_tools)
+
+    def compute(self, requests: Requests, on_reply: OnReply) -> None:
+        """As `send`, but it blocks."""
+        raise NotImplementedError
+
+    async def send(self, requests: Requests, on_reply: OnReply) -> None:
+        # There Ctrl-C reaches it, and torch keeps the threads that it has started.
+        await in_callers_thread(partial(self._compute_under_cap, requests, on_reply))
+
+    def _compute_under_cap(self, requests: Requests, on_reply: OnReply) -> None:
+        allowed = unfinished = self.meter.take_calls(len(requests))
+
+        def count(index: int, reply: Reply) -> None:
+            nonlocal unfinished
+            unfinished -= 1
+            self.meter.add(Usage(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens))
+            on_reply(index, reply)
+            check_cancelled()
+
+        try:
+            if allowed:
+                self.compute(dict(itertools.islice(requests.items(), allowed)), count)
+        finally:
+            self.meter.add(Usage(calls=-unfinished))
+        if allowed < len(requests):
+            raise self.meter.limit_reached()

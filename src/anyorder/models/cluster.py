@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ import distributed
 
 from anyorder._version import __version__
 from anyorder.errors import AnyOrderError, ModelError
-from anyorder.models.batched import BatchedModel
-from anyorder.models.protocol import ModelInfo, PromptError
+from anyorder.models.backend import BatchedModel
+from anyorder.models.protocol import ModelInfo
 from anyorder.models.reply import OnReply, Reply
-from anyorder.models.request import Request, prefix_order
+from anyorder.models.request import Request, Requests, prefix_order
 from anyorder.models.spec import ModelSpec
 from anyorder.orders import common_length
 
@@ -31,16 +31,19 @@ _held: dict[ModelSpec, Any] = {}  # on a worker: its one model
 _working = threading.Lock()
 
 
-def _model_here(spec: ModelSpec) -> Any:
+@contextmanager
+def _model_here(spec: ModelSpec) -> Iterator[Any]:
+    """A worker may have several threads, and its tasks take turns."""
     spec.check_installed()
     from anyorder.models.local.hardware import use_threads  # the client may lack torch
 
-    # Dask limits torch to one thread, for tasks that run side by side. Ours take turns, so each gets all.
+    # Dask limits torch to one thread, for tasks that run side by side. Each of ours gets all.
     use_threads(distributed.get_worker().state.nthreads)
-    if spec not in _held:
-        _held.clear()
-        _held[spec] = spec.open_backend()
-    return _held[spec]
+    with _working:
+        if spec not in _held:
+            _held.clear()
+            _held[spec] = spec.open_backend()
+        yield _held[spec]
 
 
 def _drop_if_changed() -> None:
@@ -50,27 +53,22 @@ def _drop_if_changed() -> None:
 
 
 def _describe(spec: ModelSpec) -> Any:
-    with _working:
-        model = _model_here(spec)
-    return model.info, model.limits, model.fingerprint, model.capabilities.tools, __version__
+    with _model_here(spec) as model:
+        return model.info, model.limits, model.identity.fingerprint, model.capabilities.tools, __version__
 
 
-def _work(spec: ModelSpec, indices: list[int], packed: bytes) -> Any:
+def _work(spec: ModelSpec, packed: bytes) -> Any:
     """The requests come as bytes, or Dask would search every one for its own kinds."""
     replies: dict[int, Reply] = {}
-    with _working:  # a worker may have several threads, and the count of tokens must be this task's own
-        model = _model_here(spec)
+    with _model_here(spec) as model:
         before = model.tokens_computed
-        try:
-            model.compute(pickle.loads(packed), lambda k, reply: replies.update({indices[k]: reply}))
-        except PromptError as error:
-            raise error.at(indices[error.index]) from None
+        model.compute(pickle.loads(packed), replies.__setitem__)
         return replies, model.tokens_computed - before, model.info
 
 
 def _count_tokens(spec: ModelSpec, packed: bytes) -> Any:
-    with _working:
-        return _model_here(spec).count_tokens(pickle.loads(packed))
+    with _model_here(spec) as model:
+        return model.count_tokens(pickle.loads(packed))
 
 
 def _forget() -> None:
@@ -84,9 +82,9 @@ def _cut(shared: Sequence[int], target: int, reach: int) -> int:
     return min(places, key=lambda place: (shared[place], abs(place - target)), default=len(shared))
 
 
-def chunks_by_worker(prompts: Sequence[Request], workers: int) -> Iterator[tuple[int, list[int]]]:
+def chunks_by_worker(prompts: Requests, workers: int) -> Iterator[tuple[int, list[int]]]:
     """Chunks of indices, each with its worker. Sorted prompts are cut where they share the least."""
-    order = prefix_order(dict(enumerate(prompts)))
+    order = prefix_order(prompts)
     keys = [prompts[index].prefix_key for index in order]
     shared = [0, *(common_length(a, b) for a, b in itertools.pairwise(keys))]
     each = len(order) / workers
@@ -108,12 +106,11 @@ class ClusterModel(BatchedModel):
         )
         try:
             self._client: Any = distributed.Client(
-                spec.scheduler, timeout=CONNECT_TIMEOUT, set_as_default=False
+                self._address, timeout=CONNECT_TIMEOUT, set_as_default=False
             )
         except (OSError, ValueError) as error:
-            raise ModelError(
-                f"Cannot reach a Dask scheduler at {spec.scheduler}.", "give its address, as tcp://HOST:8786."
-            ) from error
+            fix = "give its address, as tcp://HOST:8786."
+            raise ModelError(f"Cannot reach a Dask scheduler at {self._address}.", fix) from error
         self.close = weakref.finalize(self, self._client.close)
         self._everywhere(_drop_if_changed)
         [described] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
@@ -144,9 +141,8 @@ class ClusterModel(BatchedModel):
                 except queue.Empty:
                     staffed = time.monotonic() if self._workers() else staffed
                     if time.monotonic() - staffed > WORKER_PATIENCE:
-                        raise ModelError(
-                            f"The cluster at {self._address} has no workers.", "start some."
-                        ) from None
+                        cause = f"The cluster at {self._address} has no workers."
+                        raise ModelError(cause, "start some.") from None
                 else:
                     yield waiting.pop(number).result()
         except AnyOrderError:
@@ -160,14 +156,13 @@ class ClusterModel(BatchedModel):
             if waiting and self._client.status == "running":
                 self._client.cancel(list(waiting.values()))
 
-    def compute(self, requests: Sequence[Request], on_reply: OnReply) -> None:
+    def compute(self, requests: Requests, on_reply: OnReply) -> None:
         workers = self._workers()
         futures = [
             self._client.submit(
                 _work,
                 self._spec,
-                chunk,
-                pickle.dumps([requests[index] for index in chunk]),
+                pickle.dumps({index: requests[index] for index in chunk}),
                 workers=workers[worker : worker + 1] or None,
                 allow_other_workers=bool(workers),
                 pure=False,

@@ -105,6 +105,6 @@ def as_model(
 def local_token_counter(spec: ModelSpec) -> TokenCounter:
     """Counts a local model's tokens without loading its weights."""
     spec.check_installed()
-    from anyorder.models.local.token_counter import load_token_counter
+    from anyorder.models.local.checkpoint import load_encoder
 
-    return load_token_counter(spec.name, trust_remote_code=spec.trust_remote_code)
+    return load_encoder(spec.name, trust=spec.trust_remote_code)

@@ -1,7 +1,7 @@
 """A back end as its users get it: nothing is paid for twice, and a batch that only fails stops early."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from anyorder.models.cache.results import ResultCache
 from anyorder.models.concurrency import block_on, call_back
 from anyorder.models.protocol import Capabilities, Limits, ModelInfo, NoLogprobs, Unavailable
 from anyorder.models.reply import OnReply, Reply
-from anyorder.models.request import Kind, Request
+from anyorder.models.request import Kind, Request, Requests
 from anyorder.models.usage import Usage
 
 _TRIAL = 16  # requests, spread over a large batch, that go first until the model has answered once
@@ -118,12 +118,12 @@ class Model:
                 f"{name} cannot score a text: {reason}.", "use a local model, vllm: or llamacpp:."
             )
 
-    async def _compute(self, missed: Mapping[int, Request], save: OnReply) -> None:
+    async def _compute(self, missed: Requests, save: OnReply) -> None:
         requests = {index: self._as_sent(request) for index, request in missed.items()}
         can_fail_alone = self.backend.concurrency or any(each.kind == "chat" for each in requests.values())
         await (self._send_while_it_answers if can_fail_alone else self.backend.send)(requests, save)
 
-    async def _send_while_it_answers(self, requests: Mapping[int, Request], save: OnReply) -> None:
+    async def _send_while_it_answers(self, requests: Requests, save: OnReply) -> None:
         failed: dict[int, Reply] = {}
         errors_in_a_row = 0
 

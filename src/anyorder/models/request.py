@@ -107,6 +107,9 @@ class Request:
         return hash(self._content)
 
 
-def prefix_order(requests: Mapping[int, Request]) -> list[int]:
+Requests = Mapping[int, Request]  # by the numbers that their replies and errors go by
+
+
+def prefix_order(requests: Requests) -> list[int]:
     """Their numbers, with those that share a prefix next to each other."""
     return sorted(requests, key=lambda index: requests[index].prefix_key)

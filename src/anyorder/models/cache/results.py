@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 
 from anyorder.models.cache import entries
@@ -10,7 +10,7 @@ from anyorder.models.cache.identity import Identity
 from anyorder.models.cache.keys import request_key
 from anyorder.models.cache.store import digest
 from anyorder.models.reply import OnReply, Reply
-from anyorder.models.request import Kind, Request
+from anyorder.models.request import Kind, Requests
 from anyorder.models.usage import Meter, Usage
 
 
@@ -24,9 +24,9 @@ class ResultCache:
     async def fetch(
         self,
         kind: Kind,
-        requests: Mapping[int, Request],
+        requests: Requests,
         is_sound: Callable[[Reply], bool],
-        compute: Callable[[Mapping[int, Request], OnReply], Awaitable[None]],
+        compute: Callable[[Requests, OnReply], Awaitable[None]],
         on_reply: OnReply,
     ) -> None:
         """Each reply is a stored one, another caller's, or else what `compute` reports."""

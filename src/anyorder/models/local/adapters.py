@@ -8,20 +8,14 @@ from typing import Any
 
 from torch import nn
 
-from anyorder.errors import ModelError, require, warn
+from anyorder.errors import ModelError, warn
 from anyorder.models.local import hub
 
-_WHOLE_WEIGHTS = (
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "pytorch_model.bin",
-    "pytorch_model.bin.index.json",
-)
+_WHOLE_WEIGHTS = [
+    file + end for file in ("model.safetensors", "pytorch_model.bin") for end in ("", ".index.json")
+]
+_TABLE = re.compile(r"\.(embed_tokens|wte|lm_head)\.(base_layer\.)?weight$")
 _LANGUAGE_TASKS = (None, "CAUSAL_LM", "SEQ_2_SEQ_LM")
-
-
-def _has_whole_weights(source: str) -> bool:
-    return any(hub.has_file(source, weights) for weights in _WHOLE_WEIGHTS)
 
 
 def options_to_ignore_one(name: str, source: str) -> dict[str, Any]:
@@ -38,7 +32,7 @@ def options_to_ignore_one(name: str, source: str) -> dict[str, Any]:
 def base_of(name: str, source: str) -> str | None:
     """The name of an adapter's base model, or None for a whole model."""
     path = hub.fetch(source, hub.ADAPTER_CONFIG)
-    if path is None or _has_whole_weights(source):
+    if path is None or any(hub.has_file(source, weights) for weights in _WHOLE_WEIGHTS):
         return None
     config = json.loads(path.read_bytes())
     if (task := config.get("task_type")) not in _LANGUAGE_TASKS:
@@ -59,22 +53,17 @@ def base_of(name: str, source: str) -> str | None:
     return str(base)
 
 
-def locate_base(name: str, base: str) -> str:
+def locate(name: str) -> tuple[str, str | None]:
+    """The folder or hub id of the whole model, and that of its adapter if it has one."""
+    source = hub.locate(name)
+    base = base_of(name, source)
     try:
-        return hub.locate(base)
+        return (hub.locate(base), source) if base else (source, None)
     except ModelError as error:
         raise ModelError(
             f"The base model of the adapter {name} cannot be loaded. {error.cause}",
             f"correct `base_model_name_or_path` in its {hub.ADAPTER_CONFIG}, or {error.fix}",
         ) from error
-
-
-def check_installed(name: str) -> None:
-    require(f"Loading the adapter {name}", "local", "peft")
-
-
-def _is_table(key: str) -> bool:
-    return bool(re.search(r"\.(embed_tokens|wte|lm_head)\.(base_layer\.)?weight$", key))
 
 
 def _merged(adapted: Any, table: nn.Parameter) -> Any:
@@ -93,7 +82,7 @@ def apply(name: str, source: str, base: Any) -> Any:
     from peft import PeftModel, load_peft_weights
 
     # Where tokens were added for training, the adapter holds a table of embeddings of another size.
-    tables = (weight for key, weight in load_peft_weights(source, device="cpu").items() if _is_table(key))
+    tables = (weight for key, weight in load_peft_weights(source, device="cpu").items() if _TABLE.search(key))
     if size := next(map(len, tables), None):
         base.resize_token_embeddings(size, mean_resizing=False)
     table = base.get_input_embeddings().weight

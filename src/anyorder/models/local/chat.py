@@ -10,21 +10,18 @@ from jinja2 import TemplateError
 from numpy.typing import NDArray
 
 from anyorder.errors import ModelError
-from anyorder.models.local.engine.generation import Job
-from anyorder.models.local.engine.trie import Query
+from anyorder.models.local.engine.generation import Written
+from anyorder.models.local.engine.trie import Queries, Query
 from anyorder.models.local.tokens import Encoder
 from anyorder.models.messages import plain_messages, with_system_in_user_turn
-from anyorder.models.protocol import Limits, PromptError, RequestFailed, too_long
+from anyorder.models.protocol import PromptError, RequestFailed, too_long
 from anyorder.models.reply import OnReply, Reply, ToolCall, failed_reply, make_reply
-from anyorder.models.request import ChatMessage, Request
+from anyorder.models.request import ChatMessage, Request, Requests
 from anyorder.models.spec import LOCAL_MAX_TOKENS, LOCAL_MAX_TOKENS_THINKING
 from anyorder.models.thinking import split_thinking
-from anyorder.models.tool_calls import CallReader, find_call_reader
+from anyorder.models.tool_calls import find_call_reader
 
 _MAY_THINK = re.compile(r"think|reasoning", re.IGNORECASE)
-
-# A job's index, the ids written, whether its cap was hit, and the log-probability of its expected reply.
-Written = tuple[int, list[int], bool, float]
 
 
 def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -38,44 +35,38 @@ def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
 class LocalChat:
     """Thinking stays as the template has it by default, so that a model which reasons does so."""
 
-    def __init__(self, name: str, tokenizer: Any, encoder: Encoder, limits: Limits) -> None:
-        self._name, self._tokenizer, self._encoder, self._limits = name, tokenizer, encoder, limits
-        self._template = encoder.chat_template
+    def __init__(self, name: str, encoder: Encoder, write: Callable[[Queries], Iterable[Written]]) -> None:
+        self._name, self._encoder, self._write = name, encoder, write
+        self._tokenizer, self._template = encoder.tokenizer, encoder.chat_template
         may_think = _MAY_THINK.search(self._template)
         self._default_cap = LOCAL_MAX_TOKENS_THINKING if may_think else LOCAL_MAX_TOKENS
-        self._read_calls: CallReader | None = None
-        self._no_tools = "it has no chat template"
-        if self._template:
-            self._read_calls, self._no_tools = find_call_reader(self._render, tokenizer)
+        self._read_calls, self._no_tools = (
+            find_call_reader(self._render, self._tokenizer)
+            if self._template
+            else (None, "it has no chat template")
+        )
+        self.takes_tools = self._read_calls is not None
 
-    @property
-    def takes_tools(self) -> bool:
-        return self._read_calls is not None
-
-    def chat(
-        self, requests: Sequence[Request], write: Callable[[list[Job]], Iterable[Written]], on_reply: OnReply
-    ) -> None:
+    def chat(self, requests: Requests, on_reply: OnReply) -> None:
         self._check_tools(requests)
-        jobs: dict[int, Job] = {}
-        for index, request in enumerate(requests):
+        queries: dict[int, Query] = {}
+        for index, request in requests.items():
             try:
                 ids = self._prompt_ids(request)
                 # With nothing to score, any one token makes the trie read the prompt's last logits.
-                jobs[index] = Job(Query(ids, ((0,),)), self._cap(request, len(ids)))
+                queries[index] = Query(ids, ((0,),), self._cap(request, len(ids)))
             except (PromptError, RequestFailed) as error:
                 on_reply(index, failed_reply(error))
-        indices = list(jobs)
-        for position, tokens, truncated, _ in write(list(jobs.values())) if jobs else ():
-            index = indices[position]
-            on_reply(index, self._reply(requests[index], len(jobs[index].query.prompt), tokens, truncated))
+        for index, tokens, truncated, _ in self._write(queries):
+            on_reply(index, self._reply(requests[index], len(queries[index].prompt), tokens, truncated))
 
-    def _check_tools(self, requests: Sequence[Request]) -> None:
-        if not self.takes_tools and any(request.tools for request in requests):
+    def _check_tools(self, requests: Requests) -> None:
+        if not self.takes_tools and any(request.tools for request in requests.values()):
             raise ModelError(
                 f"{self._name} cannot be offered tools: {self._no_tools}.",
                 "use a model that was trained to call tools, or serve this one and name it as openai:NAME.",
             )
-        if any(request.tools and request.tool_choice not in (None, "auto") for request in requests):
+        if any(request.tools and request.tool_choice not in (None, "auto") for request in requests.values()):
             raise ModelError(
                 f"{self._name} is a local model, which cannot be held to a `tool_choice`.",
                 'leave that out, or make it "auto".',
@@ -96,7 +87,7 @@ class LocalChat:
     def _prompt_ids(self, request: Request) -> NDArray[np.int32]:
         messages: Sequence[ChatMessage] = plain_messages(request.messages)
         if not self._template:
-            return self._encoder.query(_as_prompt(messages), (), labels=False)[0].prompt
+            return next(self._encoder.prompt_ids([_as_prompt(messages)]))
         if not self._encoder.takes_system:
             messages = with_system_in_user_turn(messages)
 
@@ -110,8 +101,8 @@ class LocalChat:
 
     def _cap(self, request: Request, length: int) -> int:
         """No more than the context window has room for."""
-        window = self._limits.window
-        room = window - length + 1 if self._limits.reply_in_window else window
+        window = self._encoder.limits.window
+        room = window - length + 1 if self._encoder.limits.reply_in_window else window
         if length > window:
             raise too_long(self._name, length, window)
         return int(min(request.max_tokens or self._default_cap, room))

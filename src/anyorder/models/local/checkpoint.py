@@ -5,36 +5,23 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import (
-    MODEL_FOR_CAUSAL_LM_MAPPING,
-    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForImageTextToText,
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-    modeling_utils,
-)
+import transformers
+from transformers import modeling_utils
 from transformers.utils import logging
 
-from anyorder.errors import AnyOrderError, ModelError, option
+from anyorder.errors import AnyOrderError, ModelError, option, require
 from anyorder.formatting import shortened
 from anyorder.models.cache.file_reads import file_digest
 from anyorder.models.local import adapters, hub
 from anyorder.models.local.hardware import dtype_name
+from anyorder.models.local.tokens import Encoder
 from anyorder.models.protocol import ModelChanged
 
-
-@dataclass(frozen=True)
-class Checkpoint:
-    module: Any
-    tokenizer: Any
-    revision: str
+_WINDOW_NAMES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 
 
 @contextmanager
@@ -76,22 +63,25 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or "out of memory" in str(error) or "allocate memory" in str(error)
 
 
-def _explain(name: str, error: Exception) -> ModelError:
-    text = " ".join(str(error).split())
-    if "trust_remote_code" in text:
-        return ModelError(
-            f"{name} needs to run code of its own, which anyorder does not do unasked.",
-            f"read that code, then pass {option('trust_remote_code', True)}.",
-        )
-    if is_out_of_memory(error):
-        return ModelError(
-            f"{name} does not fit in memory.", f"try {option('dtype', 'bfloat16')}, or a smaller model."
-        )
-    return ModelError(
-        f"Cannot load the model {name}: {shortened(text, 240)}",
-        "give a causal or encoder-decoder language model, or an adapter for one. "
-        "If a download broke off, run again.",
-    )
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        with quiet():
+            yield
+    except AnyOrderError:
+        raise
+    except Exception as error:  # the hub, safetensors and each architecture raise their own kinds
+        if "trust_remote_code" in (text := " ".join(str(error).split())):
+            cause = f"{name} needs to run code of its own, which anyorder does not do unasked."
+            fix = f"read that code, then pass {option('trust_remote_code', True)}."
+        elif is_out_of_memory(error):
+            cause = f"{name} does not fit in memory."
+            fix = f"try {option('dtype', 'bfloat16')}, or a smaller model."
+        else:
+            cause = f"Cannot load the model {name}: {shortened(text, 240)}"
+            fix = "give a causal or encoder-decoder language model, or an adapter for one."
+            fix += " If a download broke off, run again."
+        raise ModelError(cause, fix) from error
 
 
 def _folder_revision(folder: Path) -> str:
@@ -132,106 +122,89 @@ def quantised_precision(config: Any, dtype: torch.dtype) -> str | None:
     return f"{weights} weights, {dtype_name(dtype)} arithmetic"
 
 
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except AnyOrderError:
-        raise
-    except Exception as error:  # the hub, safetensors and each architecture raise their own kinds
-        raise _explain(name, error) from error
-
-
-@dataclass(frozen=True)
-class _Sources:
-    """Folders or hub ids."""
-
-    model: str
-    adapter: str | None = None
-
-    @property
-    def tokenizer(self) -> str:
-        """An adapter may bring its own, with the chat template that it was trained on."""
-        return (
-            self.adapter
-            if self.adapter and hub.has_file(self.adapter, "tokenizer_config.json")
-            else self.model
-        )
-
-    def weights_on_disk(self) -> dict[Path, str]:
-        files = (path for folder in (self.model, self.adapter) if folder for path in Path(folder).glob("*"))
-        return {path: file_digest(path) for path in files if path.suffix in (".safetensors", ".bin")}
-
-
-def _sources(name: str) -> _Sources:
-    source = hub.locate(name)
-    base = adapters.base_of(name, source)
-    return _Sources(adapters.locate_base(name, base), source) if base else _Sources(source)
-
-
 def _only_with_images(config: Any) -> bool:
     """Whether transformers has a class for this model with its vision tower, but none without."""
-    return (
-        type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-        and type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING
+    with_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    return with_images and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+
+
+def _weights_on_disk(*sources: str | None) -> dict[Path, str]:
+    files = (path for folder in sources if folder for path in Path(folder).glob("*"))
+    return {path: file_digest(path) for path in files if path.suffix in (".safetensors", ".bin")}
+
+
+def _outline(name: str, source: str, adapter: str | None, trust: bool) -> tuple[Any, Any]:
+    """The config and the tokenizer. An adapter may bring a tokenizer, with the template of its training."""
+    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=trust)
+    brings_one = adapter and hub.has_file(adapter, "tokenizer_config.json")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        adapter if brings_one else source, trust_remote_code=trust
     )
-
-
-def load_outline(name: str, *, trust: bool) -> tuple[Any, Any]:
-    """The config and the tokenizer, without the weights."""
-    with _explained(name):
-        return _outline(name, _sources(name), trust)
-
-
-def _outline(name: str, sources: _Sources, trust: bool) -> tuple[Any, Any]:
-    config = AutoConfig.from_pretrained(sources.model, trust_remote_code=trust)
-    tokenizer = AutoTokenizer.from_pretrained(sources.tokenizer, trust_remote_code=trust)
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise ModelError(f"{name} has no tokenizer.", "save the tokenizer into the model's folder.")
     if any(built.endswith("ForMaskedLM") for built in config.architectures or ()):
         raise ModelError(f"{name} is a masked language model.", "use a causal or encoder-decoder model.")
     # Some image-text checkpoints give the chat template to their processor alone.
     if not tokenizer.chat_template and _only_with_images(config):
-        path = hub.fetch(sources.model, "chat_template.json")
+        path = hub.fetch(source, "chat_template.json")
         tokenizer.chat_template = json.loads(path.read_bytes())["chat_template"] if path else None
     return config, tokenizer
 
 
+def _encoder(config: Any, tokenizer: Any) -> Encoder:
+    text = config if config.is_encoder_decoder else config.get_text_config()
+    sizes = (getattr(text, name, None) for name in _WINDOW_NAMES)
+    if window := next((size for size in sizes if isinstance(size, int) and size > 0), 0):
+        rope = getattr(text, "rope_parameters", None) or {}
+        window *= rope["factor"] if rope.get("rope_type") == "dynamic" else 1
+    return Encoder(
+        tokenizer, window or float(tokenizer.model_max_length), encoder_decoder=config.is_encoder_decoder
+    )
+
+
+def load_encoder(name: str, *, trust: bool) -> Encoder:
+    """Without the weights."""
+    with _explained(name):
+        return _encoder(*_outline(name, *adapters.locate(name), trust))
+
+
 def _auto_class(config: Any) -> Any:
     if config.is_encoder_decoder:
-        return AutoModelForSeq2SeqLM
-    return AutoModelForImageTextToText if _only_with_images(config) else AutoModelForCausalLM
+        return transformers.AutoModelForSeq2SeqLM
+    if _only_with_images(config):
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
 
 
-def _load(name: str, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
-    sources = _sources(name)
-    if sources.adapter:
-        adapters.check_installed(name)
-    before = sources.weights_on_disk()
-    config, tokenizer = _outline(name, sources, trust)
-    # Only eager attention applies a soft cap.
-    capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
-    module, report = _auto_class(config).from_pretrained(
-        sources.model,
-        dtype=dtype,
-        output_loading_info=True,
-        trust_remote_code=trust,
-        **({"attn_implementation": "eager"} if capped else {}),
-        **adapters.options_to_ignore_one(name, sources.model),
-    )
-    if missing := sorted(report["missing_keys"]):
-        raise ModelError(
-            f"{name} has no weights for {missing[0]} ({len(missing)} missing), so it would answer at random.",
-            "use a checkpoint that was saved as a whole language model.",
-        )
-    if sources.adapter:
-        module = adapters.apply(name, sources.adapter, module)
-    revision = revision_of(name)
-    if sources.weights_on_disk() != before:  # as when training saves into it
-        raise ModelChanged.of(name, "its weights were written while it loaded")
-    return Checkpoint(module.to(device).eval().requires_grad_(False), tokenizer, revision)
-
-
-def load_checkpoint(name: str, *, dtype: torch.dtype, device: torch.device, trust: bool) -> Checkpoint:
+def load_checkpoint(
+    name: str, *, dtype: torch.dtype, device: torch.device, trust: bool
+) -> tuple[Any, Encoder, str]:
+    """The transformers model, its encoder and its revision."""
     with _explained(name), _unmapped(device):
-        return _load(name, dtype, device, trust)
+        source, adapter = adapters.locate(name)
+        if adapter:
+            require(f"Loading the adapter {name}", "local", "peft")
+        before = _weights_on_disk(source, adapter)
+        config, tokenizer = _outline(name, source, adapter, trust)
+        # Only eager attention applies a soft cap.
+        capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
+        module, report = _auto_class(config).from_pretrained(
+            source,
+            dtype=dtype,
+            output_loading_info=True,
+            trust_remote_code=trust,
+            **({"attn_implementation": "eager"} if capped else {}),
+            **adapters.options_to_ignore_one(name, source),
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise ModelError(
+                f"{name} has no weights for {missing[0]} ({len(missing)} missing), "
+                "so it would answer at random.",
+                "use a checkpoint that was saved as a whole language model.",
+            )
+        if adapter:
+            module = adapters.apply(name, adapter, module)
+        revision = revision_of(name)
+        if _weights_on_disk(source, adapter) != before:  # as when training saves into it
+            raise ModelChanged.of(name, "its weights were written while it loaded")
+        return module.to(device).eval().requires_grad_(False), _encoder(module.config, tokenizer), revision

@@ -2,15 +2,8 @@
 
 from pathlib import Path
 
-from huggingface_hub import (
-    constants,
-    errors,
-    file_exists,
-    get_hf_file_metadata,
-    hf_hub_download,
-    hf_hub_url,
-    try_to_load_from_cache,
-)
+import huggingface_hub as hf
+from huggingface_hub import constants, errors
 
 from anyorder.errors import ModelError, warn
 
@@ -42,15 +35,15 @@ def _failure(name: str, error: Exception) -> ModelError:
 
 def downloaded_folder(name: str) -> Path | None:
     """Where an earlier download lies. The hub's cache names that folder after the commit."""
-    paths = (try_to_load_from_cache(name, config) for config in (CONFIG, ADAPTER_CONFIG))
+    paths = (hf.try_to_load_from_cache(name, config) for config in (CONFIG, ADAPTER_CONFIG))
     return next((Path(path).parent for path in paths if isinstance(path, str)), None)
 
 
 def _ask_for_config(name: str) -> None:
     try:
-        get_hf_file_metadata(hf_hub_url(name, CONFIG), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        hf.get_hf_file_metadata(hf.hf_hub_url(name, CONFIG), timeout=constants.HF_HUB_ETAG_TIMEOUT)
     except errors.EntryNotFoundError:
-        get_hf_file_metadata(hf_hub_url(name, ADAPTER_CONFIG), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        hf.get_hf_file_metadata(hf.hf_hub_url(name, ADAPTER_CONFIG), timeout=constants.HF_HUB_ETAG_TIMEOUT)
 
 
 def locate(name: str) -> str:
@@ -76,7 +69,7 @@ def fetch(source: str, filename: str) -> Path | None:
     if Path(source).is_dir():
         return path if (path := Path(source, filename)).is_file() else None
     try:
-        return Path(hf_hub_download(source, filename))
+        return Path(hf.hf_hub_download(source, filename))
     except errors.EntryNotFoundError:
         return None
 
@@ -85,7 +78,7 @@ def has_file(source: str, filename: str) -> bool:
     if Path(source).is_dir():
         return Path(source, filename).is_file()
     try:
-        return file_exists(source, filename)
+        return hf.file_exists(source, filename)
     except errors.HfHubHTTPError as error:
         if error.response.status_code == 404:  # a mirror's lacks the header that the hub's library looks for
             return False

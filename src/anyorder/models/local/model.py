@@ -1,20 +1,20 @@
 """The Model that runs on this machine."""
 
-import itertools
 import math
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import torch
 import transformers
 
 from anyorder.errors import ModelError, option
-from anyorder.models.batched import BatchedModel
+from anyorder.models.backend import BatchedModel
 from anyorder.models.cache.keys import LOCAL_VALUES_VERSION, fingerprint
 from anyorder.models.local import hardware
-from anyorder.models.local.chat import LocalChat, Written
+from anyorder.models.local.chat import LocalChat
 from anyorder.models.local.checkpoint import (
     is_out_of_memory,
     load_checkpoint,
@@ -23,17 +23,17 @@ from anyorder.models.local.checkpoint import (
     revision_of,
 )
 from anyorder.models.local.engine import generation, int8
-from anyorder.models.local.engine.engines import Packed
+from anyorder.models.local.engine.engines import Engine, Packed
 from anyorder.models.local.engine.model_runner import ModelRunner
 from anyorder.models.local.engine.patching import quantise
-from anyorder.models.local.engine.routes import Route, choose_routes, share_out
+from anyorder.models.local.engine.routes import choose_engines, share_out
 from anyorder.models.local.engine.scoring import Scored, score_causal, score_encoder_decoder
-from anyorder.models.local.engine.trie import Query
-from anyorder.models.local.token_counter import LocalTokenCounter
+from anyorder.models.local.engine.trie import Queries
+from anyorder.models.local.tokens import texts_to_score
 from anyorder.models.protocol import ModelInfo, PromptError, too_long
 from anyorder.models.reply import OnReply, written_at_once
-from anyorder.models.request import Request
-from anyorder.models.spec import LOCAL_MAX_TOKENS, ModelSpec
+from anyorder.models.request import Request, Requests
+from anyorder.models.spec import ModelSpec
 from anyorder.models.spelling import to_scores
 
 KEPT_BYTES = 768 * 2**20
@@ -52,31 +52,25 @@ class LocalModel(BatchedModel):
             int8.check_supported(device)
         dtype = hardware.pick_dtype("auto" if in_int8 else spec.dtype, device)
         self._lock = threading.Lock()
-        self._routes: list[Route] = []
+        module, self.encoder, revision = load_checkpoint(
+            name, dtype=dtype, device=device, trust=spec.trust_remote_code
+        )
+        self.limits = replace(self.encoder.limits, prompts_per_pass=hardware.prompts_per_pass(device))
+        self._engines: list[Engine] = []  # an encoder-decoder has none
         with quiet():
-            checkpoint = load_checkpoint(name, dtype=dtype, device=device, trust=spec.trust_remote_code)
-            module, tokenizer = checkpoint.module, checkpoint.tokenizer
-            self._token_counter = LocalTokenCounter(module.config, tokenizer)
-            self.encoder = self._token_counter.encoder
-            self.limits = replace(
-                self._token_counter.limits, prompts_per_pass=hardware.prompts_per_pass(device)
-            )
-            self._chat = LocalChat(name, tokenizer, self.encoder, self.limits)
-            self._ends = generation.end_tokens(module, tokenizer)
             if in_int8:
-                quantise(name, module, self.encoder.query(_INT8_PROBE, (), labels=False)[0].prompt)
+                quantise(name, module, next(self.encoder.prompt_ids([_INT8_PROBE])))
             self._runner = ModelRunner(module)
             if not module.config.is_encoder_decoder:
-                probe = self.encoder.ids(_PROBE_TEXT)
-                self._routes = list(choose_routes(self._runner, probe, kept_bytes=KEPT_BYTES))
+                self._engines += choose_engines(
+                    self._runner, self.encoder.ids(_PROBE_TEXT), kept_bytes=KEPT_BYTES
+                )
+            ends = generation.end_tokens(module, self.encoder.tokenizer)
+            self._write = partial(generation.generate, self._runner, self._engines, ends)
+            self._chat = LocalChat(name, self.encoder, self._write)
         self._runner.tokens_computed = 0
-        keyed = ModelInfo(
-            name=name,
-            precision=self._runner.precision,
-            device=str(device),
-            revision=checkpoint.revision,
-            engine=self._routes[0].engine.name if self._routes else "encoder-decoder",
-        )
+        engine = self._engines[0].name if self._engines else "encoder-decoder"
+        keyed = ModelInfo(name, self._runner.precision, str(device), revision, engine)
         # The revision already tells a quantised checkpoint from others, so its key can stay as it was.
         self.info = replace(keyed, precision=quantised_precision(module.config, dtype) or keyed.precision)
         versions = (LOCAL_VALUES_VERSION, torch.__version__, transformers.__version__)
@@ -93,49 +87,20 @@ class LocalModel(BatchedModel):
 
     def fresh(self) -> None:
         with self._lock:
-            for route in self._routes:
-                if isinstance(route.engine, Packed):
-                    route.engine.kept.clear()
+            for engine in self._engines:
+                if isinstance(engine, Packed):
+                    engine.kept.clear()
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         with self._lock:
-            return self._token_counter.count_tokens(requests)
+            return self.encoder.count_tokens(requests)
 
-    def compute(self, requests: Sequence[Request], on_reply: OnReply) -> None:
-        with self._running():
-            if requests[0].kind == "chat":
-                self._chat.chat(requests, self._write, on_reply)
-            elif requests[0].kind == "at_once":
-                self._generate(requests, on_reply)
-            else:
-                self._read(requests, on_reply)
-
-    def _generate(self, requests: Sequence[Request], on_reply: OnReply) -> None:
-        # With nothing to score, any one token makes the trie read the prompt's last logits.
-        expected = [[request.expected or "."] for request in requests]
-        caps = [request.max_tokens or LOCAL_MAX_TOKENS for request in requests]
-        asked = self._queries(requests, expected, caps, labels=False)
-        jobs = [generation.Job(query, cap) for (query, _), cap in zip(asked, caps, strict=True)]
-        for index, tokens, truncated, logprob in self._write(jobs):
-            reply = written_at_once(
-                self.encoder.text(tokens),
-                truncated=truncated,
-                input_tokens=len(jobs[index].query.prompt),
-                output_tokens=len(tokens),
-                logprobs=(logprob,) if requests[index].expected else (),
-            )
-            on_reply(index, reply)
-
-    def _write(self, jobs: list[generation.Job]) -> Iterator[Written]:
-        for index, tokens, logprob in generation.generate(self._runner, self._routes, jobs, self._ends):
-            kept = list(itertools.takewhile(lambda token: token not in self._ends, tokens))
-            yield index, kept, len(kept) == len(tokens), logprob
-
-    @contextmanager
-    def _running(self) -> Iterator[None]:
+    def compute(self, requests: Requests, on_reply: OnReply) -> None:
+        kind = next(iter(requests.values())).kind
+        run = {"chat": self._chat.chat, "at_once": self._generate}.get(kind, self._read)
         try:
             with self._lock, quiet(), torch.inference_mode():
-                yield
+                run(requests, on_reply)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -144,40 +109,42 @@ class LocalModel(BatchedModel):
                 f"try {option('dtype', 'bfloat16')}, a smaller model or shorter rows.",
             ) from error
 
-    def _read(self, requests: Sequence[Request], on_reply: OnReply) -> None:
-        texts = [request.labels or request.continuations for request in requests]
-        asked = self._queries(requests, texts, [0] * len(requests), labels=bool(requests[0].labels))
-        with closing(self._score([query for query, _ in asked])) as scored:
+    def _generate(self, requests: Requests, on_reply: OnReply) -> None:
+        queries = self._queries(requests)
+        for index, tokens, truncated, logprob in self._write(queries):
+            reply = written_at_once(
+                self.encoder.text(tokens),
+                truncated=truncated,
+                input_tokens=len(queries[index].prompt),
+                output_tokens=len(tokens),
+                logprobs=(logprob,) if requests[index].expected else (),
+            )
+            on_reply(index, reply)
+
+    def _read(self, requests: Requests, on_reply: OnReply) -> None:
+        queries = self._queries(requests)
+        with closing(self._score(queries)) as scored:
             for index, values in scored:
-                query, spellings = asked[index]
                 if any(map(math.isnan, values)):
                     fix = f"use {option('dtype', 'float32')}."
                     raise PromptError("the model's logits are NaN.", fix).at(index)
-                on_reply(index, to_scores(query.continuations, values, spellings, len(query.prompt)))
+                query = queries[index]
+                on_reply(index, to_scores(query.continuations, values, query.spellings, len(query.prompt)))
 
-    def _queries(
-        self,
-        prompts: Sequence[Request],
-        texts: Sequence[Sequence[str]],
-        replies: Sequence[int],
-        *,
-        labels: bool,
-    ) -> list[tuple[Query, list[int]]]:
-        """Each must fit the context window, with a reply of so many tokens."""
+    def _queries(self, requests: Requests) -> Queries:
+        """Each must fit the context window, with any reply."""
         window = self.limits.window
-        for index, prompt in enumerate(prompts):
-            if self.encoder.overflows(prompt.text + max(texts[index], key=len), window):
+        for index, request in requests.items():
+            if self.encoder.overflows(request.text + max(texts_to_score(request), key=len)):
                 raise too_long(self.info.name, None, window).at(index)
-        asked = list(self.encoder.queries(prompts, texts, labels=labels))
-        for index, (query, _) in enumerate(asked):
-            length = query.length_with(replies[index]) if self._routes else len(query.prompt)
-            if length > window:
+        queries = dict(self.encoder.queries(requests))
+        for index, query in queries.items():
+            if (length := query.length_with_reply if self._engines else len(query.prompt)) > window:
                 raise too_long(self.info.name, length, window).at(index)
-        return asked
+        return queries
 
-    def _score(self, queries: list[Query]) -> Scored:
-        if not self._routes:
+    def _score(self, queries: Queries) -> Scored:
+        if not self._engines:
             yield from score_encoder_decoder(self._runner, queries)
-        for engine, mine in share_out(self._routes, [query.length for query in queries]):
-            for position, values in score_causal(engine, [queries[i] for i in mine]):
-                yield mine[position], values
+        for engine, mine in share_out(self._engines, queries):
+            yield from score_causal(engine, mine)

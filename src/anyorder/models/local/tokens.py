@@ -2,9 +2,10 @@
 
 import contextlib
 import itertools
+import math
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import Any
@@ -17,15 +18,16 @@ from anyorder.errors import ModelError, brief
 from anyorder.models import spelling
 from anyorder.models.blind_reads import unseen_text
 from anyorder.models.local.engine.trie import Query
-from anyorder.models.protocol import PromptError
-from anyorder.models.request import Request
+from anyorder.models.protocol import Limits, PromptError
+from anyorder.models.request import ChatMessage, Request, Requests
+from anyorder.models.spec import LOCAL_MAX_TOKENS
 from anyorder.models.spelling import Tokens
 
 _TAIL = 32  # characters of context that settle how a label is split into tokens
 _BATCH_CHARACTERS = 2**17
 _MARK = "\ufdd0"  # a Unicode noncharacter
 
-Turns = list[tuple[str, str]]
+Messages = list[ChatMessage]
 
 
 def _undated(template: str) -> str:
@@ -34,9 +36,17 @@ def _undated(template: str) -> str:
     return re.sub(today, lambda call: repr(date(2025, 1, 1).strftime(call[2])), template)
 
 
-def _opened(turns: Turns) -> Turns:
+def texts_to_score(request: Request) -> Sequence[str]:
+    """With none, any one token makes the trie read the prompt's last logits."""
+    return request.labels or request.continuations or [request.expected or "."]
+
+
+def _opened(messages: Messages) -> Messages:
     """With the user speaking first."""
-    return turns if turns[0][0] == "user" else [("user", ""), *turns]
+    start = int(messages[0]["role"] == "system")
+    if messages[start]["role"] == "user":
+        return messages
+    return [*messages[:start], {"role": "user", "content": ""}, *messages[start:]]
 
 
 def _batches(prompts: Sequence[Request]) -> Iterator[Sequence[Request]]:
@@ -50,8 +60,9 @@ def _batches(prompts: Sequence[Request]) -> Iterator[Sequence[Request]]:
 
 
 class Encoder:
-    def __init__(self, tokenizer: Any, *, encoder_decoder: bool) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, window: float = math.inf, *, encoder_decoder: bool = False) -> None:
+        self.tokenizer = tokenizer
+        self.limits = Limits(window, reply_in_window=not encoder_decoder)
         self._lock = threading.Lock()  # a call changes the tokenizer's settings, and any thread asks `sees`
         self._encoder_decoder = encoder_decoder
         chats = tokenizer.chat_template and not encoder_decoder
@@ -79,14 +90,14 @@ class Encoder:
 
     def _frame(self) -> tuple[list[int], list[int]]:
         """The special tokens that the tokenizer puts before and after a text."""
-        bare, framed = self.ids("a"), list(self._tokenizer("a")["input_ids"])
+        bare, framed = self.ids("a"), list(self.tokenizer("a")["input_ids"])
         start = framed.index(bare[0]) if bare and bare[0] in framed else len(framed)
         return framed[:start], framed[start + len(bare) :] if self._encoder_decoder else []
 
     def _ids_of_each(self, texts: list[str], *, literal: bool = False) -> list[list[int]]:
         """In one call, which the tokenizer spreads over the cores."""
         with self._lock:
-            encoded = self._tokenizer(
+            encoded = self.tokenizer(
                 texts,
                 add_special_tokens=False,
                 split_special_tokens=literal,
@@ -95,17 +106,10 @@ class Encoder:
             )
         return list(encoded["input_ids"])
 
-    def _templates(self, chats: Sequence[tuple[str, Turns]]) -> list[str]:
+    def _templates(self, chats: Sequence[Messages]) -> list[str]:
         """In one call. The template still sees each whole chat, since some change what they are given."""
-        conversations = [
-            [
-                {"role": role, "content": text}
-                for role, text in ([("system", system), *turns] if system else turns)
-            ]
-            for system, turns in chats
-        ]
-        texts = self._tokenizer.apply_chat_template(
-            conversations,
+        texts = self.tokenizer.apply_chat_template(
+            [[dict(message) for message in chat] for chat in chats],
             chat_template=self.chat_template,
             tokenize=False,
             add_generation_prompt=True,
@@ -117,25 +121,25 @@ class Encoder:
 
     def _shows_system(self) -> bool:
         try:
-            [text] = self._templates([("a planted instruction", [("user", "hello")])])
+            [text] = self._templates([list(Request.of("hello", "a planted instruction").messages)])
         except TemplateError:
             return False
         return "a planted instruction" in text
 
-    def _chat(self, prompt: Request, hide: Callable[[str], str]) -> tuple[str, Turns]:
-        """The system message and the turns, as this model can take them."""
-        system = hide(prompt.system)
-        turns = [(role, hide(said)) for role, said in (*(prompt.history or ()), ("user", prompt.user))]
-        if not system or self.takes_system:
-            return system, turns
-        (_, first), *rest = _opened(turns)
-        return "", [("user", f"{system}\n\n{first}"), *rest]
+    def _chat(self, prompt: Request, hide: Callable[[str], str]) -> Messages:
+        """Its messages as this model can take them."""
+        messages: Messages = [
+            {"role": each["role"], "content": hide(each["content"])} for each in prompt.messages
+        ]
+        if not prompt.system or self.takes_system:
+            return messages
+        system, first, *rest = _opened(messages)
+        return [{"role": "user", "content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
     def _render_plain(self, prompt: Request, hide: Callable[[str], str]) -> str:
         """For a model with no chat template."""
         if prompt.history is None:
-            _, [(_, said)] = self._chat(prompt, hide)
-            return f"{said}\n{prompt.prefill or 'Answer:'}"
+            return f"{self._chat(prompt, hide)[0]['content']}\n{prompt.prefill or 'Answer:'}"
         lines = [hide(prompt.system)] if prompt.system else []
         lines += [f"{role.title()}: {hide(said)}" for role, said in (*prompt.history, ("user", prompt.user))]
         return "\n".join([*lines, f"Assistant:{prompt.prefill}"])
@@ -147,14 +151,14 @@ class Encoder:
         try:
             texts = self._templates(chats)
         except TemplateError:
-            texts = [self._template_alone(*chat) for chat in chats]
+            texts = [self._template_alone(chat) for chat in chats]
         return [text + prompt.prefill for text, prompt in zip(texts, prompts, strict=True)]
 
-    def _template_alone(self, system: str, turns: Turns) -> str:
+    def _template_alone(self, chat: Messages) -> str:
         with contextlib.suppress(TemplateError):  # some templates insist that the user speaks first
-            return self._templates([(system, turns)])[0]
+            return self._templates([chat])[0]
         try:
-            return self._templates([(system, _opened(turns))])[0]
+            return self._templates([_opened(chat)])[0]
         except TemplateError as error:
             raise ModelError(
                 f"The model's chat template failed: {error}.", "fix `chat_template` in a copy of the model."
@@ -211,17 +215,17 @@ class Encoder:
         spellings = [self._spelled(context, text, labels) for text in texts]
         return tuple(itertools.chain(*spellings)), [len(spelled) for spelled in spellings]
 
-    def overflows(self, whole: str, window: float) -> bool:
+    def overflows(self, whole: str) -> bool:
         """Whether a start of this text is surely too long. Tokenising takes a hundred times a text's size."""
-        reach = 16 * window
+        reach = 16 * self.limits.window
         while reach < len(whole):
-            if len(self.ids(whole[: int(reach)])) > 1.1 * window:
+            if len(self.ids(whole[: int(reach)])) > 1.1 * self.limits.window:
                 return True
             reach *= 2
         return False
 
     def text(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
     def without_special_tokens(self, text: str) -> str:
         return self._special_names.sub("", text)
@@ -231,23 +235,26 @@ class Encoder:
         before = [] if ids[: len(self._before)] == self._before else self._before
         return np.array(before + ids + self._after, dtype=np.int32)
 
-    def query(self, prompt: Request, texts: Sequence[str], *, labels: bool) -> tuple[Query, list[int]]:
-        return next(self.queries([prompt], [texts], labels=labels))
+    def prompt_ids(self, prompts: Sequence[Request]) -> Iterator[NDArray[np.int32]]:
+        return (self.framed(ids) for batch in _batches(prompts) for _, ids in self._encode(batch))
 
-    def queries(
-        self, prompts: Sequence[Request], texts: Iterable[Sequence[str]], *, labels: bool
-    ) -> Iterator[tuple[Query, list[int]]]:
-        """For each prompt, a query for every spelling of its texts, and how many spellings each text has."""
-        encoded = itertools.chain.from_iterable(map(self._encode, _batches(prompts)))
-        for index, (prompt, asked, (text, ids)) in enumerate(zip(prompts, texts, encoded, strict=True)):
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        return list(map(len, self.prompt_ids(requests)))
+
+    def queries(self, requests: Requests) -> Iterator[tuple[int, Query]]:
+        """For each, a query for every spelling of its texts."""
+        encoded = itertools.chain.from_iterable(map(self._encode, _batches(list(requests.values()))))
+        for (index, request), (text, ids) in zip(requests.items(), encoded, strict=True):
             context = "" if self._encoder_decoder else text[-_TAIL:]
             if context and self._last_token(context) != ids[-1:]:
                 context = text
-            said = (*(turn for _, turn in prompt.history or ()), prompt.user, *asked)
-            if asked and (unseen := unseen_text(" ".join(said), self.sees)):  # a count of tokens asks nothing
+            asked = tuple(texts_to_score(request))
+            said = (*(turn for _, turn in request.history or ()), request.user, *asked)
+            if unseen := unseen_text(" ".join(said), self.sees):
                 raise PromptError(unseen.cause, unseen.fix).at(index)
             try:
-                continuations, spellings = self._continuations(context, tuple(asked), labels)
+                continuations, spellings = self._continuations(context, asked, bool(request.labels))
             except PromptError as error:
                 raise error.at(index) from None
-            yield Query(self.framed(ids), continuations), spellings
+            cap = (request.max_tokens or LOCAL_MAX_TOKENS) if request.kind == "at_once" else 0
+            yield index, Query(self.framed(ids), continuations, cap, spellings)

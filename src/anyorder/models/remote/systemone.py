@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from anyorder.errors import ModelError, brief
@@ -13,7 +13,7 @@ from anyorder.models.concurrency import for_each
 from anyorder.models.protocol import Limits, Refused, RequestFailed
 from anyorder.models.remote.base import RemoteModel
 from anyorder.models.reply import OnReply, Reply, failed_reply
-from anyorder.models.request import Question, Request
+from anyorder.models.request import Question, Request, Requests
 from anyorder.models.spec import ModelSpec
 
 _REQUEST_BYTES = 60_000  # a request may hold 64k tokens, half of them in its state; none is under a byte
@@ -31,7 +31,7 @@ def _question(request: Request) -> Question:
     return cast(Question, request.question)
 
 
-def _groups(requests: Mapping[int, Request], limit: float) -> Iterator[list[int]]:
+def _groups(requests: Requests, limit: float) -> Iterator[list[int]]:
     """Questions on one state travel together, since the state is billed once a request."""
     by_state: dict[tuple[str, int], list[int]] = defaultdict(list)
     for index, request in requests.items():
@@ -122,7 +122,7 @@ class SystemOne(RemoteModel):
             )
         return values
 
-    async def send(self, requests: Mapping[int, Request], on_reply: OnReply) -> None:
+    async def send(self, requests: Requests, on_reply: OnReply) -> None:
         groups = {group[0]: group for group in _groups(requests, self._limit)}
 
         async def ask(first: int) -> None:

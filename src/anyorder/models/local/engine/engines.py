@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,46 +14,45 @@ from anyorder.models.local.engine.model_runner import ModelRunner
 from anyorder.models.local.engine.trie import ROOT, IntArray, Trie
 
 Step = tuple[IntArray, torch.Tensor]  # wanted nodes, and a row of logits for each
+_Slots = dict[int, int] | range  # by node
 _LOGIT_ROWS = 384  # each is as long as the vocabulary
 _MASK_CELLS = 2**22  # a pack's tokens times its depth: long prompts get smaller packs, to bound the mask
 
 
-class Engine(Protocol):
+class Engine:
     name: str
+    longest = math.inf  # the most tokens of a query that it gets right
+
+    def __init__(self, runner: ModelRunner) -> None:
+        self.runner = runner
 
     def walk(self, trie: Trie) -> Iterator[Step]:
         """Every wanted node once, in rising order."""
+        raise NotImplementedError
 
 
-class Plain:
+class Plain(Engine):
     """One ordinary forward pass for each leaf. Right for every model."""
 
     name = "plain"
-
-    def __init__(self, runner: ModelRunner, *, reset: bool = False) -> None:
-        """Dynamic RoPE remembers the longest prompt until it sees a short one, which `reset` gives it."""
-        self._runner = runner
-        self._reset = reset
+    resets = False  # dynamic RoPE remembers the longest prompt until it sees a short one
 
     def walk(self, trie: Trie) -> Iterator[Step]:
         done = ROOT
         for leaf in np.unique(trie.last):
             nodes = trie.path(leaf)
             rows = np.flatnonzero(trie.wanted[nodes] & (nodes > done))
-            logits, _ = self._runner.run(trie.token[nodes], rows, use_cache=False)
-            if self._reset:
-                self._runner.run(trie.token[[leaf]], [0], use_cache=False)
+            logits, _ = self.runner.run(trie.token[nodes], rows, use_cache=False)
+            if self.resets:
+                self.runner.run(trie.token[[leaf]], [0], use_cache=False)
             done = leaf
             yield nodes[rows], logits
 
 
-class Forked:
+class Forked(Engine):
     """Continues a copy of the model's own cache down each branch. Suits recurrent layers and windows."""
 
     name = "forked"
-
-    def __init__(self, runner: ModelRunner) -> None:
-        self._runner = runner
 
     def walk(self, trie: Trie) -> Iterator[Step]:
         forks: dict[int, Any] = {}
@@ -66,7 +65,7 @@ class Forked:
             else:
                 cache = copy.deepcopy(forks[parent])
             rows = np.flatnonzero(trie.wanted[nodes])
-            logits, cache = self._runner.run(trie.token[nodes], rows, cache=cache, use_cache=True)
+            logits, cache = self.runner.run(trie.token[nodes], rows, cache=cache, use_cache=True)
             if cache is None:
                 raise NotImplementedError("the model returns no cache")
             if trie.last[nodes[-1]] > nodes[-1]:
@@ -74,7 +73,7 @@ class Forked:
             yield nodes[rows], logits
 
 
-class Packed:
+class Packed(Engine):
     """Runs the nodes depth first, `size` at a time, under a mask that shows each its ancestors alone.
 
     With `block`, attention is our own, and skips the keys that no token of a block sees. Without, it is
@@ -84,9 +83,8 @@ class Packed:
     name = "trie"
 
     def __init__(self, runner: ModelRunner, size: int, kept_bytes: int, block: int | None = None) -> None:
-        self.size = size
-        self.block = block
-        self.runner = runner
+        super().__init__(runner)
+        self.size, self.block = size, block
         self._pool = Pool()
         self.kept = KeptPrefixes(self._pool, kept_bytes)
 
@@ -141,13 +139,7 @@ class Packed:
                 yield from self._within_bounds(trie, half)
 
     def _run(
-        self,
-        pool: Pool,
-        trie: Trie,
-        nodes: IntArray,
-        context: IntArray,
-        saved: IntArray,
-        slots: dict[int, int] | range,
+        self, pool: Pool, trie: Trie, nodes: IntArray, context: IntArray, saved: IntArray, slots: _Slots
     ) -> Step:
         runner, ints = self.runner, self.runner.ints
         keys = np.concatenate([context, nodes])

@@ -14,8 +14,6 @@ _WIDEN_ELSEWHERE = 2**26
 TYPICAL_ROWS = 256
 _SHAPES_KEPT = 64
 
-Multiply = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
-
 
 def _onednn(
     x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, then: str = "none"
@@ -99,7 +97,7 @@ class Widened(nn.Module):
         super().__init__()
         # Not registered as parameters, so that converting the rest of the model leaves them alone.
         self._source = [linear]
-        self._multiply: Multiply = _onednn if onednn else functional.linear
+        self._multiply: Callable[..., torch.Tensor] = _onednn if onednn else functional.linear
 
     @property
     def weight(self) -> torch.Tensor:
@@ -122,22 +120,9 @@ class Rows:
 
     wanted: torch.Tensor | None = None
 
-
-class OutputLayer(nn.Module):
-    """The output layer, at the wanted rows alone. Soft caps and scales are left to the model."""
-
-    def __init__(self, linear: Widened, rows: Rows) -> None:
-        super().__init__()
-        self._linear = linear
-        self._rows = rows
-
-    @property
-    def weight(self) -> torch.Tensor:
-        return self._linear.weight
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self._linear(x if self._rows.wanted is None else x[:, self._rows.wanted])
-        return logits
+    def select(self, layer: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        """A hook before the output layer. Soft caps and scales are left to the model."""
+        return inputs[0] if self.wanted is None else inputs[0][:, self.wanted]
 
 
 class AtWantedRows(nn.Module):

@@ -58,16 +58,28 @@ class Pool:
         return self._tensors[name]
 
 
-class PackCache(DynamicCache):
-    """What transformers sees as its cache during one pack: it reads from the pool and writes to it."""
+class _PoolCache(DynamicCache):
+    """What transformers sees as its cache: it reads from the pool and writes to it."""
 
-    def __init__(self, pool: Pool, context: torch.Tensor, rows: torch.Tensor, slots: torch.Tensor) -> None:
-        """`context` are the slots to attend to. The pack's `rows` are saved to `slots`."""
+    def __init__(self, pool: Pool, length: int) -> None:
         super().__init__()
-        self._pool, self._context, self._rows, self._slots = pool, context, rows, slots
+        self._pool, self._length = pool, length
 
     def get_seq_length(self, *args: Any, **kwargs: Any) -> int:
-        return len(self._context)
+        return self._length
+
+    def update(self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any) -> Any:
+        return self._extend((layer_idx, 0), key_states), self._extend((layer_idx, 1), value_states)
+
+    def _extend(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
+        raise NotImplementedError
+
+
+class PackCache(_PoolCache):
+    def __init__(self, pool: Pool, context: torch.Tensor, rows: torch.Tensor, slots: torch.Tensor) -> None:
+        """`context` are the slots to attend to. The pack's `rows` are saved to `slots`."""
+        super().__init__(pool, len(context))
+        self._context, self._rows, self._slots = context, rows, slots
 
     def _extend(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
         held = self._pool.tensor(name, states)
@@ -75,31 +87,14 @@ class PackCache(DynamicCache):
         parts = (held.index_select(2, self._context), states)
         return torch.cat([part.transpose(1, 2) for part in parts], dim=1).transpose(1, 2)  # token by token
 
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        return self._extend((layer_idx, 0), key_states), self._extend((layer_idx, 1), value_states)
 
-
-class StepCache(DynamicCache):
-    """The cache of one generation step. Each row adds a token after the `filled` slots, and sees all."""
-
-    def __init__(self, pool: Pool, filled: int) -> None:
-        super().__init__()
-        self._pool, self._filled = pool, filled
-
-    def get_seq_length(self, *args: Any, **kwargs: Any) -> int:
-        return self._filled
+class StepCache(_PoolCache):
+    """Of one generation step. Each row adds a token after the first `length` slots, and sees all."""
 
     def _extend(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
-        held, end = self._pool.tensor(name, states), self._filled + len(states)
-        held[:, :, self._filled : end] = states.transpose(0, 2)
+        held, end = self._pool.tensor(name, states), self._length + len(states)
+        held[:, :, self._length : end] = states.transpose(0, 2)
         return held[:, :, :end].expand(len(states), -1, -1, -1)  # a view: nothing is copied
-
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        return self._extend((layer_idx, 0), key_states), self._extend((layer_idx, 1), value_states)
 
 
 class KeptPrefixes:

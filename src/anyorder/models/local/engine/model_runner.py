@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import GenerationConfig
 
 from anyorder.errors import ModelError, option
-from anyorder.models.local.engine import attention, transfer
+from anyorder.models.local.engine import attention
 from anyorder.models.local.engine.int8 import Int8Linear, weight_range
 from anyorder.models.local.engine.kernels import Rows
 from anyorder.models.local.engine.patching import patch
@@ -18,11 +19,18 @@ from anyorder.models.local.engine.trie import IntArray
 from anyorder.models.local.hardware import dtype_name
 from anyorder.models.spelling import Tokens
 
+Ints = Sequence[int] | IntArray
 # The argument's name changed in transformers 5, and state-space models have their own.
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 # Not cuDNN's, which is slow on each new shape, and every pack has one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _STARTS = ("bos_token_id", "decoder_start_token_id", "forced_bos_token_id")
+
+
+def upload(values: ArrayLike, device: torch.device) -> torch.Tensor:
+    ints = torch.from_numpy(np.array(values, dtype=np.int64))
+    # A copy from ordinary memory would first wait for everything that the GPU has queued.
+    return ints.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else ints.to(device)
 
 
 def best_tokens(logits: torch.Tensor) -> list[int]:
@@ -58,16 +66,11 @@ class ModelRunner:
         return self._in_int8 or self.arithmetic != torch.float32
 
     def ints(self, values: ArrayLike) -> torch.Tensor:
-        return transfer.upload(values, self.device)
+        return upload(values, self.device)
 
     @torch.inference_mode()
     def run(
-        self,
-        tokens: Sequence[int] | IntArray,
-        rows: Sequence[int] | IntArray,
-        *,
-        cache: Any = None,
-        **arguments: Any,
+        self, tokens: Ints, rows: Ints, *, cache: Any = None, **arguments: Any
     ) -> tuple[torch.Tensor, Any]:
         """Float32 logits at `rows` of one sequence, and the cache after it."""
         if cache is not None:

@@ -14,17 +14,7 @@ from anyorder.models.local.engine import int8, kernels
 from anyorder.models.local.engine.kernels import Rows
 
 # Layers of these names are only ever called. Some others have their weights read by the architecture.
-_PROJECTIONS = {
-    "q_proj",
-    "k_proj",
-    "v_proj",
-    "o_proj",
-    "qkv_proj",
-    "gate_proj",
-    "up_proj",
-    "gate_up_proj",
-    "down_proj",
-}
+_PROJECTIONS = {f"{name}_proj" for name in ("q", "k", "v", "o", "qkv", "gate", "up", "gate_up", "down")}
 _GATED_MLP = {"gate_proj", "up_proj", "down_proj", "act_fn"}
 # Families whose MLP and norm are Llama's. Others have the same parts, but clamp or scale between them.
 _LIKE_LLAMA = ("Llama", "Mistral", "Ministral3", "Qwen2", "Qwen3", "SmolLM3", "Granite")
@@ -90,9 +80,8 @@ def quantise(name: str, model: Any, probe: NDArray[np.int32]) -> None:
 
     @torch.inference_mode()
     def probabilities() -> torch.Tensor:
-        logits: torch.Tensor = model(
-            input_ids=torch.tensor(probe[None], dtype=torch.long), use_cache=False
-        ).logits
+        ids = torch.tensor(probe[None], dtype=torch.long)
+        logits: torch.Tensor = model(input_ids=ids, use_cache=False).logits
         return logits[0].float().softmax(-1)
 
     before = probabilities()
@@ -128,7 +117,8 @@ def patch(model: Any, rows: Rows) -> torch.dtype:
     head = model.get_output_embeddings()
     if type(head) is nn.Linear:
         name = next(name for name, module in model.named_modules() if module is head)
-        model.set_submodule(name, kernels.OutputLayer(kernels.Widened(head, onednn=onednn), rows))
+        model.set_submodule(name, head := kernels.Widened(head, onednn=onednn))
+        head.register_forward_pre_hook(rows.select)
     _skip_unread_rows(model, rows)
     _fuse(model)
     return torch.float32 if widen else weights

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,19 +10,13 @@ import torch
 from anyorder.models.local import hardware
 from anyorder.models.local.engine.engines import Engine, Forked, Packed, Plain
 from anyorder.models.local.engine.model_runner import ModelRunner
-from anyorder.models.local.engine.trie import Query, Trie
+from anyorder.models.local.engine.trie import Queries, Query, Trie
 
 _MASKABLE_LAYERS = {"full_attention", "sliding_attention", "global", "local"}
 # Their attention bias or query scale follows a token's index in the row, not its position id.
 _BY_INDEX = {"bloom", "mpt", "llama4", "llama4_text"}
 _PROBE_PACK = 7
 _PROBE_BLOCK = 2
-
-
-@dataclass(frozen=True)
-class Route:
-    engine: Engine
-    longest: float  # tokens
 
 
 def _window(config: Any) -> float:
@@ -67,48 +60,52 @@ def _logprobs(engine: Engine, trie: Trie) -> torch.Tensor:
     return torch.cat([logits for _, logits in engine.walk(trie)]).log_softmax(-1).cpu().double()
 
 
-def _agrees(runner: ModelRunner, route: Route, text: Sequence[int]) -> bool:
-    trie = _probe(text, route.longest)
+def _agrees(engine: Engine, text: Sequence[int]) -> bool:
+    trie = _probe(text, engine.longest)
     try:
-        logprobs = _logprobs(route.engine, trie)
+        logprobs = _logprobs(engine, trie)
     except Exception:  # an architecture may refuse a mask or a cache in any way
         return False
-    expected = _logprobs(Plain(runner), trie)
+    expected = _logprobs(Plain(engine.runner), trie)
     # Against the logits' own spread, so that a nearly uniform model cannot pass by default.
     error = (logprobs - expected).std(-1) / expected.std(-1)
-    return bool(error.max() <= (0.15 if runner.rounds_coarsely else 1e-4))
+    return bool(error.max() <= (0.15 if engine.runner.rounds_coarsely else 1e-4))
 
 
-def _packed_route(runner: ModelRunner, text: Sequence[int], longest: float, kept_bytes: int) -> Route | None:
+def _packed(runner: ModelRunner, text: Sequence[int], longest: float, kept_bytes: int) -> Packed | None:
     """With our attention in blocks where the model takes it, else with its own."""
-    blocks = [_PROBE_BLOCK, None] if runner.text_config._attn_implementation == "sdpa" else [None]
-    for block in blocks:
+    for block in [_PROBE_BLOCK, None] if runner.text_config._attn_implementation == "sdpa" else [None]:
         packed = Packed(runner, _PROBE_PACK, kept_bytes, block)
-        if _agrees(runner, route := Route(packed, longest), text):
+        packed.longest = longest
+        if _agrees(packed, text):
             packed.size = hardware.pack_size(runner.device, in_blocks=bool(block))
             packed.block = hardware.block_size(runner.device) if block else None
-            return route
+            return packed
     return None
 
 
-def choose_routes(runner: ModelRunner, text: Sequence[int], *, kept_bytes: int) -> Iterator[Route]:
-    """Routes by rising length, the last without a limit. `text` is a dozen tokens for the probe."""
-    config = runner.text_config
+def choose_engines(runner: ModelRunner, text: Sequence[int], *, kept_bytes: int) -> Iterator[Engine]:
+    """By rising length, the last without a limit. `text` is a dozen tokens for the probe."""
+    config, covered = runner.text_config, 0.0
     steady = _steady_rope(config)
-    covered = 0.0
     if _maskable(runner.module, config) and (
-        packed := _packed_route(runner, text, min(_window(config), steady), kept_bytes)
+        packed := _packed(runner, text, min(_window(config), steady), kept_bytes)
     ):
         covered = packed.longest
         yield packed
-    if covered < steady and _agrees(runner, route := Route(Forked(runner), steady), text):
-        yield route
-    yield Route(Plain(runner, reset=steady < math.inf), math.inf)
+    forked, plain = Forked(runner), Plain(runner)
+    forked.longest, plain.resets = steady, steady < math.inf
+    if covered < steady and _agrees(forked, text):
+        yield forked
+    yield plain
 
 
-def share_out(routes: Sequence[Route], lengths: Sequence[int]) -> Iterator[tuple[Engine, list[int]]]:
-    """Each engine, and the indices of the lengths that fall to it."""
+def share_out(engines: Sequence[Engine], queries: Queries) -> Iterator[tuple[Engine, Queries]]:
+    """Each engine, and the queries that fall to it by their length."""
     covered = 0.0
-    for route in routes:
-        yield route.engine, [i for i, length in enumerate(lengths) if covered < length <= route.longest]
-        covered = route.longest
+    for engine in engines:
+        yield (
+            engine,
+            {k: each for k, each in queries.items() if covered < each.length_with_reply <= engine.longest},
+        )
+        covered = engine.longest

@@ -3,16 +3,16 @@
 import itertools
 import math
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from anyorder.models.local.engine.engines import Engine
-from anyorder.models.local.engine.model_runner import ModelRunner
-from anyorder.models.local.engine.transfer import Download, upload
-from anyorder.models.local.engine.trie import ROOT, IntArray, Query, Trie
+from anyorder.models.local.engine.model_runner import ModelRunner, upload
+from anyorder.models.local.engine.trie import ROOT, IntArray, Queries, Query, Trie
 
 # Yields a query's index and its values, as each is finished.
 Scored = Generator[tuple[int, list[float]], None, None]
@@ -22,8 +22,24 @@ _ENCODER_TOKENS = 2048  # per batch, padding included
 _DECODER_ROWS = 64
 
 
-def by_tokens(queries: Sequence[Query]) -> list[int]:
-    return sorted(range(len(queries)), key=lambda i: (queries[i].prompt.tobytes(), queries[i].continuations))
+def by_tokens(queries: Queries) -> list[int]:
+    return sorted(queries, key=lambda i: (queries[i].prompt.tobytes(), queries[i].continuations))
+
+
+class Download:
+    """Values on their way from a GPU. Nothing waits for them, so the next pack is ready in time."""
+
+    def __init__(self, values: torch.Tensor) -> None:
+        self._values = values.to("cpu", non_blocking=values.is_cuda)
+        self._event = torch.cuda.current_stream(values.device).record_event() if values.is_cuda else None
+
+    def has_arrived(self) -> bool:
+        return self._event is None or bool(self._event.query())
+
+    def wait(self) -> NDArray[Any]:
+        if self._event is not None:
+            self._event.synchronize()
+        return self._values.numpy()
 
 
 class Terms:
@@ -60,17 +76,17 @@ class Terms:
         return [math.fsum(itertools.islice(remaining, len(tokens))) for tokens in query.continuations]
 
 
-def _score_trie(engine: Engine, queries: Sequence[Query]) -> Scored:
-    trie = Trie(queries)
+def _score_trie(engine: Engine, queries: Queries, indices: list[int]) -> Scored:
+    trie = Trie([queries[index] for index in indices])
     terms = Terms(trie)
     last_needed = np.maximum.reduceat(trie.term_node, trie.first_term[:-1]).tolist()
-    waiting = sorted(range(len(queries)), key=last_needed.__getitem__, reverse=True)
+    waiting = sorted(range(len(indices)), key=last_needed.__getitem__, reverse=True)
 
     def finished(*, wait: bool) -> Scored:
         terms.collect(wait=wait)
         while waiting and last_needed[waiting[-1]] <= terms.reached:
-            index = waiting.pop()
-            yield index, terms.logprobs(index, queries[index])
+            position = waiting.pop()
+            yield indices[position], terms.logprobs(position, queries[indices[position]])
 
     for nodes, logits in engine.walk(trie):
         terms.add(nodes, logits)
@@ -78,16 +94,13 @@ def _score_trie(engine: Engine, queries: Sequence[Query]) -> Scored:
     yield from finished(wait=True)
 
 
-def score_causal(engine: Engine, queries: Sequence[Query]) -> Scored:
+def score_causal(engine: Engine, queries: Queries) -> Scored:
     order = by_tokens(queries)
     for start in range(0, len(order), _QUERIES_PER_TRIE):
-        indices = order[start : start + _QUERIES_PER_TRIE]
-        with closing(_score_trie(engine, [queries[index] for index in indices])) as scored:
-            for position, logprobs in scored:
-                yield indices[position], logprobs
+        yield from _score_trie(engine, queries, order[start : start + _QUERIES_PER_TRIE])
 
 
-def encoder_batches(queries: Sequence[Query]) -> Iterator[list[int]]:
+def encoder_batches(queries: Queries) -> Iterator[list[int]]:
     """An encoder reads in both directions, so prompts share nothing: those of like length are batched."""
     batch: list[int] = []
     for index in sorted(by_tokens(queries), key=lambda i: len(queries[i].prompt)):
@@ -99,7 +112,7 @@ def encoder_batches(queries: Sequence[Query]) -> Iterator[list[int]]:
         yield batch
 
 
-def score_encoder_decoder(runner: ModelRunner, queries: Sequence[Query]) -> Scored:
+def score_encoder_decoder(runner: ModelRunner, queries: Queries) -> Scored:
     for batch in encoder_batches(queries):
         yield from zip(batch, _decode(runner, [queries[i] for i in batch]), strict=True)
 

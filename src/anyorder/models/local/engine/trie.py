@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,15 +22,20 @@ class Query:
 
     prompt: NDArray[np.int32]
     continuations: tuple[Tokens, ...]
+    max_tokens: int = 0  # of a reply to generate too
+    spellings: Sequence[int] = ()  # how many of the continuations in a row spell each text
 
     @property
     def length(self) -> int:
         """The most tokens that the model sees at once."""
         return len(self.prompt) + max(map(len, self.continuations)) - 1
 
-    def length_with(self, reply: int) -> int:
-        """The same, where a reply of so many tokens is generated too."""
-        return max(self.length, len(self.prompt) + reply - 1)
+    @property
+    def length_with_reply(self) -> int:
+        return max(self.length, len(self.prompt) + self.max_tokens - 1)
+
+
+Queries = Mapping[int, Query]  # by the numbers that their results go by
 
 
 def sort_key(tokens: ArrayLike) -> bytes:
