@@ -1,5 +1,6 @@
 """Every task, by command and from Python, gives the same verdicts, exit codes, errors and files."""
 
+import itertools
 import json
 import pickle
 import re
@@ -266,3 +267,76 @@ def test_a_capped_run_goes_on_from_the_cache(run):
         runs.append(run(pick, 20, max_calls=50, cache=True))
     assert [done.code for done in runs] == [*[2] * (len(runs) - 1), 0]
     assert (len(runs) > 1, runs[-1].effect["cases"], runs[-1].verdict) == (True, 20, "dependent")
+
+
+@every_route
+def test_retries_that_reach_the_cap_still_leave_a_result(run, job, monkeypatch):
+    monkeypatch.setattr("anyorder.models.retries.QUICK", (0, 0))
+    calls = itertools.count()
+
+    def pick(row, shown):
+        if next(calls) % 2:
+            raise ConnectionError("reset")
+        return row.best
+
+    done = run(pick, 16, max_calls=50)
+    assert (done.code, done.result["complete"], done.calls <= 50) == (2, False, True)
+    assert done.effect["cases"] >= 2
+
+
+@on(TASKS)
+def test_a_cap_is_spent_on_different_rows_before_their_copies(run, job):
+    rows = [replace(row, shift=copy % job.size) for row in job.rows(30) for copy in range(4)]
+    effect = run(model(), rows, max_calls=60).effect
+    assert effect["groups"] == effect["cases"] >= 5
+
+
+@on(TASKS)
+def test_copies_of_a_row_that_fails_do_not_end_the_study(run, job):
+    asked = []
+
+    def pick(row, shown):
+        asked.append(row.number)
+        return None if row.number == asked[0] else row.best
+
+    done = run(pick, job.rows(3) * 8)
+    assert (done.code, done.result["complete"], done.effect["groups"]) == (0, True, 2)
+
+
+@on(TASKS)
+def test_copies_do_not_hide_a_flip_that_repeats(run, job):
+    assert run(model(biased=[7]), job.rows(40) * 2).verdict == "dependent"
+
+
+@on(TASKS)
+def test_a_gate_does_not_blame_order_for_what_could_be_chance(run):
+    done = run(model(3, guess=0.4), 12, fail_above=0.05)
+    assert (done.verdict, done.code) == ("undecided", 1)
+    assert "That could be chance" in done.said and "Remove the" not in done.said
+
+
+@on(TASKS)
+def test_the_rows_that_a_gate_asks_for_are_those_that_can_be_compared(run):
+    done = run(lambda row, shown: row.best if row.number else None, 30, fail_above=0.1)
+    assert "that can be compared count, here 29 of 30." in done.said
+
+
+@every_route
+def test_fail_below_refuses_a_limit_that_everything_would_pass(run, job):
+    done = run(model(), job.rows(5, labelled=True), fail_below=float("nan"))
+    assert (done.code, "is nan" in done.said) == (2, True)
+
+
+@on(COMMANDS)
+def test_fail_below_refuses_a_percentage_before_any_call(run, job):
+    done = run(model(), job.rows(5, labelled=True), fail_below=90)
+    assert (done.code, done.calls, "from 0 to 1" in done.said) == (2, 0, True)
+    assert "Give a limit under 1" in run(model(), job.rows(5, labelled=True), fail_below=1).said
+
+
+@on(COMMANDS[:1])
+@pytest.mark.usefixtures("empty_cache")
+def test_a_cap_too_small_for_the_fresh_calls_does_not_ask_for_endless_reruns(run):
+    runs = [run(model(), 20, max_calls=30, cache=True) for _ in range(9)]
+    assert [(done.code, done.result["complete"]) for done in runs] == [(2, False)] * 9
+    assert "run it again" in runs[0].said and "Fix: raise --max-calls" in runs[-1].said

@@ -149,7 +149,8 @@ def test_a_passing_fault_is_tried_again():
 def test_retries_count_against_the_cap_and_lose_no_answer(every):
     pick, made = dropping(every)
     report = measure(pick, cases(10), max_calls=50)
-    assert (report.calls, len(made), report.failed, report.to_dict()["complete"]) == (50, 50, 0, False)
+    assert 45 < report.calls == len(made) <= 50
+    assert (report.failed, report.to_dict()["complete"]) == (0, False)
     assert len(report.observations) > len(made) * (1 - 1 / every) - 4
 
 

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from anyorder.cli.flags import DryRun, ModelFlags
 from anyorder.cli.output import show_report
 from anyorder.core.options import Gate, RunOptions
+from anyorder.errors import check_share
 from anyorder.models.usage import Meter
 from anyorder.reports.progress import say
 
@@ -33,6 +34,8 @@ class StudyFlags(Gate, RunOptions):
     dry_run: DryRun = False
 
     def __post_init__(self) -> None:
+        if self.fail_below is not None:
+            check_share("fail_below", self.fail_below)
         Gate.__post_init__(self)
         RunOptions.__post_init__(self)
 
@@ -56,7 +59,8 @@ def exit_code(study: "Study[Any]", report: "StudyReport", flags: StudyFlags, mod
     from anyorder.core.gate import reasons_to_fail
 
     if not study.complete:
-        raise Meter(report._data["model"], model.max_calls, resumable=not model.no_cache).limit_reached()
+        resumable = study.resumable and not model.no_cache
+        raise Meter(report._data["model"], model.max_calls, resumable=resumable).limit_reached()
     reasons = reasons_to_fail(flags, report._evidence)
     for reason in reasons:
         say(f"Failed: {reason}")

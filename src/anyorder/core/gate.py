@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from anyorder import stats
 from anyorder.core.options import Gate
 from anyorder.core.verdict import OrderEffect
-from anyorder.core.wording import about_cases
+from anyorder.core.wording import about_cases, not_compared
 from anyorder.formatting import counted, precise_percent
 from anyorder.stats import Estimate, Interval
 
@@ -78,6 +78,9 @@ def reasons_to_fail(gate: Gate, evidence: Evidence) -> list[str]:
 
 def _too_high(effect: OrderEffect, limit: float, unit: str) -> Iterator[str]:
     allowed = f"{limit * 100:g}%"
+    advice = f"That could be chance, which more {unit}s would show."
+    if effect.verdict == "dependent":
+        advice = "Remove the dependence, or raise the limit."
     if effect.blocked_by and (effect.blocked_by.kind != "failures" or not effect.cases):
         yield f"{effect.blocked_by.reason}. Mend that first: more {unit}s would not settle it."
     elif effect.at_most > limit:
@@ -87,11 +90,12 @@ def _too_high(effect: OrderEffect, limit: float, unit: str) -> Iterator[str]:
             yield (
                 f"{found}, but {counted(effect.cases, unit)} cannot rule out "
                 f"{precise_percent(effect.at_most)}, which is above {allowed}. "
-                f"{about_cases(needed, effect.cases, effect.groups, unit)} would settle it. "
+                f"{about_cases(needed, effect.cases, effect.groups, unit)} would settle it."
+                f"{not_compared(effect, unit)} "
                 f"{effect.more_cases}"
             ).rstrip()
         elif value >= limit and value > 0:
-            yield f"{found}, and at most {allowed} is allowed. Remove the dependence, or raise the limit."
+            yield f"{found}, and at most {allowed} is allowed. {advice}"
         elif effect.unanswered:
             yield (
                 f"{found}, but {precise_percent(effect.unanswered)} of the comparisons lack an answer, and "
@@ -102,12 +106,14 @@ def _too_high(effect: OrderEffect, limit: float, unit: str) -> Iterator[str]:
     if (picks := effect.by_position).favourite is not None and picks.excess > limit:
         yield (
             f"position {picks.favourite + 1} takes {precise_percent(picks.excess)} of the picks above its "
-            f"fair share, and at most {allowed} is allowed. Remove the bias, or raise the limit."
+            f"fair share, and at most {allowed} is allowed. {advice}"
         )
 
 
 def _too_low(grade: Grade, floor: float, unit: str, named: str = "") -> str:
     found = f"{grade.title}: {grade.value:.3g}"
+    if grade.value == floor == 1:
+        return f"{found}, but no number of {unit}s can rule out every miss. Give a limit under 1."
     if grade.value <= floor:
         return f"{found} is not above {named}{floor:.3g}. Try another model or prompt."
     return (

@@ -1,13 +1,14 @@
 """The options of a run. This one definition gives each command its flags, and each function its keywords."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any, TypeVar
 
 from anyorder.core.canonical import canonical_order
-from anyorder.errors import DataError, check_count, check_share, nearest, option
+from anyorder.errors import DataError, brief, check_count, check_share, nearest, option
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -65,8 +66,10 @@ class Gate:
     def __post_init__(self) -> None:
         if self.fail_above is not None:
             check_share("fail_above", self.fail_above)
-        if isinstance(self.fail_below, bool) or not isinstance(self.fail_below, int | float | None):
-            check_share("fail_below", self.fail_below)
+        if (floor := self.fail_below) is not None:  # a score of the user's may have any range
+            is_number = isinstance(floor, int | float) and not isinstance(floor, bool)
+            if not (is_number and math.isfinite(floor)):
+                raise DataError(f"{option('fail_below')} is {brief(floor)}.", "give a number, such as 0.9.")
 
     def require_labels(self, *, has_labels: bool, fix: str) -> None:
         """Before any call is paid for."""

@@ -1,5 +1,6 @@
 """Which calls a study makes, and which it adds once it has seen some replies."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,12 +20,21 @@ FLIP_CHECKS = 24  # calls at most
 _CASES_CHECKED = 4  # at most
 
 
+def _copies_last(trials: Sequence[Trial[Any]]) -> list[Trial[Any]]:
+    """So that neither the first cases nor those under a cap are all one case."""
+    seen, copy_number = Counter[bytes](), {}
+    for trial in trials:
+        copy_number[trial] = seen[trial.case.digest]
+        seen[trial.case.digest] += 1
+    return sorted(trials, key=copy_number.__getitem__)
+
+
 class Planner:
     def __init__(self, task: Task[Any], cases: Sequence[Case[Any]], seed: int) -> None:
         self._task = task
         self.trials = [Trial(case, task.orders(case)) for case in cases]
         # At random, since a file may be sorted; and by content, so that its order changes nothing.
-        self._queue = sorted(self.trials, key=lambda trial: task.draw(trial.case, seed))
+        self._queue = _copies_last(sorted(self.trials, key=lambda trial: task.draw(trial.case, seed)))
         self._digests = list(dict.fromkeys(trial.case.digest for trial in self._queue))
         self._sampled = set(self._digests[: task.noise_sample(len(self._digests))])
 
@@ -56,13 +66,16 @@ class Planner:
         return wanted
 
     def batches(self, calls_left: Callable[[], float]) -> Iterator[Wanted]:
-        """Of whole cases: a few, and then the rest. Under a cap, as many at a time as it has room for."""
+        """Of whole cases: a few, and then the rest.
+
+        Under a cap, a batch takes half of the calls left. Retries count too, and a batch cut short is lost.
+        """
         batch: Wanted = []
         cost, at_first = 0.0, calls_left()
         for index, trial in enumerate(self._queue):
             calls = self._first_calls(trial)
             were_tried = index == TRIED_FIRST and len(self._queue) > 2 * TRIED_FIRST
-            is_full = cost + self.cost(calls) > calls_left()
+            is_full = cost + self.cost(calls) > calls_left() / 2
             if batch and (were_tried or is_full) and not self._task.couples_cases:
                 yield batch
                 batch, cost = [], 0.0

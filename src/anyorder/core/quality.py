@@ -1,7 +1,7 @@
 """What each remedy would score and cost, by replaying `solve` on the calls that a study made."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -111,7 +111,10 @@ class Quality:
 
     @property
     def grade(self) -> Grade:
-        return Grade.of(self.title, self.estimates["given"], self.cases, self.chance)
+        grade = Grade.of(self.title, self.estimates["given"], self.cases, self.chance)
+        if self.is_share or grade.groups >= FEW_CASES:
+            return grade
+        return replace(grade, doubt=f"outside 0 to 1, its interval needs {FEW_CASES} unrelated cases")
 
     def does_as_well(self, way: str) -> bool:
         """As the given order, and answers as often."""

@@ -35,6 +35,7 @@ class Study(Generic[Input]):
     """`trials` are in the order of the `cases`. `qualities` has one for each of the task's scores.
 
     It is not `complete` if the cap on calls ended it, or if its first cases all failed.
+    It is `resumable` unless a second run under the same cap would stop at the same call.
     """
 
     task: Task[Input]
@@ -44,6 +45,7 @@ class Study(Generic[Input]):
     effects: Effects
     qualities: Sequence[Quality | None]
     complete: bool
+    resumable: bool = True
 
     @property
     def observations(self) -> list[tuple[Case[Input], Observation]]:

@@ -132,6 +132,11 @@ def _rates(title: str, compared: Sequence[Comparison], seed: int, *, is_determin
     )
 
 
+def may_be_guessing(noise: float, interval: Interval, guessing: float) -> bool:
+    """`noise` is how far apart repeats are, and `guessing` how far apart guesses would be."""
+    return noise >= guessing / 2 and interval[1] >= guessing
+
+
 def _obstacle(effect: OrderEffect, output: Output, compared: Sequence[Comparison]) -> Obstacle | None:
     if not effect.cases:
         return Obstacle("failures", "nothing was answered in two orders")
@@ -140,7 +145,7 @@ def _obstacle(effect: OrderEffect, output: Output, compared: Sequence[Comparison
     guessing = effect.by_position.guessing_noise or output.guessing_noise(
         compared[0].trial.case, [value for each in compared for value in each.values]
     )
-    if effect.noise_floor >= guessing / 2 and effect.intervals["noise_floor"][1] >= guessing:
+    if may_be_guessing(effect.noise_floor, effect.intervals["noise_floor"], guessing):
         rates = f"differ by {percent(effect.noise_floor)}, and guesses would by {percent(guessing)}"
         return Obstacle("noise", f"it may be guessing, since repeats {rates}")
     return None
@@ -179,11 +184,13 @@ def without_copies(compared: Sequence[Comparison]) -> list[Comparison]:
 
 def _p_value(output: Output, compared: Sequence[Comparison], count: int, seed: int) -> float:
     """Of the flips and of the picks, corrected for there being two tests; or of the follow-ups."""
-    tests = [flips_p_value(compared, count, seed)]
-    if any(any(each.picks) for each in compared):
-        tests.append(picks_p_value(compared, count, seed))
-    # Follow-ups are tested apart, since their cases were chosen for having flipped.
-    again = [Comparison(c.trial, output, list(c.trial.follow_ups.values())) for c in compared]
+    distinct = without_copies(compared)
+    tests = [flips_p_value(distinct, count, seed)]
+    if any(any(each.picks) for each in distinct):
+        tests.append(picks_p_value(distinct, count, seed))
+    # Follow-ups are tested apart, since their cases were chosen for having flipped. Any copy may hold them.
+    followed = sorted((c.trial for c in compared if c.trial.follow_ups), key=lambda trial: trial.case.digest)
+    again = [Comparison(trial, output, list(trial.follow_ups.values())) for trial in followed]
     return min(1.0, min(tests) * len(tests), flips_p_value(again, count, seed))
 
 
@@ -200,12 +207,11 @@ def measure(task: Task[Any], trials: Sequence[Trial[Any]], seed: int) -> dict[st
         compared = comparisons[name]
         is_deterministic = task.is_deterministic and not any(each.noise > 0 for each in compared)
         effect = _rates(output.title, compared, seed, is_deterministic=is_deterministic)
-        distinct = without_copies(compared)
-        effect = replace(effect, by_position=count_picks(distinct))
+        effect = replace(effect, by_position=count_picks(without_copies(compared)))
         if is_deterministic and effect.flip_rate:
             effect = replace(effect, p_value=0.0)
         elif effect.cases:
-            effect = replace(effect, p_value=_p_value(output, distinct, max(2000, 400 * tested), seed))
+            effect = replace(effect, p_value=_p_value(output, compared, max(2000, 400 * tested), seed))
         blocked_by = task.obstacle(name, trials) if effect.cases else None
         effect = replace(effect, blocked_by=blocked_by or _obstacle(effect, output, compared))
         effects[name] = _decided(effect, task.margin, SIGNIFICANCE / tested)

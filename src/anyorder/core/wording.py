@@ -30,6 +30,14 @@ def about_cases(needed: int, cases: int, groups: int, unit: str) -> str:
     )
 
 
+def not_compared(effect: OrderEffect, unit: str) -> str:
+    """Without it, a study of 60 cases could ask for 36."""
+    tried = len(effect.case_effects)
+    if effect.cases == tried:
+        return ""
+    return f" Only the {unit}s that can be compared count, here {effect.cases:,} of {tried:,}."
+
+
 def names_a_position(effect: OrderEffect) -> bool:
     """Whether a "dependent" goes by the picks, since noise hides the effect in the flips."""
     is_sized = effect.intervals.get("order_effect", (0, 0))[0] > 0
@@ -62,7 +70,8 @@ def verdict_sentence(effect: OrderEffect, margin: float, unit: str) -> str:
         return f"{name} depends on order: {_finding(effect, rates, unit)}"
     chance = ", which could be chance" if (effect.order_effect or 0) > 0 else ""
     needed = about_cases(effect.cases_needed or 0, effect.cases, effect.groups, unit)
-    return f"{name} is undecided: it differs by {rates}{chance}. {needed} would decide it."
+    advice = f"{needed} would decide it.{not_compared(effect, unit)}"
+    return f"{name} is undecided: it differs by {rates}{chance}. {advice}"
 
 
 def effects_table(effects: Mapping[str, OrderEffect]) -> Table:

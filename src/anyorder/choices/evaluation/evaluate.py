@@ -127,9 +127,12 @@ def _run(design: Design, sender: MethodSender, gate: Gate) -> Evaluation:
     found = Evaluation(design, sender, done, FreshSender(sender))
     if not (done.complete and design.fresh):
         return found
+    spent_before = sender.spent
     try:
         task = FreshTask(design, is_deterministic=is_local)
         fresh = study(task, design.fresh, found.fresh_sender, design.options, Gate())
+        if not fresh.complete:
+            return found.stopped(spent_before)
         found = found.with_fresh(fresh)
         if sender.counts.votes and any(
             e.noise_floor for each in (done, fresh) for e in each.effects.values()
@@ -137,7 +140,7 @@ def _run(design: Design, sender: MethodSender, gate: Gate) -> Evaluation:
             found = replace(found, baselines=fair_baselines(design, sender))
     except CallLimitReached as error:
         if design.options.max_calls:
-            return replace(found, study=replace(found.study, complete=False))
+            return found.stopped(spent_before)
         raise CallLimitReached(
             f"{error.cause} It was rerunning {counted(len(design.fresh), 'row')} to measure noise, which "
             "every run pays for again, so running it again may not get further.",

@@ -45,6 +45,11 @@ class Evaluation:
                 )
         return replace(self, study=replace(self.study, effects=effects), fresh=fresh)
 
+    def stopped(self, spent_before_fresh: int) -> "Evaluation":
+        """By the cap. Fresh calls are never cached, so a second run gains only what this one paid besides."""
+        resumable = spent_before_fresh > 0 or self.fresh is not None
+        return replace(self, study=replace(self.study, complete=False, resumable=resumable))
+
     @cached_property
     def as_given(self) -> dict[str, list[AsGiven]]:
         rows = [self.sender.as_given[trial.case.input] for trial in self.study.trials]

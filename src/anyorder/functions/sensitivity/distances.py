@@ -129,6 +129,13 @@ class Gap(Measure):
 
         return self._by_entries(case, values, gap)
 
+    def guessing_noise(self, case: Case[FunctionCase], values: Sequence[Any]) -> float:
+        """The mean gap between any two of the numbers."""
+        numbers = np.array(containers.leaves(list(values)), dtype=np.float64)
+        ascending = np.sort(numbers[np.isfinite(numbers)])
+        below = np.arange(1, len(ascending))  # each step between neighbours parts these from the rest
+        return float(2 * (np.diff(ascending) * below * below[::-1]).sum() / max(1, len(ascending)) ** 2)
+
 
 class Distance(Gap):
     """As a share of the case's largest gap, so that cases of any scale weigh alike."""
@@ -138,6 +145,10 @@ class Distance(Gap):
     def distances(self, case: Case[FunctionCase], values: Sequence[Any]) -> Floats:
         gaps = super().distances(case, values)
         return np.minimum(1.0, gaps / (gaps[np.isfinite(gaps)].max(initial=0.0) or 1.0))
+
+    def guessing_noise(self, case: Case[FunctionCase], values: Sequence[Any]) -> float:
+        """Slight noise fills a case's largest gap as wild noise does, so only a `Gap` can tell a guess."""
+        return np.inf
 
 
 class Winner(Measure):

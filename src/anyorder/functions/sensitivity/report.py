@@ -123,9 +123,12 @@ def _about(name: str, output: OutputSensitivity, *, is_alone: bool) -> Iterator[
     yield from map(Note, output.notes)
 
 
-def _grade(quality: Quality) -> Grade:
+def _grade(quality: Quality, score_errors: Mapping[str, str]) -> Grade:
     """A failed call has no score. So that it cannot help a gate, it gets 0, or the worst order's if lower."""
     grade, failed = quality.grade, quality.unanswered["given"]
+    if score_errors:  # it may fail on just the wrong answers
+        unscored = counted(len(score_errors), "case")
+        grade = replace(grade, doubt=f"`score` gave no number in {unscored}. Mend it, or leave those out")
     least = min(0.0, quality.estimates["worst"].value)
     value, low, high = ((1 - failed) * each + failed * least for each in (grade.value, *grade.interval))
     return replace(grade, value=value, interval=(low, high))
@@ -191,7 +194,7 @@ def make_report(
             *provenance(data),
         ],
         {"calls.jsonl": examples.call_records(study)},
-        grades=[_grade(quality)] if quality else [],
+        grades=[_grade(quality, task.score_errors)] if quality else [],
         plain=examples.plain,
         outputs=outputs,
         **attributes,

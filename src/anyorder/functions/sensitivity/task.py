@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from anyorder.core.cases import Call, Case, Failure, Observation, Trial
+import numpy as np
+
+from anyorder.core import verdict
+from anyorder.core.cases import Call, Case, Failure, Observation, Trial, clusters_of
 from anyorder.core.task import Obstacle, Score, Task
 from anyorder.equivariance.calling import Values, attempt, own_containers
 from anyorder.equivariance.roles import Invariant, is_plain
@@ -19,7 +22,7 @@ from anyorder.functions.order_proof import consensus
 from anyorder.functions.order_proof.voting import without_reasoning
 from anyorder.functions.results import CallResult, outcomes, read_result
 from anyorder.functions.sensitivity.cases import FunctionCase
-from anyorder.functions.sensitivity.distances import Measure, measures_of
+from anyorder.functions.sensitivity.distances import Distance, Gap, Measure, measures_of
 from anyorder.orders import Order
 
 ScoreFunction = Callable[[Any, Mapping[str, Any]], Any]
@@ -120,15 +123,30 @@ class FunctionTask(Task[FunctionCase]):
         """One output for every case is what a fallback gives. One element for every case is an answer."""
         measure = self.outputs(trials)[name]
         role, values = measure.role, values_of(measure.key, trials)
+        if len({trial.case.digest for trial in trials if trial.answers}) < 2:
+            return None
         if isinstance(role, Invariant):
             sets = trials[0].case.input.call.sets
             is_constant = all(outcomes([values[0], value], role, sets) == [0, 0] for value in values)
         else:
             entries = set(map(repr, containers.leaves(values)))
             is_constant = entries <= {"-1"} if role._naming() else len(entries) <= 1
-        if not is_constant or sum(bool(trial.answers) for trial in trials) < 2:
+        if is_constant:
+            return Obstacle("constant", f"it was {brief(values[0])} in every case, which proves nothing")
+        return self._guessed_numbers(Gap(**vars(measure)), trials) if isinstance(measure, Distance) else None
+
+    def _guessed_numbers(self, gap: Gap, trials: Sequence[Trial[FunctionCase]]) -> Obstacle | None:
+        """Whether repeats of one case are as far apart as any two of its numbers."""
+        compared = verdict.compare(self, trials, gap)
+        gaps = np.array([each.noise if np.isfinite(each.distances).all() else np.nan for each in compared])
+        [noise] = clusters_of([trial.case for trial in trials], seed=0).means([gaps])
+        if not (noise and noise.value):
             return None
-        return Obstacle("constant", f"it was {brief(values[0])} in every case, which proves nothing")
+        guessing = gap.guessing_noise(trials[0].case, values_of(gap.key, trials))
+        if not verdict.may_be_guessing(noise.value, noise.interval, guessing):
+            return None
+        apart = f"differ by {noise.value:.3g}, and any two of its numbers by {guessing:.3g}"
+        return Obstacle("noise", f"it may be guessing, since repeats {apart}")
 
     def schedule(self, case: Case[FunctionCase]) -> Sequence[Order]:
         return case.input.schedule
