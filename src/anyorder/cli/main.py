@@ -37,7 +37,7 @@ from anyorder.reports.terminal import console_for
 app = App(
     name="anyorder",
     help="Find, measure and remove order dependence in models.",
-    help_epilogue="Exit 0: done. 1: an audit or a gate found order dependence. "
+    help_epilogue="Exit 0: done. 1: an audit or a gate did not pass. "
     "2: bad input or a failed model. Add --debug for a traceback.",
     help_format="plaintext",
     version=__version__,
