@@ -47,8 +47,8 @@ def main() -> None:
     for cell in plan.make_cells(arguments.model, model, find_tasks(arguments.tasks, Material(), 0), settings):
         seconds, same, asked = np.zeros(2), 0, 0
         for number in range(arguments.examples):  # a batch is one example's nine prompts
-            trials = [t for t in cell.trials() if t.number == number and t.position is not None]
-            prompts = [replace(cell.prompt(t), at_once=True, max_tokens=cell.cap(t)) for t in trials]
+            trials = [t for t in cell.prompts if t.number == number and t.position is not None]
+            prompts = [replace(cell.prompts[t], at_once=True, max_tokens=cell.cap(t)) for t in trials]
             replies = []
             for index, run in enumerate((batched, on_the_trie)):
                 if not warm:

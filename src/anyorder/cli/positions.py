@@ -78,9 +78,8 @@ def positions(
     """
     from anyorder.positions import costs, plan
     from anyorder.positions.conditions import QUESTION_FIRST
-    from anyorder.positions.models import study_model
     from anyorder.positions.result import PositionsReport, files_of, load_positions
-    from anyorder.positions.study import PositionsStudy
+    from anyorder.positions.study import run_study
     from anyorder.positions.tasks.prompts import load_template
     from anyorder.positions.tasks.registry import Material, find_tasks
 
@@ -90,7 +89,7 @@ def positions(
     settings = plan.StudySettings(
         num_examples=num_examples,
         positions=positions,
-        lengths=plan.parse_lengths(lengths or []),
+        lengths=lengths or (),
         remedies=() if remedy is None else remedy or [QUESTION_FIRST],
         max_tokens=model_flags.max_tokens,
         margin=margin,
@@ -121,5 +120,5 @@ def positions(
             return
         names = [name for spec in specs for name in files_of(spec.name)]
         prepare_out(PositionsReport, out, filler, retrieval, prompt, *corpus or (), names=names)
-        report = PositionsStudy(list(map(study_model, specs)), chosen, settings, progress=True).run(out)
+        report = run_study(specs, chosen, settings, progress=True, out=out)
     show_report(report, out, json=json)

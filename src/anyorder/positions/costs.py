@@ -3,6 +3,7 @@
 import itertools
 import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -36,10 +37,6 @@ class _RoughCounter:
         return [len(_TOKEN.findall(prompt.user)) for prompt in requests]
 
 
-def _distinct(cells: Sequence[Cell]) -> dict[Request, int]:
-    return {cell.prompt(trial): cell.cap(trial) for cell in cells for trial in cell.trials()}
-
-
 class _Estimator:
     """Adds one model's share to `total`."""
 
@@ -71,7 +68,7 @@ class _Estimator:
     def _counted(self, task: Task, counter: TokenCounter, *, error: float) -> None:
         """`error` is how far the model's own count may be from the counter's."""
         cells = plan.make_cells(self._spec.name, counter, [task], self._settings)
-        prompts = _distinct(cells)
+        prompts = {prompt: cell.cap(trial) for cell in cells for trial, prompt in cell.prompts.items()}
         sizes = zip(counter.count_tokens(list(prompts)), prompts.values(), strict=True)
         requests = [(size, cap + self._room) for size, cap in sizes]
         if self._hosted and not self._settings.tokenizer:
@@ -87,12 +84,10 @@ class _Estimator:
             alone = prompt_for(example, example.pieces, settings.prompt)
             words, _ = token_bounds(alone)
             total.add((1, 1), (words, 2 * _RoughCounter().count_tokens([alone])[0]), reply)
-            trials = [
-                each for each in plan.trials_of(number, example, task, settings) if each.condition != ALONE
-            ]
+            conditions = Counter(each.condition for each in plan.trials_of(number, example, task, settings))
+            long = conditions.total() - conditions[ALONE]
             # A list in its own order may be one of the prompts that run anyway.
-            repeats = sum(each.condition in (RANKED[PLAIN], RANKED[QUESTION_FIRST]) for each in trials)
-            requests = (len(trials) - repeats, len(trials))
+            requests = (long - conditions[RANKED[PLAIN]] - conditions[RANKED[QUESTION_FIRST]], long)
             for length in filter(None, settings.lengths_of(task)):
                 tokens = (int(_FILL * length), length + (words if settings.remedies else 0))
                 total.add(requests, tokens, reply)
@@ -113,7 +108,7 @@ def estimate(specs: Sequence[ModelSpec], tasks: Sequence[Task], settings: StudyS
 
 def announcement(cells: Sequence[Cell], model: TextModel, spent: Usage) -> str:
     """The size of one model's run, and for a local model how long it may take. `spent` is on sizing it."""
-    trials = [(trial, cell) for cell in cells for trial in cell.trials()]
+    trials = [(trial, cell) for cell in cells for trial in cell.prompts]
     long = [(trial, cell) for trial, cell in trials if trial.condition != ALONE]
     tokens = sum(cell.contexts[trial.number].tokens for trial, cell in long)
     size = f"{model.info.name}: {len(trials):,} prompts, about {tokens:,} tokens"
@@ -127,6 +122,6 @@ def announcement(cells: Sequence[Cell], model: TextModel, spent: Usage) -> str:
         shared = context.depths[trial.position or 0] if model.info.engine == "trie" else -1.0
         work += context.tokens * (1 - 0.8 * shared) + _STEP_COST * cell.cap(trial)
     fresh, started = model.fresh(), time.perf_counter()
-    [timed] = fresh.send([replace(cells[0].prompt(trials[0][0]), at_once=True, max_tokens=1)])
+    [timed] = fresh.send([replace(cells[0].prompts[trials[0][0]], at_once=True, max_tokens=1)])
     seconds = work * (time.perf_counter() - started) / timed.input_tokens
     return f"{size}. Roughly {duration(seconds)}, less what the cache holds."

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from anyorder.errors import DataError, brief, check_count
 
 
-def _are_texts(value: object) -> bool:
+def are_texts(value: object) -> bool:
     return (
         isinstance(value, Sequence) and bool(value) and all(isinstance(t, str) and t.strip() for t in value)
     )
@@ -39,7 +39,7 @@ class Example:
     max_tokens: int = 24
 
     def __post_init__(self) -> None:
-        if not all(map(_are_texts, (self.pieces, [self.question], self.answers))):
+        if not all(map(are_texts, (self.pieces, [self.question], self.answers))):
             raise DataError(
                 f"An example has the piece {brief(self.piece)}, the question {brief(self.question)} "
                 f"and the answer {brief(self.answer)}.",

@@ -4,10 +4,10 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from anyorder.errors import DataError, ModelError, brief, option, require
 from anyorder.files.inputs import PathLike
@@ -27,15 +27,6 @@ _USE_CHAT_MODEL = (
 )
 
 
-class TextModel(TokenCounter, Protocol):
-    """As much of a model as a study needs."""
-
-    @property
-    def info(self) -> ModelInfo: ...
-
-    def send(self, requests: Sequence[Request], on_reply: OnReply | None = None) -> list[Reply]: ...
-
-
 class _BatchModel:
     """A user's function from a list of prompts to their replies. Its tokens are words."""
 
@@ -51,7 +42,7 @@ class _BatchModel:
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         return [len(prompt.user.split()) for prompt in requests]
 
-    def send(self, requests: Sequence[Request], on_reply: OnReply | None = None) -> list[Reply]:
+    def send(self, requests: Sequence[Request], on_reply: OnReply) -> list[Reply]:
         given: Any = self._function(prompts := [request.user for request in requests])
         texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
         if len(texts) != len(prompts) or not all(isinstance(text, str) for text in texts):
@@ -62,10 +53,12 @@ class _BatchModel:
         self.usage += Usage(calls=len(prompts))
         sizes = self.count_tokens(requests)
         replies = [Reply(text, input_tokens=size) for text, size in zip(texts, sizes, strict=True)]
-        if on_reply:
-            for index, reply in enumerate(replies):
-                on_reply(index, reply)
+        for index, reply in enumerate(replies):
+            on_reply(index, reply)
         return replies
+
+
+TextModel = Model | _BatchModel
 
 
 @cache
@@ -103,18 +96,8 @@ class StudyModel:
     name: str
     counter: TokenCounter
     load: Callable[[], TextModel]
-    usage_before: Usage = field(default_factory=Usage)  # before the requests that only count tokens
+    usage_before: Usage  # before the requests that only count tokens
     is_function: bool = False
-
-    @property
-    def needs_tokenizer(self) -> bool:
-        return self.is_function or not self.counter.limits.has_tokenizer
-
-    def counting_with(self, tokenizer: str | None) -> "StudyModel":
-        """A model that has a tokenizer of its own keeps it."""
-        if tokenizer is None or not self.needs_tokenizer:
-            return self
-        return replace(self, counter=NamedTokenizer(tokenizer, self.counter.limits))
 
 
 def check_tokenizer_is_used(tokenizer: str | None, needed: Iterable[bool]) -> None:
@@ -131,11 +114,14 @@ def file_stem(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", "_".join(parts)).strip("._")[-150:] or "model"
 
 
-def study_model(model: StudyModelLike | ModelSpec) -> StudyModel:
+def study_model(model: StudyModelLike | ModelSpec, tokenizer: str | None) -> StudyModel:
+    """A model that has a tokenizer of its own keeps it."""
     given = ModelSpec(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
     if isinstance(given, ModelSpec) and given.kind == "local":
-        return StudyModel(given.name, local_token_counter(given), lambda: as_model(given, "write a reply"))
+        return StudyModel(given.name, local_token_counter(given), lambda: as_model(given), Usage())
     loaded: TextModel = _BatchModel(given) if callable(given) else as_model(given, "write a reply")
-    return StudyModel(
-        loaded.info.name, loaded, lambda: loaded, usage_of(given), loaded.info.engine == "function"
-    )
+    is_function = loaded.info.engine == "function"
+    counter: TokenCounter = loaded
+    if tokenizer is not None and (is_function or not loaded.limits.has_tokenizer):
+        counter = NamedTokenizer(tokenizer, loaded.limits)
+    return StudyModel(loaded.info.name, counter, lambda: loaded, usage_of(given), is_function)

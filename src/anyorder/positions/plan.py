@@ -4,35 +4,27 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from anyorder import orders
 from anyorder.errors import AnyOrderError, DataError, brief, check_count, check_one_of, check_share, option
 from anyorder.formatting import counted
 from anyorder.models.protocol import TokenCounter
 from anyorder.models.request import Request
-from anyorder.positions import shapes
-from anyorder.positions.conditions import (
-    ALONE,
-    APART,
-    PLAIN,
-    QUESTION_FIRST,
-    RANKED,
-    REMEDIES,
-    REORDERINGS,
-    SORTED,
-    WITHOUT,
-    WITHOUT_ONE,
-)
+from anyorder.positions import conditions, shapes
+from anyorder.positions.conditions import ALONE, PLAIN, QUESTION_FIRST, RANKED, REORDERINGS, SORTED, WITHOUT
 from anyorder.positions.examples import Example, Task
 from anyorder.positions.tasks import contexts, grading
 from anyorder.positions.tasks.contexts import Context, Supply
+from anyorder.positions.tasks.prompts import prompt_for
 
 EXAMPLES, POSITIONS, LENGTH = 10, 9, 400
 MAX_POSITIONS = 201
 _SUFFIXES = {"": 1, "k": 1000, "m": 1_000_000}
 
 
-def parse_lengths(given: Iterable[int | str]) -> list[int]:
+def _parse_lengths(given: Iterable[int | str]) -> list[int]:
     """Numbers, or texts such as "4k" and "500,2k". Sorted, and each once."""
     lengths = set()
     for item in given:
@@ -56,7 +48,7 @@ def parse_lengths(given: Iterable[int | str]) -> list[int]:
 class StudySettings:
     num_examples: int = EXAMPLES
     positions: int = POSITIONS
-    lengths: Sequence[int] = ()
+    lengths: Sequence[Any] = ()  # given as numbers or as texts such as "4k", and kept as numbers
     remedies: Sequence[str] = ()
     max_tokens: int | None = None
     margin: float = shapes.MARGIN
@@ -78,8 +70,8 @@ class StudySettings:
         check_share("margin", self.margin)
         remedies = [part.strip() for remedy in self.remedies for part in str(remedy).split(",")]
         for remedy in remedies:
-            check_one_of("remedy", remedy, REMEDIES)
-        object.__setattr__(self, "lengths", parse_lengths(self.lengths))
+            check_one_of("remedy", remedy, conditions.REMEDIES)
+        object.__setattr__(self, "lengths", _parse_lengths(self.lengths))
         object.__setattr__(self, "remedies", list(dict.fromkeys(remedies)))
 
     def lengths_of(self, task: Task) -> Sequence[int | None]:
@@ -129,17 +121,16 @@ def trials_of(number: int, example: Example, task: Task, settings: StudySettings
     yield from (PlannedPrompt(number, control) for control in (ALONE, WITHOUT))
     if len(example.pieces) > 1:
         for first, last in itertools.permutations((0, positions // 2, positions - 1), 2):
-            yield PlannedPrompt(number, APART, first, last)
+            yield PlannedPrompt(number, conditions.APART, first, last)
         if not task.ranked:  # any one of several gold passages may be enough
-            yield from (
-                PlannedPrompt(number, WITHOUT_ONE, left_out=piece) for piece in range(len(example.pieces))
-            )
+            for piece in range(len(example.pieces)):
+                yield PlannedPrompt(number, conditions.WITHOUT_ONE, left_out=piece)
     if task.ranked and settings.remedies:
         baselines = [PLAIN, SORTED] if any(name in REORDERINGS for name in settings.remedies) else [PLAIN]
         yield from (PlannedPrompt(number, RANKED[name]) for name in (*baselines, *settings.remedies))
 
 
-def prompt_of(trial: PlannedPrompt, context: Context) -> Request:
+def _prompt_of(trial: PlannedPrompt, context: Context) -> Request:
     pieces = context.example.pieces
     if trial.position is not None:
         units = context.units(trial.position, trial.last_position)
@@ -154,7 +145,8 @@ def prompt_of(trial: PlannedPrompt, context: Context) -> Request:
     else:
         reorderings = {RANKED[name]: reorder for name, reorder in REORDERINGS.items()}
         units = reorderings.get(trial.condition, list)(context.as_ranked())
-    return context.prompt(units, question_first=trial.condition in (QUESTION_FIRST, RANKED[QUESTION_FIRST]))
+    question_first = trial.condition in (QUESTION_FIRST, RANKED[QUESTION_FIRST])
+    return prompt_for(context.example, units, context.template, question_first=question_first)
 
 
 @dataclass(frozen=True)
@@ -166,12 +158,13 @@ class Cell:
     contexts: Sequence[Context]
     settings: StudySettings
 
-    def trials(self) -> Iterator[PlannedPrompt]:
-        for number, context in enumerate(self.contexts):
-            yield from trials_of(number, context.example, self.task, self.settings)
-
-    def prompt(self, trial: PlannedPrompt) -> Request:
-        return prompt_of(trial, self.contexts[trial.number])
+    @cached_property
+    def prompts(self) -> dict[PlannedPrompt, Request]:
+        return {
+            trial: _prompt_of(trial, context)
+            for number, context in enumerate(self.contexts)
+            for trial in trials_of(number, context.example, self.task, self.settings)
+        }
 
     def cap(self, trial: PlannedPrompt) -> int:
         return self.settings.cap(self.contexts[trial.number].example)
@@ -196,7 +189,7 @@ def _check_window(context: Context, counter: TokenCounter, task: Task, settings:
     reply = settings.cap(example) if limits.reply_in_window else 0
     longest = context.tokens
     if context.most_tokens + reply > limits.window:
-        prompts = [prompt_of(trial, context) for trial in trials_of(0, example, task, settings)]
+        prompts = [_prompt_of(trial, context) for trial in trials_of(0, example, task, settings)]
         longest = max(counter.count_tokens(prompts))
     if longest + reply > limits.window:
         raise _past_the_window(longest, reply, limits.window)

@@ -35,32 +35,26 @@ class Asker:
         self._known: dict[Request, Reply] = {}
 
     def run(self, cell: Cell) -> list[GradedReply]:
-        trials = list(cell.trials())
-        prompts = {trial: cell.prompt(trial) for trial in trials}
         # The short prompts go first: they show cheaply whether the model needs room, or answers at all.
-        short = [trial for trial in trials if trial.condition == ALONE]
-        self._ask(cell, short, prompts)
-        if self._reveals_thinking(cell, short, prompts):
-            self._ask_again(cell, {prompts[trial]: trial for trial in short[1:]})
-        controls = [self._reply(cell, trial, prompts[trial]) for trial in short]
+        short = [trial for trial in cell.prompts if trial.condition == ALONE]
+        self._ask(cell, short)
+        if self._reveals_thinking(cell, short):
+            self._ask_again(cell, {cell.prompts[trial]: trial for trial in short[1:]})
+        controls = [self._graded(cell, trial) for trial in short]
         if all(reply["failure"] for reply in controls):
             raise no_answers(self._model.info.name, controls)._within(f"Task {cell.task.name}")
-        self._ask(cell, [trial for trial in trials if trial.condition != ALONE], prompts)
-        return [self._reply(cell, trial, prompts[trial]) for trial in trials]
+        self._ask(cell, [trial for trial in cell.prompts if trial.condition != ALONE])
+        return [self._graded(cell, trial) for trial in cell.prompts]
 
-    def _ask(
-        self, cell: Cell, trials: Sequence[PlannedPrompt], prompts: dict[PlannedPrompt, Request]
-    ) -> None:
-        new = {prompts[trial]: trial for trial in trials if prompts[trial] not in self._known}
+    def _ask(self, cell: Cell, trials: Sequence[PlannedPrompt]) -> None:
+        new = {cell.prompts[trial]: trial for trial in trials if cell.prompts[trial] not in self._known}
         self._progress.advance(len(trials) - len(new))
         self._generate(cell, new, room=self._always_room)
         if not self._always_room:
             self._ask_again(cell, new)
 
     def _ask_again(self, cell: Cell, asked: dict[Request, PlannedPrompt]) -> None:
-        again = {
-            prompt: trial for prompt, trial in asked.items() if self._needs_room(cell, self._known[prompt])
-        }
+        again = {prompt: asked[prompt] for prompt in asked if self._needs_room(cell, self._known[prompt])}
         if again and not self._study_model.is_function:
             self._always_room = len(again) >= _OFTEN * len(asked)
             self._progress.expect(len(again))
@@ -72,9 +66,7 @@ class Asker:
         thinks = self._thinks_unseen or strip_thinking(generated.text) != generated.text
         return thinks or (self._hosted and cell.settings.max_tokens is None)
 
-    def _reveals_thinking(
-        self, cell: Cell, short: Sequence[PlannedPrompt], prompts: dict[PlannedPrompt, Request]
-    ) -> bool:
+    def _reveals_thinking(self, cell: Cell, short: Sequence[PlannedPrompt]) -> bool:
         """Some chat templates open the thought themselves, so one that is cut looks like a rambling answer.
 
         If every short prompt's reply is cut, one of them gets room, once, to see whether a thought ends.
@@ -82,9 +74,9 @@ class Asker:
         has_had_room = self._always_room or self._study_model.is_function
         if has_had_room or self._thinks_unseen is not None or cell.settings.max_tokens:
             return False
-        if not all(self._known[prompts[trial]].truncated for trial in short):
+        if not all(self._known[cell.prompts[trial]].truncated for trial in short):
             return False
-        prompt = prompts[short[0]]
+        prompt = cell.prompts[short[0]]
         cut = self._known[prompt]
         self._progress.expect(1)
         self._generate(cell, {prompt: short[0]}, room=True)
@@ -93,17 +85,17 @@ class Asker:
             self._known[prompt] = cut
         return self._thinks_unseen
 
-    def _request(self, cell: Cell, trial: PlannedPrompt, prompt: Request, *, room: bool) -> Request:
+    def _request(self, cell: Cell, trial: PlannedPrompt, *, room: bool) -> Request:
         context, cap, limits = cell.contexts[trial.number], cell.cap(trial), self._model.limits
         if room:
             free = limits.window - (context.most_tokens if limits.reply_in_window else 0)
             cap = int(max(cap, min(cap + ROOM, free)))
-        return replace(prompt, at_once=True, max_tokens=cap, expected=context.example.answers[0])
+        return replace(cell.prompts[trial], at_once=True, max_tokens=cap, expected=context.example.answers[0])
 
     def _generate(self, cell: Cell, trials: dict[Request, PlannedPrompt], *, room: bool) -> None:
         if not trials:
             return
-        requests = [self._request(cell, trial, prompt, room=room) for prompt, trial in trials.items()]
+        requests = [self._request(cell, trial, room=room) for trial in trials.values()]
         try:
             generated = self._model.send(requests, lambda *_: self._progress.advance(1))
         except PromptError as error:
@@ -118,12 +110,12 @@ class Asker:
             return "truncated"
         return "empty" if generated.text.strip() and not answer else None  # it only thought
 
-    def _tokens(self, cell: Cell, trial: PlannedPrompt, prompt: Request, generated: Reply) -> int:
+    def _tokens(self, cell: Cell, trial: PlannedPrompt, generated: Reply) -> int:
         """The prompt's length as the model reports it, or else as it was counted."""
         counter, planned = self._study_model.counter, cell.contexts[trial.number].tokens
         is_named = isinstance(counter, NamedTokenizer)
         if is_named and (self._study_model.is_function or not generated.input_tokens):
-            return counter.count_tokens([prompt])[0]
+            return counter.count_tokens([cell.prompts[trial]])[0]
         if not generated.input_tokens:
             return planned
         # Another model's tokenizer can be a third off without anything having been cut.
@@ -136,7 +128,8 @@ class Asker:
             )
         return generated.input_tokens
 
-    def _reply(self, cell: Cell, trial: PlannedPrompt, prompt: Request) -> GradedReply:
+    def _graded(self, cell: Cell, trial: PlannedPrompt) -> GradedReply:
+        prompt = cell.prompts[trial]
         generated, context = self._known[prompt], cell.contexts[trial.number]
         example, last = context.example, len(context.slots) - 1
         thinking, answer = split_thinking(generated.text)
@@ -150,7 +143,7 @@ class Asker:
             "depth": None if trial.position is None else context.depths[trial.position],
             "last_position": None if trial.last_position is None else trial.last_position / last,
             "left_out": trial.left_out,
-            "tokens": self._tokens(cell, trial, prompt, generated),
+            "tokens": self._tokens(cell, trial, generated),
             "reply": answer,
             "thinking": thinking,
             "score": None if failure else grading.grade(example, answer, prompt.user),

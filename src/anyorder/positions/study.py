@@ -8,9 +8,10 @@ import numpy as np
 
 from anyorder.errors import DataError, option, warn
 from anyorder.files.inputs import PathLike, one_or_several
-from anyorder.models.usage import usage_of
+from anyorder.models.spec import ModelSpec
 from anyorder.positions import costs, plan, shapes
 from anyorder.positions.analysis import taxonomy
+from anyorder.positions.analysis.grids import GradedReply, Saved
 from anyorder.positions.analysis.taxonomy import CellReplies
 from anyorder.positions.conditions import PLAIN
 from anyorder.positions.examples import Task
@@ -18,7 +19,6 @@ from anyorder.positions.models import (
     NamedTokenizer,
     StudyModel,
     StudyModelLike,
-    TextModel,
     check_tokenizer_is_used,
     file_stem,
     study_model,
@@ -48,64 +48,64 @@ def _counting_note(model: StudyModel, graded: Sequence[CellReplies]) -> str | No
             return f"The server counted {ratio:.0%} of the named tokenizer's lengths.{cuts}"
     elif model.is_function:
         return f"A function has no tokenizer, so its lengths count words. {option('tokenizer')} names one."
-    elif model.needs_tokenizer:
+    elif not model.counter.limits.has_tokenizer:
         return f"This server has no tokenizer, so depths count characters. {option('tokenizer')} names one."
     return None
 
 
-class PositionsStudy:
-    """Making one refuses whatever any of its models could not run."""
+def _planned(model: StudyModel, tasks: Sequence[Task], settings: StudySettings, progress: bool) -> list[Cell]:
+    if progress and not model.counter.limits.has_tokenizer:
+        say(
+            f"{model.name}: sizing the prompts takes paid requests that only count tokens. "
+            f"{option('tokenizer', 'ID')} counts on this machine instead."
+        )
+    return plan.make_cells(model.name, model.counter, tasks, settings)
 
-    def __init__(
-        self, models: Sequence[StudyModel], tasks: Sequence[Task], settings: StudySettings, *, progress: bool
-    ) -> None:
-        stems = [file_stem(model.name).lower() for model in models]
-        if not stems or len(set(stems)) < len(stems):
-            names = [model.name for model in models]
-            raise DataError(
-                f"The models are {names}.", "give at least one, and each under a name of its own."
-            )
-        check_tokenizer_is_used(settings.tokenizer, (model.needs_tokenizer for model in models))
-        self._progress = progress
-        self._plans: list[tuple[StudyModel, list[Cell]]] = []
-        for model in (each.counting_with(settings.tokenizer) for each in models):
-            if progress and not model.counter.limits.has_tokenizer:
-                say(
-                    f"{model.name}: sizing the prompts takes paid requests that only count tokens. "
-                    f"{option('tokenizer', 'ID')} counts on this machine instead."
-                )
-            self._plans.append((model, plan.make_cells(model.name, model.counter, tasks, settings)))
 
-    def _graded(self, model: StudyModel, loaded: TextModel, cells: Sequence[Cell]) -> list[CellReplies]:
-        if self._progress:
-            say(costs.announcement(cells, loaded, usage_of(loaded) - model.usage_before))
-        sizes = [sum(1 for _ in cell.trials()) for cell in cells]
-        graded: list[CellReplies] = []
-        with showing("prompts", visible=self._progress) as shown:
-            asker = Asker(model, loaded, shown)
-            for index, cell in enumerate(cells):
-                shown.stage(cell.task.name, work=sizes[index], later=sum(sizes[index + 1 :]))
-                graded.append((cell, asker.run(cell)))
-        return graded
+def _measured(model: StudyModel, cells: Sequence[Cell], progress: bool) -> tuple[Saved, list[GradedReply]]:
+    loaded = model.load()
+    if progress:
+        say(costs.announcement(cells, loaded, loaded.usage - model.usage_before))
+    sizes = [len(cell.prompts) for cell in cells]
+    graded: list[CellReplies] = []
+    with showing("prompts", visible=progress) as shown:
+        asker = Asker(model, loaded, shown)
+        for index, cell in enumerate(cells):
+            shown.stage(cell.task.name, work=sizes[index], later=sum(sizes[index + 1 :]))
+            graded.append((cell, asker.run(cell)))
+    usage, counting = loaded.usage - model.usage_before, _counting_note(model, graded)
+    replies = [reply for _, of_cell in graded for reply in of_cell]
+    return taxonomy.build(graded, loaded.info, usage, counting), replies
 
-    def run(self, out: PathLike | None = None) -> PositionsReport:
-        """While more models are to come, the results so far are saved to `out`."""
-        taxonomies, replies = [], {}
-        for model, cells in self._plans:
-            loaded = model.load()
-            graded = self._graded(model, loaded, cells)
-            usage = usage_of(loaded) - model.usage_before
-            taxonomies.append(taxonomy.build(graded, loaded.info, usage, _counting_note(model, graded)))
-            replies[loaded.info.name] = [reply for _, of_cell in graded for reply in of_cell]
-            if out is not None and len(taxonomies) < len(self._plans):
-                try:
-                    report_of(taxonomies, replies)._save(out, {}, so_far=True)
-                except DataError as error:  # the tables can still be printed at the end
-                    warn(error.cause)
-            del loaded
-            if len(taxonomies) < len(self._plans) and not model.is_function:
-                gc.collect()  # a model holds cycles, and the next one needs its memory
-        return report_of(taxonomies, replies)
+
+def run_study(
+    given: Iterable[StudyModelLike | ModelSpec],
+    tasks: Sequence[Task],
+    settings: StudySettings,
+    *,
+    progress: bool,
+    out: PathLike | None = None,
+) -> PositionsReport:
+    """Whatever any model could not run is refused first. Between models, the results so far go to `out`."""
+    models = [study_model(each, settings.tokenizer) for each in given]
+    names = [model.name for model in models]
+    if not names or len({file_stem(name).lower() for name in names}) < len(names):
+        raise DataError(f"The models are {names}.", "give at least one, and each under a name of its own.")
+    check_tokenizer_is_used(settings.tokenizer, (isinstance(each.counter, NamedTokenizer) for each in models))
+    plans = [_planned(model, tasks, settings, progress) for model in models]
+    taxonomies, replies = [], {}
+    for model in models:
+        saved, graded = _measured(model, plans.pop(0), progress)
+        taxonomies.append(saved)
+        replies[saved["model"]] = graded
+        if plans and out is not None:
+            try:
+                report_of(taxonomies, replies)._save(out, {}, so_far=True)
+            except DataError as error:  # the tables can still be printed at the end
+                warn(error.cause)
+        if plans and not model.is_function:
+            gc.collect()  # a model holds cycles, and the next one needs its memory
+    return report_of(taxonomies, replies)
 
 
 def measure_positions(
@@ -172,5 +172,4 @@ def measure_positions(
     )
     chosen = find_tasks(tasks, material, seed)
     settings.check_tasks(chosen)
-    studied = [study_model(each) for each in one_or_several(models)]
-    return PositionsStudy(studied, chosen, settings, progress=progress).run()
+    return run_study(one_or_several(models), chosen, settings, progress=progress)

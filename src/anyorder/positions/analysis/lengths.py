@@ -35,9 +35,7 @@ def _surely_fails(run: Saved, lengths: int) -> bool:
     return any(grids.upper_bound(each, (-KEEP, 1), tail) < 0 for each in surpluses)
 
 
-def effective_length(
-    runs: Mapping[int, Saved | None],
-) -> tuple[int | None, list[int] | None]:
+def effective_length(runs: Mapping[int, Saved | None]) -> tuple[int | None, list[int] | None]:
     """The greatest length up to which the worst position keeps `KEEP` of the score alone, and its interval.
 
     `runs` are one task's by rising length, with None where too many replies failed. The length is None, and

@@ -2,8 +2,6 @@
 
 import itertools
 import math
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,43 +66,25 @@ def bias_at_most(scores: Floats) -> float:
     return max(bound, float(np.ptp(grids.means(scores))))
 
 
-@dataclass(frozen=True)
-class _CurveEvidence:
-    curve: Floats
-    draws: Floats
-    chance: Floats
-    examples: int
-    margin: float
-    level: float
+def _examples_needed(
+    curve: Floats, draws: Floats, *, examples: int, least: float, margin: float, height: float
+) -> int | None:
+    """If the true curve is the measured one, and noise falls with the root of the examples.
 
-    @cached_property
-    def best(self) -> int:
-        return int(shapes.classes(self.curve[None], self.margin)[0])
-
-    @property
-    def least(self) -> float:
-        """Examples that all agree prove little: n of them leave room for a difference of 3/n."""
-        return max(FEW_EXAMPLES, 3 / max(self.margin, 1e-9) * (self.best == shapes.FLAT))
-
-    def would_decide(self, examples: float) -> bool:
-        """If the true curve is the measured one, and noise falls with the root of the examples."""
-        if examples < self.least:
-            return False
-        scale = math.sqrt(self.examples / examples)
-        draws = self.curve + (self.draws - self.curve) * scale
-        if self.best != shapes.FLAT:
-            draws = draws[shapes.best_fit(draws)[1] > np.quantile(self.chance, 1 - self.level) * scale]
-        enough = SURE * len(self.draws)
-        return len(draws) >= enough and (shapes.classes(draws, self.margin) == self.best).sum() >= enough
-
-    def needed(self) -> int | None:
-        examples = 1.25 * self.examples
-        while examples <= _MOST_NEEDED:
-            if self.would_decide(examples):
-                step = 10 ** max(0, int(math.log10(examples)) - 1)
-                return int(math.ceil(examples / step) * step)
-            examples *= 1.25
-        return None
+    It is at least `least`. `height` is what a shape must beat with `examples`, to be more than chance.
+    """
+    [best], enough, needed = shapes.classes(curve[None], margin), SURE * len(draws), float(examples)
+    while (needed := 1.25 * needed) <= _MOST_NEEDED:
+        if needed < least:
+            continue
+        scale = math.sqrt(examples / needed)
+        scaled = curve + (draws - curve) * scale
+        if best != shapes.FLAT:
+            scaled = scaled[shapes.best_fit(scaled)[1] > height * scale]
+        if len(scaled) >= enough and (shapes.classes(scaled, margin) == best).sum() >= enough:
+            step = 10 ** max(0, int(math.log10(needed)) - 1)
+            return int(math.ceil(needed / step) * step)
+    return None
 
 
 def describe(scores: Floats, *, margin: float, level: float, seed: int) -> dict[str, Any]:
@@ -112,24 +92,27 @@ def describe(scores: Floats, *, margin: float, level: float, seed: int) -> dict[
     examples, points = grids.fewest_answers(scores), scores.shape[1]
     curve, draws = grids.means(scores), resampled(scores, seed)
     shape = shapes.classify_curve(curve, margin=margin)
-    evidence = _CurveEvidence(curve, draws, _heights_by_chance(scores, seed), examples, margin, level)
+    best, chance = shapes.CLASSES.index(shape.classification), _heights_by_chance(scores, seed)
     shares = np.bincount(shapes.classes(draws, margin), minlength=len(shapes.CLASSES)) / len(draws)
-    p_value = _p_value(curve, evidence.chance)
-    flat = evidence.best == shapes.FLAT
+    p_value, flat = _p_value(curve, chance), best == shapes.FLAT
     biased = not flat and p_value <= level
     left, noise = shapes.residuals(curve), (draws - draws.mean(axis=1, keepdims=True)).std(axis=0).max()
     fit = None if flat else 1 - float((left**2).sum() / ((curve - curve.mean()) ** 2).sum())
     misfit = bool(biased and fit is not None and fit < _GOOD_FIT and np.abs(left).max() > margin + 2 * noise)
-    decided = bool(
-        (flat or biased) and not misfit and shares[evidence.best] >= SURE and examples >= evidence.least
-    )
+    # Examples that all agree prove little: n of them leave room for a difference of 3/n.
+    least = max(FEW_EXAMPLES, 3 / max(margin, 1e-9) if flat else 0)
+    decided = bool((flat or biased) and not misfit and shares[best] >= SURE and examples >= least)
+    needed = None
+    if not decided and not misfit:
+        height = float(np.quantile(chance, 1 - level))
+        needed = _examples_needed(curve, draws, examples=examples, least=least, margin=margin, height=height)
     return {
         "accuracies": curve.tolist(),
         "pbi": shape.pbi,
         "weighted_pbi": shape.weighted_pbi,
         "strong": shape.strong,
         "classification": shape.classification,
-        "confidence": float(shares[evidence.best]),
+        "confidence": float(shares[best]),
         "class_shares": dict(zip(shapes.CLASSES, shares.tolist(), strict=True)),
         "p_value": p_value,
         "biased": biased,
@@ -137,7 +120,7 @@ def describe(scores: Floats, *, margin: float, level: float, seed: int) -> dict[
         "fit": fit,
         "fits_poorly": misfit,
         "decided": decided,
-        "examples_needed": None if decided or misfit else evidence.needed(),
+        "examples_needed": needed,
         "intervals": {
             "accuracies": [
                 list(stats.rate(grids.answered(column), seed=seed).interval) for column in scores.T

@@ -86,9 +86,6 @@ class Context:
         others = self.filler[: example.distractors] if self.is_whole else self.filler
         return _inserted(others, [(rank, piece) for rank, piece in ranked if rank is not None])
 
-    def prompt(self, units: Sequence[str], *, question_first: bool = False) -> Request:
-        return prompt_for(self.example, units, self.template, question_first=question_first)
-
 
 class _Sizes(dict[int, float]):
     """A prompt's tokens by its units of filler. Infinite where the server refuses so many."""

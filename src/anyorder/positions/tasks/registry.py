@@ -14,21 +14,12 @@ from anyorder.positions.tasks import built_in, retrieval, sources
 
 TaskNames = str | TaskFunction | Iterable[str | TaskFunction]
 
-_BUILT_IN: dict[str, Callable[..., Example]] = {
-    function.__name__: function
-    for function in (
-        built_in.kv_retrieval,
-        built_in.needle,
-        built_in.reasoning,
-        built_in.summarization,
-        built_in.translation,
-        built_in.multi_needle,
-        built_in.multi_hop,
-        built_in.latent_needle,
-    )
-}
+_DEFAULT = ("kv_retrieval", "needle", "reasoning", "summarization", "translation")
 _ONLY_BY_NAME = ("multi_needle", "multi_hop", "latent_needle")
 _IN_PROSE = ("needle", "summarization", *_ONLY_BY_NAME)
+_BUILT_IN: dict[str, Callable[..., Example]] = {
+    name: getattr(built_in, name) for name in (*_DEFAULT, *_ONLY_BY_NAME)
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,6 @@
 """A task from the user's own retrieval data: questions with their passages, or keys with their values."""
 
 import itertools
-import os
 import random
 import re
 import statistics
@@ -12,11 +11,12 @@ from typing import Any
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files.fields import field_option
+from anyorder.files.inputs import is_path
 from anyorder.files.names import is_placeholder
 from anyorder.files.records import Record
 from anyorder.files.sources import Row, open_source
 from anyorder.formatting import counted
-from anyorder.positions.examples import Example, RetrievedExample, Task
+from anyorder.positions.examples import Example, RetrievedExample, Task, are_texts
 from anyorder.positions.tasks import built_in, grading, retrieval_layouts, sources
 from anyorder.positions.tasks.retrieval_layouts import PAIRS, Passage, RetrievalRow, RetrievalSchema
 
@@ -28,9 +28,7 @@ def _key_value(record: Record) -> Example:
     fix = f'give "{PAIRS}" as a list of [key, value] texts, with one of them as "key" and "value".'
     pairs, key, value = (record.get(name) for name in (PAIRS, "key", "value"))
     if not isinstance(pairs, list) or not all(
-        isinstance(pair, list)
-        and [isinstance(text, str) and bool(text.strip()) for text in pair] == [True] * 2
-        for pair in pairs
+        isinstance(pair, list) and len(pair) == 2 and are_texts(pair) for pair in pairs
     ):
         raise DataError(f'"{PAIRS}" is not a list of [key, value] texts.', fix)
     if not isinstance(key, str) or not isinstance(value, str) or [v for k, v in pairs if k == key] != [value]:
@@ -64,9 +62,8 @@ def _holds_answer(row: RetrievalRow) -> Callable[[Passage], bool]:
 def _with_gold(row: RetrievalRow) -> RetrievalRow:
     """Where the row marks nothing, the passages that hold the answer are gold. None answers `N/A`."""
     holds = _holds_answer(row)
-    if all(map(is_placeholder, row.answers)) and not any(
-        row.answers[0] in each.text for each in row.passages
-    ):
+    is_quoted = any(row.answers[0] in passage.text for passage in row.passages)
+    if all(map(is_placeholder, row.answers)) and not is_quoted:
         return replace(row, passages=[replace(passage, gold=False) for passage in row.passages])
     if any(passage.gold is not None for passage in row.passages):
         return row
@@ -114,13 +111,9 @@ def _leaks(row: RetrievalRow) -> bool:
 
 def _usable(rows: Sequence[tuple[str, RetrievalRow]], name: str) -> list[RetrievalRow]:
     """The rows that have a gold passage. Each comes with where it is."""
-    usable, goldless = [], []
-    for where, row in rows:
-        marked = _with_gold(row)
-        if any(each.gold for each in marked.passages):
-            usable.append(marked)
-        else:
-            goldless.append(where)
+    marked = [(where, _with_gold(row)) for where, row in rows]
+    usable = [row for _, row in marked if row.has_gold]
+    goldless = [where for where, row in marked if not row.has_gold]
     if not usable:
         raise DataError(
             f"{goldless[0]}: 0 documents are marked as gold or hold the answer. Every row is like that.",
@@ -161,7 +154,7 @@ def load_task(
     source: Any, fields: Mapping[str, str], encoding: str | None, seed: int, *, own_prompt: bool
 ) -> Task:
     """`source` is a file, or the rows themselves."""
-    name = Path(source).name if isinstance(source, str | os.PathLike) else "The data"
+    name = Path(source).name if is_path(source) else "The data"
     opened = open_source(source, RetrievalSchema(fields), encoding=encoding, skip_bad=None)
     pairs: list[Example] = []
     rows: list[tuple[str, RetrievalRow]] = []

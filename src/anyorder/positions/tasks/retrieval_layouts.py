@@ -25,14 +25,8 @@ _NAMES = {
         *("paragraphs", "context", "hard_negative_ctxs", "negative_ctxs"),
     ),
     "gold": (
-        *(
-            "reference_contexts",
-            "ground_truth_contexts",
-            "positive_ctxs",
-            "supporting_facts",
-            "gold_passages",
-        ),
-        "gold",
+        *("reference_contexts", "ground_truth_contexts", "positive_ctxs", "supporting_facts"),
+        *("gold_passages", "gold"),
     ),
 }
 _TEXT_KEYS = ("text", "page_content", "content", "contents", "passage_text", "paragraph_text", "sentences")
@@ -62,6 +56,10 @@ class RetrievalRow:
     answers: Sequence[str]
     passages: Sequence[Passage]  # best first
     short_answers: bool  # the layout's answers are spans, however long
+
+    @property
+    def has_gold(self) -> bool:
+        return any(passage.gold for passage in self.passages)
 
 
 class RetrievalSchema(Schema):
