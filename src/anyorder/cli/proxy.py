@@ -5,18 +5,6 @@ from anyorder.models.remote.endpoints import named_key
 from anyorder.reports.progress import say
 
 
-def _provider_key(variable: str | None, own_key: str | None) -> str | None:
-    if variable is None:
-        return None
-    key = named_key(variable)
-    if not own_key:
-        raise DataError(
-            "With --api-key-env, anyone who reaches the proxy could spend that key.",
-            "set ANYORDER_API_KEY to a secret that clients send as their API key.",
-        )
-    return key
-
-
 def proxy(
     *,
     base_url: str,
@@ -38,7 +26,7 @@ def proxy(
             as their API key. Default: each client's own key is passed on.
     """
     require("The proxy", "serve", "starlette", "uvicorn", "zstandard")
-    from anyorder.server import auth, running
+    from anyorder.server import clients, running
     from anyorder.server.proxy.app import Proxy
     from anyorder.server.proxy.keys import Keys
     from anyorder.server.proxy.replies import summariser_for
@@ -46,7 +34,12 @@ def proxy(
 
     check_count("orders", orders, least=1)
     check_count("queue", queue, least=1)
-    keys = Keys(auth.api_key(), _provider_key(api_key_env, auth.api_key()))
+    keys = Keys(clients.api_key(), None if api_key_env is None else named_key(api_key_env))
+    if api_key_env is not None and not keys.own:
+        raise DataError(
+            "With --api-key-env, anyone who reaches the proxy could spend that key.",
+            "set ANYORDER_API_KEY to a secret that clients send as their API key.",
+        )
     upstream = Upstream(base_url, keys.provider)
     if summariser_for(upstream.url.path):
         raise DataError(

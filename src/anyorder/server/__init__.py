@@ -1,1 +1,1 @@
-"""A System One server whose answers do not depend on the order of the options."""
+"""`serve` and `proxy`: servers whose answers do not depend on the order of options or tools."""

@@ -3,13 +3,12 @@
 import asyncio
 import hashlib
 import uuid
-from collections.abc import Awaitable
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPBearer
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
@@ -17,15 +16,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from anyorder._version import __version__
 from anyorder.server import bodies
-from anyorder.server.auth import key_matches
 from anyorder.server.batcher import Batcher
 from anyorder.server.bodies import Rejected, overloaded
+from anyorder.server.clients import key_matches, unless_gone
 from anyorder.server.systemone import describing, schema
 from anyorder.server.systemone.answering import Answerer, CheckedRequest
 from anyorder.server.systemone.parsing import parse
 
-T = TypeVar("T")
-_GONE = 499
 _PARSED_AT_ONCE = 2  # a body of 32 MiB takes many times that as objects
 
 
@@ -42,33 +39,6 @@ class _RequestIds:
         await self._app(scope, receive, marked)
 
 
-async def _body(request: Request) -> bytes:
-    try:
-        return await bodies.read(request.stream(), request.headers)
-    except ClientDisconnect:
-        raise Rejected(_GONE, "The client has gone.") from None
-
-
-def _encoding(request: Request) -> str:
-    # Asking for JSON also keeps a web page from posting to a server on loopback.
-    if "json" not in request.headers.get("content-type", "").partition(";")[0].lower():
-        raise Rejected(415, "The Content-Type must be application/json. Images are not supported.")
-    return bodies.encoding_of(request.headers)
-
-
-async def _unless_gone(request: Request, work: Awaitable[T]) -> T:
-    """After its body, all that a request can still receive is that the client has left."""
-    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)
-        if not task.done():
-            raise Rejected(_GONE, "The client has gone.")
-        return task.result()
-    finally:
-        task.cancel()
-        gone.cancel()
-
-
 def make_app(answerer: Answerer, *, api_key: str | None, queue: int) -> FastAPI:
     batcher, parsing = Batcher(answerer, queue), asyncio.Semaphore(_PARSED_AT_ONCE)
     started, arriving = date.today().isoformat(), 0
@@ -80,6 +50,10 @@ def make_app(answerer: Answerer, *, api_key: str | None, queue: int) -> FastAPI:
     @app.exception_handler(Rejected)
     async def rejected(_: Request, error: Rejected) -> JSONResponse:
         return JSONResponse({"detail": error.detail}, error.status, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(*_: object) -> Response:
+        return Response(status_code=499)  # which nobody reads
 
     async def check_key(bearer: Any = Depends(HTTPBearer(auto_error=False))) -> None:  # noqa: B008
         if api_key and not (bearer and key_matches(bearer.credentials, api_key)):
@@ -94,21 +68,25 @@ def make_app(answerer: Answerer, *, api_key: str | None, queue: int) -> FastAPI:
 
     async def admit(request: Request) -> tuple[bytes, CheckedRequest]:
         nonlocal arriving
-        encoding = _encoding(request)
+        # Asking for JSON also keeps a web page from posting to a server on loopback.
+        if "json" not in request.headers.get("content-type", "").partition(";")[0].lower():
+            raise Rejected(415, "The Content-Type must be application/json. Images are not supported.")
         if arriving >= max(queue, 64):  # bodies that are still being read are bounded too
             raise overloaded()
         arriving += 1
         try:
-            raw = await _body(request)
+            raw = await bodies.read(request.stream(), request.headers)
             async with parsing:
-                return await run_in_threadpool(prepare, raw, encoding)
+                return await run_in_threadpool(prepare, raw, bodies.encoding_of(request.headers))
         finally:
             arriving -= 1
 
     @app.post("/v1/systemone", dependencies=guarded, responses=describing.FAULTS)
     async def system_one(request: Request) -> schema.Reply:
         """Answer typed questions about a state. A choice does not depend on the order of its options."""
-        result = await _unless_gone(request, batcher.ask(*await admit(request)))
+        result = await unless_gone(batcher.ask(*await admit(request)), request.receive)
+        if result is None:
+            raise ClientDisconnect
         if isinstance(result, Rejected):
             raise Rejected(result.status, result.detail, result.headers)  # several clients may share one
         return result

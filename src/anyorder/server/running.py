@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from anyorder.errors import DataError
-from anyorder.server.auth import KEY_VARIABLE, api_key
+from anyorder.server.clients import KEY_VARIABLE, api_key
 
 _GRACE = 30  # seconds for requests under way to finish
 

@@ -1,6 +1,5 @@
 """The proxy as an ASGI application: admit a request, reorder its tools, and relay the reply."""
 
-import anyio
 import httpx
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
@@ -9,6 +8,7 @@ from anyorder.orders import identity
 from anyorder.requests.restraints import reason_to_send_once
 from anyorder.server import bodies
 from anyorder.server.bodies import Rejected
+from anyorder.server.clients import unless_gone
 from anyorder.server.proxy.client import Client
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, without
 from anyorder.server.proxy.keys import Keys
@@ -32,10 +32,7 @@ class Proxy:
         client = Client(scope, receive, send)
         self._under_way += 1
         try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(client.cancel_when_gone, group.cancel_scope)
-                await self._answer(client)
-                group.cancel_scope.cancel()
+            await unless_gone(self._answer(client), client.receive_after_body)
         finally:
             self._under_way -= 1
             self._held -= client.held
@@ -79,8 +76,7 @@ class Proxy:
             if self._orders > 1:
                 if not (reason := reason_to_send_once(request.fields, request.tools, client.headers)):
                     voted = VotedRequest(self._upstream, url, headers, request, summariser)
-                    reply = await choose_reply(voted, self._orders)
-                    await client.reply(reply.status, reply.headers, reply.body)
+                    await client.reply(await choose_reply(voted, self._orders))
                     return
                 added += notes(reason=reason)
             body = request.body(identity(len(request.tools)))

@@ -1,6 +1,8 @@
 """One client's request, and the way back to it."""
 
+import json
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 import anyio
 import httpx
@@ -9,8 +11,29 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from anyorder.server.bodies import Rejected
-from anyorder.server.proxy.errors import error_body, error_headers
 from anyorder.server.proxy.headers import RawHeaders, end_to_end
+from anyorder.server.proxy.replies import ReplySummary
+
+_TYPES = {401: "authentication_error", 413: "request_too_large", 502: "api_error", 529: "overloaded_error"}
+
+
+@dataclass(frozen=True)
+class WholeReply:
+    """A stream is kept as its bytes, so the client gets the provider's own events."""
+
+    status: int
+    headers: RawHeaders
+    body: bytes
+    summary: ReplySummary
+
+
+def refusal(error: Rejected) -> WholeReply:
+    """In the one shape that OpenAI's and Anthropic's clients both read."""
+    kind = _TYPES.get(error.status, "invalid_request_error")
+    fields = {"type": kind, "message": f"anyorder proxy: {error.detail}", "param": None, "code": None}
+    headers = Headers({"content-type": "application/json", **error.headers}).raw
+    body = json.dumps({"type": "error", "error": fields}).encode()
+    return WholeReply(error.status, headers, body, ReplySummary(None))
 
 
 class Client:
@@ -26,11 +49,9 @@ class Client:
             yield chunk
         self._body_ended.set()
 
-    async def cancel_when_gone(self, work: anyio.CancelScope) -> None:
-        """After its body, all that a request can still receive is that its client has left."""
+    async def receive_after_body(self) -> None:
         await self._body_ended.wait()
         await self._receive()
-        work.cancel()
 
     async def _start(self, status: int, headers: RawHeaders) -> None:
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
@@ -38,9 +59,9 @@ class Client:
     async def _write(self, chunk: bytes, *, last: bool = False) -> None:
         await self._send({"type": "http.response.body", "body": chunk, "more_body": not last})
 
-    async def reply(self, status: int, headers: RawHeaders, body: bytes) -> None:
-        await self._start(status, [*headers, (b"content-length", str(len(body)).encode())])
-        await self._write(body, last=True)
+    async def reply(self, reply: WholeReply) -> None:
+        await self._start(reply.status, [*reply.headers, (b"content-length", b"%d" % len(reply.body))])
+        await self._write(reply.body, last=True)
 
     async def relay(self, response: httpx.Response, added: RawHeaders) -> None:
         """Each piece goes on as it comes, still packed if it came packed."""
@@ -56,9 +77,9 @@ class Client:
         Any other reply that has begun is left unfinished, which closes the connection.
         """
         if self._relayed is None:
-            await self.reply(error.status, error_headers(error), error_body(error))
+            await self.reply(refusal(error))
         elif _takes_another_event(self._relayed):
-            await self._write(b"\n\nevent: error\ndata: " + error_body(error) + b"\n\n", last=True)
+            await self._write(b"\n\nevent: error\ndata: " + refusal(error).body + b"\n\n", last=True)
 
 
 def _takes_another_event(headers: httpx.Headers) -> bool:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from anyorder.server.auth import KEY_VARIABLE, key_matches
 from anyorder.server.bodies import Rejected
+from anyorder.server.clients import KEY_VARIABLE, key_matches
 from anyorder.server.proxy.headers import RawHeaders
 
 _OWN_HEADER = b"x-anyorder-key"

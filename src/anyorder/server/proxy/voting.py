@@ -13,7 +13,7 @@ from anyorder.orders import Order
 from anyorder.requests import restraints
 from anyorder.requests.voting import FIRST, tie_salt
 from anyorder.server.bodies import MAX_BODY, Rejected
-from anyorder.server.proxy.errors import error_body, error_headers
+from anyorder.server.proxy.client import WholeReply, refusal
 from anyorder.server.proxy.headers import RawHeaders, end_to_end, notes, unpacked, without
 from anyorder.server.proxy.replies import ReplySummary, Summariser, summarise
 from anyorder.server.proxy.rewriting import ToolRequest
@@ -21,16 +21,6 @@ from anyorder.server.proxy.upstream import Upstream
 
 _UPSTREAM_ERROR = "upstream-error"
 _NO_ANSWER = "no-answer"
-
-
-@dataclass(frozen=True)
-class WholeReply:
-    """A stream is kept as its bytes, so the client gets the provider's own events."""
-
-    status: int
-    headers: RawHeaders
-    body: bytes
-    summary: ReplySummary
 
 
 @dataclass(frozen=True)
@@ -47,7 +37,7 @@ class VotedRequest:
         try:
             return await self._fetch(order)
         except Rejected as error:
-            return WholeReply(error.status, error_headers(error), error_body(error), ReplySummary(None))
+            return refusal(error)
 
     async def _fetch(self, order: Order) -> WholeReply:
         headers, body = unpacked(self.headers), bytearray()
