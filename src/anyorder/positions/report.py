@@ -11,7 +11,9 @@ from anyorder.reports.blocks import Block, Chart, Example, Note, Verdict, proven
 def _findings(taxonomy: Saved) -> Iterator[Block]:
     heading = f"{taxonomy['model']}: {sentences.heading(taxonomy)}"
     yield Verdict("\n".join([heading, *sentences.verdicts(taxonomy), *sentences.effective_lengths(taxonomy)]))
-    yield from tables.of_model(taxonomy)
+    for table in (tables.curves, tables.indices, tables.pieces_apart, tables.question_first):
+        yield table(taxonomy)
+    yield from tables.as_ranked(taxonomy)
     yield from map(Note, taxonomy["caveats"])
     if len(taxonomy["tasks"]) > 1:
         yield sentences.across_tasks(taxonomy)

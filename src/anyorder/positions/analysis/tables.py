@@ -183,8 +183,3 @@ def across_models(pairs: Sequence[Saved]) -> Table | str:
         "Pearson's correlation of PBI across models at the greatest length, with Fisher's 95% interval. "
         "A model that cannot do a task has a PBI near 0 whatever its bias, so trust the last column.",
     )
-
-
-def of_model(taxonomy: Saved) -> list[Table]:
-    tables = (curves, indices, pieces_apart, question_first)
-    return [*(table(taxonomy) for table in tables), *as_ranked(taxonomy)]

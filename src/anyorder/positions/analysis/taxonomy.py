@@ -77,8 +77,8 @@ def _failure_caveats(taxonomy: Saved) -> Iterator[str]:
         yield f"{run['task']}{where} has no curve: too many of its replies failed ({reasons(run)})."
 
 
-def _ranking_caveats(cells: Sequence[Cell]) -> Iterator[str]:
-    examples = [context.example for context in cells[0].contexts]
+def _ranking_caveats(cell: Cell) -> Iterator[str]:
+    examples = [context.example for context in cell.contexts]
     ranks = [example.ranks for example in examples if isinstance(example, RetrievedExample)]
     if len(set(map(tuple, ranks))) == 1:
         yield (
@@ -108,7 +108,7 @@ def _caveats(taxonomy: Saved, cells: Sequence[Cell], counting: str | None) -> It
         if (positions := len(task["positions"])) < settings.positions:
             yield f"{name} has short lists, and so {positions} positions. {option('lengths')} pads them."
         if task["as_ranked"].keys() & REORDERINGS.keys():
-            yield from _ranking_caveats([cell for cell in cells if cell.task.name == name])
+            yield from _ranking_caveats(next(cell for cell in cells if cell.task.name == name))
     if any(len(task["positions"]) == 3 for task in tasks.values()):
         yield "Three positions cannot tell `middle_sag` from `u_shaped`."
     if counting:

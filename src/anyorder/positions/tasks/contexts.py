@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,18 +33,12 @@ class Supply:
             self._units.append(unit)
         return self._units[:count]
 
-    def whole(self, positions: int) -> list[str]:
-        """All of it. Of a retriever's list, only as much padding as the positions need."""
-        if isinstance(self.example, RetrievedExample):
-            return self.first(max(self.example.distractors, positions - 1))
-        return self.first(MAX_UNITS)
-
     def prompt(self, filler: Sequence[str]) -> Request:
         """With the pieces at the end."""
         return prompt_for(self.example, [*filler, *self.example.pieces], self.template)
 
 
-def _inserted(filler: Sequence[str], pieces: Sequence[tuple[int, str]]) -> list[str]:
+def _inserted(filler: Sequence[str], pieces: Iterable[tuple[int, str]]) -> list[str]:
     """Each piece comes with the number of units of filler before it. Those at one place keep their order."""
     units = list(filler)
     for slot, piece in sorted(pieces, key=lambda pair: pair[0])[::-1]:
@@ -71,9 +65,7 @@ class Context:
         """With the pieces at the position `first`, or spread evenly from there to the position `last`."""
         pieces = self.example.pieces
         slots = np.linspace(self.slots[first], self.slots[first if last is None else last], len(pieces))
-        return _inserted(
-            self.filler, [(round(slot), piece) for slot, piece in zip(slots, pieces, strict=True)]
-        )
+        return _inserted(self.filler, zip(map(round, slots), pieces, strict=True))
 
     def as_ranked(self) -> list[str]:
         """The retriever's list in its own order, without the gold passages that it missed.
@@ -157,16 +149,17 @@ def build(supply: Supply, counter: TokenCounter, length: int | None, positions: 
             f"give fewer {option('positions')}, or more material.",
         )
     if length is None:
-        filler = supply.whole(positions)
+        # A retriever's list gets only as much padding as the positions need.
+        most = max(example.distractors, positions - 1) if isinstance(example, RetrievedExample) else MAX_UNITS
+        filler = supply.first(most)
         [tokens] = counter.count_tokens([supply.prompt(filler)])
     else:
         filler, tokens = _fit(supply, counter, length, positions - 1)
     ends = [0, *itertools.accumulate(len(unit) + len(example.separator) for unit in filler)]
     slots = _slots(ends, positions)
     if counter.limits.has_tokenizer:
-        reached = counter.count_tokens(
-            [prompt_for(example, filler[:slot], supply.template) for slot in slots]
-        )
+        starts = [prompt_for(example, filler[:slot], supply.template) for slot in slots]
+        reached = counter.count_tokens(starts)
     else:
         reached = [ends[slot] for slot in slots]
     depths = [(size - reached[0]) / max(1, reached[-1] - reached[0]) for size in reached]

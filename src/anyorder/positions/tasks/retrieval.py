@@ -24,12 +24,14 @@ _LONGEST_SPAN = 8  # words; a longer answer, or one with a full stop and over th
 _HOLDS = 0.8  # the share of a sentence's key words that a passage needs, to hold that answer
 
 
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list) and len(item) == 2 and are_texts(item)
+
+
 def _key_value(record: Record) -> Example:
     fix = f'give "{PAIRS}" as a list of [key, value] texts, with one of them as "key" and "value".'
     pairs, key, value = (record.get(name) for name in (PAIRS, "key", "value"))
-    if not isinstance(pairs, list) or not all(
-        isinstance(pair, list) and len(pair) == 2 and are_texts(pair) for pair in pairs
-    ):
+    if not isinstance(pairs, list) or not all(map(_is_pair, pairs)):
         raise DataError(f'"{PAIRS}" is not a list of [key, value] texts.', fix)
     if not isinstance(key, str) or not isinstance(value, str) or [v for k, v in pairs if k == key] != [value]:
         raise DataError(f"the key {brief(key)} must occur once, with the value {brief(value)}.", fix)
@@ -169,9 +171,8 @@ def load_task(
 
     list(opened.parsed(add))
     if pairs:
-        if leaks := sum(
-            grading.states("\n".join([*each.filler, each.question]), each.answers) for each in pairs
-        ):
+        outside = ((each.answers, "\n".join([*each.filler, each.question])) for each in pairs)
+        if leaks := sum(grading.states(text, answers) for answers, text in outside):
             warn(f"{name}: in {counted(leaks, 'row')}, the value also occurs outside its pair.")
         return Task("kv_retrieval", lambda _, k: pairs[k], material=name, whole=True, available=len(pairs))
     return _documents_task(_usable(rows, name), name, seed, own_prompt=own_prompt)
