@@ -8,7 +8,7 @@ from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option,
 from anyorder.choices.methods.priors import MIN_ROWS
 from anyorder.choices.methods.registry import find_method
 from anyorder.choices.methods.settings import Settings
-from anyorder.choices.readers.model import ModelLike, provenance
+from anyorder.choices.readers.model import ModelLike
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import Runner, SaidNotes, check_answered, run_notes
 from anyorder.choices.scheduler import ReadCounts
@@ -118,7 +118,7 @@ class Decider:
             )
         seed = int(self._runner.settings.seed)
         reader = self._runner.reader
-        saved = {**results.envelope("prior"), "seed": seed, **provenance(reader), **reader.marks()}
+        saved = {**results.envelope("prior"), "seed": seed, **reader.provenance(), **reader.marks()}
         atomic.write_text(path, jsons.dumps(saved | self._prior.to_dict(), indent=2))
 
 

@@ -12,7 +12,7 @@ from anyorder.choices.methods.registry import Method
 from anyorder.choices.methods.run import Run
 from anyorder.choices.methods.settings import LARGE_MENU, Settings
 from anyorder.choices.readers.base import Reader
-from anyorder.choices.readers.model import ModelLike, make_reader, provenance
+from anyorder.choices.readers.model import ModelLike, ModelReader, make_reader
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.scheduler import ReadCounts, ReadScheduler
 from anyorder.errors import ModelError, option
@@ -64,19 +64,13 @@ class Runner:
         self.methods, self._settings, self._wording = methods, settings, wording
         self.reader = make_reader(model, wording)
         if settings.frozen_prior:
-            priors.check_origin(settings.prior_origin, provenance(self.reader), self.reader.difference)
+            priors.check_origin(settings.prior_origin, self.reader.provenance(), self.reader.difference)
         elif settings.prior == "batch":
             self.reader.marks()
 
     @property
     def settings(self) -> Settings:
-        """With "auto" decided by what the reader is known to do."""
-        reader = self.reader
-        return self._settings.resolved(
-            scores_text=reader.scores_text,
-            reads_replies=reader.reads_replies,
-            reads_per_pass=reader.reads_per_pass,
-        )
+        return self.reader.resolved(self._settings)
 
     def rows(self, decisions: Sequence[Decision], methods: Sequence[Method] = ()) -> list[CanonicalRow]:
         self.check(decisions, methods)
@@ -87,10 +81,8 @@ class Runner:
         methods = methods or self.methods
         check_rows(decisions, methods, self._settings, self._wording)
         if any(len(decision.criterion.options) > LARGE_MENU for decision in decisions):
-            if self._settings.shortlist == "text" and any(method.shortlists for method in methods):
-                self.reader.check_scores_whole_menus()
-            # How a large menu is read must not depend on whether another row came first.
-            self.reader.probe()
+            by_text = self._settings.shortlist == "text" and any(method.shortlists for method in methods)
+            self.reader.prepare_large_menus(by_text=by_text)
 
     def scheduler(self, counts: ReadCounts, reader: Reader | None = None) -> ReadScheduler:
         """Plans that run on one scheduler share their reads. `reader` is a fresh or a sampled one."""
@@ -99,7 +91,7 @@ class Runner:
     def setup_notes(self) -> Notes:
         """About the model and the settings. A server's first replies can add one."""
         notes = {}
-        if self.reader.reads_replies:
+        if isinstance(self.reader, ModelReader) and self.reader.reads_replies:
             notes["votes"] = (
                 f"{self.reader.info.name} is read by the answers that it writes. Each is a vote, not a "
                 "probability: confidence is a smoothed share of the votes."

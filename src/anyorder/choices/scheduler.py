@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import TypeVar
 
@@ -32,7 +32,7 @@ class ReadCounts:
     """
 
     def __init__(self, *, is_one_job: bool = True, max_reads: int | None = None) -> None:
-        self._max_reads = max_reads
+        self.max_reads = max_reads
         self._is_one_job = is_one_job
         self.reads = 0
         self.votes = 0
@@ -50,10 +50,6 @@ class ReadCounts:
     @property
     def label_mass(self) -> float | None:
         return math.fsum(self._masses) / len(self._masses) if self._masses else None
-
-    def check_room(self, reader: Reader, reads: int) -> None:
-        if self._max_reads and self.reads + reads > self._max_reads:
-            raise Meter(reader.info.name, self._max_reads, resumable=False).limit_reached()
 
     def add(self, row: CanonicalRow, read: Read) -> None:
         self.reads += 1
@@ -133,40 +129,28 @@ class ReadScheduler:
 
     def _read_batch(self, batch: Batch[RowInLayout], progress: Progress) -> list[Read]:
         check_cancelled()
-        self.counts.check_room(self._reader, len(batch))
+        if (most := self.counts.max_reads) and self.counts.reads + len(batch) > most:
+            raise Meter(self._reader.info.name, most, resumable=False).limit_reached()
         progress.expect(len(batch))
-        by_reader = defaultdict(list)
-        for index, (shown, _) in enumerate(batch):
-            by_reader[self._reader_for(shown)].append(index)
+        rows, readers = [shown.row for shown, _ in batch], [self._reader_for(shown) for shown, _ in batch]
         reads: dict[int, Read] = {}
-        for reader, indices in by_reader.items():
-            while unread := [index for index in indices if index not in reads]:
-                self._read_with(reader, batch, unread, reads, progress)
-        self.counts.stop_if_hopeless()
-        return [reads[index] for index in range(len(batch))]
-
-    def _read_with(
-        self,
-        reader: Reader,
-        batch: Batch[RowInLayout],
-        unread: list[int],
-        reads: dict[int, Read],
-        progress: Progress,
-    ) -> None:
-        rows = [batch[index][0].row for index in unread]
-        listings = [row.listing(batch[index][1]) for row, index in zip(rows, unread, strict=True)]
 
         def on_read(k: int, read: Read) -> None:
             reads[unread[k]] = read
             progress.advance(1)
-            self.counts.add(rows[k], read)
+            self.counts.add(rows[unread[k]], read)
 
-        try:
-            reader.read(listings, on_read)
-        except PromptError as error:
-            culprit = rows[error.index]
-            if not self._skip_bad:
-                raise error._within(row_name(culprit.decision)) from None
-            for k, row in enumerate(rows):
-                if row.key == culprit.key and unread[k] not in reads:
-                    on_read(k, FailedRead.of("too_long", error, len(listings[k].criterion.options)))
+        for reader in dict.fromkeys(readers):
+            while unread := [i for i in range(len(batch)) if readers[i] is reader and i not in reads]:
+                listings = [rows[i].listing(batch[i][1]) for i in unread]
+                try:
+                    reader.read(listings, on_read)
+                except PromptError as error:
+                    culprit = rows[unread[error.index]]
+                    if not self._skip_bad:
+                        raise error._within(row_name(culprit.decision)) from None
+                    for k, i in enumerate(unread):
+                        if rows[i].key == culprit.key and i not in reads:
+                            on_read(k, FailedRead.of("too_long", error, len(listings[k].criterion.options)))
+        self.counts.stop_if_hopeless()
+        return [reads[i] for i in range(len(batch))]

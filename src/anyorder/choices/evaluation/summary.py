@@ -15,7 +15,6 @@ from anyorder.choices.evaluation.measures import Measures, differences, results_
 from anyorder.choices.evaluation.sender import AsGiven, FreshSender, MethodSender
 from anyorder.choices.inspection.leaks import Leaks
 from anyorder.choices.methods.registry import Method
-from anyorder.choices.readers.model import provenance
 from anyorder.core.cases import Trial, clusters_of
 from anyorder.core.gate import Grade
 from anyorder.core.study import Study
@@ -156,7 +155,7 @@ class Evaluation:
         accuracy = self.measures[0].estimates.get("accuracy")
         return {
             **results.envelope("evaluation"),
-            **provenance(reader if is_layout_used else reader.in_layout("text_first")),
+            **(reader if is_layout_used else reader.in_layout("text_first")).provenance(),
             "seed": int(self.study.options.seed),
             "prompt": next(iter(reader.prompts_used), None),
             "other_prompts": reader.prompts_used[1:],

@@ -62,13 +62,6 @@ class Settings:
         vars(other).update(values)
         return other
 
-    def resolved(self, *, scores_text: bool, reads_replies: bool, reads_per_pass: int) -> "Settings":
-        """With what the reader can do filled in, and "auto" decided by it."""
-        if self.shortlist != "auto":
-            return self.changed(reads_per_pass=reads_per_pass)
-        shortlist = "text" if scores_text else "heats"
-        return self.changed(reads_per_pass=reads_per_pass, shortlist=shortlist, whole_menus=reads_replies)
-
     def to_dict(self) -> dict[str, Any]:
         return {
             "rounds": int(self.rounds),

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from anyorder.choices.decisions import Decision, row_name
+from anyorder.choices.methods.settings import Settings
 from anyorder.errors import ModelError, brief
 from anyorder.models.blind_reads import too_little_mass
 from anyorder.models.cache.function_parts import FunctionParts, describe_parts
@@ -121,9 +122,9 @@ class Reader:
         self.info = ModelInfo(getattr(function, "__name__", type(function).__name__))
         self._parts: dict[str, str] = {}
 
-    @property
-    def prompt(self) -> dict[str, str] | None:
-        return None
+    def provenance(self) -> dict[str, Any]:
+        """What produced a result, as saved with it."""
+        return {**self.info.saved(), "layout": self.layout, "prompt": None}
 
     @property
     def prompts_used(self) -> list[dict[str, str]]:
@@ -139,20 +140,9 @@ class Reader:
         """What its model has spent since it was loaded."""
         return self.model.usage if self.model else None
 
-    @property
-    def reads_per_pass(self) -> int:
-        """Up to so many reads take about as long as one."""
-        return self.model.limits.prompts_per_pass if self.model else 1
-
-    @property
-    def scores_text(self) -> bool:
-        """Whether it is known to give probabilities for a whole large menu, and cheaply."""
-        return False
-
-    @property
-    def reads_replies(self) -> bool:
-        """Whether it is known to go by what a model writes."""
-        return False
+    def resolved(self, settings: Settings) -> Settings:
+        """With what this reader is known to do filled in, and "auto" decided by it."""
+        return settings.changed(shortlist="heats") if settings.shortlist == "auto" else settings
 
     def marks(self) -> dict[str, Any]:
         """What tells it from another of its name. What changes between calls of this is left out."""
@@ -178,11 +168,8 @@ class Reader:
         """This reader with calls of its own, which are cached apart from those of other sample numbers."""
         return self
 
-    def probe(self) -> None:
-        """Find out now what the first reply would tell: whether the model gives probabilities."""
-
-    def check_scores_whole_menus(self) -> None:
-        """Refuse to be asked for the probabilities of more options than there are letters."""
+    def prepare_large_menus(self, *, by_text: bool) -> None:
+        """Settles how they are read, so that it cannot depend on whether another row came first."""
 
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
         results = self._function(listings)
@@ -199,13 +186,21 @@ class Reader:
             on_read(index, _to_read(row, listing))
 
 
+@dataclass(eq=False)
 class ReaderOfModel(Reader):
     """A model is known by its revision, and a server also by its probabilities on a fixed probe."""
 
     model: Model
+    sample: int = 0
 
-    def __init__(self, model: Model, sample: int = 0) -> None:
-        self.model, self.info, self._sample = model, model.info, sample
+    def __post_init__(self) -> None:
+        self.info = self.model.info
+
+    def fresh(self) -> Reader:
+        return replace(self, model=self.model.fresh())
+
+    def sampled(self, sample: int) -> Reader:
+        return replace(self, sample=sample)
 
     def marks(self) -> dict[str, Any]:
         return {"signature": dict(self.model.identity.signature)}

@@ -4,12 +4,13 @@ import contextlib
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from anyorder.choices.decisions import Decision
-from anyorder.choices.methods.settings import LARGE_MENU
+from anyorder.choices.methods.settings import LARGE_MENU, Settings
 from anyorder.choices.readers.base import (
     FailedRead,
     OnRead,
@@ -55,59 +56,59 @@ def _read_scores(scores: Reply, worded: WordedListing) -> Read:
     return Read(tuple(aggregators.normalise(weights).tolist()), mass, scores.missing, scores.input_tokens)
 
 
+@dataclass(eq=False, kw_only=True)
 class ModelReader(ReaderOfModel):
-    def __init__(
-        self, model: Model, wording: Wording, used: Counter[Template] | None = None, sample: int = 0
-    ) -> None:
-        super().__init__(model, sample)
-        self._wording, self.layout = wording, wording.layout
-        self._used = Counter() if used is None else used
+    wording: Wording
+
+    def __post_init__(self) -> None:
+        self.info, self.layout = self.model.info, self.wording.layout
+        self._used: Counter[Template] = Counter()
         self._others: dict[str, Reader] = {}
         self._probed = False
 
-    @property
-    def prompt(self) -> dict[str, str]:
-        return asdict(self._wording.written_template if self.reads_replies else self._wording.template)
+    def provenance(self) -> dict[str, Any]:
+        template = self.wording.written_template if self.reads_replies else self.wording.template
+        return super().provenance() | {"prompt": asdict(template)}
 
     @property
     def prompts_used(self) -> list[dict[str, str]]:
         return [asdict(template) for template, _ in self._used.most_common()]
 
     @property
-    def scores_text(self) -> bool:
+    def reads_replies(self) -> bool:
+        """Whether it is known to go by what the model writes."""
+        return self.wording.answer_pattern is not None or not self.model.capabilities.logprobs
+
+    def resolved(self, settings: Settings) -> Settings:
+        settings = settings.changed(reads_per_pass=self.model.limits.prompts_per_pass)
+        if settings.shortlist != "auto":
+            return settings
         # A user's prompt asks for a letter, an encoder would read the whole menu again for every row,
         # and a server would need a request for every option.
         is_costly = self.info.engine == "encoder-decoder" or self.info.endpoint
-        return not (self._wording.custom or is_costly or self.reads_replies)
-
-    @property
-    def reads_replies(self) -> bool:
-        return self._wording.answer_pattern is not None or not self.model.capabilities.logprobs
+        shortlist = "heats" if self.wording.custom or is_costly or self.reads_replies else "text"
+        return settings.changed(shortlist=shortlist, whole_menus=self.reads_replies)
 
     def in_layout(self, layout: str) -> Reader:
         if self.layout in (layout, "custom"):
             return self
-        other = ModelReader(self.model, self._wording.in_layout(layout), self._used, self._sample)
-        return self._others.setdefault(layout, other)
+        if layout not in self._others:
+            other = replace(self, wording=self.wording.in_layout(layout))
+            other._used = self._used
+            self._others.setdefault(layout, other)  # another thread may have come first
+        return self._others[layout]
 
-    def fresh(self) -> Reader:
-        return ModelReader(self.model.fresh(), self._wording, sample=self._sample)
-
-    def sampled(self, sample: int) -> Reader:
-        return ModelReader(self.model, self._wording, sample=sample)
-
-    def probe(self) -> None:
-        if self.info.endpoint and not self.reads_replies and not self._probed:
-            with contextlib.suppress(NoLogprobs):
-                self.model.send([_PROBE])
-            self._probed = True
-
-    def check_scores_whole_menus(self) -> None:
-        if reason := "it is read by what it writes" if self.reads_replies else self.model.limits.no_scoring:
+    def prepare_large_menus(self, *, by_text: bool) -> None:
+        reason = "it is read by what it writes" if self.reads_replies else self.model.limits.no_scoring
+        if by_text and reason:
             raise ModelError(
                 f"{self.info.name} cannot score a menu of over {LARGE_MENU} options by its text: {reason}.",
                 f"drop {option('shortlist')}.",
             )
+        if self.info.endpoint and not self.reads_replies and not self._probed:
+            with contextlib.suppress(NoLogprobs):
+                self.model.send([_PROBE])
+            self._probed = True
 
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
         unseen = {index: error for index, each in enumerate(listings) if (error := self._unseen(each))}
@@ -118,12 +119,12 @@ class ModelReader(ReaderOfModel):
             on_read(index, self._to_read(reply, worded, unread.pop(index)))
 
         if not self.reads_replies:
-            scored = {index: self._wording.for_scoring(listing) for index, listing in unread.items()}
+            scored = {index: self.wording.for_scoring(listing) for index, listing in unread.items()}
             if self.model.limits.no_scoring:  # it will write its answers to the large menus
                 scored = {index: worded for index, worded in scored.items() if not worded.by_text}
             with contextlib.suppress(NoLogprobs):
                 self._send(scored, deliver)
-        self._send({index: self._wording.for_writing(listing) for index, listing in unread.items()}, deliver)
+        self._send({index: self.wording.for_writing(listing) for index, listing in unread.items()}, deliver)
         # Last, since a run stops when its first reads all fail.
         for index, error in unseen.items():
             on_read(index, FailedRead.of("unseen_text", error, len(listings[index].criterion.options)))
@@ -138,7 +139,7 @@ class ModelReader(ReaderOfModel):
         if not listings:
             return
         indices = list(listings)
-        requests = [replace(worded.request, sample=self._sample) for worded in listings.values()]
+        requests = [replace(worded.request, sample=self.sample) for worded in listings.values()]
         try:
             self.model.send(requests, lambda k, reply: deliver(indices[k], listings[indices[k]], reply))
         except PromptError as error:
@@ -154,7 +155,7 @@ class ModelReader(ReaderOfModel):
         if reply.logprobs:
             return _read_scores(reply, worded)
         parser = ReplyParser(worded.replies, [each.description for each in listing.criterion.options])
-        pattern = self._wording.answer_pattern
+        pattern = self.wording.answer_pattern
         position = parser.by_pattern(reply.text, pattern) if pattern else parser.by_rule(reply.text)
         if position is not None:
             return Vote.of(position, n, tokens)
@@ -172,7 +173,7 @@ def make_reader(model: ModelLike, wording: Wording) -> Reader:
     if isinstance(model, str | os.PathLike | ModelSpec):
         model = as_model(model)
     if isinstance(model, Model) and model.capabilities.chat:
-        return ModelReader(model, wording)
+        return ModelReader(model, wording=wording)
     if wording.custom:
         raise DataError(
             "A prompt was given with a reader function or a System One server.",
@@ -192,8 +193,3 @@ def make_reader(model: ModelLike, wording: Wording) -> Reader:
             "give a model's id or folder, the result of load_model or chat_model, or a function of listings.",
         )
     return Reader(model)
-
-
-def provenance(reader: Reader) -> dict[str, object]:
-    """What produced a result, as saved with it."""
-    return {**reader.info.saved(), "layout": reader.layout, "prompt": reader.prompt}

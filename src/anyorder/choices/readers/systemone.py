@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from anyorder.choices.decisions import Decision
 from anyorder.choices.methods.canonical import POINTWISE
-from anyorder.choices.readers.base import FailedRead, OnRead, Read, Reader, ReaderOfModel
+from anyorder.choices.readers.base import FailedRead, OnRead, Read, ReaderOfModel
 from anyorder.models.reply import Reply
 from anyorder.models.request import Question, Request
 
@@ -53,16 +53,10 @@ def _to_read(reply: Reply, n: int) -> Read:
 
 
 class SystemOneReader(ReaderOfModel):
-    def fresh(self) -> Reader:
-        return SystemOneReader(self.model.fresh(), self._sample)
-
-    def sampled(self, sample: int) -> Reader:
-        return SystemOneReader(self.model, sample)
-
     def read(self, listings: Sequence[Decision], on_read: OnRead) -> None:
         def on_reply(index: int, reply: Reply) -> None:
             on_read(index, _to_read(reply, len(listings[index].criterion.options)))
 
         self.model.send(
-            [Request((), sample=self._sample, question=_question(each)) for each in listings], on_reply
+            [Request((), sample=self.sample, question=_question(each)) for each in listings], on_reply
         )

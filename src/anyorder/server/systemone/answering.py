@@ -12,7 +12,7 @@ from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.registry import METHODS, Method
 from anyorder.choices.methods.settings import Settings
 from anyorder.choices.readers.base import FailedRead
-from anyorder.choices.readers.model import ModelLike, provenance
+from anyorder.choices.readers.model import ModelLike
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import Runner, SaidNotes, run_notes
 from anyorder.choices.scheduler import ReadCounts
@@ -80,7 +80,7 @@ class Answerer:
         self.name, self.method = reader.info.name, method.name
         # A client's cache goes by this, so it must change with whatever changes an answer.
         setup = repr(
-            (provenance(reader), method.name, self._runner.settings, wording.answer_pattern, __version__)
+            (reader.provenance(), method.name, self._runner.settings, wording.answer_pattern, __version__)
         )
         self._version = f"{self.name}@{hashlib.sha256(setup.encode()).hexdigest()[:8]}"
         # Only a model on this machine gains from batches. Apart, requests cannot delay or fail each other.
