@@ -89,11 +89,11 @@ class Decider:
 
     def choose(self, question: str, options: Options, *, state: str = "") -> Answer:
         """Answer one question. Options are texts (which are then their own ids), or `{id: description}`."""
-        return self.decide([_one_row(question, options, state)])[0]
+        return self.decide([one_row(question, options, state)])[0]
 
     async def achoose(self, question: str, options: Options, *, state: str = "") -> Answer:
         """`choose`, without blocking the event loop. Cancelling it stops its requests."""
-        return (await self.adecide([_one_row(question, options, state)]))[0]
+        return (await self.adecide([one_row(question, options, state)]))[0]
 
     def decide(self, decisions: Iterable[Decision], *, progress: bool = False) -> list[Answer]:
         """One answer for each row, in the rows' order. They are read as one batch."""
@@ -122,7 +122,7 @@ class Decider:
         atomic.write_text(path, jsons.dumps(saved | self._prior.to_dict(), indent=2))
 
 
-def _one_row(question: str, options: Options, state: str) -> Decision:
+def one_row(question: str, options: Options, state: str) -> Decision:
     return Decision("question", state, Criterion(DEFAULT_KEY, question, as_options(options)))
 
 

@@ -35,17 +35,17 @@ if TYPE_CHECKING:
 
 def _one_question(flags: FileFlags, options: list[str] | None, state: str) -> "Decision":
     from anyorder.choices.datasets import menus
-    from anyorder.choices.decisions import DEFAULT_KEY, DEFAULT_QUESTION, Criterion, Decision, as_options
+    from anyorder.choices.decider import one_row
+    from anyorder.choices.decisions import DEFAULT_QUESTION
 
     if bool(options) == bool(flags.labels):
         raise DataError(
             "Both --options and --labels were given." if options else "No options were given.",
             'give a FILE, or --question "Which queue?" --options billing delivery.',
         )
-    menu = menus.load_labels(flags.labels) if flags.labels else as_options(options or ())
+    menu = menus.load_labels(flags.labels) if flags.labels else options or ()
     usual = DEFAULT_QUESTION if state else ""
-    question = usual if flags.question is None else flags.question
-    return Decision("question", state, Criterion(DEFAULT_KEY, question, menu))
+    return one_row(usual if flags.question is None else flags.question, menu, state)
 
 
 def _spare_files_of(model: object, *outputs: PathLike | None) -> None:

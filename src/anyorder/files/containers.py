@@ -10,14 +10,14 @@ from typing import Any
 
 from anyorder.errors import DataError, brief, warn
 from anyorder.files import parquet, tables, workbooks
+from anyorder.files.documents import json_records
 from anyorder.files.fields import paths_in
 from anyorder.files.headers import Candidate, find_header, text_candidates
 from anyorder.files.inputs import Input, PathLike, files_in, is_folder
 from anyorder.files.jsons import NotAnObject
 from anyorder.files.records import Form, Located, NoRecords, Part
 from anyorder.files.schema import Schema
-from anyorder.files.sniffing import Head, json_records
-from anyorder.files.text import NotText, Text
+from anyorder.files.text import Head, NotText, Text
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""Records from JSON that is not one a line: a list, a list inside an object, or indented objects in a row."""
+"""Records from JSON: one a line, a list, a list inside an object, or indented objects in a row."""
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import ijson
@@ -10,7 +10,7 @@ import ijson
 from anyorder.errors import DataError
 from anyorder.files import jsons
 from anyorder.files.records import Form, Located
-from anyorder.files.text import MAX_RECORD, Text
+from anyorder.files.text import MAX_RECORD, Head, Text
 from anyorder.formatting import shortened
 
 LIST_KEYS = ("examples", "data", "questions", "items", "rows", "records", "instances", "decisions")
@@ -18,6 +18,8 @@ MAX_MEMBERS = 100_000  # of the outermost object
 
 Event = tuple[str, Any]  # as ijson gives it: ("map_key", "question"), ("end_map", None)
 
+_JSON_START = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[{\["\]]|$))')
+_REMARK = re.compile("#|//|```")
 _RECORD_KEYS = frozenset(("question", "options", "choices", "messages", "conversations", "dialog"))
 _PIECE = 1 << 18  # bytes, whose events are held at once
 _FIX = "fix the JSON there, or write one object on each line (JSON Lines)."
@@ -141,7 +143,7 @@ def _member(document: _Document, key: str) -> Any:
     return [{}]
 
 
-def form_of(text: Text) -> Form:
+def _form_of(text: Text) -> Form:
     """Where the text is one object round a list of records, the form holds that object's other members."""
     document = _Document(text)
     if next(document.events, None) != ("start_map", None):
@@ -172,7 +174,24 @@ def _record_starts(document: _Document, key: str | None) -> Iterator[Event]:
                 _member(document, name)
 
 
-def read(text: Text, form: Form) -> Iterator[Located]:
+def _read(text: Text, form: Form) -> Iterator[Located]:
     document = _Document(text)
     for number, first in enumerate(_record_starts(document, form.list_key), start=1):
         yield f"{document.where} (record {number})", document.record(first)
+
+
+def json_records(text: Text, head: Head) -> tuple[Form, Callable[[], Iterable[Located]]] | None:
+    """None if the text is not JSON of any kind."""
+    if not _JSON_START.match(next((line for _, line in head.filled() if not _REMARK.match(line)), "")):
+        return None
+    lines = (line for _, line in head.filled())
+    start = next(lines)
+    if not isinstance(first := jsons.record(start, ""), DataError):
+        is_document = list_key(first) is not None and not next(lines, "")
+    else:  # indented JSON; or JSON Lines with a bad first row, which can be skipped
+        opens = start.lstrip().startswith("[") or start.rstrip().endswith(("{", "[", ","))
+        is_document = not _REMARK.match(start) and (opens or not next(lines, "").startswith("{"))
+    if not is_document:
+        return Form("jsonl"), lambda: jsons.parse_lines(text, text.name)
+    form = _form_of(text)
+    return form, lambda: _read(text, form)

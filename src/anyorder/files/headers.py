@@ -12,7 +12,7 @@ from anyorder.files import tables
 from anyorder.files.fields import missing_field
 from anyorder.files.records import Header, NoRecords
 from anyorder.files.schema import Schema
-from anyorder.files.sniffing import Head
+from anyorder.files.text import Head
 
 MOST_TITLE_ROWS = 30
 _ROW_LINES = 40  # that a first row may span

@@ -64,9 +64,8 @@ def read(source: Input) -> Iterator[Located]:
     with _opened(source) as table:
         names, batches = table.schema_arrow.names, table.iter_batches(_READ_AT_ONCE, use_threads=False)
         rows = (row for batch in batches for row in zip(*map(_values, batch.columns), strict=True))
-        records = (dict(zip(names, row, strict=True)) for row in rows)
-        for number, record in enumerate(records, start=1):
-            yield f"{source.name}, row {number}", record
+        for number, row in enumerate(rows, start=1):
+            yield f"{source.name}, row {number}", dict(zip(names, row, strict=True))
 
 
 def write(records: Iterable[Record], columns: Iterable[str], known: Any, file: BinaryIO) -> None:

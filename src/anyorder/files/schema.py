@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 from anyorder.errors import DataError, brief, check_one_of
 from anyorder.files.fields import Fields, field_option, flatten, is_empty, squeezed
 from anyorder.files.records import Header, Part, Record
-from anyorder.files.sniffing import Head
 from anyorder.files.tables import field_names
-from anyorder.files.text import Text
+from anyorder.files.text import Head, Text
 
 
 class Schema:

@@ -1,6 +1,7 @@
 """Lines of text from bytes. Where no encoding is stated, chardetng tells it."""
 
 import io
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -144,6 +145,24 @@ class Text:
             self.encoding = encoding
             word = next(word for word in re.split('[ \t\r\n,;"]', text) if not word.isascii())
             warn(f"{self.name} is read as {encoding}. If {brief(word)} is wrong, {_encoding_fix()}")
+
+
+class Head:
+    """A text's first lines, read no further than needed: a pipe may not have written more yet."""
+
+    def __init__(self, text: Text) -> None:
+        self._rest = iter(text)
+        self._lines: list[str] = []
+
+    def since(self, index: int, most: int) -> Iterator[str]:
+        for at in range(index, index + most):
+            self._lines += itertools.islice(self._rest, max(0, at + 1 - len(self._lines)))
+            if at >= len(self._lines):
+                return
+            yield self._lines[at]
+
+    def filled(self, index: int = 0) -> Iterator[tuple[int, str]]:
+        return ((at, line) for at, line in enumerate(self.since(index, 10_000), index) if line.strip())
 
 
 def read_text(path: PathLike, encoding: str | None = None, *, most: int | None = None) -> str:

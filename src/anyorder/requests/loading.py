@@ -10,13 +10,13 @@ from anyorder.core.canonical import content_hash
 from anyorder.core.cases import Case
 from anyorder.core.options import RunOptions
 from anyorder.errors import DataError
+from anyorder.files.documents import json_records
 from anyorder.files.fields import Fields, missing_field, paths_in, snake_case
 from anyorder.files.inputs import Input, PathLike, ending
 from anyorder.files.records import Form, Located, Part, Record
 from anyorder.files.schema import Schema
-from anyorder.files.sniffing import Head, json_records
 from anyorder.files.sources import Row, open_source
-from anyorder.files.text import Text
+from anyorder.files.text import Head, Text
 from anyorder.formatting import counted
 from anyorder.requests.cases import ToolCase, parse_case
 from anyorder.requests.schemas import ToolList, parse_tools

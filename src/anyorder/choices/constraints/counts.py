@@ -18,25 +18,21 @@ KINDS = {
 }
 
 
-def kinds_of(decision: Decision, anchors: Anchors) -> list[str]:
-    options = decision.criterion.options
-    applies = {
-        "fixed": len(anchors.movable) < len(options),
-        "stranded": anchors.stranded,
-        "references": anchors.references,
-        "doubtful": anchors.doubts,
-        "letters": clashing_letters([option.description for option in options]),
-        "immovable": len(anchors.shuffled) < 2,
-    }
-    return [kind for kind, holds in applies.items() if holds]
-
-
 class ConstraintCounts:
     def __init__(self) -> None:
         self.counts = dict.fromkeys(("rows", *KINDS), 0)
 
     def add(self, decision: Decision, anchors: Anchors) -> list[str]:
-        kinds = kinds_of(decision, anchors)
+        options = decision.criterion.options
+        applies = {
+            "fixed": len(anchors.movable) < len(options),
+            "stranded": anchors.stranded,
+            "references": anchors.references,
+            "doubtful": anchors.doubts,
+            "letters": clashing_letters([option.description for option in options]),
+            "immovable": len(anchors.shuffled) < 2,
+        }
+        kinds = [kind for kind, holds in applies.items() if holds]
         for kind in ("rows", *kinds) if kinds else ():
             self.counts[kind] += 1
         return kinds

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from anyorder.choices.constraints.languages import narrow
-from anyorder.choices.datasets.classes import NO_CLASS
 from anyorder.choices.datasets.field_map import FieldMap
+from anyorder.choices.datasets.menus import NO_CLASS
 from anyorder.choices.datasets.shapes import OptionList, several_right
 from anyorder.choices.datasets.values import as_name, as_text
 from anyorder.errors import DataError, brief, option

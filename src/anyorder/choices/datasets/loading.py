@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from anyorder.choices.datasets import classes, field_map, menus
+from anyorder.choices.datasets import field_map, menus
 from anyorder.choices.datasets.answers import READINGS
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.habits import SAMPLE, Habits
@@ -97,7 +97,7 @@ class DecisionSource:
         """The menu is that of the whole source, however few rows are used."""
 
         def cell(row: Row) -> str:
-            return classes.cell_of(row.record, self._parsers[row.part].habits.field_map(row.record))
+            return menus.cell_of(row.record, self._parsers[row.part].habits.field_map(row.record))
 
         labelled = [(part, key) for part in parts for key in self.layouts[part].answers]
         if not labelled:

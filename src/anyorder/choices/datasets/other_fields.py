@@ -1,4 +1,4 @@
-"""Fields that have no role: which of them the model is shown, and which leave that open."""
+"""Fields that have no role: which of them the model is shown, which leave that open, and the rest as `meta`."""
 
 import re
 from collections.abc import Sequence
@@ -6,14 +6,15 @@ from functools import lru_cache, partial
 from typing import Any
 
 from anyorder.choices.datasets.field_map import FieldMap
-from anyorder.choices.datasets.own import OTHER_META
 from anyorder.choices.datasets.values import as_passage, is_lines
+from anyorder.errors import DataError
 from anyorder.files import jsons
 from anyorder.files.fields import field_option, is_blank, snake_case
 from anyorder.files.names import name_key
 from anyorder.files.other_fields import Kind, kind_of, needed_paths, says_nothing
 from anyorder.files.records import AmbiguousFile, Record
 
+OTHER_META = "anyorder_meta"  # in a table: as JSON, the `meta` that a column of text could not give back
 _SHOWN = ("instruction", "heading", "passage", "state", "sequel")  # in the order of the prompt
 _OPTION = re.compile(
     r"(?:option|choice)_?(?:\d+|[a-z])(?:_text|_optional)?|(?:other|extra|additional)_(?:option|choice)"
@@ -139,3 +140,18 @@ def unread_answer(record: Record, mapped: FieldMap) -> str | None:
                 "'winner' is not read as an answer. For pairs of answers with a winner, use `anyorder judge`."
             )
     return None
+
+
+def to_meta(record: Record, keys: list[str], *, tabular: bool) -> dict[str, Any]:
+    kept = [key for key in keys if record[key] is not None and record[key] != ""] if tabular else keys
+    meta = {key.removeprefix("meta_"): record[key] for key in kept if key != OTHER_META}
+    if "source_id" in kept and "meta_source_id" in kept:  # a variant, of a row with such a field itself
+        meta |= {"source_id": record["meta_source_id"], "original_source_id": record["source_id"]}
+    if len(meta) < len(kept) - (OTHER_META in kept):
+        raise DataError("A field exists both with and without the prefix `meta_`.", "rename one of the two.")
+    if OTHER_META in kept:
+        other = jsons.record(str(record[OTHER_META]), f"write a JSON object under {OTHER_META}.")
+        if isinstance(other, DataError):
+            raise other._within(OTHER_META)
+        meta |= other
+    return meta

@@ -1,14 +1,16 @@
 """One record to one Decision: its fields, then its options, its answer, and what else the model sees."""
 
+import hashlib
+import json
 from dataclasses import replace
 from typing import NamedTuple
 
-from anyorder.choices.datasets import answers, classes, other_fields, own
+from anyorder.choices.datasets import answers, menus, other_fields
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.habits import Habits
 from anyorder.choices.datasets.shapes import OptionList
 from anyorder.choices.datasets.values import as_passage, as_text, as_truth
-from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option
+from anyorder.choices.decisions import DEFAULT_KEY, Criterion, Decision, Option, find_anchors
 from anyorder.errors import DataError, brief, option
 from anyorder.files import tables
 from anyorder.files.fields import field_option, is_blank
@@ -65,8 +67,8 @@ class PartParser:
 
         key = mapped.name("key", record) or DEFAULT_KEY
         criterion = Criterion(key, question, *_marked(options, mapped.value("fixed", record)))
-        meta = own.to_meta(record, others, tabular=form.tabular) if others else {}
-        name = mapped.name("id", record) or own.content_id(state, criterion)
+        meta = other_fields.to_meta(record, others, tabular=form.tabular) if others else {}
+        name = mapped.name("id", record) or _content_id(state, criterion)
         decision = Decision(name, state, criterion, answer, mapped.name("group", record), meta)
         return ParsedRow(decision, row, mapped, listed, readings, self.habits)
 
@@ -89,7 +91,7 @@ class PartParser:
         if not any(other_fields.as_shown(record[key]).strip() for key in other_fields.shown_keys(mapped)):
             names = " or ".join(map(repr, mapped.state or ["text"]))
             raise DataError(f"There is no text under {names}.", "fill it in.")
-        return classes.class_in(classes.cell_of(record, mapped), [each.id for each in self.menu])
+        return menus.class_in(menus.cell_of(record, mapped), [each.id for each in self.menu])
 
     def _asked(self, record: Record, mapped: FieldMap) -> str:
         question = as_passage(mapped.value("question", record))
@@ -97,6 +99,12 @@ class PartParser:
             fix = f"drop {option('question')}."
             raise DataError("The row has its own question, and another was given.", fix)
         return self._prefix + (question or (mapped.question if self._question is None else self._question))
+
+
+def _content_id(state: str, criterion: Criterion) -> str:
+    """An id for a row without one: the same for any order of its options and any position in a file."""
+    texts = find_anchors(criterion, state).spelled_out([option.description for option in criterion.options])
+    return hashlib.sha256(json.dumps([state, criterion.question, sorted(texts)]).encode()).hexdigest()[:16]
 
 
 def _marked(options: tuple[Option, ...], fixed: object) -> tuple[tuple[Option, ...], bool | None]:

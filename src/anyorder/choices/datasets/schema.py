@@ -13,8 +13,7 @@ from anyorder.files import tables
 from anyorder.files.headers import MOST_TITLE_ROWS, text_candidates
 from anyorder.files.records import Form, Header, Part, Record
 from anyorder.files.schema import Schema
-from anyorder.files.sniffing import Head
-from anyorder.files.text import Text
+from anyorder.files.text import Head, Text
 
 _IDENTIFIER = re.compile(r"[\w.#-]*|\w+ \d+[.:)]?", re.ASCII)
 _MMLU_OPTIONS = 4

@@ -1,16 +1,71 @@
-"""Decisions to files, in our own layout."""
+"""Decisions to files, in our own layout: nested for JSON and Parquet, flat for tables."""
 
+import re
 from collections.abc import Callable, Iterable
 
-from anyorder.choices.datasets import own
-from anyorder.choices.decisions import Decision, checked_rows
+from anyorder.choices.datasets.other_fields import OTHER_META
+from anyorder.choices.decisions import Criterion, Decision, Option, checked_rows
 from anyorder.errors import check_one_of
-from anyorder.files import atomic
+from anyorder.files import atomic, jsons
 from anyorder.files.inputs import PathLike, check_path, ending
 from anyorder.files.records import Form, Record
 from anyorder.files.writers import write_records
 
 FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet")
+_COLUMN_NAME = re.compile(r"\w+", re.ASCII)
+
+
+def _option(option: Option) -> Record:
+    if option.fixed is None:
+        return {"id": option.id, "description": option.description}
+    return {"id": option.id, "description": option.description, "fixed": option.fixed}
+
+
+def _record(decision: Decision, options: Record) -> Record:
+    criterion = decision.criterion
+    return {
+        "id": decision.id,
+        "state": decision.state,
+        "key": criterion.key,
+        "question": criterion.question,
+        **options,
+        "answer_id": decision.answer_id,
+        "group_id": decision.group_id,
+    }
+
+
+def _listed(criterion: Criterion) -> Record:
+    options = {"options": list(map(_option, criterion.options))}
+    return options if criterion.fixed is None else options | {"fixed": criterion.fixed}
+
+
+def nested(decision: Decision) -> Record:
+    record = _record(decision, _listed(decision.criterion))
+    for key, value in decision.meta.items():
+        record[f"meta_{key}"] = value
+    return record
+
+
+def _meta_columns(decision: Decision) -> Record:
+    columns, other = {}, {}
+    for key, value in decision.meta.items():
+        if isinstance(value, str) and value and _COLUMN_NAME.fullmatch(str(key)):
+            columns[f"meta_{key}"] = value
+        else:
+            other[key] = value
+    return columns | ({OTHER_META: jsons.checked(other)[:-1]} if other else {})
+
+
+def _flat(decision: Decision) -> Record:
+    criterion = decision.criterion
+    numbered = list(enumerate(criterion.options, start=1))
+    cells: Record = {f"option_{number}": option.description for number, option in numbered}
+    cells |= {f"option_{number}_id": option.id for number, option in numbered}
+    if any(option.fixed is not None for option in criterion.options):
+        cells |= {f"option_{number}_fixed": option.fixed for number, option in numbered}
+    if criterion.fixed is not None:
+        cells["fixed"] = criterion.fixed
+    return _record(decision, cells) | _meta_columns(decision)
 
 
 def format_of(path: PathLike | None) -> str:
@@ -20,10 +75,17 @@ def format_of(path: PathLike | None) -> str:
 def own_layout(format: str) -> tuple[Form, Callable[[Decision], Record]]:
     check_one_of("format", format, FORMATS)
     if format == "parquet":
-        return Form(format, schema=own.parquet_schema()), own.columnar
+        import pyarrow
+
+        text, mark = pyarrow.string(), pyarrow.bool_()
+        option = pyarrow.struct([("id", text), ("description", text), ("fixed", mark)])
+        schema = pyarrow.schema([("options", pyarrow.list_(option)), ("fixed", mark)])
+        return Form(
+            format, schema=schema
+        ), lambda row: _record(row, _listed(row.criterion)) | _meta_columns(row)
     if format == "tsv":
-        return Form("csv", delimiter="\t"), own.flat
-    return Form(format), own.nested if format.startswith("json") else own.flat
+        return Form("csv", delimiter="\t"), _flat
+    return Form(format), nested if format.startswith("json") else _flat
 
 
 def write_decisions(decisions: Iterable[Decision], path: PathLike, *, format: str | None = None) -> None:

@@ -1,11 +1,11 @@
-"""Whether an order of the options gives the right answers away."""
+"""Whether position, length or white space gives the right answers away."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from anyorder import stats
-from anyorder.choices.decisions import SharedMenu
+from anyorder.choices.decisions import Decision, SharedMenu
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.readers.templates import LETTERS
 
@@ -79,6 +79,41 @@ class AnswerPositions:
             "position": furthest,
             "share": named[furthest].hits / self.rows,
             "chance": named[furthest].expected / self.rows,
+        }
+
+
+class Shortcuts:
+    """What a guesser who never reads the question would score, against chance."""
+
+    def __init__(self) -> None:
+        self.positions = AnswerPositions()
+        self._longest = Tally()  # where one option is longer than the rest
+        self._longest_score = 0.0
+
+    def add(self, decision: Decision) -> None:
+        if decision.answer_id is None:
+            return
+        options = decision.criterion.options
+        position = decision.criterion.option_ids.index(decision.answer_id)
+        self.positions.add(position, len(options))
+        lengths = [len(option.description) for option in options]
+        ties, hit = lengths.count(max(lengths)), lengths[position] == max(lengths)
+        self._longest_score += hit / ties
+        self._longest.add(1, hit, ties / len(options))
+
+    def to_dict(self) -> dict[str, Any]:
+        if not (rows := self.positions.rows):
+            return dict.fromkeys(
+                ("chance", "always_first", "always_last", "always_longest", "answer_places", "longest")
+            )
+        by_position, last = self.positions.tallies()
+        return {
+            "chance": by_position[0].expected / rows,
+            "always_first": by_position[0].hits / rows,
+            "always_last": last.hits / rows,
+            "always_longest": self._longest_score / rows,
+            "answer_places": self.positions.to_dict(),
+            "longest": {"p_value": self._longest.p_value(), "flagged": self._longest.p_value() < LEVEL},
         }
 
 

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from anyorder.choices.constraints.counts import ConstraintCounts
-from anyorder.choices.datasets import other_fields, own
+from anyorder.choices.datasets import other_fields, writing
 from anyorder.choices.datasets.field_map import FieldMap
 from anyorder.choices.datasets.loading import DecisionSource
 from anyorder.choices.datasets.regrouping import StackedPart
 from anyorder.choices.inspection import text
-from anyorder.choices.inspection.leaks import Leaks
-from anyorder.choices.inspection.shortcuts import Shortcuts
+from anyorder.choices.inspection.leaks import Leaks, Shortcuts
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.readers.wording import Wording
 from anyorder.files import results
@@ -72,7 +71,7 @@ def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[st
         if not first:
             shown = wording.for_scoring(decision).request
             first = {
-                "first_row": own.nested(decision),
+                "first_row": writing.nested(decision),
                 "first_prompt": {"system": shown.system, "user": shown.user, "reply": shown.prefill},
             }
         options = decision.criterion.options
@@ -98,7 +97,7 @@ def survey(source: DecisionSource, wording: Wording, *, detect: bool) -> dict[st
         **results.envelope("inspection"),
         "parts": [_part(part, mapped, rows[part], readings[part]) for part, mapped in source.layouts.items()],
         "rows": rows.total(),
-        "labelled": shortcuts.labelled,
+        "labelled": shortcuts.positions.rows,
         "shared_menu": source.is_menu,
         "skipped": [{"where": where, "cause": cause} for where, cause in source.skipped.items()],
         "option_counts": {str(n): sizes[n] for n in sorted(sizes)},

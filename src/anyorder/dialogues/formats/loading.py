@@ -13,9 +13,8 @@ from anyorder.errors import DataError, option
 from anyorder.files.fields import Fields, by_snake_case, paths_in
 from anyorder.files.records import Form, Located, NoRecords, Part, ShortRecord
 from anyorder.files.schema import Schema
-from anyorder.files.sniffing import Head
 from anyorder.files.sources import Row, Source, open_source
-from anyorder.files.text import Text
+from anyorder.files.text import Head, Text
 
 PARLAI_KINDS = ("parlai", "fbdialog")
 _TABLES = ("csv", "xlsx")
