@@ -1,27 +1,23 @@
 import pytest
 
 import anyorder as ao
-from anyorder.choices.decisions import DEFAULT_QUESTION
-from anyorder.choices.methods.canonical import CanonicalRow
-from anyorder.choices.readers.wording import Wording
-from anyorder.models.request import Request
 from tests.support.data import row
 
-TICKET = row(["x", "y"], state="Hello {question}")
+TICKET = row(["x", "y"], 0, state="Hello {question}")
 
 
 @pytest.mark.parametrize(
     ("layout", "decision", "user"),
     [
         ("text_first", TICKET, "Hello {question}\n\nQuestion: Which?\nA. x\nB. y"),
-        ("text_first", row(["x", "y"]), "Question: Which?\nA. x\nB. y"),
-        ("text_first", row(["x", "y"], state="Hi", question=""), "Hi\n\nA. x\nB. y"),
+        ("text_first", row(["x", "y"], 0), "Question: Which?\nA. x\nB. y"),
+        ("text_first", row(["x", "y"], 0, state="Hi", question=""), "Hi\n\nA. x\nB. y"),
         ("menu_first", TICKET, "Question: Which?\nA. x\nB. y\n\nText: Hello {question}"),
-        ("menu_first", row(["x", "y"]), "A. x\nB. y\n\nQuestion: Which?"),
+        ("menu_first", row(["x", "y"], 0), "A. x\nB. y\n\nQuestion: Which?"),
     ],
 )
 def test_our_layouts(layout, decision, user):
-    assert Wording(layout).for_scoring(decision).request.user == user
+    assert ao.to_messages(decision, layout=layout)[1]["content"] == user
 
 
 def test_a_prompt_file_with_sections(tmp_path):
@@ -29,12 +25,11 @@ def test_a_prompt_file_with_sections(tmp_path):
         '[system]\nReply as {"a": 1}, {{x}}.\n[user]\n{question} {state}\n{options}\n[assistant]\nAnswer: \n'
     )
     (tmp_path / "prompt.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert Wording(prompt=tmp_path / "prompt.txt").for_scoring(TICKET).request == Request.of(
-        system='Reply as {"a": 1}, {x}.',
-        user="Which? Hello {question}\nA. x\nB. y",
-        prefill="Answer:",
-        labels=["A", "B"],
-    )
+    assert ao.to_messages(TICKET, prompt=tmp_path / "prompt.txt") == [
+        {"role": "system", "content": 'Reply as {"a": 1}, {x}.'},
+        {"role": "user", "content": "Which? Hello {question}\nA. x\nB. y"},
+        {"role": "assistant", "content": "Answer: A"},
+    ]
 
 
 @pytest.mark.parametrize(
@@ -54,19 +49,16 @@ def test_bad_prompts_are_refused_before_the_model_loads(prompt, message):
 
 
 def test_a_users_line_stays_when_its_field_is_empty():
-    prompt = (
-        Wording(prompt="One letter. Context: {state}\n{question}\n{options}")
-        .for_scoring(row(["x", "y"]))
-        .request
-    )
-    assert prompt.user.startswith("One letter. Context:")
+    prompt = "One letter. Context: {state}\n{question}\n{options}"
+    [user, _] = ao.to_messages(row(["x", "y"], 0), prompt=prompt)
+    assert user["content"].startswith("One letter. Context:")
 
 
+@pytest.mark.filterwarnings("ignore:.*is read by the answers that it writes")
 def test_a_prompt_needs_no_place_for_our_default_question_but_one_for_a_proposed_answer():
-    wording, ticket = (
-        Wording(prompt="{state}\n{options}"),
-        row(["x", "y"], state="Hi", question=DEFAULT_QUESTION),
-    )
-    assert wording.for_scoring(ticket).request.user == "Hi\nA. x\nB. y"
+    prompt = "{state}\n{options}"
+    tickets = ao.load_decisions([{"text": "Hi", "label": "x"}], labels=["x", "y"])
+    assert ao.to_messages(tickets[0], prompt=prompt)[0]["content"] == "Hi\nA. x\nB. y"
+    decider = ao.Decider(ao.chat_model(lambda messages: "A"), prompt=prompt, start="pointwise")
     with pytest.raises(ao.DataError, match="would leave out"):
-        wording.for_scoring(CanonicalRow(ticket).listing((0,)))
+        decider.decide(tickets)

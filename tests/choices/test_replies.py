@@ -5,9 +5,21 @@ import re
 
 import pytest
 
-from anyorder.choices.readers.replies import ReplyParser
+import anyorder as ao
+from tests.support.data import row
 
-QUEUES = ReplyParser("ABCD", ["billing", "delivery", "A refund", "other."])
+pytestmark = pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
+QUEUES = ["billing", "delivery", "A refund", "other."]
+INTENTS = [f"intent {k}x" for k in range(40)]  # more than there are letters, so they are numbered
+
+
+def picked(reply, options=QUEUES, **how):
+    """The position that a model picks by writing this reply."""
+    model = ao.chat_model(lambda messages: reply)
+    [answer] = ao.Decider(model, "raw", skip_bad=True, **how).decide([row(options)])
+    return None if answer.choice is None else int(answer.choice.removeprefix("o"))
+
+
 PICKS_B = [
     "B",
     "b",
@@ -99,12 +111,12 @@ NO_PICK = [
 
 @pytest.mark.parametrize("reply", PICKS_B)
 def test_the_usual_forms_of_an_answer(reply):
-    assert QUEUES.by_rule(reply) == 1
+    assert picked(reply) == 1
 
 
 @pytest.mark.parametrize("reply", NO_PICK)
 def test_a_reply_in_doubt_picks_nothing(reply):
-    assert QUEUES.by_rule(reply) is None
+    assert picked(reply) is None
 
 
 @pytest.mark.parametrize(
@@ -112,42 +124,40 @@ def test_a_reply_in_doubt_picks_nothing(reply):
     [("ANSWER: A refund", 2), ("ANSWER: A", 0), ("ANSWER: A because it is money", 0), ("Other", 3)],
 )
 def test_a_word_is_told_from_a_label(reply, position):
-    assert QUEUES.by_rule(reply) == position
+    assert picked(reply) == position
 
 
 def test_options_that_are_numbers_or_differ_only_in_case_or_sign():
-    parser = ReplyParser("ABCDE", ["-1", "1", "1.5", "CO", "Co"])
+    options = ["-1", "1", "1.5", "CO", "Co"]
     replies = ["-1", "1", "ANSWER: 1.5", "B. 1", "A. -1", "Co", "CO", "co", "ANSWER: 15", "ANSWER: D. CO"]
-    assert [parser.by_rule(reply) for reply in replies] == [0, 1, 2, 1, 0, 4, 3, None, None, 3]
-    assert parser.by_rule("ANSWER: co, since it is a gas") is None
+    assert [picked(reply, options) for reply in replies] == [0, 1, 2, 1, 0, 4, 3, None, None, 3]
+    assert picked("ANSWER: co, since it is a gas", options) is None
 
 
 def test_numbers_as_labels():
-    parser = ReplyParser([str(k) for k in range(1, 41)], [f"intent {k}x" for k in range(40)])
     replies = ["ANSWER: 31", "3", "ANSWER: 12. intent 11x", "ANSWER: 41", "ANSWER: 3.5", "ANSWER: 3 or 4"]
-    assert [parser.by_rule(reply) for reply in replies] == [30, 2, 11, None, None, None]
+    assert [picked(reply, INTENTS) for reply in replies] == [30, 2, 11, None, None, None]
 
 
 def test_a_pattern_replaces_the_rule_and_its_last_match_counts():
     pattern = re.compile(r"Verdict=(\w+)")
-    assert QUEUES.by_pattern("Verdict=A, or rather Verdict=c. ANSWER: B", pattern) == 2
-    assert QUEUES.by_pattern("ANSWER: B", pattern) is None
-    assert QUEUES.by_pattern("Verdict=A, or rather Verdict=Z", pattern) is None
-    assert QUEUES.by_pattern("so D", re.compile(r"[A-D]$")) == 3
+    assert picked("Verdict=A, or rather Verdict=c. ANSWER: B", answer_pattern=pattern) == 2
+    assert picked("ANSWER: B", answer_pattern=pattern) is None
+    assert picked("Verdict=A, or rather Verdict=Z", answer_pattern=pattern) is None
+    assert picked("so D", answer_pattern=re.compile(r"[A-D]$")) == 3
 
 
 def test_a_list_of_steps_is_no_numbered_answer():
-    parser = ReplyParser([str(k) for k in range(1, 41)], [f"intent {k}x" for k in range(40)])
-    assert parser.by_rule("To find the answer:\n1. Read it.\n2. Compare.\nSo the best option is 31.") == 30
+    assert picked("To find the answer:\n1. Read it.\n2. Compare.\nSo the best option is 31.", INTENTS) == 30
 
 
 def test_the_first_label_may_stand_alone_above_its_reasons():
-    assert QUEUES.by_rule("Final answer:\nA\n\nB. delivery does not fit.") == 0
+    assert picked("Final answer:\nA\n\nB. delivery does not fit.") == 0
 
 
 def test_an_option_that_looks_like_a_decorated_label():
-    parser = ReplyParser("ABC", ["C#", "Java", "Go"])
-    assert [parser.by_rule(reply) for reply in ("ANSWER: C#.", "**C#**", "ANSWER: C.")] == [0, 0, 2]
+    options = ["C#", "Java", "Go"]
+    assert [picked(reply, options) for reply in ("ANSWER: C#.", "**C#**", "ANSWER: C.")] == [0, 0, 2]
 
 
 @pytest.mark.slow
@@ -155,19 +165,18 @@ def test_an_option_that_looks_like_a_decorated_label():
 def test_a_model_that_loops_for_a_long_time(loop):
     """Any of these would take minutes if the time grew with the square of the length."""
     looping = loop * (100_000 // len(loop))
-    assert QUEUES.by_rule(f"{looping}\nANSWER: B") == 1
-    assert QUEUES.by_rule(f"The answer is A or B{looping}") is None
+    assert picked(f"{looping}\nANSWER: B") == 1
+    assert picked(f"The answer is A or B{looping}") is None
 
 
 def test_recorded_replies_that_end_in_another_form_never_vote_for_another_option(shared):
     """GPT-4o on MMLU-Pro, asked to end with its letter five times. That ending is the reference."""
     picks = []
     for line in (shared / "replays/judges/judgebench_pairs_35.jsonl").read_text().splitlines():
-        row = json.loads(line)
-        if options := dict(re.findall(r"^\(([A-J])\) (.*)", row["question"], re.MULTILINE)):
-            parser = ReplyParser(list(options), list(options.values()))
-            for reply in (row["response_A"], row["response_B"]):
-                meant, position = re.findall(r"([A-J])\1{4}", reply), parser.by_rule(reply)
+        pair = json.loads(line)
+        if options := dict(re.findall(r"^\(([A-J])\) (.*)", pair["question"], re.MULTILINE)):
+            for reply in (pair["response_A"], pair["response_B"]):
+                meant, position = re.findall(r"([A-J])\1{4}", reply), picked(reply, list(options.values()))
                 if meant and position is not None:
                     picks.append(list(options)[position] == meant[-1])
     assert len(picks) >= 20

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import anyorder as ao
-from anyorder.choices.methods.registry import METHODS
 from anyorder.models.protocol import too_long
 from tests.support.data import Planted, row, rows, texts
+from tests.support.goldens import METHODS
 from tests.support.recorded import replay
 from tests.support.stand_in import StandIn
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import anyorder as ao
 from anyorder.choices.constraints import phrases
 from anyorder.choices.constraints.catch_alls import find_catch_all
-from anyorder.choices.readers.wording import Wording
 from tests.support import reference
 from tests.support.data import Planted, row, rows, texts
 
@@ -263,4 +262,5 @@ def test_rows_that_cannot_move_do_not_dilute_a_flip_rate():
     ],
 )
 def test_no_label_is_also_another_options_text(options, replies):
-    assert "".join(Wording().for_scoring(row(options)).replies) == replies
+    chats = [ao.to_messages(row(options, answer)) for answer in range(len(options))]
+    assert "".join(chat[-1]["content"].rstrip('"')[-1] for chat in chats) == replies

@@ -1,4 +1,4 @@
-"""Fields that have no role: which of them the model is shown, which leave that open, and the rest as `meta`."""
+"""Fields that have no role: those that the model is shown, those that leave it open, and `meta`."""
 
 import re
 from collections.abc import Sequence

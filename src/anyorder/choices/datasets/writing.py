@@ -56,6 +56,10 @@ def _meta_columns(decision: Decision) -> Record:
     return columns | ({OTHER_META: jsons.checked(other)[:-1]} if other else {})
 
 
+def _columnar(decision: Decision) -> Record:
+    return _record(decision, _listed(decision.criterion)) | _meta_columns(decision)
+
+
 def _flat(decision: Decision) -> Record:
     criterion = decision.criterion
     numbered = list(enumerate(criterion.options, start=1))
@@ -80,9 +84,7 @@ def own_layout(format: str) -> tuple[Form, Callable[[Decision], Record]]:
         text, mark = pyarrow.string(), pyarrow.bool_()
         option = pyarrow.struct([("id", text), ("description", text), ("fixed", mark)])
         schema = pyarrow.schema([("options", pyarrow.list_(option)), ("fixed", mark)])
-        return Form(
-            format, schema=schema
-        ), lambda row: _record(row, _listed(row.criterion)) | _meta_columns(row)
+        return Form(format, schema=schema), _columnar
     if format == "tsv":
         return Form("csv", delimiter="\t"), _flat
     return Form(format), nested if format.startswith("json") else _flat
