@@ -26,7 +26,7 @@ def is_right(reply, case):
 
 def measure(file, model, limit=None):
     tokenizer = AutoTokenizer.from_pretrained(model)
-    reader = AutoModelForSeq2SeqLM.from_pretrained(model, dtype="bfloat16")
+    reader = AutoModelForSeq2SeqLM.from_pretrained(model, dtype="float32")
 
     def answer(question, passages):
         prompt = "\n\n".join([*passages, f"Answer from the passages above: {question}?"])
