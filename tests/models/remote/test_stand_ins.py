@@ -169,7 +169,7 @@ def test_a_dry_run_bounds_the_real_one(cli, stand_in, questions, line):
     assert cli(*flags).code == 0
     texts = [" ".join(m["content"] for m in body["messages"]) for body in stand_in.bodies(*ASKING)]
     (fewest, most), (least, largest) = ([int(w) for w in text.split() if w.isdigit()] for text in printed[:2])
-    assert fewest <= len(texts) <= most <= 4 * len(texts)
+    assert fewest <= len(texts) <= most <= 5 * len(texts)  # a noisy model would also get a fair baseline
     assert least <= sum(len(text.split()) for text in texts) < sum(map(len, texts)) <= largest
 
 

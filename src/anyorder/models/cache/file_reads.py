@@ -112,7 +112,8 @@ def _note_program(use: FileUse, command: Iterable[Any]) -> None:
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or (use := _watched.get()) is None:
+    # The hook outlives this module, whose names are None while Python exits.
+    if not _EVENTS or event not in _EVENTS or (use := _watched.get()) is None:
         return
     if event in ("os.system", "subprocess.Popen"):
         _note_program(use, [*_SHELL, arguments[0]] if event == "os.system" else arguments[1])
