@@ -48,11 +48,10 @@ class Backend:
 class BatchedModel(Backend):
     """It computes whole batches, on this machine or on a cluster. Each request is one call."""
 
-    def __init__(self, spec: ModelSpec, fingerprint: str, *, takes_tools: bool) -> None:
+    def __init__(self, spec: ModelSpec, fingerprint: str) -> None:
         self.identity = Identity(Store(spec.name) if spec.cache else None, fingerprint)
         self.meter = Meter(spec.name, spec.max_calls, resumable=spec.cache)
-        logprobs = not spec.generated_labels
-        self.capabilities = replace(spec.backend.capabilities, logprobs=logprobs, tools=takes_tools)
+        self.capabilities = replace(spec.backend.capabilities, logprobs=not spec.generated_labels)
 
     def compute(self, requests: Requests, on_reply: OnReply) -> None:
         """As `send`, but it blocks."""

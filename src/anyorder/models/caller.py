@@ -79,9 +79,6 @@ class Caller:
 
         What no item can survive raises `ModelError`: the cap, a wrong key, or a rate limit that lasts.
         """
-        return concurrency.block_on(self._map(items, on_result))
-
-    async def _map(self, items: Sequence[Any], on_result: OnResult | None) -> list[Any]:
         results: list[Any] = [None] * len(items)
 
         async def call(index: int) -> None:
@@ -94,7 +91,7 @@ class Caller:
             if on_result:
                 concurrency.call_back(on_result, index, results[index])
 
-        await concurrency.for_each(range(len(items)), call, concurrency=self._concurrency)
+        concurrency.block_on(concurrency.for_each(range(len(items)), call, concurrency=self._concurrency))
         return results
 
     async def call(self, item: Any) -> Any:

@@ -54,7 +54,7 @@ def _drop_if_changed() -> None:
 
 def _describe(spec: ModelSpec) -> Any:
     with _model_here(spec) as model:
-        return model.info, model.limits, model.identity.fingerprint, model.capabilities.tools, __version__
+        return model.info, model.limits, model.identity.fingerprint, __version__
 
 
 def _work(spec: ModelSpec, packed: bytes) -> Any:
@@ -114,11 +114,11 @@ class ClusterModel(BatchedModel):
         self.close = weakref.finalize(self, self._client.close)
         self._everywhere(_drop_if_changed)
         [described] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
-        info, self.limits, fingerprint, takes_tools, version = described
+        info, self.limits, fingerprint, version = described
         if version != __version__:
             raise ModelError(f"The workers run anyorder {version}.", f"install {__version__} on them.")
         self.info = replace(info, name=spec.name)
-        super().__init__(spec, fingerprint, takes_tools=takes_tools)
+        super().__init__(spec, fingerprint)
 
     def _everywhere(self, function: Callable[[], None]) -> None:
         self._client.run(function, on_error="ignore")  # a worker that is gone, or lacks us, holds nothing

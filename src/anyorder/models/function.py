@@ -4,7 +4,7 @@ import copy
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -72,10 +72,8 @@ def from_file(spec: ModelSpec) -> "FunctionModel":
     file, _, function = spec.name.rpartition(":")
     path = Path(file).resolve()
     revision = hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
-    # One file has many spellings, and its entries go by the first.
-    first = (
-        Store(spec.name).setdefault(digest(revision, function), SIGNATURES, spec.name) if spec.cache else None
-    )
+    key = digest(revision, function)  # one file has many spellings, and its entries go by the first
+    first = Store(spec.name).setdefault(key, SIGNATURES, spec.name) if spec.cache else None
     return FunctionModel(
         named, spec.name, spec.cache, spec.concurrency, spec.max_calls, spec.timeout, loaded, revision, first
     )
@@ -99,17 +97,18 @@ class FunctionModel(Backend):
     concurrency: int
     max_calls: int | None = None
     timeout: float | None = None
-    loaded: FileUse = field(default_factory=FileUse)
+    loaded: InitVar[FileUse | None] = None
     revision: str | None = None
     stored_as: str | None = None  # in the cache, if not under `name`
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, loaded: FileUse | None) -> None:
         self.info = ModelInfo(self.name, revision=self.revision, engine="function")
-        self.limits = Limits(no_scoring="a function only writes text")
-        self.capabilities = Capabilities(tools=_takes_tools(self.function))
+        self.limits, self.capabilities = Limits(no_scoring="a function only writes text"), Capabilities()
         stored = replace(self.info, name=self.stored_as or self.name)
         key = fingerprint(stored) if self.cached else None
-        self.identity: FunctionIdentity = FunctionIdentity(self.function, stored.name, key, self.loaded)
+        self.identity: FunctionIdentity = FunctionIdentity(
+            self.function, stored.name, key, loaded or FileUse()
+        )
         self._caller = Caller(
             self._call,
             self.name,
@@ -124,7 +123,7 @@ class FunctionModel(Backend):
         return [sum(len(message["content"].split()) for message in each.messages) for each in requests]
 
     async def answer(self, request: Request) -> Reply:
-        if request.tools and not self.capabilities.tools:
+        if request.tools and not _takes_tools(self.function):
             raise ModelError(
                 f"{self.name} cannot be offered tools.",
                 "define it as fn(messages, tools), and return the assistant's message with its tool_calls.",

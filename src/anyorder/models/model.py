@@ -86,9 +86,6 @@ class Model:
         a wrong key, a server that is down, `CallLimitReached`, or a batch in which everything fails.
         A prompt that cannot be scored raises `PromptError`.
         """
-        return block_on(self._send(requests, on_reply))
-
-    async def _send(self, requests: Sequence[Request], on_reply: OnReply | None) -> list[Reply]:
         replies: dict[int, Reply] = {}
 
         def finish(index: int, reply: Reply) -> None:
@@ -106,7 +103,7 @@ class Model:
             is_sound = partial(
                 entries.is_sound, kind, max_tokens=cap, has_tokenizer=self.limits.has_tokenizer
             )
-            await self._cache.fetch(kind, batch, is_sound, self._compute, finish)
+            block_on(self._cache.fetch(kind, batch, is_sound, self._compute, finish))
         return [replies[index] for index in range(len(requests))]
 
     def _check_can_answer(self, kind: Kind) -> None:

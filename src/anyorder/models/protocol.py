@@ -47,7 +47,6 @@ class Capabilities:
     logprobs: bool = False  # it takes `labels`. Where it is False, read what the model writes.
     scores_text: bool = False  # it takes `continuations`
     chat: bool = True
-    tools: bool = True
 
 
 class ComplaintError(ModelError):

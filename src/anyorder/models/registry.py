@@ -7,6 +7,7 @@ from anyorder.models.protocol import Capabilities
 _SERVER_OPTIONS = ("base_url", "api_key_env", "extra_body")
 _CHAT_OPTIONS = (*_SERVER_OPTIONS, "generated_labels", "max_tokens", "temperature")
 _LOCAL_OPTIONS = ("dtype", "device", "trust_remote_code", "scheduler", "generated_labels", "max_tokens")
+_GOOGLE = "https://generativelanguage.googleapis.com"
 _WRITES, _LISTS_TOKENS = Capabilities(), Capabilities(logprobs=True)
 _SCORES = Capabilities(logprobs=True, scores_text=True)
 
@@ -46,20 +47,13 @@ BACKENDS = {
     "vllm": BackendKind("remote.vllm:Vllm", _SCORES, has_tokenizer=True),
     "llamacpp": BackendKind("remote.llamacpp:LlamaCpp", _SCORES, has_tokenizer=True),
     "ollama": BackendKind("remote.ollama:Ollama", _LISTS_TOKENS),
-    "systemone": BackendKind(
-        "remote.systemone:SystemOne", Capabilities(chat=False, tools=False), _SERVER_OPTIONS
-    ),
+    "systemone": BackendKind("remote.systemone:SystemOne", Capabilities(chat=False), _SERVER_OPTIONS),
 }
 # These kinds are named by their prefix, as in "openai:NAME".
 SERVERS = {
     "openai": _vendor("https://api.openai.com", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
     "anthropic": _vendor("https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-    "gemini": _vendor(
-        "https://generativelanguage.googleapis.com",
-        "GEMINI_API_KEY",
-        "GOOGLE_GEMINI_BASE_URL",
-        "/v1beta/openai",
-    ),
+    "gemini": _vendor(_GOOGLE, "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "/v1beta/openai"),
     "vllm": Address("http://127.0.0.1:8000", "VLLM_API_KEY"),
     "llamacpp": Address(
         "http://127.0.0.1:8080",

@@ -27,16 +27,14 @@ class Batch:
 class Identity:
     """Of a model that its fingerprint describes, and that cannot change once it is loaded."""
 
+    signature: Signature = {}  # noqa: RUF012 - a Mapping, which nobody changes
+
     def __init__(self, store: Store | None, fingerprint: str) -> None:
         self.store, self.fingerprint = store, fingerprint
 
     def batch(self, kind: str) -> AbstractAsyncContextManager[Batch]:
         """Goes round each batch of requests of one kind."""
         return nullcontext(Batch(self.fingerprint))
-
-    @property
-    def signature(self) -> Signature:
-        return {}
 
     def may_have(self, seen: Signature) -> bool:
         """Whether that signature may be this model's. Where either has none, it may."""

@@ -16,9 +16,11 @@ from anyorder.models.cache.identity import Batch, Identity, Signature, bind, rec
 from anyorder.models.cache.store import Store, digest
 from anyorder.models.concurrency import block_on
 from anyorder.models.protocol import ModelChanged, RequestFailed
+from anyorder.models.spec import ModelSpec
 
 if TYPE_CHECKING:
     from anyorder.models.remote.base import RemoteModel
+    from anyorder.models.remote.transport import Transport
 
 REPEATS = 3  # of a probe that differs, to measure the server's rounding
 CHECK_EVERY = 50  # results between probes, at least
@@ -57,26 +59,22 @@ class _Era:
 class ServerIdentity(Identity):
     """A change fails the batches under way, so that no result mixes two models. Later ones go on."""
 
-    def __init__(self, server: "RemoteModel") -> None:
-        self._server, self._spec, self._lock = server, server.spec, anyio.Lock()
-        self.store = Store(server.spec.name) if server.spec.cache else None
+    def __init__(self, server: "RemoteModel", spec: ModelSpec, http: "Transport") -> None:
+        self._server, self._spec, self._http, self._lock = server, spec, http, anyio.Lock()
+        self.store = Store(spec.name) if spec.cache else None
         block_on(self._start_era())
 
     async def _start_era(self) -> None:
-        self._server.http.snapshots.clear()
-        with self._server.http.parsing():
+        self._http.snapshots.clear()
+        with self._http.parsing():
             signature = await self._server.connect()
-        self._server.http.take_doubt()
+        self._http.take_doubt()
         self._era = _Era(signature, await self._recognise(self.store, signature) if self.store else "")
-        self.fingerprint = self._server.fingerprint + self._era.suffix
+        self.fingerprint, self.signature = self._server.fingerprint + self._era.suffix, signature
 
     async def _probe(self, attempt: int) -> Signature:
-        with self._server.http.parsing():
+        with self._http.parsing():
             return await self._server.probe(attempt)
-
-    @property
-    def signature(self) -> Signature:
-        return self._era.signature
 
     def may_have(self, seen: Signature) -> bool:
         return not (seen and self.signature) or bool(
@@ -125,7 +123,7 @@ class ServerIdentity(Identity):
             if time.monotonic() - era.confirmed > IDLE:
                 await self._check(era, doubt=False)
             yield Batch(fingerprint + era.suffix, admit)
-            doubt = self._server.http.take_doubt()
+            doubt = self._http.take_doubt()
             if doubt or len(era.unchecked) >= (1 if self._server.probes_for_free else CHECK_EVERY):
                 await self._check(era, doubt=doubt)
             era.check_lasts()

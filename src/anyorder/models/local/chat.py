@@ -19,7 +19,7 @@ from anyorder.models.reply import OnReply, Reply, ToolCall, failed_reply, make_r
 from anyorder.models.request import ChatMessage, Request, Requests
 from anyorder.models.spec import LOCAL_MAX_TOKENS, LOCAL_MAX_TOKENS_THINKING
 from anyorder.models.thinking import split_thinking
-from anyorder.models.tool_calls import find_call_reader
+from anyorder.models.tool_calls import CallReader, find_call_reader
 
 _MAY_THINK = re.compile(r"think|reasoning", re.IGNORECASE)
 
@@ -40,12 +40,10 @@ class LocalChat:
         self._tokenizer, self._template = encoder.tokenizer, encoder.chat_template
         may_think = _MAY_THINK.search(self._template)
         self._default_cap = LOCAL_MAX_TOKENS_THINKING if may_think else LOCAL_MAX_TOKENS
-        self._read_calls, self._no_tools = (
-            find_call_reader(self._render, self._tokenizer)
-            if self._template
-            else (None, "it has no chat template")
-        )
-        self.takes_tools = self._read_calls is not None
+        self._read_calls: CallReader | None = None
+        self._no_tools = "it has no chat template"
+        if self._template:
+            self._read_calls, self._no_tools = find_call_reader(self._render, self._tokenizer)
 
     def chat(self, requests: Requests, on_reply: OnReply) -> None:
         self._check_tools(requests)
@@ -61,7 +59,7 @@ class LocalChat:
             on_reply(index, self._reply(requests[index], len(queries[index].prompt), tokens, truncated))
 
     def _check_tools(self, requests: Requests) -> None:
-        if not self.takes_tools and any(request.tools for request in requests.values()):
+        if not self._read_calls and any(request.tools for request in requests.values()):
             raise ModelError(
                 f"{self._name} cannot be offered tools: {self._no_tools}.",
                 "use a model that was trained to call tools, or serve this one and name it as openai:NAME.",

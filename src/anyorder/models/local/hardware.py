@@ -27,17 +27,12 @@ def _cpu() -> dict[str, object]:
     return dict(getattr(torch.cpu, "get_capabilities", dict)())
 
 
-def cpu_has(*flags: str) -> bool:
-    """Whether torch reports any of these instruction sets."""
-    return any(map(_cpu().get, flags))
-
-
 def is_native(dtype: torch.dtype, device: torch.device) -> bool:
     """Whether the device has instructions for multiplying this type."""
     if dtype == torch.float32:
         return True
     if device.type == "cpu":
-        return dtype == torch.bfloat16 and cpu_has("avx512_bf16", "amx_bf16")
+        return dtype == torch.bfloat16 and any(map(_cpu().get, ("avx512_bf16", "amx_bf16")))
     if device.type == "cuda" and dtype == torch.bfloat16:
         return torch.cuda.get_device_capability(device)[0] >= 8
     return True

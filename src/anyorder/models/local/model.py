@@ -13,15 +13,8 @@ import transformers
 from anyorder.errors import ModelError, option
 from anyorder.models.backend import BatchedModel
 from anyorder.models.cache.keys import LOCAL_VALUES_VERSION, fingerprint
-from anyorder.models.local import hardware
+from anyorder.models.local import checkpoint, hardware
 from anyorder.models.local.chat import LocalChat
-from anyorder.models.local.checkpoint import (
-    is_out_of_memory,
-    load_checkpoint,
-    quantised_precision,
-    quiet,
-    revision_of,
-)
 from anyorder.models.local.engine import generation, int8
 from anyorder.models.local.engine.engines import Engine, Packed
 from anyorder.models.local.engine.model_runner import ModelRunner
@@ -52,19 +45,18 @@ class LocalModel(BatchedModel):
             int8.check_supported(device)
         dtype = hardware.pick_dtype("auto" if in_int8 else spec.dtype, device)
         self._lock = threading.Lock()
-        module, self.encoder, revision = load_checkpoint(
+        module, self.encoder, revision = checkpoint.load_checkpoint(
             name, dtype=dtype, device=device, trust=spec.trust_remote_code
         )
         self.limits = replace(self.encoder.limits, prompts_per_pass=hardware.prompts_per_pass(device))
         self._engines: list[Engine] = []  # an encoder-decoder has none
-        with quiet():
+        with checkpoint.quiet():
             if in_int8:
                 quantise(name, module, next(self.encoder.prompt_ids([_INT8_PROBE])))
             self._runner = ModelRunner(module)
             if not module.config.is_encoder_decoder:
-                self._engines += choose_engines(
-                    self._runner, self.encoder.ids(_PROBE_TEXT), kept_bytes=KEPT_BYTES
-                )
+                probe = self.encoder.ids(_PROBE_TEXT)
+                self._engines += choose_engines(self._runner, probe, kept_bytes=KEPT_BYTES)
             ends = generation.end_tokens(module, self.encoder.tokenizer)
             self._write = partial(generation.generate, self._runner, self._engines, ends)
             self._chat = LocalChat(name, self.encoder, self._write)
@@ -72,10 +64,11 @@ class LocalModel(BatchedModel):
         engine = self._engines[0].name if self._engines else "encoder-decoder"
         keyed = ModelInfo(name, self._runner.precision, str(device), revision, engine)
         # The revision already tells a quantised checkpoint from others, so its key can stay as it was.
-        self.info = replace(keyed, precision=quantised_precision(module.config, dtype) or keyed.precision)
+        quantised = checkpoint.quantised_precision(module.config, dtype)
+        self.info = replace(keyed, precision=quantised or keyed.precision)
         versions = (LOCAL_VALUES_VERSION, torch.__version__, transformers.__version__)
         own_code = ["its own code"] if spec.trust_remote_code else []
-        super().__init__(spec, fingerprint(keyed, *versions, *own_code), takes_tools=self._chat.takes_tools)
+        super().__init__(spec, fingerprint(keyed, *versions, *own_code))
 
     @property
     def tokens_computed(self) -> int:  # type: ignore[override]
@@ -83,7 +76,7 @@ class LocalModel(BatchedModel):
 
     def is_current(self) -> bool:
         """Whether loading the same name now would give these weights."""
-        return revision_of(self.info.name) == self.info.revision
+        return checkpoint.revision_of(self.info.name) == self.info.revision
 
     def fresh(self) -> None:
         with self._lock:
@@ -99,10 +92,10 @@ class LocalModel(BatchedModel):
         kind = next(iter(requests.values())).kind
         run = {"chat": self._chat.chat, "at_once": self._generate}.get(kind, self._read)
         try:
-            with self._lock, quiet(), torch.inference_mode():
+            with self._lock, checkpoint.quiet(), torch.inference_mode():
                 run(requests, on_reply)
         except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
+            if not checkpoint.is_out_of_memory(error):
                 raise
             raise ModelError(
                 f"{self.info.name} ran out of memory on {self.info.device}.",

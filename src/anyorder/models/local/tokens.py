@@ -61,7 +61,7 @@ def _batches(prompts: Sequence[Request]) -> Iterator[Sequence[Request]]:
 
 class Encoder:
     def __init__(self, tokenizer: Any, window: float = math.inf, *, encoder_decoder: bool = False) -> None:
-        self.tokenizer = tokenizer
+        self._tokenizer = tokenizer
         self.limits = Limits(window, reply_in_window=not encoder_decoder)
         self._lock = threading.Lock()  # a call changes the tokenizer's settings, and any thread asks `sees`
         self._encoder_decoder = encoder_decoder
@@ -80,6 +80,11 @@ class Encoder:
         self._continuations = lru_cache(maxsize=256)(self._all_spellings)
         self._last_token = lru_cache(maxsize=256)(lambda text: self.ids(text)[-1:])
 
+    @property
+    def tokenizer(self) -> Any:
+        """Not an attribute, which would count as a part of every function that calls this model."""
+        return self._tokenizer
+
     def ids(self, text: str, *, literal: bool = False) -> list[int]:
         return self._ids_of_each([text], literal=literal)[0]
 
@@ -90,14 +95,14 @@ class Encoder:
 
     def _frame(self) -> tuple[list[int], list[int]]:
         """The special tokens that the tokenizer puts before and after a text."""
-        bare, framed = self.ids("a"), list(self.tokenizer("a")["input_ids"])
+        bare, framed = self.ids("a"), list(self._tokenizer("a")["input_ids"])
         start = framed.index(bare[0]) if bare and bare[0] in framed else len(framed)
         return framed[:start], framed[start + len(bare) :] if self._encoder_decoder else []
 
     def _ids_of_each(self, texts: list[str], *, literal: bool = False) -> list[list[int]]:
         """In one call, which the tokenizer spreads over the cores."""
         with self._lock:
-            encoded = self.tokenizer(
+            encoded = self._tokenizer(
                 texts,
                 add_special_tokens=False,
                 split_special_tokens=literal,
@@ -108,7 +113,7 @@ class Encoder:
 
     def _templates(self, chats: Sequence[Messages]) -> list[str]:
         """In one call. The template still sees each whole chat, since some change what they are given."""
-        texts = self.tokenizer.apply_chat_template(
+        texts = self._tokenizer.apply_chat_template(
             [[dict(message) for message in chat] for chat in chats],
             chat_template=self.chat_template,
             tokenize=False,
@@ -225,7 +230,7 @@ class Encoder:
         return False
 
     def text(self, tokens: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
 
     def without_special_tokens(self, text: str) -> str:
         return self._special_names.sub("", text)

@@ -15,20 +15,20 @@ class Anthropic(TopTokensModel):
 
     async def connect(self) -> Signature:
         """One short request, under the real cap, since a thinking budget must fit inside that."""
-        self._client = ChatClient(self.http, self.spec, Dialect(api="messages"), prefix="/v1")
-        probe = await self._client.complete(replace(PROBE, max_tokens=self.spec.max_tokens))
+        self._client = ChatClient(self._http, self._spec, Dialect(api="messages"), prefix="/v1")
+        probe = await self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
         self._thinks = probe.reply.has_thought
-        self._describe(None if self.http.is_router else probe.raw["model"], [])
+        self._describe(None if self._http.is_router else probe.raw["model"], [])
         return {}
 
     async def probe(self, attempt: int) -> Signature:
         """Its reply names the snapshot."""
-        await self._client.complete(replace(PROBE, max_tokens=self.spec.max_tokens))
+        await self._client.complete(replace(PROBE, max_tokens=self._spec.max_tokens))
         return {}
 
     async def _complete(self, request: Request, *, at_once: bool, logprobs: bool) -> Completion:
         if at_once and "thinking" in (
-            self.spec.extra_body or {}
+            self._spec.extra_body or {}
         ):  # its budget would not fit under a tight cap
-            request = replace(request, max_tokens=self.spec.max_tokens)
+            request = replace(request, max_tokens=self._spec.max_tokens)
         return await self._client.complete(request)

@@ -27,9 +27,9 @@ class RemoteModel(Backend):
     probes_for_free = False
 
     def __init__(self, spec: ModelSpec) -> None:
-        self.spec, self.http = spec, Transport(spec)
-        self.meter, self.concurrency = self.http.meter, spec.concurrency
-        self.identity = ServerIdentity(self)
+        self._spec, self._http = spec, Transport(spec)
+        self.meter, self.concurrency = self._http.meter, spec.concurrency
+        self.identity = ServerIdentity(self, spec, self._http)
 
     async def connect(self) -> Signature:
         """Learns which model is there now and what it can do, and calls `_describe`."""
@@ -44,18 +44,16 @@ class RemoteModel(Backend):
 
     def _describe(self, revision: str | None, *details: object, precision: str | None = None) -> None:
         """`details` are the other parts of the cache's key."""
-        spec, usual = self.spec, self.spec.backend.capabilities
+        spec, usual = self._spec, self._spec.backend.capabilities
         self.capabilities = replace(usual, logprobs=usual.logprobs and not spec.generated_labels)
         precision = GENERATED if spec.generated_labels else precision
-        self.info = ModelInfo(
-            spec.name, precision, revision=revision, engine=spec.kind, endpoint=self.http.url
-        )
+        self.info = ModelInfo(spec.name, precision, None, revision, spec.kind, self._http.url)
         self.fingerprint = fingerprint(self.info, REMOTE_VALUES_VERSION, *details, *request_settings(spec))
         self.chat_fingerprint = self.fingerprint
 
     async def answer(self, request: Request) -> Reply:
         try:
-            with self.http.parsing():
+            with self._http.parsing():
                 reply = await self._answer(request)
         except (RequestFailed, PromptError) as error:
             if request.length_only or (isinstance(error, PromptError) and request.kind != "chat"):

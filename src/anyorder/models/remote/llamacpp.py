@@ -27,12 +27,12 @@ _TOKEN_COUNTS = ("tokens_evaluated", "tokens_predicted")
 
 class LlamaCpp(TokenisedModel):
     async def _pick(self, served: list[Any]) -> None:
-        named = [each for each in served if self.spec.served_name in (each["id"], *each.get("aliases", ()))]
+        named = [each for each in served if self._spec.served_name in (each["id"], *each.get("aliases", ()))]
         if not named and len(served) != 1:  # a server of one model ignores the name
             raise self._not_among(served)
         model = (named or served)[0]
-        self.http.model_name = model["id"]
-        props = await self.http.call("/props?" + urlencode({"model": model["id"]}))
+        self._http.model_name = model["id"]
+        props = await self._http.call("/props?" + urlencode({"model": model["id"]}))
         self.limits = Limits(props["default_generation_settings"]["n_ctx"])
         self._harmless = (await self._ids("a"))[-1]
         details = (props.get(key) for key in ("model_path", "build_info", "chat_template"))
@@ -43,19 +43,19 @@ class LlamaCpp(TokenisedModel):
         return as_signature(top.items())
 
     async def _prompt_ids(self, prompt: Request) -> list[int]:
-        chat = await self.http.call("/apply-template", messages=prompt.messages, **NO_THINKING)
+        chat = await self._http.call("/apply-template", messages=prompt.messages, **NO_THINKING)
         return await self._ids(chat["prompt"] + prompt.prefill, add_special=True)
 
     async def _ids(self, text: str, **fields: Any) -> list[int]:
-        return list((await self.http.call("/tokenize", content=text, **fields))["tokens"])
+        return list((await self._http.call("/tokenize", content=text, **fields))["tokens"])
 
     async def _text(self, tokens: Tokens) -> str:
-        return str((await self.http.call("/detokenize", tokens=tokens))["content"])
+        return str((await self._http.call("/detokenize", tokens=tokens))["content"])
 
     async def _completion(self, ids: list[int], **fields: Any) -> Any:
         wanted = ["content", "completion_probabilities", "stop_type", "truncated", *_TOKEN_COUNTS]
         body = {"prompt": ids, "response_fields": wanted, **_GREEDY, **fields}
-        reply = await self.http.infer("/completion", body, lambda raw: {"content": raw["content"], **raw})
+        reply = await self._http.infer("/completion", body, lambda raw: {"content": raw["content"], **raw})
         if reply.get("truncated"):
             raise PromptError("the server ran out of context.", "start it with a larger --ctx-size.")
         return reply
@@ -79,12 +79,12 @@ class LlamaCpp(TokenisedModel):
             while token not in values:
                 top = await self._top(ids, self._harmless, listed)
                 if not top:
-                    raise ModelError(f"{self.spec.name} gave no log-probabilities.", "upgrade llama-server.")
+                    raise ModelError(f"{self._spec.name} gave no log-probabilities.", "upgrade llama-server.")
                 if token not in top and len(top) < listed:
                     return values, min(top.values())
                 values, listed = top | values, 32 * listed
         return values, 0.0
 
     async def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
-        reply = await self._completion(ids, n_predict=max_tokens, temperature=self.spec.temperature or 0)
+        reply = await self._completion(ids, n_predict=max_tokens, temperature=self._spec.temperature or 0)
         return reply["content"], reply["stop_type"] == "limit"

@@ -35,10 +35,10 @@ class Ollama(TopTokensModel):
     limits = Limits(has_tokenizer=False, no_scoring="Ollama scores no given text")
 
     async def connect(self) -> Signature:
-        version = str((await self.http.call("/api/version"))["version"])
+        version = str((await self._http.call("/api/version"))["version"])
         numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
         if any(numbers) and numbers < _OLDEST:  # a build from source says 0.0.0
-            raise ModelError(f"{self.http.url} runs Ollama {version}.", "upgrade it to 0.12.11 or later.")
+            raise ModelError(f"{self._http.url} runs Ollama {version}.", "upgrade it to 0.12.11 or later.")
         model = await self._held()
         self._describe(
             model["digest"], [version], precision=model.get("details", {}).get("quantization_level")
@@ -47,15 +47,15 @@ class Ollama(TopTokensModel):
 
     async def probe(self, attempt: int) -> Signature:
         if (now := (await self._held())["digest"]) != self.info.revision:
-            raise ModelChanged.of(self.spec.name, f"from {self.info.revision} to {now}")
+            raise ModelChanged.of(self._spec.name, f"from {self.info.revision} to {now}")
         return {}
 
     async def _held(self) -> Any:
-        name = self.spec.served_name
-        for model in (await self.http.call("/api/tags"))["models"] or ():
+        name = self._spec.served_name
+        for model in (await self._http.call("/api/tags"))["models"] or ():
             if model["name"].lower() in (name.lower(), f"{name.lower()}:latest"):
                 return model
-        raise ModelError(f"{self.http.url} has no model {name}.", f"run `ollama pull {name}`.")
+        raise ModelError(f"{self._http.url} has no model {name}.", f"run `ollama pull {name}`.")
 
     async def _complete(self, request: Request, *, at_once: bool, logprobs: bool) -> Completion:
         with rewriting():
@@ -68,9 +68,9 @@ class Ollama(TopTokensModel):
             **({"logprobs": True, "top_logprobs": TOP_LOGPROBS} if logprobs else {}),
             "options": {
                 "num_predict": request.max_tokens or DEFAULT_MAX_TOKENS,
-                "temperature": self.spec.temperature or 0,
+                "temperature": self._spec.temperature or 0,
                 "repeat_penalty": 1,
                 **dict.fromkeys(("presence_penalty", "frequency_penalty"), 0),
             },
         }
-        return await self.http.infer("/api/chat", body, _read)
+        return await self._http.infer("/api/chat", body, _read)

@@ -31,20 +31,22 @@ class OpenAI(TopTokensModel):
 
     async def connect(self) -> Signature:
         """Tiny requests learn what this model accepts, and which snapshot its name stands for."""
-        logprobs = not self.spec.generated_labels and bool((self.spec.extra_body or {}).get("logprobs", True))
-        self._chat, self._direct = (ChatClient(self.http, self.spec, Dialect()) for _ in range(2))
+        logprobs = not self._spec.generated_labels and bool(
+            (self._spec.extra_body or {}).get("logprobs", True)
+        )
+        self._chat, self._direct = (ChatClient(self._http, self._spec, Dialect()) for _ in range(2))
         probe = await self._settle(logprobs=logprobs)
         if probe.raw.get("system_fingerprint") == "fp_ollama":
             raise ModelError(
-                f"{self.http.url} is Ollama, which on this route cuts a long prompt and does not say so.",
-                f"use ollama:{self.spec.served_name} with the same {option('base_url')}.",
+                f"{self._http.url} is Ollama, which on this route cuts a long prompt and does not say so.",
+                f"use ollama:{self._spec.served_name} with the same {option('base_url')}.",
             )
         reply, direct = probe.reply, self._direct.dialect
         self._thinks = reply.has_thought or (reply.failure == "truncated" and not reply.text)
-        snapshot = None if self.http.is_router else str(probe.raw.get("model") or "") or None
+        snapshot = None if self._http.is_router else str(probe.raw.get("model") or "") or None
         self._describe(snapshot, [direct.extra, direct.top_logprobs or TOP_LOGPROBS])
         # What the probes find may vary between runs where the model samples, and a chat does not use it.
-        self.chat_fingerprint = fingerprint(replace(self.info, precision=None), *request_settings(self.spec))
+        self.chat_fingerprint = fingerprint(replace(self.info, precision=None), *request_settings(self._spec))
         has_logprobs = logprobs and bool(usable_top(probe)) and not self._thinks
         self.capabilities = replace(self.capabilities, logprobs=has_logprobs)
         return await self._first_signature(probe, has_asked=logprobs)
@@ -54,8 +56,8 @@ class OpenAI(TopTokensModel):
         usual = self._chat.dialect
         # llama-server, which tells its timings, rounds a quantised model by what its prompt cache holds.
         exact = {"cache_prompt": False} if "timings" in probe.raw else {}
-        self._prober = ChatClient(self.http, self.spec, replace(usual, extra={**usual.extra, **exact}))
-        if self.http.is_known_by_name or not usual.top_logprobs:
+        self._prober = ChatClient(self._http, self._spec, replace(usual, extra={**usual.extra, **exact}))
+        if self._http.is_known_by_name or not usual.top_logprobs:
             return {}
         if has_asked and self._prober.dialect == self._direct.dialect:
             return as_signature(usable_top(probe))
@@ -66,7 +68,7 @@ class OpenAI(TopTokensModel):
     async def probe(self, attempt: int) -> Signature:
         if attempt == 1:  # repeats that the prompt cache serves alike would hide the rounding
             await self._prober.complete(_NEIGHBOUR, logprobs=True)
-        completion = await self._prober.complete(PROBE, logprobs=not self.http.is_known_by_name)
+        completion = await self._prober.complete(PROBE, logprobs=not self._http.is_known_by_name)
         return as_signature(usable_top(completion))
 
     async def _settle(self, *, logprobs: bool) -> Completion:
@@ -90,7 +92,7 @@ class OpenAI(TopTokensModel):
 
     async def _without_thinking(self, *, logprobs: bool) -> Completion | None:
         usual = self._chat.dialect
-        if usual.api != "completions" or {"reasoning_effort", "reasoning"} & set(self.spec.extra_body or {}):
+        if usual.api != "completions" or {"reasoning_effort", "reasoning"} & set(self._spec.extra_body or {}):
             return None
         top = usual.top_logprobs or TOP_LOGPROBS
         self._direct.dialect = replace(usual, temperature=True, top_logprobs=top, extra=_NO_THINKING)
@@ -104,7 +106,7 @@ class OpenAI(TopTokensModel):
                 return completion
         except Refused:  # in words that we do not know, perhaps about log-probabilities or the tiny cap
             self._chat.dialect = replace(self._chat.dialect, top_logprobs=0)
-        return await self._chat.complete(replace(PROBE, max_tokens=self.spec.max_tokens), logprobs=logprobs)
+        return await self._chat.complete(replace(PROBE, max_tokens=self._spec.max_tokens), logprobs=logprobs)
 
     async def _complete(self, request: Request, *, at_once: bool, logprobs: bool) -> Completion:
         return await (self._direct if at_once else self._chat).complete(request, logprobs=logprobs)

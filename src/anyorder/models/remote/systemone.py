@@ -70,7 +70,7 @@ class SystemOne(RemoteModel):
     async def connect(self) -> Signature:
         """A name such as "jev-latest" is an alias: one tiny request learns what it stands for today."""
         signature = await self.probe(0)
-        self._describe(self.http.snapshots.get(_ROUTE))
+        self._describe(self._http.snapshots.get(_ROUTE))
         return signature
 
     async def probe(self, attempt: int) -> Signature:
@@ -80,7 +80,7 @@ class SystemOne(RemoteModel):
             for k, given in enumerate(answers)
             for name, value in given.items()
         }
-        return {} if self.http.is_known_by_name else signature
+        return {} if self._http.is_known_by_name else signature
 
     async def _post(self, questions: Sequence[Question]) -> Any:
         """Each question's probabilities by name, and the request's tokens."""
@@ -90,7 +90,7 @@ class SystemOne(RemoteModel):
             tokens = int((reply.get("usage") or {}).get("input_tokens", 0))
             return [dict(reply["answers"][key]["probabilities"]) for key in bodies], tokens
 
-        return await self.http.infer(_ROUTE, {"state": questions[0].state, "questions": bodies}, read)
+        return await self._http.infer(_ROUTE, {"state": questions[0].state, "questions": bodies}, read)
 
     async def _answers(self, questions: Sequence[Question]) -> list[Reply]:
         if len(questions) > self._limit:
@@ -104,7 +104,7 @@ class SystemOne(RemoteModel):
                 return await self._answers(questions)
             return [failed_reply(error)] * len(questions)
         self.tokens_computed += tokens
-        with self.http.parsing():
+        with self._http.parsing():
             values = list(map(self._checked, answers, questions))
         return [
             Reply(probabilities=each, input_tokens=(tokens + k) // len(values))
@@ -117,7 +117,7 @@ class SystemOne(RemoteModel):
         values = tuple(float(given.get(name, math.nan)) for name in names)
         if not all(0 <= value <= 1 for value in values) or not any(values):
             raise ModelError(
-                f"{self.spec.name} gave {brief(given)} for the options {brief(names)}.",
+                f"{self._spec.name} gave {brief(given)} for the options {brief(names)}.",
                 "use a server that gives each option a probability.",
             )
         return values
@@ -130,4 +130,4 @@ class SystemOne(RemoteModel):
             for index, reply in zip(groups[first], replies, strict=True):
                 on_reply(index, reply)
 
-        await for_each(list(groups), ask, concurrency=self.spec.concurrency)
+        await for_each(list(groups), ask, concurrency=self._spec.concurrency)

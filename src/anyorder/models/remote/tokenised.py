@@ -28,10 +28,10 @@ _TAIL = 2  # tokens of context that settle how a label is split
 
 class TokenisedModel(RemoteModel):
     async def connect(self) -> Signature:
-        self._chat = ChatClient(self.http, self.spec, Dialect(), prefix="/v1")
+        self._chat = ChatClient(self._http, self._spec, Dialect(), prefix="/v1")
         self._spelled = lru_cache(maxsize=4096)(self._spellings)
         self._cached_text = lru_cache(maxsize=4096)(self._text)
-        await self._pick((await self.http.call("/v1/models"))["data"])
+        await self._pick((await self._http.call("/v1/models"))["data"])
         return await self.probe(0)
 
     @abstractmethod
@@ -40,7 +40,7 @@ class TokenisedModel(RemoteModel):
 
     def _not_among(self, served: list[Any]) -> ModelError:
         names = [each["id"] for each in served]
-        return ModelError(f"{self.http.url} has no model {self.spec.served_name}.", f"use one of {names}.")
+        return ModelError(f"{self._http.url} has no model {self._spec.served_name}.", f"use one of {names}.")
 
     @abstractmethod
     async def _prompt_ids(self, prompt: Request) -> list[int]: ...
@@ -89,7 +89,7 @@ class TokenisedModel(RemoteModel):
 
     def _check_fits(self, length: int) -> None:
         if length > self.limits.window:
-            raise too_long(self.spec.name, length, self.limits.window)
+            raise too_long(self._spec.name, length, self.limits.window)
 
     async def _scores(self, ids: list[int], texts: Sequence[str], *, labels: bool) -> Reply:
         context = await self._cached_text(tuple(ids[-_TAIL:]))

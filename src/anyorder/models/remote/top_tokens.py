@@ -63,7 +63,7 @@ class TopTokensModel(RemoteModel):
 
     def _no_logprobs(self, how: str) -> NoLogprobs:
         self.capabilities = replace(self.capabilities, logprobs=False)
-        return NoLogprobs(f"{self.spec.name} {how}.", "read the text that it writes, or use another model.")
+        return NoLogprobs(f"{self._spec.name} {how}.", "read the text that it writes, or use another model.")
 
     async def _count(self, prompt: Request) -> int:
         reply = (await self._ask(prompt, 1)).reply
@@ -93,6 +93,6 @@ class TopTokensModel(RemoteModel):
             if generated.failure != "truncated":
                 return generated
             self._thinks = True
-        room = self.spec.max_tokens
+        room = self._spec.max_tokens
         reply = (await self._ask(request, room and room + (request.max_tokens or 0))).reply
         return cut_counts(reply)

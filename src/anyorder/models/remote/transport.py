@@ -21,7 +21,7 @@ from anyorder.masking import masked
 from anyorder.models import retries
 from anyorder.models.protocol import ModelChanged, RequestFailed, Unavailable
 from anyorder.models.remote import endpoints, faults
-from anyorder.models.remote.formats.tokens import reported_tokens
+from anyorder.models.remote.formats.tokens import token_counts
 from anyorder.models.retries import Retrier, TransientFault
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Meter, Usage
@@ -130,8 +130,8 @@ class Transport:
             )
         try:
             reply = response.json()
-            input_tokens, output_tokens = reported_tokens(reply)
-            self.meter.add(Usage(input_tokens=input_tokens, output_tokens=output_tokens))
+            tokens = token_counts(reply)
+            self.meter.add(Usage(input_tokens=tokens["input_tokens"], output_tokens=tokens["output_tokens"]))
             if error := faults.error_inside(reply):
                 raise faults.diagnose(*error, response.headers, route, self._endpoint)
             if read and isinstance(reply, dict) and reply.get("model") and not self.is_router:

@@ -19,10 +19,10 @@ _GREEDY = {"temperature": 0, "repetition_penalty": 1}
 
 class Vllm(TokenisedModel):
     async def _pick(self, served: list[Any]) -> None:
-        if not (model := {each["id"]: each for each in served}.get(self.spec.served_name)):
+        if not (model := {each["id"]: each for each in served}.get(self._spec.served_name)):
             raise self._not_among(served)
         self.limits = Limits(model.get("max_model_len") or math.inf)
-        version, template = await self.http.call("/version"), await self._prompt_ids(Request.of("a"))
+        version, template = await self._http.call("/version"), await self._prompt_ids(Request.of("a"))
         self._describe(model.get("root"), [version, template])
 
     async def probe(self, attempt: int) -> Signature:
@@ -30,24 +30,24 @@ class Vllm(TokenisedModel):
         return as_signature(top.items())
 
     async def _prompt_ids(self, prompt: Request) -> list[int]:
-        chat = await self.http.call(
+        chat = await self._http.call(
             "/tokenize", messages=prompt.messages, add_generation_prompt=True, **NO_THINKING
         )
         return [*chat["tokens"], *(await self._ids(prompt.prefill) if prompt.prefill else ())]
 
     async def _ids(self, text: str) -> list[int]:
-        return list((await self.http.call("/tokenize", prompt=text, add_special_tokens=False))["tokens"])
+        return list((await self._http.call("/tokenize", prompt=text, add_special_tokens=False))["tokens"])
 
     async def _text(self, tokens: Tokens) -> str:
-        return str((await self.http.call("/detokenize", tokens=tokens))["prompt"])
+        return str((await self._http.call("/detokenize", tokens=tokens))["prompt"])
 
     async def _completion(self, ids: list[int], **fields: Any) -> Any:
         body = {"prompt": ids, **_GREEDY, **fields}
-        return await self.http.infer("/v1/completions", body, lambda reply: reply["choices"][0])
+        return await self._http.infer("/v1/completions", body, lambda reply: reply["choices"][0])
 
     def _logprobs_are_off(self) -> ModelError:
         return ModelError(
-            f"{self.spec.name} answered without log-probabilities.", "start it with --max-logprobs 20."
+            f"{self._spec.name} answered without log-probabilities.", "start it with --max-logprobs 20."
         )
 
     async def _top(self, ids: list[int], wanted: list[int] | None) -> dict[int, float]:
@@ -84,5 +84,5 @@ class Vllm(TokenisedModel):
         return scored
 
     async def _complete(self, ids: list[int], max_tokens: int) -> tuple[str, bool]:
-        choice = await self._completion(ids, max_tokens=max_tokens, temperature=self.spec.temperature or 0)
+        choice = await self._completion(ids, max_tokens=max_tokens, temperature=self._spec.temperature or 0)
         return choice["text"], choice["finish_reason"] == "length"

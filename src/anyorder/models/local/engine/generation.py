@@ -113,19 +113,22 @@ def _on_the_trie(engine: Packed, queries: Queries, ends: Collection[int], reply:
         yield from _on_the_trie(engine, outgrown, ends, math.inf)
 
 
-def _made(runner: ModelRunner, engines: Sequence[Engine], queries: Queries, ends: Collection[int]) -> Made:
-    for batch in () if engines else scoring.encoder_batches(queries):
+def _in_batches(runner: ModelRunner, queries: Queries, ends: Collection[int]) -> Made:
+    for batch in scoring.encoder_batches(queries):
         prompts = [queries[index].prompt.tolist() for index in batch]
         most = max(queries[index].max_tokens for index in batch)
         replies = dict(zip(batch, runner.generate(prompts, most, ends), strict=True))
         for index, [logprob] in scoring.score_encoder_decoder(runner, {k: queries[k] for k in batch}):
             yield index, replies[index][: queries[index].max_tokens], logprob
+
+
+def _by_length(engines: Sequence[Engine], queries: Queries, ends: Collection[int]) -> Made:
     for engine, mine in share_out(engines, queries):
         if isinstance(engine, Packed):
             yield from _on_the_trie(engine, mine, ends, _USUAL_REPLY)
             continue
         for index, [logprob] in scoring.score_causal(engine, mine):
-            [reply] = runner.generate([mine[index].prompt.tolist()], mine[index].max_tokens, ends)
+            [reply] = engine.runner.generate([mine[index].prompt.tolist()], mine[index].max_tokens, ends)
             yield index, reply, logprob
 
 
@@ -133,6 +136,7 @@ def generate(
     runner: ModelRunner, engines: Sequence[Engine], ends: Collection[int], queries: Queries
 ) -> Iterator[Written]:
     """An encoder-decoder has no `engines`."""
-    for index, tokens, logprob in _made(runner, engines, queries, ends):
+    made = _by_length(engines, queries, ends) if engines else _in_batches(runner, queries, ends)
+    for index, tokens, logprob in made:
         kept = list(itertools.takewhile(lambda token: token not in ends, tokens))
         yield index, kept, len(kept) == len(tokens), logprob

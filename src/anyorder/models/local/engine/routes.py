@@ -88,9 +88,8 @@ def choose_engines(runner: ModelRunner, text: Sequence[int], *, kept_bytes: int)
     """By rising length, the last without a limit. `text` is a dozen tokens for the probe."""
     config, covered = runner.text_config, 0.0
     steady = _steady_rope(config)
-    if _maskable(runner.module, config) and (
-        packed := _packed(runner, text, min(_window(config), steady), kept_bytes)
-    ):
+    longest = min(_window(config), steady)
+    if _maskable(runner.module, config) and (packed := _packed(runner, text, longest, kept_bytes)):
         covered = packed.longest
         yield packed
     forked, plain = Forked(runner), Plain(runner)
@@ -104,8 +103,6 @@ def share_out(engines: Sequence[Engine], queries: Queries) -> Iterator[tuple[Eng
     """Each engine, and the queries that fall to it by their length."""
     covered = 0.0
     for engine in engines:
-        yield (
-            engine,
-            {k: each for k, each in queries.items() if covered < each.length_with_reply <= engine.longest},
-        )
+        mine = {k: each for k, each in queries.items() if covered < each.length_with_reply <= engine.longest}
+        yield engine, mine
         covered = engine.longest
