@@ -340,3 +340,22 @@ def test_a_cap_too_small_for_the_fresh_calls_does_not_ask_for_endless_reruns(run
     runs = [run(model(), 20, max_calls=30, cache=True) for _ in range(9)]
     assert [(done.code, done.result["complete"]) for done in runs] == [(2, False)] * 9
     assert "run it again" in runs[0].said and "Fix: raise --max-calls" in runs[-1].said
+
+
+@on(COMMANDS)
+@pytest.mark.usefixtures("empty_cache")
+def test_a_capped_run_says_that_its_failures_will_be_paid_for_again(run):
+    done = run(lambda row, shown: None if row.number % 4 == 0 else row.best, 40, max_calls=90, cache=True)
+    assert (done.code, "Failed calls are not cached" in done.said) == (2, True)
+
+
+@on([job for job in COMMANDS if job.task != "judge"])
+def test_one_answer_for_every_row_is_a_guess_where_labels_are_lopsided(run, job):
+    rows = job.rows(40)
+    one_menu = [re.sub(r"item\d+", "item0", json.dumps(each)) for each in job.records(rows)]
+    label = "answer" if job.task == "evaluate" else "expected"
+    data = [json.loads(each) | {label: "item0a" if k % 5 else "item0b"} for k, each in enumerate(one_menu)]
+    constant = run(lambda row, shown: "item0a", rows, data=data, fail_above=0.1)
+    assert (constant.code, "0.8 is not above what guessing gets" in constant.said) == (1, True)
+    sound = run(lambda row, shown: "item0a" if row.number % 5 else "item0b", rows, data=data, fail_above=0.1)
+    assert sound.code == 0

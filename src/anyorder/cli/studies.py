@@ -60,6 +60,8 @@ def exit_code(study: "Study[Any]", report: "StudyReport", flags: StudyFlags, mod
 
     if not study.complete:
         resumable = study.resumable and not model.no_cache
+        if resumable and study.failures:
+            say("Failed calls are not cached, so each run spends part of its cap on them again.")
         raise Meter(report._data["model"], model.max_calls, resumable=resumable).limit_reached()
     reasons = reasons_to_fail(flags, report._evidence)
     for reason in reasons:

@@ -1,8 +1,8 @@
 """The two gates. They pass only on evidence, and otherwise say why not, and what would settle it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 
 from anyorder import stats
 from anyorder.core.options import Gate
@@ -33,6 +33,11 @@ class Grade:
         cls, title: str, estimate: Estimate, cases: int, chance: float | None = None, *, gated: bool = True
     ) -> "Grade":
         return cls(title, estimate.value, estimate.interval, cases, estimate.groups, chance, gated)
+
+    def if_constant(self, answers: Set[Hashable]) -> "Grade":
+        """One answer for every case is a guess too. Where labels are lopsided, it beats an even one."""
+        is_guess = len(answers) == 1 and self.value < 1
+        return replace(self, chance=max(self.chance or 0.0, self.value)) if is_guess else self
 
     def cases_to_show(self, floor: float) -> int:
         """About how many would lift the start of the interval to `floor`, which is under the value."""

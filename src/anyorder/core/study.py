@@ -104,7 +104,8 @@ def study(
                 while wanted := planner.more_repeats(effects, gate):
                     effects = ask_more("Measuring noise", wanted)
                 while wanted := planner.baseline(effects):
-                    effects = ask_more("Voting in one order", wanted, follow_up=True)
+                    progress.stage("Voting in one order", work=planner.cost(wanted))
+                    ask(wanted, follow_up=True)
         except CallLimitReached:
             trials = [t for t in planner.trials if all((order, 0) in t.observations for order in t.orders)]
             if not (options.max_calls and trials):

@@ -184,4 +184,7 @@ def tools_report(
     ]
     title, summary = "Does the order of the tools decide the call?", _summary(study, data, trades)
     files = {"calls.jsonl": [record for trial in study.trials for record in _records(trial)]}
-    return ToolsReport._of(study, title, data, summary, details, files, effects=judged_effects(study))
+    picked = {answer.outputs["tool"] for trial in study.trials for answer in trial.answers}
+    grades = [quality.grade.if_constant(picked) for quality in study.qualities[:1] if quality]
+    effects = judged_effects(study)
+    return ToolsReport._of(study, title, data, summary, details, files, effects=effects, grades=grades)

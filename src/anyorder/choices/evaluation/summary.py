@@ -97,12 +97,21 @@ class Evaluation:
             fresh = replace(fresh, more_cases=f"{fix} to that.")
         return max(fresh, effect, key=lambda each: each.at_most)
 
+    def _texts_picked(self, name: str) -> set[str]:
+        return {
+            trial.case.input.canonical.decision.criterion.options[kept.result.top].description
+            for trial, kept in zip(self.study.trials, self.as_given[name], strict=True)
+            if kept.result.top is not None
+        }
+
     def grades(self, summary: Mapping[str, Any]) -> list[Grade]:
-        return [
-            Grade.of(f"Accuracy of `{each.method.name}`", accuracy, summary["labelled"], summary["chance"])
-            for each in self.measures
-            if (accuracy := each.estimates.get("shuffled_accuracy"))
-        ]
+        grades = []
+        for each in self.measures:
+            if accuracy := each.estimates.get("shuffled_accuracy"):
+                name = each.method.name
+                grade = Grade.of(f"Accuracy of `{name}`", accuracy, summary["labelled"], summary["chance"])
+                grades.append(grade.if_constant(self._texts_picked(name)))
+        return grades
 
     def _with_changes(self, name: str, saved: dict[str, Any]) -> dict[str, Any]:
         """A method that was not repeated, as an order-proof one is not, has the noise of its fresh calls."""
