@@ -168,3 +168,8 @@ def test_llama_server(run, tmp_path):
     assert ours[0] == theirs[0]
     # Its prompt cache is at work: it computes about as few tokens as the trie.
     assert int(theirs[1]) == pytest.approx(int(ours[1]), rel=0.15)
+
+
+@pytest.mark.slow
+def test_verdicts(run):
+    assert by_name(run("verdicts.py --runs 1 --tasks judge")) == {"`judge`": ["0", "0", "1", "1", "1"]}
