@@ -114,7 +114,7 @@ def known() -> dict[str, Callable[..., Any] | metadata.EntryPoint]:
 def load(name: str) -> Mutator:
     """A package's mutator is imported only when it is asked for."""
     check_one_of("mutator", name, functions := known())
-    if not isinstance(found := functions[name], metadata.EntryPoint):
+    if callable(found := functions[name]):  # once imported, importlib_metadata brings its own EntryPoint
         if name in _ADDED:
             return _of_user(name, found)
         return Mutator(name, found, _first_line(found), BUILT_IN[found])
