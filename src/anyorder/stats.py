@@ -31,7 +31,7 @@ class Estimate:
     value: float
     draws: Floats
     unseen: float = 0.0
-    limits: Interval = (0.0, 1.0)
+    limits: Interval = RATE
     groups: int = 0  # that were resampled
 
     @property
@@ -40,7 +40,7 @@ class Estimate:
         if self.unseen and high - low < 1e-12:
             least, most = self.limits
             return low - self.unseen * (low - least), high + self.unseen * (most - high)
-        if self.unseen and self.limits == (0.0, 1.0):  # one hit in twenty must not look safer than none
+        if self.unseen and self.limits == RATE:  # one hit in twenty must not look safer than none
             low, high = min(low, 1 - self.unseen), max(high, self.unseen)
         # ECE is biased upwards under resampling, which could leave it outside its own interval.
         return min(low, self.value), max(high, self.value)
@@ -61,6 +61,11 @@ def saved(estimates: Mapping[str, Estimate], names: Iterable[str] | None = None)
 def unseen_share(rows: int) -> float:
     """How common something may be, when none of so many rows showed it."""
     return float(1 - TAIL ** (1 / rows))
+
+
+def rows_to_rule_out(share: float) -> float:
+    """The inverse of `unseen_share`."""
+    return math.log(TAIL) / math.log1p(-share)
 
 
 def resamples(rows: int, seed: int, *, cells: int = 0) -> Iterator[Floats]:
@@ -138,7 +143,7 @@ class Clusters:
         ]
 
     def rates(self, columns: Sequence[Floats]) -> list[Estimate | None]:
-        return self.means(columns, (0.0, 1.0))
+        return self.means(columns, RATE)
 
     def named(self, columns: Mapping[str, Floats], limits: Interval | None = None) -> dict[str, Estimate]:
         """The means of those that were measured."""

@@ -42,13 +42,13 @@ EVALUATE_DEFAULTS = EvaluateFlags()
 def _fresh_rows(given: int | None, limit: float | None) -> int:
     """By default, enough for a flawless model to pass the limit."""
     from anyorder.choices.evaluation.design import FRESH
-    from anyorder.stats import TAIL
+    from anyorder.stats import rows_to_rule_out
 
     if given == 0 and limit is not None:
         raise DataError("With --fresh 0 the gate could not see a noisy model.", "leave --fresh out.")
     if given is not None:
         return given
-    return max(FRESH, math.ceil(math.log(TAIL) / math.log1p(-limit))) if limit and limit < 1 else FRESH
+    return max(FRESH, math.ceil(rows_to_rule_out(limit))) if limit and limit < 1 else FRESH
 
 
 def evaluate(

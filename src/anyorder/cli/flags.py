@@ -42,11 +42,8 @@ Encoding = Annotated[str | None, Parameter(help="The text's encoding, in place o
 SkipBad = Annotated[bool, Parameter(help="List the bad rows and go on without them.")]
 
 
-def check_limit(limit: int | None, sample: int | None = None) -> None:
+def check_limit(limit: int | None) -> None:
     check_count("limit", limit, least=1, optional=True)
-    check_count("sample", sample, least=1, optional=True)
-    if limit and sample:
-        raise DataError("Both --limit and --sample were given.", "keep one of the two.")
 
 
 @Parameter(name="*", group="Running the model")

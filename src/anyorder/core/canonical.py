@@ -28,7 +28,6 @@ def break_tie(tied: Iterable[T], content: Callable[[T], str], context: str = "")
     return min(tied, key=lambda item: content_hash(context, content(item)))
 
 
-def sample_by_content(items: Sequence[T], size: int, digest: Callable[[T], bytes], seed: str) -> list[T]:
-    """In their own order. Which are taken does not depend on it, and a larger sample holds a smaller one."""
-    draws = [content_hash(seed, digest(item).hex()) for item in items]
-    return [items[index] for index in sorted(canonical_order(draws)[:size])]
+def lowest_draws(items: Sequence[T], size: int, draw: Callable[[T], Any]) -> list[T]:
+    """A sample, in the items' own order. A larger one holds a smaller one."""
+    return [items[index] for index in sorted(canonical_order(list(map(draw, items)))[:size])]

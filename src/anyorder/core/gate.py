@@ -44,7 +44,7 @@ class Grade:
         reach = self.value - self.interval[0]
         groups = self.groups * (reach / (self.value - floor)) ** 2
         if self.value == 1 and floor > 0:  # with no miss, the interval narrows faster
-            groups = math.log(stats.TAIL) / math.log(floor)
+            groups = stats.rows_to_rule_out(1 - floor)
         return math.ceil(max(groups, self.groups + 1) * self.cases / self.groups)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any, TypeVar
 
-from anyorder.core.canonical import canonical_order
+from anyorder.core.canonical import lowest_draws
 from anyorder.errors import DataError, brief, check_count, check_share, nearest, option
 
 T = TypeVar("T")
@@ -49,11 +49,8 @@ class RunOptions:
         return cls(**keywords)
 
     def select(self, items: Iterable[T], draw: Callable[[T], Any]) -> list[T]:
-        """In their own order. A sample holds the lowest draws, so a larger one holds a smaller one."""
         taken = list(islice(items, self.limit))
-        if not self.sample:
-            return taken
-        return [taken[index] for index in sorted(canonical_order(list(map(draw, taken)))[: self.sample])]
+        return lowest_draws(taken, self.sample, draw) if self.sample else taken
 
 
 @dataclass(frozen=True, kw_only=True)

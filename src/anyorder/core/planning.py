@@ -88,13 +88,14 @@ class Planner:
 
     def flip_checks(self, effects: Effects) -> Wanted:
         """A few flips could be rare noise. If the same two orders keep their answers, they are not."""
-        outputs = self._task.outputs([trial for trial in self.trials if trial.observations])
         unsure = [
             name
             for name, effect in effects.items()
             if effect.flip_rate and effect.noise_floor == 0 and effect.verdict != "dependent"
-            if self._task.checks_flips
         ]
+        if not (unsure and self._task.checks_flips):
+            return []
+        outputs = self._task.outputs([trial for trial in self.trials if trial.observations])
         flipped = {
             each.trial.case.digest: each
             for name in unsure

@@ -47,9 +47,9 @@ def baseline_calls(task: Task[Any], trial: Trial[Any]) -> list[Call]:
     The consensus stops only once it is sure. Cut off at its count, this vote would lose by ties alone.
     """
     made, count = trial.every_call, len(replay(task, trial, 0))
+    most = task.votes * len(task.schedule(trial.case))
     while True:
         calls = [(trial.given, repeat) for repeat in range(count)]
-        most = task.votes * len(task.schedule(trial.case))
         if count in (0, most) or any(call not in made for call in calls):
             return calls
         if task.is_enough(trial.case, [made[call] for call in calls]):
@@ -153,8 +153,8 @@ def measure_quality(
     columns = {name: np.where(scored, table[name], np.nan) for name in (*WAYS, "worst", "best")}
     gains = {name: columns[one] - columns[other] for name, (one, other) in _GAINS.items()}
     clusters = clusters_of([trial.case for trial in trials], seed)
-    is_share = score.is_share and not any(((each < 0) | (each > 1)).any() for each in columns.values())
-    estimates = clusters.named(columns, limits=(0.0, 1.0) if is_share else None)
+    is_share = not any(((each < 0) | (each > 1)).any() for each in columns.values())
+    estimates = clusters.named(columns, limits=stats.RATE if is_share else None)
     estimates |= clusters.named(gains, limits=(-1.0, 1.0) if is_share else None)
     ways = [way for way in WAYS if way in estimates]
     costs = [f"{way}_{unit}" for way in ways for unit in ("calls", "tokens")]

@@ -24,7 +24,6 @@ class Score:
 
     title: str
     of: Callable[[Case[Any], Any], float | None]
-    is_share: bool = True  # from 0 to 1, unless a value is seen outside
     chance: Callable[[Case[Any]], float] | None = None
 
 

@@ -13,7 +13,7 @@ from anyorder.choices.methods.registry import Method, default_methods, find_meth
 from anyorder.choices.methods.settings import LARGE_MENU, MAX_REPEATS, Settings
 from anyorder.choices.readers.wording import Wording
 from anyorder.choices.runner import check_rows
-from anyorder.core.canonical import content_hash, sample_by_content
+from anyorder.core.canonical import content_hash, lowest_draws
 from anyorder.core.cases import Case, clusters_of
 from anyorder.core.options import RunOptions
 from anyorder.errors import DataError, check_count, option
@@ -148,7 +148,8 @@ class Design:
     def baseline(self) -> list[Case[Row]]:
         """The rows on which a vote in the given order may be tried."""
         size = max(_BASELINE_ROWS, len(self.labelled) // 10) if self.fresh else 0
-        return sample_by_content(self.labelled, size, lambda case: case.digest, str(self.options.seed))
+        seed = str(self.options.seed)
+        return lowest_draws(self.labelled, size, lambda case: content_hash(seed, case.digest.hex()))
 
     def prior_rows(self) -> dict[tuple[str, int], list[Row]]:
         """By method and variant, the rows on which a prior is estimated."""
