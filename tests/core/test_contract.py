@@ -359,3 +359,10 @@ def test_one_answer_for_every_row_is_a_guess_where_labels_are_lopsided(run, job)
     assert (constant.code, "0.8 is not above what guessing gets" in constant.said) == (1, True)
     sound = run(lambda row, shown: "item0a" if row.number % 5 else "item0b", rows, data=data, fail_above=0.1)
     assert sound.code == 0
+
+
+@every_route
+def test_progress_counts_the_calls(run, job, monkeypatch, capsys):
+    monkeypatch.setattr("anyorder.reports.progress._LOG_EVERY", -1)
+    done = run(model(), 5, **({"progress": True} if job.route == "python" else {}))
+    assert re.search(r"Calling: [1-9]\d* of about \d+ calls", done.said + capsys.readouterr().err)
