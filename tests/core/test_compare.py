@@ -210,7 +210,8 @@ def chat(messages):
 
 
 def test_the_guides_gate_passes_a_harmless_change_and_fails_a_bad_one(cli):
-    guide = (Path(__file__).parents[2] / "docs" / "compare.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+    guide = page.partition("## Comparing runs")[2]
     store, measure, gate = (line.split()[1:] for line in guide.splitlines() if line.startswith("anyorder "))
     rows = [f"Question {k}?,{'right,x,y,A' if k % 2 else 'x,y,right,C'}" for k in range(40)]
     Path("questions.csv").write_text("\n".join(["question,A,B,C,answer", *rows]))

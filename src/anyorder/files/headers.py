@@ -78,7 +78,7 @@ def _not_found(name: str, candidates: list[Candidate], schema: Schema) -> DataEr
     if start is None or 2 * widths.count(widths[start]) < len(widths) - start:
         return NoRecords(
             f"{name} holds no rows that anyorder reads.",
-            "give JSON, a table with a header, or Parquet; see docs/files.md.",
+            "give JSON, a table with a header, or Parquet; see docs/commands.md.",
         )
     names = rows[start]
     mistyped = (missing_field(*each, names) for each in schema.missing(tables.field_names(names)))
