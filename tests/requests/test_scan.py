@@ -183,22 +183,52 @@ def test_a_judge_that_goes_by_position_clears_nothing():
     assert scan(log(36, ["documents"]), in_words, judge=judge, orders=2).lists[0]["verdict"] == "undecided"
 
 
-def test_the_model_and_its_judge_share_the_money():
-    def priced(say):
-        usage = {"prompt_tokens": 1000, "completion_tokens": 0}
-        made = ao.chat_model(
-            lambda messages: {"choices": [{"message": {"content": say(messages)}}], "usage": usage}, None, 1
-        )
-        made.meter.set_price(lambda read, written: read / 1e6)
-        return made
-
-    asked, judge = (
-        priced(lambda messages: f"It is in the text {hash(str(messages))}."),
-        priced(lambda _: "SAME"),
+def priced(say):
+    """A call costs a tenth of a cent."""
+    usage = {"prompt_tokens": 1000, "completion_tokens": 0}
+    made = ao.chat_model(
+        lambda messages: {"choices": [{"message": {"content": say(messages)}}], "usage": usage}, None, 1
     )
+    made.meter.set_price(lambda read, written: read / 1e6)
+    return made
+
+
+def wordy(messages):
+    return "SAME" if "<reply_1>" in messages[0]["content"] else f"It is in the text {hash(str(messages))}."
+
+
+@pytest.mark.parametrize("is_its_own_judge", [False, True])
+def test_the_model_and_its_judge_share_the_money_and_usage_counts_both(is_its_own_judge):
+    asked = priced(wordy)
+    judge = asked if is_its_own_judge else priced(wordy)
     result = scan(log(40, ["documents"]), asked, judge=judge, orders=2, max_cost=0.05).to_dict()
-    assert (result["complete"], result["judge_usage"]["cost"] > 0.005) == (False, True)
-    assert 0.04 < result["usage"]["cost"] + result["judge_usage"]["cost"] < 0.0515
+    calls = asked.usage.calls + (0 if is_its_own_judge else judge.usage.calls)
+    assert (result["complete"], result["usage"]["calls"]) == (False, calls) and calls > result["calls"] + 5
+    assert 0.04 < result["usage"]["cost"] == pytest.approx(calls / 1000) and calls <= 51
+    assert result["judge_usage"] == (None if is_its_own_judge else judge.usage.to_dict())
+
+
+@pytest.mark.parametrize("verdict", ["SAME", "DIFFERENT"])
+def test_a_dry_run_counts_the_judge(cli, verdict):
+    jsonl.write("log.jsonl", log(6, ["documents"]))
+    Path("app.py").write_text(
+        "from tests.requests.test_scan import priced, wordy\n"
+        f"ask, judge = priced(wordy), priced(lambda messages: {verdict!r})"
+    )
+    line = ("scan", "log.jsonl", "--model", "app.py:ask", "--price", "1,1", "--no-cache", "--json")
+    alone, both = (
+        json.loads(cli(*line, *more, "--dry-run").out) for more in ((), ("--judge", "app.py:judge"))
+    )
+    usage = json.loads(cli(*line, "--judge", "app.py:judge").out)["usage"]
+    assert alone["requests"][1] < usage["calls"] <= both["requests"][1]
+    assert (
+        alone["cost"]["highest"]
+        < both["cost"]["highest"]
+        >= usage["cost"]
+        == pytest.approx(usage["calls"] / 1000)
+    )
+    assert both["likely_requests"] > 2 * alone["likely_requests"]
+    assert both["cost"]["likely"] > 2 * alone["cost"]["likely"]
 
 
 def saved(report, folder):

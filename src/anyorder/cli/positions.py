@@ -117,7 +117,8 @@ def positions(
         settings.check_tasks(chosen)
         specs = [model_flags.spec(name, models or ()) for name in models or ()]
         if dry_run:
-            show_cost_estimate(costs.estimate(specs, chosen, settings), *specs, json=json)
+            first, *others = costs.estimates(specs, chosen, settings)
+            show_cost_estimate(*first, *others, json=json)
             return
         names = [name for spec in specs for name in files_of(spec.name)]
         prepare_out(PositionsReport, out, filler, retrieval, prompt, *corpus or (), names=names)

@@ -19,7 +19,6 @@ from anyorder.cli.flags import (
 from anyorder.cli.output import prepare_out, show_report
 from anyorder.cli.studies import STUDY_DEFAULTS, StudyFlags, finish
 from anyorder.errors import DataError
-from anyorder.models.cost_estimate import CostEstimate
 from anyorder.models.spec import kind_of
 from anyorder.models.usage import Usage
 
@@ -28,7 +27,8 @@ def _judge_flags(flags: ModelFlags, model: str, judge: str) -> ModelFlags:
     """It shares the model's server only if it is of the same kind, and never its settings."""
     if kind_of(judge) == kind_of(model):
         return replace(flags, temperature=None, max_tokens=None, extra_body=None)
-    return ModelFlags(no_cache=flags.no_cache, max_cost=flags.max_cost)
+    price = "0,0" if kind_of(judge) == "local" else None  # no flag could give it one
+    return ModelFlags(no_cache=flags.no_cache, max_cost=flags.max_cost, price=price)
 
 
 def scan(
@@ -63,9 +63,8 @@ def scan(
         field: ROLE=NAME, for id, request, messages, query, tools, expected or group. NAME may be a dotted
             path.
     """
-    from anyorder.core.sender import estimate_cost
     from anyorder.requests.loading import Logs
-    from anyorder.requests.sameness import ByFunction
+    from anyorder.requests.sameness import ByFunction, ByJudge
     from anyorder.requests.scan_report import ScanReport
     from anyorder.requests.scanning import PURPOSE, Scan, check_sameness
 
@@ -76,7 +75,7 @@ def scan(
             "A gate, --by or --judge needs replies, and there is no --model.", "add --model NAME."
         )
     spec, run = model and model_flags.spec(model), study_flags.options(model_flags)
-    same = None if by is None else ByFunction(by)
+    same: ByFunction | ByJudge | None = None if by is None else ByFunction(by)
     logs = Logs(file, tools=tools, fields=field_names(field), encoding=encoding, skip_bad=run.skip_bad)
     wanted = [name.strip() for each in ids or () for name in each.split(",")]
     found = Scan(logs, run, wanted, orders, repeats, will_measure=model is not None)
@@ -84,10 +83,9 @@ def scan(
         has_labels=bool(found.task().scores), fix="add right answers under `expected`."
     )
     if spec and study_flags.dry_run:
-        estimate = (
-            estimate_cost(found.task(), found.cases, run, spec.reply_cap) if found.cases else CostEstimate()
-        )
-        show_cost_estimate(estimate, spec, json=study_flags.json)
+        of_judge = _judge_flags(model_flags, spec.name, judge).spec(judge) if judge else None
+        first, *others = found.estimates(spec, of_judge)
+        show_cost_estimate(*first, *others, json=study_flags.json)
         return 0
     prepare_out(ScanReport, study_flags.out, file, tools)
     if not model:
@@ -95,6 +93,7 @@ def scan(
         return 0
 
     loaded = model_flags.load_chat(model, PURPOSE, batch=run.batch)
-    judging = _judge_flags(model_flags, model, judge).load_chat(judge, "compare replies") if judge else None
-    done, report = found.measure(loaded, Usage(), study_flags, same, judging)
+    if judge:
+        same = ByJudge(_judge_flags(model_flags, model, judge).load_chat(judge, "compare replies"), Usage())
+    done, report = found.measure(loaded, Usage(), study_flags, same)
     return finish(done, report, study_flags)

@@ -1,6 +1,5 @@
 """What a study will ask of a model: for `--dry-run`, and to announce before it starts."""
 
-import itertools
 import re
 import time
 from collections import Counter
@@ -37,18 +36,24 @@ class _RoughCounter:
         return [len(_TOKEN.findall(prompt.user)) for prompt in requests]
 
 
-class _Estimator:
-    """Adds one model's share to `total`."""
+def _needs_tokenizer(spec: ModelSpec) -> bool:
+    return not spec.backend.has_tokenizer or spec.kind == "function"
 
-    def __init__(self, total: CostEstimate, spec: ModelSpec, settings: StudySettings) -> None:
-        self._total, self._spec, self._settings = total, spec, settings
+
+class _Estimator:
+    def __init__(self, spec: ModelSpec, settings: StudySettings) -> None:
+        self._total, self._spec, self._settings = CostEstimate(), spec, settings
         self._hosted = not spec.backend.has_tokenizer
-        self.needs_tokenizer = self._hosted or spec.kind == "function"
         self._room = (spec.max_tokens or DEFAULT_MAX_TOKENS) if self._hosted else 0  # to think
 
-    def add(self, task: Task) -> None:
+    def of(self, tasks: Sequence[Task]) -> CostEstimate:
+        for task in tasks:
+            self._add(task)
+        return self._total
+
+    def _add(self, task: Task) -> None:
         settings = self._settings
-        if settings.tokenizer and self.needs_tokenizer:
+        if settings.tokenizer and _needs_tokenizer(self._spec):
             self._counted(task, NamedTokenizer(settings.tokenizer, Limits()), error=0.15)
         elif settings.lengths_of(task) == [None]:
             self._counted(task, _RoughCounter(), error=0.3)
@@ -96,14 +101,12 @@ class _Estimator:
                     total.add((_COUNTS[0] - 1, _COUNTS[1] - 1), tokens)
 
 
-def estimate(specs: Sequence[ModelSpec], tasks: Sequence[Task], settings: StudySettings) -> CostEstimate:
+def estimates(
+    specs: Sequence[ModelSpec], tasks: Sequence[Task], settings: StudySettings
+) -> list[tuple[CostEstimate, ModelSpec]]:
     """With no request. The range is an estimate: without a model's tokenizer, no narrow bound is sure."""
-    total = CostEstimate()
-    estimators = [_Estimator(total, spec, settings) for spec in specs]
-    check_tokenizer_is_used(settings.tokenizer, (each.needs_tokenizer for each in estimators))
-    for estimator, task in itertools.product(estimators, tasks):
-        estimator.add(task)
-    return total
+    check_tokenizer_is_used(settings.tokenizer, map(_needs_tokenizer, specs))
+    return [(_Estimator(spec, settings).of(tasks), spec) for spec in specs]
 
 
 def announcement(cells: Sequence[Cell], model: TextModel, spent: Usage) -> str:

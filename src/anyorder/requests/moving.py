@@ -115,6 +115,11 @@ class ListCase:
     def names(self) -> tuple[str, ...]:
         return self.found.names
 
+    @property
+    def is_open(self) -> bool:
+        """Whether a reply need not pick from it."""
+        return self.found.kind in ("documents", "examples", "other")
+
     @cached_property
     def texts(self) -> list[str]:
         """Each item in full, without its label."""

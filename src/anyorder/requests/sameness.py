@@ -1,17 +1,19 @@
 """What counts as the same answer in free text: the user's function says, or a judge model does."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from anyorder.core.cases import Case, Failure
 from anyorder.core.options import RunOptions
+from anyorder.core.planning import FLIP_CHECKS, Wanted
 from anyorder.core.sender import ModelSender
 from anyorder.errors import DataError, brief, option
 from anyorder.files.scripts import named_in_file
 from anyorder.formatting import shortened
+from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.model import Model
 from anyorder.models.reply import Reply
 from anyorder.models.request import Request
@@ -73,11 +75,38 @@ class ByFunction:
         return (value if isinstance(value, str) else repr(_steady(value)),)
 
 
-class ByJudge:
-    """A reply counts as the first earlier one that the judge, asked in both orders, finds the same."""
+def _comparison(case: ListCase, first: str, second: str) -> Request:
+    asked = latest_query(case.call.messages)[-_REQUEST_SHOWN:]
+    return Request.of(_PROMPT.format(request=asked, first=first, second=second))
 
-    def __init__(self, judge: ModelSender) -> None:
-        self.judge = judge
+
+def judge_estimate(calls: Wanted, reply_cap: int, likely_reply: float, judge_cap: int) -> CostEstimate:
+    """For the model's `calls`, whose replies take `likely_reply` tokens, and at most `reply_cap`.
+
+    At most, each reply is set against every earlier one, in both orders. It is likely to match the first.
+    """
+    estimate = CostEstimate()
+    replies = Counter(trial.case.input for trial, _ in calls if trial.case.input.found.kind != "tools")
+    for case, count in replies.items():
+        tokens, likely = token_bounds(_comparison(case, "", "")), 2 * (count - 1) * case.is_open
+        estimate.add((0, count * (count - 1)), tokens, judge_cap, likely=likely)
+    if replies:
+        longest = max(token_bounds(_comparison(case, "", ""))[1] for case in replies)
+        estimate.add((0, 2 * FLIP_CHECKS * (max(replies.values()) + FLIP_CHECKS)), (0, longest), judge_cap)
+    # Each prompt also holds two replies.
+    estimate.prompt_tokens = 0, estimate.prompt_tokens[1] + 2 * reply_cap * estimate.requests[1]
+    estimate.likely_prompt_tokens += 2 * likely_reply * estimate.likely_requests
+    return estimate
+
+
+class ByJudge:
+    """A reply counts as the first earlier one that the judge, asked in both orders, finds the same.
+
+    `before` is what the judge had spent before this run.
+    """
+
+    def __init__(self, model: Model, before: Usage) -> None:
+        self.model, self.before = model, before
         self._distinct: dict[ListCase, list[str]] = defaultdict(list)
         self._same_as: dict[tuple[ListCase, str], str | None] = {}
 
@@ -86,9 +115,8 @@ class ByJudge:
         return _IN_DOUBT if text is None else (shortened(text, _REQUEST_SHOWN),)
 
     def _requests(self, case: ListCase, text: str) -> list[Request]:
-        asked = latest_query(case.call.messages)[-_REQUEST_SHOWN:]
         pairs = (pair for other in self._distinct[case] for pair in ((other, text), (text, other)))
-        return [Request.of(_PROMPT.format(request=asked, first=a, second=b)) for a, b in pairs]
+        return [_comparison(case, *pair) for pair in pairs]
 
     def _settle(self, case: ListCase, text: str, replies: Sequence[Reply]) -> None:
         found = [None if each.failure else _VERDICT.search(each.text) for each in replies]
@@ -102,12 +130,12 @@ class ByJudge:
         else:
             self._same_as[case, text] = None
 
-    def sort(self, said: Sequence[tuple[ListCase, str]], progress: Progress) -> None:
+    def sort(self, said: Sequence[tuple[ListCase, str]], judge: ModelSender, progress: Progress) -> None:
         """In rounds, each with one new text of every request."""
         while waiting := {case: text for case, text in reversed(said) if (case, text) not in self._same_as}:
             asked = {case: self._requests(case, text) for case, text in waiting.items()}
-            with self.judge.budget.enforced():
-                replies = iter(self.judge.send([each for own in asked.values() for each in own], progress))
+            with judge.budget.enforced():
+                replies = iter(judge.send([each for own in asked.values() for each in own], progress))
             for case, text in waiting.items():
                 self._settle(case, text, [next(replies) for _ in asked[case]])
 
@@ -125,10 +153,22 @@ class JudgedSender(ModelSender):
         cases: Sequence[Case[ListCase]],
     ) -> None:
         super().__init__(model, options, before)
+        self._judge = ModelSender(by.model, options.of_judge, by.before)
+        self.budget.share_dollars(self._judge.budget)
         self._by, self._asked = by, defaultdict[Request, list[tuple[ListCase, Order]]](list)
         for case in cases:
             for order in task.orders(case):
                 self._asked[case.input.request(order)].append((case.input, order))
+
+    @property
+    def judge_usage(self) -> Usage | None:
+        """None where the model is its own judge, since one meter then counts both."""
+        return None if self._judge.budget.meter is self.budget.meter else self._judge.usage
+
+    @property
+    def usage(self) -> Usage:
+        """Of the model and its judge together."""
+        return self.budget.usage + (self.judge_usage or Usage())
 
     def send(self, requests: Sequence[Request], progress: Progress) -> list[Reply]:
         replies, said = super().send(requests, progress), []
@@ -136,5 +176,5 @@ class JudgedSender(ModelSender):
             for case, order in self._asked[replace(request, sample=0)]:
                 if isinstance(answer := answer_in(reply, case, order), Answer) and needs_a_rule(case, answer):
                     said.append((case, answer.text))
-        self._by.sort(said, progress)
+        self._by.sort(said, self._judge, progress)
         return replies

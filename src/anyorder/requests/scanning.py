@@ -1,9 +1,9 @@
 """From an application's logs to its lists, and to one study of them all."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from anyorder import orders
@@ -12,19 +12,22 @@ from anyorder.core.canonical import content_hash
 from anyorder.core.cases import Case
 from anyorder.core.gate import Evidence
 from anyorder.core.options import Gate, RunOptions, takes_run_options
+from anyorder.core.planning import Planner
 from anyorder.core.policy_model import MeasuredModel
 from anyorder.core.report import total_failure
-from anyorder.core.sender import ModelSender
+from anyorder.core.sender import ModelSender, estimate_cost
 from anyorder.core.study import Study, study
 from anyorder.core.task import Obstacle
 from anyorder.core.verdict import OrderEffect
 from anyorder.errors import DataError, brief, check_count, nearest, option
-from anyorder.files.inputs import PathLike
+from anyorder.files.inputs import PathLike, one_or_several
 from anyorder.formatting import counted
+from anyorder.models.cache.store import mean_reply_tokens
+from anyorder.models.cost_estimate import CostEstimate
 from anyorder.models.loading import as_model
 from anyorder.models.messages import text_of
 from anyorder.models.model import Model
-from anyorder.models.request import Request
+from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Usage, usage_of
 from anyorder.reports.progress import showing
 from anyorder.requests import findings
@@ -33,7 +36,7 @@ from anyorder.requests.answers import Answer
 from anyorder.requests.loading import Logs
 from anyorder.requests.moving import ListCase, tools_of
 from anyorder.requests.places import NO_CHOICE, Place, Places
-from anyorder.requests.sameness import ByFunction, ByJudge, JudgedSender
+from anyorder.requests.sameness import ByFunction, ByJudge, JudgedSender, judge_estimate
 from anyorder.requests.scan_report import Scanned, ScanReport, listing_report, part_of, scan_report
 from anyorder.requests.task import FREE_TEXT, ListTask, answer_in, free_text_fix, is_free_text
 
@@ -116,7 +119,7 @@ class Scan:
         self,
         logs: Logs,
         run: RunOptions,
-        wanted: Iterable[str],
+        wanted: Sequence[str],
         order_count: int,
         repeats: int,
         *,
@@ -124,7 +127,7 @@ class Scan:
     ) -> None:
         check_count("orders", order_count, least=2)
         check_count("repeats", repeats, least=1)
-        self._run, self._orders, self._repeats, wanted = run, order_count, repeats, list(wanted)
+        self._run, self._orders, self._repeats = run, order_count, repeats
         sample = (run.sample or run.limit or SAMPLE) if will_measure else 0
         found = Places(sample=sample, seed=run.seed, samples_others=bool(wanted))
         calls = islice(logs, run.limit)
@@ -153,17 +156,24 @@ class Scan:
     def listing(self) -> ScanReport:
         return listing_report(self._calls, list(map(Scanned, self._places)), self._notes, {})
 
+    def estimates(self, model: ModelSpec, judge: ModelSpec | None) -> list[tuple[CostEstimate, ModelSpec]]:
+        if not self.cases:
+            return [(CostEstimate(), model)]
+        own = estimate_cost(self.task(), self.cases, self._run, model.reply_cap)
+        if not judge:
+            return [(own, model)]
+        calls = Planner(self.task(), self.cases, self._run.seed).most()
+        written = own.likely_reply_tokens(mean_reply_tokens(model.name))
+        return [(own, model), (judge_estimate(calls, model.reply_cap, written, judge.reply_cap), judge)]
+
     def _in_free_text(self, sender: ModelSender) -> set[str]:
         """A few requests show whose replies cannot be compared, so that the rest are not paid for."""
-        probed = [
-            case.input
-            for place in self._chosen
-            if place.kind in ("documents", "examples", "other")
-            for case in islice((each for each in self.cases if each.input.list_id == place.id), _PROBED)
-        ]
-        requests: list[Request] = [case.call.replay() for case in probed]
+        by_list = groupby(
+            (case.input for case in self.cases if case.input.is_open), lambda each: each.list_id
+        )
+        probed = [case for _, cases in by_list for case in islice(cases, _PROBED)]
         with showing("calls", visible=False) as progress, sender.budget.enforced():
-            replies = sender.send(requests, progress)
+            replies = sender.send([case.call.replay() for case in probed], progress)
         is_free: dict[str, list[bool]] = defaultdict(list)
         for case, reply in zip(probed, replies, strict=True):
             if isinstance(answer := answer_in(reply, case, orders.identity(len(case.names))), Answer):
@@ -185,29 +195,29 @@ class Scan:
         return Scanned(place, obstacle=None if set(place.tally.left_out) == {NO_CHOICE} else obstacle)
 
     def measure(
-        self, model: Model, before: Usage, gate: Gate, by: ByFunction | None, judge: Model | None
+        self, model: Model, before: Usage, gate: Gate, same: ByFunction | ByJudge | None
     ) -> tuple[Study[ListCase] | None, ScanReport]:
         """`before` is what the model had spent before. With no list to measure, there is no study."""
         run, measured = self._run, MeasuredModel.of(model)
-        judged = ByJudge(ModelSender(judge, run.of_judge, judge.usage)) if judge else None
         sender = ModelSender(model, run, before)
-        in_free_text = set() if by or judged else self._in_free_text(sender)
+        in_free_text = set() if same else self._in_free_text(sender)
         self.cases = [case for case in self.cases if case.input.list_id not in in_free_text]
-        task = self.task(by or judged)
-        if judged:
-            sender = JudgedSender(model, run, before, judged, task, self.cases)
-            sender.budget.share_dollars(judged.judge.budget)
+        task = self.task(same)
+        if isinstance(same, ByJudge):
+            sender = JudgedSender(model, run, before, same, task, self.cases)
         done = study(task, self.cases, sender, run, gate, partial(_evidence, gate)) if self.cases else None
         lists = [self._scanned(place, done, in_free_text) for place in self._places]
+        judge = same.model.info.name if isinstance(same, ByJudge) else None
+        of_judge = sender.judge_usage if isinstance(sender, JudgedSender) else None
         more = model.info.saved() | {
             "settings": {
                 "orders": self._orders,
                 "repeats": self._repeats,
                 "margin": task.margin,
-                "judge": judge and judge.info.name,
+                "judge": judge,
             },
             "usage": sender.usage.to_dict(),
-            "judge_usage": judged and judged.judge.usage.to_dict(),
+            "judge_usage": of_judge and of_judge.to_dict(),
         }
         if not done:
             return None, listing_report(self._calls, lists, self._notes, more)
@@ -250,25 +260,17 @@ def scan(
     `sample` is for each list, and is 200 by default. `limit` takes the first logged calls.
     """
     check_sameness(by, judge)
-    run, before, same = RunOptions.of(options), usage_of(model), None if by is None else ByFunction(by)
+    run = RunOptions.of(options)
+    same: ByFunction | ByJudge | None = None if by is None else ByFunction(by)
     source = Logs(logs, tools=tools, fields=fields, encoding=encoding, skip_bad=run.skip_bad)
-    found = Scan(
-        source,
-        run,
-        [list] if isinstance(list, str) else list,
-        orders,
-        repeats,
-        will_measure=model is not None,
-    )
+    found = Scan(source, run, one_or_several(list), orders, repeats, will_measure=model is not None)
     if model is None:
         return found.listing()
     loaded = as_model(model, PURPOSE, takes_function=True, **run.of_model)
-    judging = (
-        None
-        if judge is None
-        else as_model(judge, "compare replies", takes_function=True, **run.of_judge.of_model)
-    )
-    done, report = found.measure(loaded, before, Gate(), same, judging)
+    if judge is not None:
+        judging = as_model(judge, "compare replies", takes_function=True, **run.of_judge.of_model)
+        same = ByJudge(judging, usage_of(judge))
+    done, report = found.measure(loaded, usage_of(model), Gate(), same)
     if error := done and total_failure(done):
         raise error
     return report

@@ -105,8 +105,7 @@ def is_free_text(case: ListCase, answer: Answer) -> bool:
 
 def needs_a_rule(case: ListCase, answer: Answer) -> bool:
     """Whether `by` or a judge decides, if there is one. A call or a pick from a menu needs none."""
-    is_open = case.found.kind in ("documents", "examples", "other") and not answer.calls
-    return is_open or is_free_text(case, answer)
+    return (case.is_open and not answer.calls) or is_free_text(case, answer)
 
 
 def free_text_fix() -> str:
