@@ -25,6 +25,9 @@ def test_a_declared_audit(cli, monkeypatch):
     for target in ("checks.py:other", "checks.py:absent", "absent.py:x", "checks.py"):
         done = cli("audit", target)
         assert (done.code, "Fix:" in done.err, "--debug" in done.err) == (2, True, False)
+    for flag, value in (("--role", "auto"), ("--timeout", 5), ("--atol", 0)):
+        done = cli("audit", "checks.py:sound", flag, value)
+        assert (done.code, f"{flag} is for programs" in done.err) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -363,6 +363,9 @@ def test_no_stale_policy_stays_and_none_is_lost(measure):
     [
         ("--method fast", "sets what --method would"),
         ("--abstain-below 0.5", "sets what --abstain-below would"),
+        ("--rounds 20", "sets what --rounds would"),
+        ("--seed=0", "sets what --seed would"),
+        ("--prior none", "sets what --prior would"),
         ("-o out/policy.json", "out/policy.json"),
     ],
 )
@@ -371,3 +374,20 @@ def test_flags_that_would_undo_a_policy_are_refused(cli, flags, message):
     jsonl.write("new.jsonl", [{"question": "Which?", "choices": ["x", "y"]}])
     done = cli("decide", "new.jsonl", "--policy", POLICY, "--model", "no.py:model", *flags.split())
     assert (done.code, message in done.err) == (2, True)
+
+
+def test_augment_refuses_the_default_layout_beside_a_policy(cli, questions):
+    done = cli("augment", questions, "--format", "messages", "--policy", STORED, "--layout", "text_first")
+    assert (done.code, "drop --layout" in done.err) == (2, True)
+
+
+def test_the_default_dtype_replaces_the_policys_where_it_is_typed(cli, measure):
+    from tests.support import lettered  # which imports torch
+
+    lettered.save("model")
+    assert (
+        measure("--model", "model", "--methods", "sorted", "--dtype", "float16", "--device", "cpu").code == 0
+    )
+    decide = ["decide", "tickets.jsonl", "--policy", POLICY, "--model", "model", "--device", "cpu"]
+    assert "its --dtype is" not in cli(*decide).err
+    assert "its --dtype is 'auto', and not 'float16'" in cli(*decide, "--dtype", "auto").err

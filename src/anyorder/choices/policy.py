@@ -19,6 +19,7 @@ from anyorder.core.policy import Policy, naming
 from anyorder.errors import DataError, brief, check_one_of, option
 from anyorder.files.inputs import PathLike
 from anyorder.files.shapes import Shape
+from anyorder.models.spec import ModelSpec
 
 DEFAULT_METHOD = "fast"
 # The fields of `Settings` that a policy holds. A new one must allow None, which stands for its default.
@@ -237,8 +238,8 @@ class LoadedPolicy(NamedTuple):
     policy: Policy
     rules: Rules
 
-    def open_model(self, given: Any, **how: Any) -> Any:
-        return self.policy.open_model(given, fitted=" and ".join(self.rules.fitted), **how)
+    def open_model(self, given: Any, spec: ModelSpec | None = None) -> Any:
+        return self.policy.open_model(given, spec, fitted=" and ".join(self.rules.fitted))
 
 
 def load_policy(path: PathLike) -> LoadedPolicy:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from anyorder.cli.flags import Encoding, InputFile
+from anyorder.cli.flags import Encoding, InputFile, first_typed
 from anyorder.cli.output import prepare_out, show_report
 from anyorder.errors import DataError, brief
 from anyorder.files import scripts
@@ -87,10 +87,8 @@ def audit(
 
     given = {"sampling": sampling, "trials": trials, "seed": seed, "strict": strict or None}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if command is None and (role != "auto" or no_header or atol is not None or rtol is not None):
-        raise DataError(
-            "--role, --no-header, --atol and --rtol are for programs.", "add --command, or drop them."
-        )
+    if command is None and (flag := first_typed("role", "no_header", "encoding", "atol", "rtol", "timeout")):
+        raise DataError(f"{flag} is for programs.", "add --command, or drop it.")
     prepare_out(AuditReport, out, target)
     if command is None:
         with contextlib.redirect_stdout(sys.stderr):  # what the function prints is no part of the result

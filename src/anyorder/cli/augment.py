@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, OutputFile
+from anyorder.cli.flags import FILE_DEFAULTS, FileFlags, InputFile, NoDetect, OutputFile, first_typed
 from anyorder.cli.output import binary_output, checked_output
 from anyorder.errors import DataError, check_count
 from anyorder.formatting import counted
@@ -48,6 +48,8 @@ def augment(
     check_count("seed", seed, least=0)
     if (layout or prompt or policy) and format != "messages":
         raise DataError("--layout, --prompt and --policy apply only to chats.", "add --format messages.")
+    if policy and (flag := first_typed("layout", "prompt")):
+        raise DataError("The policy has its own prompt.", f"drop {flag}.")
     output = checked_output(output, file_flags.labels, prompt, policy, source=file, overwrite=overwrite)
     rules = rules_for_chats(policy, layout, prompt)
     source, detect = file_flags.open(file, rules), rules.settings.detect and not no_detect

@@ -3,14 +3,15 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import App, ArgumentCollection, Parameter
 
-from anyorder.errors import DataError, brief, check_count
+from anyorder.errors import DataError, brief, check_count, option
 from anyorder.models.registry import SERVERS
 from anyorder.models.spec import ModelSpec, options_foreign_to
 from anyorder.models.usage import collecting_meters
@@ -46,6 +47,18 @@ Scale = Annotated[bool, Parameter(help="The options are levels, from low to high
 READING = Parameter(group="Reading the file")
 Encoding = Annotated[str | None, Parameter(help="The text's encoding, in place of the one that is detected.")]
 SkipBad = Annotated[bool, Parameter(help="List the bad rows and go on without them.")]
+
+_typed = ContextVar("typed", default=frozenset[str]())
+
+
+def note_typed(app: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
+    """Cyclopts calls it before the command, whose arguments cannot tell a default from the same typed."""
+    _typed.set(frozenset(name for each in arguments if each.tokens for name in each.names))
+
+
+def first_typed(*names: str) -> str | None:
+    """Of the flags for these arguments, the first that is on the command line, whatever its value."""
+    return next((flag for flag in map(option, names) if flag in _typed.get()), None)
 
 
 def check_limit(limit: int | None) -> None:
@@ -93,8 +106,8 @@ class ModelFlags:
         given = asdict(self)
         given.update(extra_body=self._parsed_extra_body(), price=self._parsed_price())
         for other in beside:
-            for option in set(options_foreign_to(name)) - set(options_foreign_to(other)):
-                given.pop(option, None)
+            for each in set(options_foreign_to(name)) - set(options_foreign_to(other)):
+                given.pop(each, None)
         return ModelSpec(name, cache=not given.pop("no_cache"), **given)
 
     def _parsed_price(self) -> list[float] | None:
@@ -116,17 +129,17 @@ class ModelFlags:
         """Refuses a model that cannot chat. `purpose` ends the sentence "It cannot ..."."""
         from anyorder.models.loading import as_model
 
-        return as_model(self._announced(name), purpose, batch=batch)
+        return as_model(announced(self.spec(name)), purpose, batch=batch)
 
     def load(self, name: str, *, batch: bool = False) -> "Model":
         from anyorder.models.loading import load
 
-        return load(self._announced(name), batch=batch)
+        return load(announced(self.spec(name)), batch=batch)
 
-    def _announced(self, name: str) -> ModelSpec:
-        spec = self.spec(name)
-        say(f"{'Asking' if spec.server else 'Loading'} {name}")
-        return spec
+
+def announced(spec: ModelSpec) -> ModelSpec:
+    say(f"{'Asking' if spec.server else 'Loading'} {spec.name}")
+    return spec
 
 
 @contextmanager
@@ -220,8 +233,11 @@ class MethodFlags:
         from anyorder.choices.methods.settings import Settings
         from anyorder.choices.readers.wording import Wording
 
-        settings = Settings(**self._settings())
-        return settings, Wording(self._layout(settings), self.prompt, self.answer_pattern)
+        given = asdict(self)
+        del given["layout"], given["prompt"], given["examples"], given["answer_pattern"]
+        settings = Settings(detect=not given.pop("no_detect"), **given)
+        usual = "menu_first" if settings.prior_origin.get("layout") == "menu_first" else "text_first"
+        return settings, Wording(self.layout or usual, self.prompt, self.answer_pattern)
 
     def load_examples(
         self, flags: FileFlags | None = None, asked: "Iterable[Decision]" = ()
@@ -229,16 +245,6 @@ class MethodFlags:
         from anyorder.choices.datasets.examples import load_examples
 
         return load_examples(self.examples, asked, detect=not self.no_detect, **flags.how if flags else {})
-
-    def _layout(self, settings: "Settings") -> str:
-        """A saved prior holds only in its own."""
-        is_menu_first = settings.prior_origin.get("layout") == "menu_first"
-        return self.layout or ("menu_first" if is_menu_first else "text_first")
-
-    def _settings(self) -> dict[str, Any]:
-        given = asdict(self)
-        del given["layout"], given["prompt"], given["examples"], given["answer_pattern"]
-        return {"detect": not given.pop("no_detect"), **given}
 
 
 FILE_DEFAULTS, METHOD_DEFAULTS, MODEL_DEFAULTS = FileFlags(), MethodFlags(), ModelFlags()

@@ -30,7 +30,7 @@ from anyorder.cli import (
     serve,
     tools,
 )
-from anyorder.cli.flags import reporting_usage
+from anyorder.cli.flags import note_typed, reporting_usage
 from anyorder.errors import AnyOrderError, AnyOrderWarning, naming_flags
 from anyorder.masking import remember_quoted
 from anyorder.reports.progress import say
@@ -44,6 +44,7 @@ app = App(
     help_format="plaintext",
     version=__version__,
     default_parameter=Parameter(negative=()),
+    config=note_typed,
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )

@@ -1,15 +1,14 @@
 """What `decide` and `serve` share: they answer by a policy, or else by their flags."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from anyorder.cli.flags import METHOD_DEFAULTS, MethodFlags, ModelFlags
-from anyorder.errors import DataError, option
+from anyorder.cli.flags import MethodFlags, ModelFlags, announced, first_typed
+from anyorder.errors import DataError
 from anyorder.models.spec import ModelSpec
-from anyorder.reports.progress import say
 
 if TYPE_CHECKING:
     from anyorder.choices.policy import LoadedPolicy, Rules
@@ -38,22 +37,21 @@ class Setup:
             if name is None:
                 raise DataError("No model was given.", "name one with --model, or give a --policy.")
             return cls(Rules(find_method(method or DEFAULT_METHOD), *how.checked), name, flags)
-        given = [f.name for f in fields(how) if getattr(how, f.name) != getattr(METHOD_DEFAULTS, f.name)]
-        if clashing := ["method"] * (method is not None) + given:
-            flag = option(clashing[0])
+        if flag := first_typed("method", *(each.name for each in fields(how))):
             raise DataError(f"The policy sets what {flag} would.", f"drop {flag}, or evaluate again with it.")
         loaded = load_policy(policy)
         return cls(loaded.rules, name, flags, loaded)
 
     @property
     def spec(self) -> ModelSpec:
-        if self.loaded:
-            return self.loaded.policy.model.spec(self.name, self.flags.spec)
-        return self.flags.spec(self.name or "")
+        if not self.loaded:
+            return self.flags.spec(self.name or "")
+        spec = self.loaded.policy.model.spec(self.name, self.flags.spec)
+        # Of a policy's settings, only this one has a default that can be typed.
+        return replace(spec, dtype=self.flags.dtype) if first_typed("dtype") else spec
 
     def load_model(self) -> "Model":
         if not self.loaded:
             return self.flags.load(self.spec.name)
-        say(f"{'Asking' if self.spec.server else 'Loading'} {self.spec.name}")
-        model: Model = self.loaded.open_model(self.name, make_spec=self.flags.spec)
+        model: Model = self.loaded.open_model(self.name, announced(self.spec))
         return model

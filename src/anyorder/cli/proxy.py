@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from anyorder.cli.flags import first_typed
 from anyorder.errors import DataError, brief, check_count, require, warn
 from anyorder.models.remote.endpoints import named_key
 from anyorder.reports.progress import say
@@ -23,7 +24,7 @@ def _rule(policy: Path | None, models: list[str], orders: int) -> "tuple[Rule, s
         if models:
             raise DataError("--model says whom a policy is for, and there is none.", "add --policy FILE.")
         return ByName(orders), "tools sorted by name" if orders == 1 else f"tools in up to {orders} orders"
-    if orders > 1:
+    if first_typed("orders"):
         raise DataError("The policy says which lists are voted on, and in how many orders.", "drop --orders.")
     cures = Cures(policy, models)
     source, measured = cures.policy.source, cures.policy.model.name

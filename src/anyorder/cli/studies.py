@@ -1,6 +1,6 @@
 """What the commands that run a study share: their flags, and how they end."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -49,13 +49,6 @@ class StudyFlags(Gate, RunOptions):
 STUDY_DEFAULTS = StudyFlags()
 
 
-def check_answered(study: "Study[Any] | None") -> None:
-    from anyorder.core.report import total_failure
-
-    if study and (error := total_failure(study)):
-        raise error
-
-
 def exit_code(study: "Study[Any] | None", report: "StudyReport", flags: StudyFlags) -> int:
     """A study that its cap ended exits as a stopped run does, so that a script knows to run it again."""
     from anyorder.core.gate import reasons_to_fail
@@ -70,13 +63,11 @@ def exit_code(study: "Study[Any] | None", report: "StudyReport", flags: StudyFla
     return 1 if reasons else 0
 
 
-def finish(
-    study: "Study[Any] | None",
-    report: "StudyReport",
-    flags: StudyFlags,
-    more_files: Mapping[str, Iterable[str]] | None = None,
-) -> int:
+def finish(study: "Study[Any] | None", report: "StudyReport", flags: StudyFlags) -> int:
     """A scan that can measure no list has a report, and no `study`."""
-    check_answered(study)
-    show_report(report, flags.out, json=flags.json, more_files=more_files)
+    from anyorder.core.report import total_failure
+
+    if study and (error := total_failure(study)):
+        raise error
+    show_report(report, flags.out, json=flags.json)
     return exit_code(study, report, flags)

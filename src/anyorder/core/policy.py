@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from anyorder.core import policy_model
-from anyorder.core.policy_model import MakeSpec, MeasuredModel
+from anyorder.core.policy_model import MeasuredModel
 from anyorder.errors import DataError, ModelError, brief, option, warn
 from anyorder.files import jsons, results, shapes
 from anyorder.files.inputs import PathLike, source_name
@@ -99,20 +99,15 @@ class Policy:
             warn(f"{name} was edited after it was measured, so its evidence and guarantees may not hold.")
         return cls(task, model, found["rules"], found["evidence"] or {}, name)
 
-    def open_model(
-        self,
-        given: Any,
-        *,
-        fitted: str = "",
-        make_spec: MakeSpec = ModelSpec,
-    ) -> Any:
+    def open_model(self, given: Any, spec: ModelSpec | None = None, *, fitted: str = "") -> Any:
         """The measured model where `given` is None, and otherwise the user's: a name, a model or a function.
 
+        `spec` is what a command has made of that name and its flags.
         `fitted` names what in the rules holds for the measured model only, such as "threshold".
         """
         model = given
         if given is None or isinstance(given, str | os.PathLike):
-            model = as_model(self.model.spec(None if given is None else os.fspath(given), make_spec))
+            model = as_model(spec or self.model.spec(None if given is None else os.fspath(given)))
         elif not callable(given):
             model = as_model(given)
         check = partial(self._check, fitted=fitted, was_named=given is not None)

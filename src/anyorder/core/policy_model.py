@@ -18,8 +18,6 @@ from anyorder.models.model import Model
 from anyorder.models.registry import SERVERS
 from anyorder.models.spec import ModelSpec, kind_of, options_foreign_to
 
-MakeSpec = Callable[[str], ModelSpec]  # from a name, with whatever else the user gave
-
 # Those of `ModelSpec` that can change an answer.
 _SETTINGS: Shape = {
     "dtype": (str, None),
@@ -173,8 +171,8 @@ class MeasuredModel:
         }
         return "".join(flag for flag, is_wanted in wanted.items() if is_wanted)
 
-    def spec(self, name: str | None, make_spec: MakeSpec) -> ModelSpec:
-        """Of the model that the user named, or else of this one. The user's own settings come first."""
+    def spec(self, name: str | None, make_spec: Callable[[str], ModelSpec] = ModelSpec) -> ModelSpec:
+        """Of the model that the user named, or else of this one. The settings of `make_spec` come first."""
         if name is None and self.is_function:
             raise DataError(
                 f"The policy is of the function {brief(self.name)}, and a policy may not run code.",

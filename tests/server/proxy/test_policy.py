@@ -407,6 +407,7 @@ def test_a_strange_request_is_the_providers_to_refuse(provider, body):
     ("change", "flags", "message"),
     [
         ({}, "--policy policy.json --orders 4", "drop --orders"),
+        ({}, "--policy policy.json --orders 1", "drop --orders"),
         ({}, "--model m", "add --policy"),
         ({}, "--policy missing.json", "missing.json"),
         ({"cure": "shuffle"}, "--policy policy.json", "shuffle"),
