@@ -20,8 +20,9 @@ def solve(
     is_enough: Callable[[Sequence[Reply]], bool],
     *,
     first: int = 2,
+    step: int = 2,
 ) -> Plan[Row, Reply, list[Reply]]:
-    """The replies, in the schedule's order. The `first` orders are asked at once, and the rest in pairs.
+    """The replies, in the schedule's order. The `first` orders are asked at once, then `step` by `step`.
 
     A balanced schedule pairs each order with its reverse, so any two elements have met both ways at a stop.
     """
@@ -32,7 +33,7 @@ def solve(
         replies += arrived
         if end >= len(schedule) or is_enough(replies):
             return replies
-        end += 2 - end % 2
+        end += step - end % step
 
 
 def lead(scores: Iterable[float], *, absent: float = 0.0) -> float:
