@@ -7,15 +7,6 @@ from anyorder import orders
 from anyorder.orders import Order
 
 
-def cyclic_shifts(start: Order) -> list[Order]:
-    """Every item visits every position once."""
-    return orders.rotations(start)
-
-
-def all_orders(start: Order) -> list[Order]:
-    return list(itertools.permutations(start))
-
-
 def _spread_shifts(n: int) -> Iterator[int]:
     """Each shift as far from the earlier ones as can be: 0, 1/2, 1/4, 3/4, 1/8, 5/8, ... of `n`."""
     bits = n.bit_length()

@@ -14,7 +14,7 @@ from anyorder.core import aggregators
 from anyorder.core.canonical import canonical_order, content_hash
 from anyorder.core.cases import Call, Case, Failure, Observation, Trial
 from anyorder.core.outputs import Choice, Output
-from anyorder.core.schedules import balanced_orders, cyclic_shifts
+from anyorder.core.schedules import balanced_orders
 from anyorder.core.task import Obstacle, Score
 from anyorder.judges.asking import AT_ONCE, JudgingTask, in_both_ways
 from anyorder.judges.items import Item
@@ -123,7 +123,7 @@ class RankTask(JudgingTask[Item]):
         """A place's lean cancels from log-probabilities once each answer has stood in each place."""
         start = canonical_order(_keys(case.input, case.input.distinct))
         if self.is_scored:
-            return cyclic_shifts(start)
+            return orders.rotations(start)
         return [orders.apply(each, start) for each in balanced_orders(len(start), _MOST_ORDERS)]
 
     def orders(self, case: Case[Item]) -> Sequence[Order]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from anyorder import orders
 from anyorder.choices.decisions import Criterion, Decision, Option, anchors_of
-from anyorder.core import aggregators, canonical, scales, schedules
+from anyorder.core import aggregators, canonical, scales
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
@@ -108,7 +108,7 @@ class CanonicalRow:
         return self.arranged(self.movable(order), order)
 
     def rotations(self, order: Order) -> list[Order]:
-        return [self.arranged(shifted, order) for shifted in schedules.cyclic_shifts(self.movable(order))]
+        return [self.arranged(shifted, order) for shifted in orders.rotations(self.movable(order))]
 
     def canonical_order(self, among: Order | None = None, *, reverse: bool = False) -> Order:
         if self.shape == "scale":

@@ -1,10 +1,11 @@
 """The methods whose orders are known before any read: one order, all cyclic shifts, or all orders."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.run import ReadPlan, Run
-from anyorder.core import aggregators, schedules
+from anyorder.core import aggregators
 from anyorder.orders import Order
 
 
@@ -40,8 +41,6 @@ def up_and_down(run: Run) -> ReadPlan[None]:
 def permutations(run: Run) -> ReadPlan[None]:
     def every_order(outcome: Outcome) -> list[Order]:
         row = outcome.row
-        return [
-            row.arranged(each) for each in schedules.all_orders(row.movable(run.canonical_order(outcome)))
-        ]
+        return list(map(row.arranged, itertools.permutations(row.movable(run.canonical_order(outcome)))))
 
     return _averaged(run, every_order)
