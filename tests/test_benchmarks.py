@@ -206,3 +206,9 @@ def test_peer_stop(run, shared):
     printed = run(f"peer_stop.py {recorded} --rows 3 --tokenizer {SMALL_MODEL}")
     assert "AnyJev, one at a time, in full: 4.00," in printed
     assert all(float(cell.split(",")[0]) >= 1 for cell in table(printed)[0][2:])
+
+
+@pytest.mark.slow
+def test_overhead(run):
+    [(calls, _, their_calls, _, _)] = by_name(run("overhead.py --rows 3 --turns 1 --only judge")).values()
+    assert int(calls) == int(their_calls) >= 6
