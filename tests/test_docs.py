@@ -112,7 +112,8 @@ def test_the_curl_request_is_answered():
     with served(Planted()) as url:
         words = shlex.split(request.replace(SERVER, url))
         reply = subprocess.check_output([*words, "--silent", "--noproxy", "*"])
-    assert json.loads(reply)["answers"]["team"]["choice"] in ("billing", "delivery", "account")
+    teams = json.loads(words[-1])["questions"]["team"]["criteria"]
+    assert json.loads(reply)["answers"]["team"]["choice"] in teams
 
 
 def test_ci_runs_the_readmes_test_command():
