@@ -188,13 +188,11 @@ def test_a_file_is_read_by_the_fields_that_were_measured(cli, stand_in, name, fi
     ],
 )
 def test_without_a_policy_the_defaults_are_the_same_everywhere(cli, monkeypatch, stand_in, make, menu):
-    texts, (named, model) = write_tickets(5, menu)[:-1], make(stand_in)
-    sheet = ["--labels", "menu.json", "--limit", 4]
+    texts, (named, model) = write_tickets(4, menu), make(stand_in)
+    sheet = ["--labels", "menu.json"]
     measured = evaluated(cli, "tickets.jsonl", named, [*sheet, "--methods", "fast"])
-    assert (
-        picks(ao.Decider(model).choose(options=shifted(menu, 1), state=text).to_dict() for text in texts)
-        == measured
-    )
+    chosen = [ao.Decider(model).choose(options=shifted(menu, 1), state=text) for text in texts[:-1]]
+    assert picks(each.to_dict() for each in chosen) == measured[:-1]  # the last is an object
     assert decided(cli, "tickets.jsonl", *sheet, *named) == measured
     assert decided(cli, "--labels", "menu.json", "--state", texts[0], *named) == measured[:1]
 
@@ -208,9 +206,36 @@ def test_without_a_policy_the_defaults_are_the_same_everywhere(cli, monkeypatch,
     assert ask_served(cli, monkeypatch, named, ask) == [measured] * (1 + len(WIRE))
 
 
+@pytest.mark.parametrize("make", [scoring, system_one_server])
+def test_without_a_policy_a_question_with_no_state_keeps_its_own_list(cli, monkeypatch, stand_in, make):
+    options = {"A": "tin", "B": "oak", "C": "None of the above", "D": "glass", "E": "clay"}
+    jsonl.write("quiz.jsonl", [{"question": f"Q{k}?", "choices": options} for k in range(2)])
+    named, model = make(stand_in)
+    measured = evaluated(cli, "quiz.jsonl", named, ["--methods", "fast"])
+    assert picks([ao.Decider(model).choose("Q0?", options).to_dict()]) == measured[:1]
+
+    def ask(client):
+        return [route(client, "", f"Q{k}?", options) for route in WIRE for k in range(2)]
+
+    assert ask_served(cli, monkeypatch, named, ask) == measured * len(WIRE)
+
+
+def test_without_a_policy_a_decision_model_gets_a_scale_as_from_a_decider(cli, monkeypatch, stand_in):
+    levels, (named, model) = ["calm", "cross", "furious"], system_one_server(stand_in)
+    questions = {"q": {"type": "score", "instructions": "How upset?", "criteria": levels}}
+
+    def ask(client):
+        reply = client.post("/v1/systemone", json={"model": "m", "state": "Late", "questions": questions})
+        return reply.json()["answers"]["q"]["score"]
+
+    expected = ao.Decider(model).choose("How upset?", levels, state="Late", scale=True).score
+    assert ask_served(cli, monkeypatch, named, ask) == expected
+
+
+@pytest.mark.parametrize("make", [scoring, system_one_server])
 @pytest.mark.parametrize("policy", [[], ["--policy", POLICY]])
-def test_the_order_of_an_objects_keys_counts_by_no_route(cli, monkeypatch, stand_in, policy):
-    state, named = write_tickets(3)[-1], scoring(stand_in)[0]
+def test_the_order_of_an_objects_keys_counts_by_no_route(cli, monkeypatch, stand_in, policy, make):
+    state, named = write_tickets(3)[-1], make(stand_in)[0]
     measured = evaluated(cli, "tickets.jsonl", named, ["--labels", "menu.json", "--methods", "fast"])
 
     def ask(client):

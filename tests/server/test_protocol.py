@@ -241,7 +241,6 @@ def test_a_client_that_gives_up_and_asks_again_is_merged_and_one_that_left_costs
 def test_as_a_proxy_it_makes_another_server_order_proof(stand_in):
     upstream = ao.load_model("systemone:m", base_url=stand_in.url, cache=False)
     score = {"type": "score", "criteria": ["low", "high"]}
-    down = score | {"criteria": ["high", "low"]}
     with served(upstream, "ijev") as address, sdk(address) as client:
         found = []
         for order in list(itertools.permutations(TEAMS.items()))[::5]:
@@ -252,8 +251,7 @@ def test_as_a_proxy_it_makes_another_server_order_proof(stand_in):
             )
         assert all(each == found[0] for each in found)
         first = stand_in.bodies("/systemone")[0]
-        assert first["state"] == {"text": "Late"}
-        assert list(first["questions"].values()) == [choice()] * 3 + [down, score]  # equal as objects
+        assert first["state"] == '{"text": "Late"}'
         assert len({tuple(q["criteria"]) for q in first["questions"].values()}) == 5
         stand_in.script = [(503, "down", {})] * 6
         assert post(address, body()).status_code == 503

@@ -384,19 +384,14 @@ class Decisions(Vendor):
     def _decide(self, state, question):
         if "declined" in str(question["instructions"]):
             return {"type": "refusal"}
-        options = [{"value": each["value"]} for each in question.get("choices", ())]
-        options = options or [
-            {"value": k, "label": each["label"]} for k, each in enumerate(question["levels"])
-        ]
-        values = self.probabilities(state, [str(each.get("label", each["value"])) for each in options])
+        options = question["choices"]
+        values = self.probabilities(state, [each["value"] for each in options])
         listed = [
             each | {"probability": round(p, self.decimals)} for each, p in zip(options, values, strict=True)
         ]
         listed.sort(key=lambda each: each["probability"])
-        answer = {"type": question["type"], "confidence": max(values), "probabilities": listed}
-        if question["type"] == "choice":
-            return answer | {"choice": listed[-1]["value"]}
-        return answer | {"score": sum(k * p for k, p in enumerate(values))}
+        choice = listed[-1]["value"]
+        return {"type": "choice", "choice": choice, "confidence": max(values), "probabilities": listed}
 
 
 VENDORS = [OpenAI, ResponsesOnly, Azure, OpenRouter, Gemini, Anthropic]

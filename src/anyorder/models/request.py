@@ -14,10 +14,14 @@ Kind = Literal["chat", "at_once", "labels", "continuations", "length", "question
 
 
 class Question(NamedTuple):
-    """As System One's protocol writes it: a choice or a score, whose `criteria` are in the order to show."""
+    """A choice, as System One's protocol writes it. The keys of its `criteria` are the options, in order."""
 
-    state: Any
+    state: str
     body: dict[str, Any]
+
+    @property
+    def options(self) -> list[str]:
+        return list(self.body["criteria"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +48,7 @@ class Request:
     shares_history: bool = False  # many requests begin with its earlier turns, so a server should cache them
     response_format: Mapping[str, Any] | None = None  # of a written reply
     format_in_key: bool = True  # if not, a cached reply without the format serves as well
-    settings: Settings | None = (
-        None  # a logged request's, in place of our defaults. The user's override them.
-    )
+    settings: Settings | None = None  # a logged request's, in place of our defaults but not the user's
     native: Mapping[str, Any] | None = None  # of a logged request: its "api", and what only that route takes
 
     @classmethod

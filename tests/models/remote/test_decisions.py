@@ -158,7 +158,7 @@ def test_serve_puts_each_kind_of_question_to_it(server):
         body = {"model": "m", "state": {"text": "Late"}, "questions": questions}
         reply = httpx.post(f"{address}/v1/systemone", json=body, trust_env=False)
     assert (reply.status_code, list(reply.json()["answers"])) == (200, list(questions))
-    assert {"value": "post", "description": "Delivery"} in asked(server)[0][0]["choices"]
+    assert {"value": "Delivery"} in asked(server)[0][0]["choices"]
 
 
 def test_it_reads_what_our_own_server_answers_on_that_route(stand_in):
@@ -169,13 +169,6 @@ def test_it_reads_what_our_own_server_answers_on_that_route(stand_in):
             for kind in ("decisions", "systemone")
         )
     assert [each.probabilities for each in decisions] == [pytest.approx(e.probabilities) for e in system_one]
-
-
-def test_a_scale_and_structured_texts_are_written_in_its_form(server):
-    scale = Question({"parcel": "late"}, {"type": "score", "criteria": ["calm", "cross", {"very": "cross"}]})
-    [reply] = server.load().send([Request((), question=scale)])
-    state, labels = '{"parcel": "late"}', ["calm", "cross", '{"very": "cross"}']
-    assert reply.probabilities == pytest.approx(server.probabilities(state, labels))
 
 
 def test_nothing_is_paid_for_twice_and_a_copy_answers_alike(server):

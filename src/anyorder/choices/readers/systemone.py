@@ -4,36 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 
 from anyorder.choices.decisions import Decision
-from anyorder.choices.methods.canonical import POINTWISE
 from anyorder.choices.readers.base import FailedRead, OnRead, PricedRead, ReaderOfModel
 from anyorder.models.reply import Reply
 from anyorder.models.request import Question, Request
 
-ORIGINAL = "systemone"  # the key in `meta` of the Question that a row was made from
 _ROUNDED_AWAY = 0.005
 
 
-def option_id(name: str) -> str:
-    """Of an option in such a Question. A name may be blank, and an id may not."""
-    return f"#{name}"
-
-
 def _question(listing: Decision) -> Question:
-    options = listing.criterion.options
-    original = listing.meta.get(ORIGINAL)
-    if isinstance(original, Question) and POINTWISE not in listing.meta:
-        criteria = original.body["criteria"]
-        if isinstance(criteria, dict):
-            names_by_id = {option_id(name): name for name in criteria}
-            criteria = {names_by_id[option.id]: criteria[names_by_id[option.id]] for option in options}
-        else:  # levels, which are named by their index
-            levels = {option_id(str(index)): level for index, level in enumerate(criteria)}
-            criteria = [levels[option.id] for option in options]
-        return Question(original.state, original.body | {"criteria": criteria})
     # Ids are not shown: a file's own labels, such as A and B, would give the input's order away.
     seen: Counter[str] = Counter()
     names: dict[str, None] = {}
-    for option in options:
+    for option in listing.criterion.options:
         while (name := option.description + " " * seen[option.description]) in names:
             seen[option.description] += 1
         names[name] = None

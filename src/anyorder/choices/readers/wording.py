@@ -14,7 +14,6 @@ from anyorder.choices.methods.canonical import POINTWISE
 from anyorder.choices.methods.settings import LARGE_MENU
 from anyorder.choices.readers import templates
 from anyorder.choices.readers.label_lists import parser_for
-from anyorder.choices.readers.systemone import ORIGINAL
 from anyorder.choices.readers.templates import LETTERS, Template
 from anyorder.errors import DataError, check_one_of, compile_pattern, option
 from anyorder.files.inputs import PathLike
@@ -23,6 +22,7 @@ from anyorder.models.templates import fields_in
 from anyorder.orders import common_length
 
 LAYOUTS = ("text_first", "menu_first")
+NO_EXAMPLES = "no examples"  # in `meta`: a server takes questions of every kind, and the examples are of one
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -142,7 +142,7 @@ class Wording:
         return Template(self.template.user, templates.WRITE_LETTERS) if is_written else templates.YES_OR_NO
 
     def check(self, decision: Decision) -> None:
-        if self.examples and not {ORIGINAL, POINTWISE} & decision.meta.keys():
+        if self.examples and not {NO_EXAMPLES, POINTWISE} & decision.meta.keys():
             self.examples.check(decision)
         if self.custom:
             self.custom.check(decision)
@@ -197,11 +197,7 @@ class Wording:
 
     def _after_examples(self, listing: Decision, worded: WordedListing, *, is_written: bool) -> WordedListing:
         """They are asked and answered in the listing's form, and nothing else of it shows in them."""
-        asked = listing.criterion
-        # A server takes questions of every kind, and the examples are of one.
-        if not self.examples or (
-            ORIGINAL in listing.meta and (asked.key == "noul" or asked.shape != self.examples.shape)
-        ):
+        if not self.examples or NO_EXAMPLES in listing.meta:
             return worded
         is_large, is_yes_or_no = worded.by_text or worded.replies[0].isdigit(), POINTWISE in listing.meta
         if (form := (self.layout, is_written, is_large, is_yes_or_no)) not in self._turns:

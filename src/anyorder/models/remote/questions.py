@@ -31,20 +31,14 @@ def _question(request: Request) -> Question:
     return cast(Question, request.question)
 
 
-def names_of(question: Question) -> list[str]:
-    """A score's levels go by their numbers."""
-    criteria = question.body["criteria"]
-    return list(criteria) if isinstance(criteria, dict) else [str(k) for k in range(len(criteria))]
-
-
 def no_answer(given: Any, question: Question) -> Reply:
-    detail = f"it gave {brief(masked(given))} for the options {brief(names_of(question))}"
+    detail = f"it gave {brief(masked(given))} for the options {brief(question.options)}"
     return Reply(finish_reason="error", failure="error", detail=detail)
 
 
 def checked(given: Mapping[str, Any], question: Question) -> Reply:
     """From each option's probability by its name."""
-    values = [given.get(name) for name in names_of(question)]
+    values = [given.get(name) for name in question.options]
     probabilities = tuple(
         float(p) for p in values if p is not None and type(p) in (int, float) and 0 <= p <= 1
     )
@@ -90,7 +84,7 @@ class QuestionModel(RemoteModel):
         signature = {
             f"{k} {name}": value + _TWO_DECIMALS
             for k, reply in enumerate(await self._post(_PROBE))
-            for name, value in zip(names_of(_PROBE[k]), reply.probabilities, strict=False)
+            for name, value in zip(_PROBE[k].options, reply.probabilities, strict=False)
         }
         return {} if self._http.is_known_by_name else signature
 

@@ -1,7 +1,6 @@
 """Answering several requests as one batch, in which none can fail another."""
 
 import hashlib
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,8 +32,6 @@ _HOPELESS = 16  # bytes for each token allowed, past which a text is not worth c
 _REMOTE_CONCURRENCY = 64  # requests at once. The model keeps to its own limit on calls at once.
 _DECLINED = ("refused", "filtered")
 _MODEL_FAILED = "The model failed on this request; see the server's log."
-
-logger = logging.getLogger("anyorder.server")
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ class Answerer:
 
     def _warn(self, notes: dict[str, str]) -> None:
         for note in self._said.new(self._runner.setup_notes() | notes):
-            logger.warning("%s", note)
+            logs.logger.warning("%s", note)
 
     def _check_tokens(self, texts: list[str]) -> None:
         """`texts` are the state, then the questions."""
@@ -134,7 +131,7 @@ class Answerer:
         rows = {}
         for name, asked in request.questions.items():
             try:
-                if not (decision := questions.to_decision(request.state, state, asked, self._rules)):
+                if not (decision := questions.to_decision(state, asked, self._rules)):
                     continue
                 if asked.type == self._ruled:
                     decision, notes = self._rules.applied(decision)

@@ -16,8 +16,7 @@ from anyorder.choices.decisions import (
 )
 from anyorder.choices.methods.settings import MAX_OPTIONS
 from anyorder.choices.policy import Rules
-from anyorder.choices.readers.systemone import ORIGINAL, option_id
-from anyorder.models.request import Question
+from anyorder.choices.readers.wording import NO_EXAMPLES
 from anyorder.server.bodies import Rejected
 from anyorder.server.systemone import schema
 from anyorder.server.systemone.schema import Answered, Asked, Choice, Content, Noul, Score
@@ -39,8 +38,13 @@ def _criteria(asked: Asked) -> dict[str, Content | None]:
     return asked.criteria
 
 
+def _option_id(name: str) -> str:
+    """A name may be blank, and an id may not."""
+    return f"#{name}"
+
+
 def option_ids(asked: Asked) -> list[str]:
-    return list(map(option_id, _criteria(asked)))
+    return list(map(_option_id, _criteria(asked)))
 
 
 def check(name: str, asked: Asked) -> None:
@@ -56,13 +60,14 @@ def _option(asked: Asked, name: str, content: Content | None) -> Option:
     stands_alone = isinstance(asked, Score) or (isinstance(asked, Choice) and isinstance(content, str))
     parts = [described or name] if stands_alone else [name, described]
     text = ": ".join(part for part in parts if part.strip()) or '""'
-    return Option(option_id(name), text, fixed=None if isinstance(asked, Choice) else False)
+    return Option(_option_id(name), text, fixed=None if isinstance(asked, Choice) else False)
 
 
-def to_decision(state: Content, state_text: str, asked: Asked, rules: Rules) -> Decision | None:
+def to_decision(state: str, asked: Asked, rules: Rules) -> Decision | None:
     """None where there is one option, and so nothing to ask. The model never sees a question's id.
 
-    A choice is the row that a file of texts with this menu would give; or a file like the policy's.
+    It is the row that a file would give: one like the policy's; or else, with a state, a file of texts
+    with this menu, and with none, a file of questions that have their own options.
     """
     criteria = _criteria(asked)
     if len(criteria) == 1:
@@ -74,18 +79,11 @@ def to_decision(state: Content, state_text: str, asked: Asked, rules: Rules) -> 
     question = as_text(asked.instructions) or (
         usual if not is_ruled or rules.question is None else rules.question
     )
-    if rules.is_measured and is_ruled:
-        return Decision("question", state_text, Criterion(asked.type, question, options, shape=shape))
-    criterion = Criterion(asked.type, question, SharedMenu(options), shape=shape)
-    contents = (state, asked.instructions, *criteria.values())
-    if isinstance(asked, Choice) and all(isinstance(each, str | None) for each in contents):
-        return Decision("question", state_text, criterion)
-    body = {  # for a decision model, which takes objects and scores as they are
-        "type": "score" if isinstance(asked, Score) else "choice",
-        **({} if asked.instructions is None else {"instructions": asked.instructions}),
-        "criteria": asked.criteria if isinstance(asked, Score) else criteria,
-    }
-    return Decision("question", state_text, criterion, meta={ORIGINAL: Question(state, body)})
+    is_menu = state.strip() and not (rules.is_measured and is_ruled)
+    criterion = Criterion(asked.type, question, SharedMenu(options) if is_menu else options, shape=shape)
+    examples = rules.wording.examples
+    is_unlike_them = examples and (isinstance(asked, Noul) or shape != examples.shape)
+    return Decision("question", state, criterion, meta={NO_EXAMPLES: True} if is_unlike_them else {})
 
 
 def _choice_confidence(probabilities: Sequence[float]) -> float:
@@ -102,9 +100,9 @@ def _score_confidence(probabilities: Sequence[float]) -> float:
 
 def to_answer(asked: Asked, answer: Answer | None) -> Answered:
     """`answer` is None where there was one option, and so nothing was asked."""
-    by_name = {name: answer.probabilities[option_id(name)] if answer else 1.0 for name in _criteria(asked)}
+    by_name = {name: answer.probabilities[_option_id(name)] if answer else 1.0 for name in _criteria(asked)}
     values = list(by_name.values())
-    choice = next((name for name in by_name if not answer or option_id(name) == answer.choice), None)
+    choice = next((name for name in by_name if not answer or _option_id(name) == answer.choice), None)
     if isinstance(asked, Choice):
         return schema.ChoiceAnswer(
             choice=choice or "",  # the SDK refuses null
