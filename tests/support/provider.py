@@ -114,8 +114,9 @@ def _responses(say, key, body):
 
 def _messages(say, key, body):
     blocks = [{"type": "thinking", "thinking": "Hm.", "signature": key}] if say.thinking else []
+    given = {} if say.truncated else json.loads(say.arguments)
     blocks += [
-        {"type": "tool_use", "id": f"toolu_{key}_{k}", "name": name, "input": json.loads(say.arguments)}
+        {"type": "tool_use", "id": f"toolu_{key}_{k}", "name": name, "input": given}
         for k, name in enumerate(say.calls)
     ] or [{"type": "text", "text": say.text}]
     stop = "max_tokens" if say.truncated else "tool_use" if say.calls else "end_turn"

@@ -104,8 +104,8 @@ def test_two_tools_have_only_two_orders(proxy, provider):
 @each_form
 @pytest.mark.parametrize(
     "failure",
-    [Say(["atlas"], truncated=True), Say(text=""), Say(text=" \n")],
-    ids=["truncated", "empty", "blank"],
+    [Say(["atlas"], truncated=True), Say(text=""), Say(text=" \n"), Say(text="<think>Hm.</think>")],
+    ids=["truncated", "empty", "blank", "only thinking"],
 )
 def test_a_failure_casts_no_vote(proxy, provider, route, stream, failure):
     provider.answer = in_turn(failure, failure, failure, Say(["maps"]))
@@ -221,6 +221,13 @@ def test_a_model_that_thinks_unasked_gets_the_canonical_reply(proxy, provider, r
         "failed": "0",
         "reason": "bound-thinking",
     }
+
+
+@each_form
+def test_thinking_ends_the_vote_though_its_call_was_cut_off(proxy, provider, route, stream):
+    provider.answer = lambda seen: Say(["maps"], thinking=True, truncated=True, arguments='{"city": "Os')
+    reply = proxy(orders=8).post(route, json=request_for(route, NAMES, stream=stream))
+    assert notes(reply) == {"order": "canonical", "calls": "1", "failed": "1", "reason": "bound-thinking"}
 
 
 @pytest.mark.parametrize(("route", "stream"), list(itertools.product([CHAT, RESPONSES], [False, True])))

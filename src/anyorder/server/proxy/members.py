@@ -1,51 +1,43 @@
-"""Where each value of a JSON list or object stands in its text."""
+"""Where each value of a JSON list or object stands in its text.
+
+The text has a character for each byte, since one emoji would make it four times as large.
+"""
 
 import json
 import re
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-_SPACE = re.compile(r"[ \t\r\n]*")
+BYTES = "latin-1"
+_SIGNS = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
 
 
-@dataclass(frozen=True)
-class Member:
-    """One value of a JSON list or object, and where it stands in the text."""
-
-    key: str | None
+class Member(NamedTuple):
+    key: str | int  # in a list, its index
     key_start: int
     start: int
     end: int
 
 
-def _skip_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+def parsed(raw: bytes) -> Any:
+    return json.loads(raw.decode("utf-8-sig", errors="replace"))
 
 
-def _after(sign: str, text: str, at: int) -> int:
-    at = _skip_space(text, at)
-    if not text.startswith(sign, at):
-        raise ValueError(f"expected {sign!r} at character {at}")
-    return _skip_space(text, at + 1)
+def _next(text: str, at: int) -> int:
+    signs = _SIGNS.match(text, at)
+    return signs.end() if signs else at
 
 
-def members_of(text: str, brackets: str) -> list[Member]:
-    """Raises ValueError unless the text is one JSON value in these brackets."""
-    opening, closing = brackets[0], brackets[1]
-    members: list[Member] = []
-    at = _after(opening, text, 0)
-    while not text.startswith(closing, at):
-        key, key_start = None, _after(",", text, at) if members else at
-        start = key_start
-        if opening == "{":
-            key, key_end = _DECODER.raw_decode(text, key_start)
-            if not isinstance(key, str):
-                raise ValueError(f"expected a key at character {key_start}")
-            start = _after(":", text, key_end)
+def members_of(text: str, at: int = 0) -> list[Member]:
+    """Of the list or object there. It is a part of what was `parsed`, and so is known to be valid."""
+    opening, members = _next(text, at), list[Member]()
+    key_start = _next(text, opening + 1)
+    while text[key_start] not in "]}":
+        key, start = len(members), key_start
+        if text[opening] == "{":
+            key_end = _DECODER.raw_decode(text, key_start)[1]
+            key, start = parsed(text[key_start:key_end].encode(BYTES)), _next(text, key_end)
         end = _DECODER.raw_decode(text, start)[1]
         members.append(Member(key, key_start, start, end))
-        at = _skip_space(text, end)
-    if _after(closing, text, at) < len(text):
-        raise ValueError("text after the end")
+        key_start = _next(text, end)
     return members

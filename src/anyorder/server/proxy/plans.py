@@ -7,8 +7,9 @@ from anyorder.orders import Order
 from anyorder.requests.lists.finding import Fields
 from anyorder.server.bodies import Rejected
 from anyorder.server.proxy.headers import RawHeaders
+from anyorder.server.proxy.members import parsed
 from anyorder.server.proxy.replies import Ballot
-from anyorder.server.proxy.rewriting import Moves, parsed
+from anyorder.server.proxy.rewriting import Moves
 from anyorder.server.proxy.tool_lists import tool_lists
 
 MAX_TOOLS = 20_000  # in all of a request's lists

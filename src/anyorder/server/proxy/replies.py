@@ -1,14 +1,15 @@
-"""What a provider's reply says and calls, whether it came as JSON or as a stream of events."""
+"""What a provider's reply says and calls. A stream is put together, and read as a scan reads a reply."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from anyorder.models.messages import text_of
-from anyorder.models.remote.formats.completions import finish_reason
+from anyorder.models.remote.formats import anthropic, completions, responses
+from anyorder.models.reply import Reply, is_json_object
 from anyorder.requests.expected import Call
 from anyorder.requests.restraints import is_bound_thinking
 from anyorder.requests.voting import Called
@@ -21,90 +22,63 @@ class ReplySummary:
     bound_thinking: bool = False
 
 
-class _Said(NamedTuple):
-    calls: Iterable[tuple[str, str]]  # each name, with its arguments as JSON
-    text: str
-    finished: bool
-    parts: list[Any]
-
-
-# Each takes a reply's events. A reply that was not streamed is one event.
-Summariser = Callable[[list[Any]], _Said]
+# Each takes a reply's events, and gives the reply with its parts. One that was not streamed is one event.
+# It raises as a parser would for a reply that never ended.
+Summariser = Callable[[list[Any]], tuple[Reply, list[Any]]]
 Ballot = Callable[[str, Sequence[Call]], Called | None]  # from a reply's text and calls
 
 
-def _calls(name: str, arguments: str) -> Iterator[Call]:
+def _calls(name: str, arguments: str) -> Iterator[dict[str, Any]]:
     """Several may stand in a row: some servers give all the calls of a stream one index."""
     arguments = arguments.strip() or "{}"
     while arguments := arguments.lstrip():
-        value, end = json.JSONDecoder().raw_decode(arguments)
-        if not isinstance(value, dict):
-            raise ValueError("the arguments are no object")
-        yield Call(name, value)
+        end = len(arguments)  # what is no JSON is left for the reader to fail
+        with suppress(ValueError):
+            end = json.JSONDecoder().raw_decode(arguments)[1]
+        yield {"function": {"name": name, "arguments": arguments[:end]}}
         arguments = arguments[end:]
 
 
-def _arguments_text(function: dict[str, Any] | None) -> str:
-    arguments = (function or {}).get("arguments") or ""
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-def _chat_completion(events: list[Any]) -> _Said:
+def _chat_completion(events: list[Any]) -> tuple[Reply, list[Any]]:
     choices = [choice for event in events for choice in event.get("choices") or ()]
     parts = [choice.get("message") or choice.get("delta") or {} for choice in choices]
-    calls = [call for part in parts for call in part.get("tool_calls") or ()]
-    calls += [{"function": part["function_call"]} for part in parts if part.get("function_call")]
+    pieces = [call for part in parts for call in part.get("tool_calls") or ()]
+    pieces += [{"function": part["function_call"]} for part in parts if part.get("function_call")]
     names: dict[int | None, str] = defaultdict(str)  # the latest at each index
     arguments: dict[tuple[int | None, str], str] = defaultdict(str)
-    for call in calls:
-        index = call.get("index")
-        names[index] = (call.get("function") or call.get("custom") or {}).get("name") or names[index]
-        arguments[index, names[index]] += _arguments_text(call.get("function"))
-    endings = {choice.get("finish_reason") for choice in choices} - {None, ""}
-    finished = (
-        bool(endings)
-        and all(finish_reason(each) == "stop" for each in endings)
-        and not any(part.get("refusal") for part in parts)
-    )
-    text = "".join(text_of(part.get("content")) for part in parts)
-    return _Said([(name, each) for (_, name), each in arguments.items() if name], text, finished, parts)
+    for piece in pieces:
+        index, function = piece.get("index"), piece.get("function") or piece.get("custom") or {}
+        names[index], more = function.get("name") or names[index], function.get("arguments") or ""
+        arguments[index, names[index]] += more if isinstance(more, str) else json.dumps(more)
+    message = {key: "".join(text_of(part.get(key)) for part in parts) for key in ("content", "refusal")}
+    calls = [call for (_, name), text in arguments.items() if name for call in _calls(str(name), text)]
+    endings = filter(None, (choice.get("finish_reason") for choice in choices))
+    worst = min(endings, key=lambda said: completions.finish_reason(said) == "stop")
+    choice = {"message": {**message, "tool_calls": calls}, "finish_reason": worst}
+    return completions.read_reply({"choices": [choice]}), parts
 
 
-def _response(events: list[Any]) -> _Said:
+def _response(events: list[Any]) -> tuple[Reply, list[Any]]:
     last = [event for event in events if "response" in event or "output" in event][-1]
     response = last.get("response", last)
-    # Some servers leave the output out of the last event.
-    items = response.get("output") or [
-        e["item"] for e in events if e.get("type") == "response.output_item.done"
-    ]
-    calls = [
-        (
-            "_".join(filter(None, (item.get("namespace"), item.get("name") or kind.removesuffix("_call")))),
-            _arguments_text(item) if kind == "function_call" else "",
-        )
-        for item in items
-        if (kind := item["type"]).endswith("_call")
-    ]
-    content = [part for item in items if item["type"] == "message" for part in item["content"]]
-    finished = response.get("status") == "completed" and not any(part.get("refusal") for part in content)
-    return _Said(calls, text_of(content), finished, items)
+    done = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
+    items = response.get("output") or done  # some servers leave the output out of the last event
+    return responses.read_reply(response | {"output": items}), items
 
 
-def _message(events: list[Any]) -> _Said:
+def _message(events: list[Any]) -> tuple[Reply, list[Any]]:
     blocks = dict(enumerate(block for event in events for block in event.get("content") or ()))
     blocks |= {event["index"]: event["content_block"] for event in events if "content_block" in event}
-    deltas = [event["delta"] for event in events if "delta" in event]
-    arguments: dict[int | None, str] = defaultdict(str)
+    deltas = defaultdict(list)
     for event in events:
-        arguments[event.get("index")] += event.get("delta", {}).get("partial_json", "")
-    calls = [
-        (block["name"], arguments[index] or json.dumps(block.get("input") or {}))
-        for index, block in blocks.items()
-        if block["type"] == "tool_use"
-    ]
-    endings = {part.get("stop_reason") for part in events + deltas}
-    finished = not endings.isdisjoint(("end_turn", "tool_use", "stop_sequence"))
-    return _Said(calls, text_of([*blocks.values(), *deltas]), finished, list(blocks.values()))
+        deltas[event.get("index")].append(event.get("delta", {}))
+    for index, block in blocks.items():
+        block["text"] = text_of([block, *deltas[index]])
+        if arguments := "".join(each.get("partial_json", "") for each in deltas[index]):
+            block["input"] = json.loads(arguments) if is_json_object(arguments) else arguments
+    ending = [part for event in events if (part := event.get("delta", event)).get("stop_reason")][-1]
+    parts = list(blocks.values())
+    return anthropic.read_reply(ending | {"content": parts}), parts
 
 
 _ROUTES = {"/chat/completions": _chat_completion, "/responses": _response, "/v1/messages": _message}
@@ -122,14 +96,12 @@ def takes_tools(path: str) -> bool:
 
 
 def summarise(body: bytes, summariser: Summariser, ballot: Ballot) -> ReplySummary:
-    thinks = False
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         text = body.decode("utf-8-sig")
         events = [json.loads(text)] if text.lstrip().startswith("{") else list(server_sent.parse(text))
         if not any(event.get("error") or event.get("type") == "error" for event in events):
-            said = summariser(events)
-            thinks = any(map(is_bound_thinking, said.parts))
-            calls = [call for name, arguments in said.calls for call in _calls(str(name), arguments)]
-            if said.finished and (calls or said.text.strip()):
-                return ReplySummary(ballot(said.text, calls), thinks)
-    return ReplySummary(None, thinks)
+            reply, parts = summariser(events)
+            calls = (Call(each.name, json.loads(each.arguments)) for each in reply.tool_calls)
+            cast = None if reply.failure else ballot(reply.text, list(calls))
+            return ReplySummary(cast, any(map(is_bound_thinking, parts)))
+    return ReplySummary(None)

@@ -1,11 +1,10 @@
 """A request's body with some of its lists in another order.
 
 The body is cut and joined as text. Parsing it and writing it again would respell numbers and escapes, and
-drop repeated keys. The text has a character for each byte, since one emoji would make it four times as large.
+drop repeated keys.
 """
 
 import codecs
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,9 +14,7 @@ from anyorder import orders
 from anyorder.orders import Order
 from anyorder.requests.lists.enums import KeyPath
 from anyorder.requests.ordering import CACHE_MARKER
-from anyorder.server.proxy.members import members_of
-
-_BYTES = "latin-1"
+from anyorder.server.proxy.members import BYTES, members_of
 
 
 @dataclass(frozen=True)
@@ -52,13 +49,9 @@ class Move:
 Moves = Mapping[KeyPath, Move]  # by each list's path in the body as it came
 
 
-def parsed(raw: bytes) -> Any:
-    return json.loads(raw.decode("utf-8-sig", errors="replace"))
-
-
 def _without_marker(tool: str) -> tuple[str, str]:
     """The tool, and its marker with the comma before it. Of a repeated key, parsers keep the last."""
-    members = members_of(tool, "{}")
+    members = members_of(tool)
     if not members:
         return tool, ""
     starts = [members[0].key_start, *(each.end for each in members[:-1])]
@@ -82,26 +75,13 @@ def _moved(items: list[str], move: Move) -> list[str]:
     return [_with_marker(item, markers[at]) if at in markers else item for at, item in enumerate(items)]
 
 
-def _spans(value: str) -> dict[str | int, tuple[int, int]]:
-    """Where each member of a list or an object stands, by its index or its key."""
-    if value.lstrip().startswith("["):
-        return {at: (each.start, each.end) for at, each in enumerate(members_of(value, "[]"))}
-    return {
-        parsed(value[each.key_start : each.start].rstrip()[:-1].encode(_BYTES)): (each.start, each.end)
-        for each in members_of(value, "{}")
-    }
-
-
 def _rewritten(text: str, start: int, end: int, moves: Moves) -> str:
     """The value that stands there. What is between its members, such as spaces, stays where it is."""
     inner: dict[object, dict[KeyPath, Move]] = defaultdict(dict)
     for path in filter(None, moves):
         inner[path[0]][path[1:]] = moves[path]
-    spans = sorted(
-        (start + first, start + last, key)
-        for key, (first, last) in _spans(text[start:end]).items()
-        if key in inner or () in moves
-    )
+    by_key = {each.key: each for each in members_of(text, start)}  # of a repeated key, the last counts
+    spans = sorted((each.start, each.end, key) for key, each in by_key.items() if key in inner or () in moves)
     items = [
         _rewritten(text, first, last, inner[key]) if key in inner else text[first:last]
         for first, last, key in spans
@@ -116,5 +96,5 @@ def _rewritten(text: str, start: int, end: int, moves: Moves) -> str:
 def rewritten(body: bytes, moves: Moves) -> bytes:
     if not (moves := {path: move for path, move in moves.items() if not move.changes_nothing}):
         return body
-    text = body.removeprefix(codecs.BOM_UTF8).decode(_BYTES)
-    return _rewritten(text, 0, len(text), moves).encode(_BYTES)
+    text = body.removeprefix(codecs.BOM_UTF8).decode(BYTES)
+    return _rewritten(text, 0, len(text), moves).encode(BYTES)
