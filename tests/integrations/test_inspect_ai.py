@@ -210,3 +210,25 @@ def test_the_scorers_remove_a_graders_lean(scored):
 
     assert scored(order_proof_compare(), leaning) == ([0, 0.5, 0.5], pytest.approx(1 / 3), 1)
     assert scored(order_proof_score(LEVELS, criteria="Right"), leaning_writer) == ([1, 2, 3], 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("reason", "cause"), [("content_filter", "content filter"), ("max_tokens", "cut off")]
+)
+def test_a_sample_left_unscored_says_why_its_grader_stopped(tmp_path, reason, cause):
+    import inspect_ai
+    from inspect_ai.dataset import Sample
+    from inspect_ai.model import ModelOutput, ModelUsage, get_model
+
+    from anyorder.integrations.inspect_ai import order_proof_compare
+
+    def output(*_):
+        made = ModelOutput.from_content("m", "[[A]]", stop_reason=reason)
+        made.usage = ModelUsage(input_tokens=1, output_tokens=1, total_tokens=2)
+        return made
+
+    task = inspect_ai.Task([Sample("Add 2 and 2.", target="Four.")], scorer=order_proof_compare())
+    model = get_model("mockllm/model", custom_outputs=output, memoize=False)
+    [log] = inspect_ai.eval(task, model=model, log_dir=str(tmp_path), display="none")
+    [score] = log.samples[0].scores.values()
+    assert cause in score.explanation

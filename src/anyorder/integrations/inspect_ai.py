@@ -174,10 +174,7 @@ def _judge(model: str | None, criteria: str | list[str] | None, policy: str | No
         kinds = {"system": ChatMessageSystem, "user": ChatMessageUser}
         asked: list[Any] = [kinds[each["role"]](content=each["content"]) for each in messages]
         output = await (get_model(model) if model else get_model(role="grader")).generate(asked)
-        return {
-            "content": output.completion,
-            "finish_reason": "length" if output.stop_reason in _NO_ANSWER else "stop",
-        }
+        return {"content": output.completion, "finish_reason": output.stop_reason}
 
     if policy and criteria:
         raise ao.DataError(
