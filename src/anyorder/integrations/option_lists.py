@@ -34,10 +34,8 @@ def _spans(
     if known is None:
         candidates, gap = [text[start:].partition("\n")[0].rstrip()], r"[ \t]*\n\s*"
     else:
-        candidates, gap = (
-            sorted((each for each in known if text.startswith(each, start)), key=len)[::-1],
-            r"[\s,;]*",
-        )
+        starting_here = (each for each in known if text.startswith(each, start))
+        candidates, gap = sorted(starting_here, key=len, reverse=True), r"[\s,;]*"
     for end in (start + len(candidate) for candidate in candidates if candidate):
         if not labels:
             if _is_whole(text, start, end):

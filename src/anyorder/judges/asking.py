@@ -10,12 +10,13 @@ from anyorder.choices.readers.replies import pattern_matches
 from anyorder.core.cases import Case, Failure, Input, Observation
 from anyorder.core.task import Task
 from anyorder.errors import brief, option
-from anyorder.judges.json_replies import response_format, with_json_stated
+from anyorder.judges.json_replies import with_json_stated
 from anyorder.judges.prompts import JudgePrompt
 from anyorder.models.blind_reads import label_mass, too_little_mass, unseen_input
 from anyorder.models.model import Model
 from anyorder.models.reply import Reply, explain
 from anyorder.models.request import Request
+from anyorder.models.settings import object_of, schema_format
 from anyorder.orders import Order
 
 AT_ONCE = 10_000  # as a task's `first`: the whole schedule
@@ -83,18 +84,19 @@ class JudgingTask(Task[Input]):
         if self.is_scored:
             request = replace(request, prefill="[[", labels=markers)
         elif self.has_schema:
-            request = replace(request, response_format=response_format(conclusion), format_in_key=False)
+            # The reasoning comes first, so that the conclusion can follow from it.
+            schema = object_of({"reasoning": {"type": "string"}, **conclusion})
+            wanted = schema_format(schema, "judgment", strict=True)
+            request = replace(request, response_format=wanted, format_in_key=False)
         if self.model is None:
             return request
-        if unseen := unseen_input(
-            self.model, [text for text in values.values() if text not in answers], answers
-        ):
+        others = [text for text in values.values() if text not in answers]
+        if unseen := unseen_input(self.model, others, answers):
             return Failure.of("unseen_text", unseen)
         window = self.model.limits.window
         if self.is_scored and self.model.count_tokens([request])[0] + _MARKER_TOKENS > window:
-            return Failure.of(
-                "too_long", explain("too_long", f"the model reads at most {window:,.0f} tokens")
-            )
+            error = explain("too_long", f"the model reads at most {window:,.0f} tokens")
+            return Failure.of("too_long", error)
         return request
 
     def read(self, case: Case[Input], order: Order, repeat: int, reply: Reply | Failure) -> Observation:

@@ -18,10 +18,10 @@ from anyorder.formatting import counted, precise_percent
 from anyorder.judges import shifts
 from anyorder.judges.items import Item
 from anyorder.judges.ranking import RANKING, WINNER
-from anyorder.judges.result import JudgeReport, cost_note, cost_per_1000, origin, shipped
+from anyorder.judges.result import JudgeReport, judge_report
 from anyorder.judges.scoring import GRADES, LEVEL, SCORE, ScoreTask, points
 from anyorder.orders import Order
-from anyorder.reports.blocks import Block, Example, Note, Verdict, section
+from anyorder.reports.blocks import Block, Example, Verdict, section
 
 
 def on_left_out(left_out: Sequence[Item], rows: int) -> str:
@@ -108,11 +108,8 @@ def item_report(
         "failed": verdicts.count(None),
         "unanswered": len(left_out),
         "accuracy": quality and quality.to_dict(),
-        "cost_per_1000": cost_per_1000(study),
         "caveats": [*report.notes(study), *([on_left_out(left_out, len(items))] if left_out else [])],
     }
-    if not quality:
-        data["caveats"].append("The rows have no labels, so nothing here says whether the judge is right.")
 
     tables: list[Block] = [wording.effects_table(study.effects)]
     if isinstance(task, ScoreTask):
@@ -125,26 +122,18 @@ def item_report(
     else:
         data["verdict"] = _first_place(study.effects[WINNER].picks)
     tables += [wording.picks_table(each.picks) for each in study.effects.values() if each.picks]
-    tables += (
-        [wording.quality_table(quality, task.unit, [each for each in beside if each])] if quality else []
-    )
+    grades = []
+    if quality:
+        tables.append(wording.quality_table(quality, task.unit, [each for each in beside if each]))
+        # In the given order, a judge that only picks the first is always right where the best is first.
+        grades.append(Grade.of(quality.title, quality.estimates["consensus"], quality.cases, quality.chance))
+    else:
+        data["caveats"].append("The rows have no labels, so nothing here says whether the judge is right.")
 
     finding = report.verdicts(study)
     summary = [Verdict(f"{data['verdict']}\n{finding.text}".strip(), finding.state), *tables]
     examples = [_example(study, trial, output) for trial, output, _ in report.worst_trials(study)]
-    return JudgeReport._of(
-        study,
-        f"Judge: {data['model']}",
-        data,
-        [*summary, *cost_note(data), *map(Note, data["caveats"])],
-        [*section("Where the order matters most", *examples), *origin(data)],
-        {"verdicts.jsonl": lines},
-        # In the given order, a judge that only picks the first is always right where the best is first.
-        grades=[Grade.of(quality.title, quality.estimates["consensus"], quality.cases, quality.chance)]
-        if quality
-        else [],
-        question=lambda case: case.input.question,
-        outcome=partial(_outcome, task),
-        verdicts=verdicts,
-        **shipped(policy, data),
+    details, outcome = section("Where the order matters most", *examples), partial(_outcome, task)
+    return judge_report(
+        study, data, policy, summary, details, lines, grades=grades, outcome=outcome, verdicts=verdicts
     )

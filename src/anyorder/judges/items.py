@@ -7,7 +7,7 @@ from functools import cached_property
 
 from anyorder.core.canonical import content_hash
 from anyorder.files.failed_calls import is_failed_call
-from anyorder.judges.pairs import Messages, opening_of, transcript
+from anyorder.judges.pairs import Messages, transcript
 from anyorder.judges.rubrics import Rubric
 
 
@@ -26,10 +26,6 @@ class Item:
     @property
     def question(self) -> str:
         return transcript(self.prompt)
-
-    @property
-    def opening(self) -> Messages:
-        return opening_of(self.prompt)
 
     @cached_property
     def distinct(self) -> tuple[str, ...]:

@@ -1,8 +1,8 @@
-"""Replies in JSON: the schema that asks for one, and the value that one concludes with."""
+"""The value that a reply in JSON concludes with."""
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from anyorder.files.fields import squeezed
@@ -12,22 +12,6 @@ _CONCLUDING = ("final", "overall")
 _IN_A_SENTENCE = re.compile(r"[a-z] `?\Z")  # "it prints {...}" quotes an answer
 _MOST_TRIED = 200  # a model that loops can write thousands
 _DECODER = json.JSONDecoder(strict=False)  # models put plain line breaks in their texts
-
-
-def one_of(labels: Sequence[str]) -> dict[str, Any]:
-    return {"type": "string", "enum": list(labels)}
-
-
-def object_of(properties: Mapping[str, Any]) -> dict[str, Any]:
-    """As strict modes want it. A model writes the properties in this order."""
-    listed = {"properties": dict(properties), "required": list(properties)}
-    return {"type": "object", **listed, "additionalProperties": False}
-
-
-def response_format(conclusion: Mapping[str, Any]) -> dict[str, Any]:
-    """The reasoning comes first, so that the conclusion can follow from it."""
-    schema = object_of({"reasoning": {"type": "string"}, **conclusion})
-    return {"type": "json_schema", "json_schema": {"name": "judgment", "schema": schema, "strict": True}}
 
 
 def value_in(found: Any, keys: Sequence[str]) -> Any:

@@ -114,9 +114,8 @@ def rates(
     effect, [quality] = study.effects[WINNER], study.qualities
     estimates = clusters.named(columns, stats.RATE)
     saved, shared = stats.saved(estimates, _RATES), effect.to_dict()
-    estimates |= (
-        {name: each for name, each in quality.estimates.items() if name in _BASELINE} if quality else {}
-    )
+    if quality:
+        estimates |= {name: each for name, each in quality.estimates.items() if name in _BASELINE}
     accuracy = stats.saved(estimates, [*_ACCURACIES, *_BASELINE])
     leans = columns["leans_first"] - columns["leans_second"]
     wins = "odds_wins" if rule == "odds" else "consistent_wins"

@@ -21,12 +21,6 @@ def transcript(messages: Messages) -> str:
     return "\n\n".join(f"{role.title()}: {text}" for role, text in messages)
 
 
-def opening_of(prompt: Messages) -> Messages:
-    """Up to the user's first message. Rows that share it are about the same question."""
-    roles = [role for role, _ in prompt]
-    return prompt[: roles.index("user") + 1] if "user" in roles else prompt
-
-
 @dataclass(frozen=True)
 class Pair:
     """`prompt` is what the two sides share. In a conversation, `a` and `b` may hold several turns."""
@@ -52,10 +46,6 @@ class Pair:
     @property
     def answer_b(self) -> str:
         return transcript(self.b)
-
-    @property
-    def opening(self) -> Messages:
-        return opening_of(self.prompt)
 
     @property
     def a_sorts_first(self) -> bool:

@@ -18,9 +18,9 @@ from anyorder.core.schedules import balanced_orders
 from anyorder.core.task import Obstacle, Score
 from anyorder.judges.asking import AT_ONCE, JudgingTask, in_both_ways
 from anyorder.judges.items import Item
-from anyorder.judges.json_replies import one_of
 from anyorder.judges.rubrics import LETTERS
 from anyorder.models.request import Request
+from anyorder.models.settings import one_of
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
@@ -138,9 +138,7 @@ class RankTask(JudgingTask[Item]):
         values = {
             **item.extras,
             "question": item.question,
-            "answers": "\n\n".join(
-                f"<answer_{letter}>\n{text}\n</answer_{letter}>" for letter, text in listed
-            ),
+            "answers": "\n\n".join(f"<answer_{mark}>\n{text}\n</answer_{mark}>" for mark, text in listed),
             "labels": ", ".join(f"[[{letter}]]" for letter in letters),
         }
         conclusion = {"ranking": {"type": "array", "items": one_of(letters)}}

@@ -56,28 +56,34 @@ def check_are_pairs(kind: Kind, needing: str) -> None:
         )
 
 
-def cost_per_1000(study: Study[Any]) -> float | None:
-    """Of the calls that `Judge` would make."""
+def judge_report(
+    study: Study[Any],
+    data: Mapping[str, Any],
+    policy: Policy,
+    summary: Sequence[Block],
+    details: Sequence[Block],
+    lines: Sequence[Any],
+    **own: Any,
+) -> JudgeReport:
+    """Adds what pairs, lists and single answers share. `lines` are those of verdicts.jsonl."""
+    # Of the calls that `Judge` would make.
     costs = [cost for trial in study.trials if (cost := cost_of(replay(study.task, trial, 0))) is not None]
-    return 1000 * fmean(costs) if costs else None
-
-
-def cost_note(data: Mapping[str, Any]) -> list[Block]:
-    cost = data["cost_per_1000"]
-    return [] if cost is None else [Note(f"1,000 verdicts cost {dollars(cost)}.")]
-
-
-def origin(data: Mapping[str, Any]) -> list[Block]:
-    return provenance(
-        data, {"Prompt": "\n\n".join(filter(None, map(data["prompt"].get, ("system", "user"))))}
-    )
-
-
-def shipped(policy: Policy, data: Mapping[str, Any]) -> dict[str, Any]:
-    """The report's policy, and the sentence on how to use it."""
+    cost = 1000 * fmean(costs) if costs else None
+    notes = [*([] if cost is None else [f"1,000 verdicts cost {dollars(cost)}."]), *data["caveats"]]
+    prompt = "\n\n".join(filter(None, map(data["prompt"].get, ("system", "user"))))
     model = ", model=..." if policy.model.flags else ""
-    use = f'Judge in your own code with `ao.Judge.load("{{policy}}"{model})`.'
-    return {"policy": replace(policy, evidence={"verdict": data["verdict"]}), "use": use}
+    return JudgeReport._of(
+        study,
+        f"Judge: {data['model']}",
+        {**data, "cost_per_1000": cost},
+        [*summary, *map(Note, notes)],
+        [*details, *provenance(data, {"Prompt": prompt})],
+        {"verdicts.jsonl": lines},
+        question=lambda case: case.input.question,
+        policy=replace(policy, evidence={"verdict": data["verdict"]}),
+        use=f'Judge in your own code with `ao.Judge.load("{{policy}}"{model})`.',
+        **own,
+    )
 
 
 def pair_report(
@@ -94,13 +100,7 @@ def pair_report(
     effect = study.effects[WINNER]
     rates, grades = measures.rates(study, judged, task.rule, gated=not baseline)
     standings, on_standings = leaderboard.standings(everything, baseline, study.options.seed)
-    data = {
-        **about,
-        **measures.counts(everything),
-        **rates,
-        **standings,
-        "cost_per_1000": cost_per_1000(study),
-    }
+    data = {**about, **measures.counts(everything), **rates, **standings}
 
     doubt = wording.doubt(data, effect)
     data["verdict"] = wording.advice(data, effect, doubt)
@@ -115,14 +115,6 @@ def pair_report(
 
     finding = report.verdicts(study)
     state = "undecided" if doubt and finding.state == "stable" else finding.state
-    summary = [
-        Verdict(f"{data['verdict']}\n{finding.text}", state),
-        *tables.overview(data),
-        *cost_note(data),
-        *map(Note, data["caveats"]),
-    ]
-    details = [*tables.details(data, study, judged), *origin(data)]
-
     by_pair = {id(each._pair): each for each in everything}
     verdicts = [by_pair[id(pair)] for pair in pairs if id(pair) in by_pair]
 
@@ -130,17 +122,15 @@ def pair_report(
         line, cost = by_pair[id(trial.case.input)].to_dict(), cost_of(replay(task, trial, 0))
         return {"answer": line["winner"], "quality": quality_of(line, baseline), "cost": cost}
 
-    return JudgeReport._of(
+    return judge_report(
         study,
-        f"Judge: {data['model']}",
         data,
-        summary,
-        details,
-        {"verdicts.jsonl": [verdict.to_dict() for verdict in verdicts]},
+        policy,
+        [Verdict(f"{data['verdict']}\n{finding.text}", state), *tables.overview(data)],
+        tables.details(data, study, judged),
+        [verdict.to_dict() for verdict in verdicts],
         grades=grades,
         plain=lambda winner: winner if winner == "tie" else SIDES[winner],
-        question=lambda case: case.input.question,
         outcome=outcome,
         verdicts=verdicts,
-        **shipped(policy, data),
     )

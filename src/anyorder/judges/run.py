@@ -19,7 +19,7 @@ from anyorder.judges.asking import JudgingTask
 from anyorder.judges.datasets.loading import load
 from anyorder.judges.datasets.systems import find_baseline
 from anyorder.judges.item_report import item_report, on_left_out
-from anyorder.judges.pairs import systems_in, transcript
+from anyorder.judges.pairs import Messages, systems_in, transcript
 from anyorder.judges.result import JudgeReport, check_are_pairs, pair_report
 from anyorder.judges.setup import Setup
 from anyorder.judges.task import PairTask
@@ -32,12 +32,18 @@ from anyorder.models.usage import Usage, usage_of
 PURPOSE = "judge pairs"
 
 
+def _opening(prompt: Messages) -> Messages:
+    """Up to the user's first message. Rows that share it are about the same question."""
+    roles = [role for role, _ in prompt]
+    return prompt[: roles.index("user") + 1] if "user" in roles else prompt
+
+
 def _grouped(rows: list[Any]) -> list[Any]:
     """A row with no group of its own is in its question's."""
     # With one question for all, such as "Write a story", the answers are what was sampled.
-    if len({row.opening for row in rows}) == 1:
+    if len({_opening(row.prompt) for row in rows}) == 1:
         return rows
-    return [replace(row, group=row.group or transcript(row.opening) or None) for row in rows]
+    return [replace(row, group=row.group or transcript(_opening(row.prompt)) or None) for row in rows]
 
 
 class JudgeStudy:
@@ -65,13 +71,11 @@ class JudgeStudy:
             row for row in self.rows if not row.failed_calls and (self.kind != "lists" or row.distinct[1:])
         ]
         # Sorted, so that not even rounding depends on the file's order.
-        self.cases = [
-            Case(row.id, row, row.digest, row.group) for row in sorted(answered, key=lambda r: r.digest)
-        ]
+        answered.sort(key=lambda row: row.digest)
+        self.cases = [Case(row.id, row, row.digest, row.group) for row in answered]
         if not answered:
-            cause = (
-                on_failed_calls(self.rows) if self.kind == "pairs" else on_left_out(self.rows, len(self.rows))
-            )
+            rows = self.rows
+            cause = on_failed_calls(rows) if self.kind == "pairs" else on_left_out(rows, len(rows))
             raise DataError(cause, "run the systems on those questions again.")
 
     def run(self, model: Model, before: Usage, gate: Gate) -> tuple[Study[Any], JudgeReport]:

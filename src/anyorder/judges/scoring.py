@@ -20,9 +20,10 @@ from anyorder.core.task import Obstacle, Score
 from anyorder.files.fields import squeezed
 from anyorder.judges.asking import AT_ONCE, JudgingTask, in_both_ways
 from anyorder.judges.items import Item
-from anyorder.judges.json_replies import last_object, object_of, one_of, value_in
+from anyorder.judges.json_replies import last_object, value_in
 from anyorder.judges.rubrics import Levels, Rubric
 from anyorder.models.request import Request
+from anyorder.models.settings import object_of, one_of
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
@@ -128,9 +129,8 @@ class _Scores(Scale):
 
     def distances(self, case: Case[Item], values: Sequence[Any]) -> Floats:
         of_a_scale = super().distances
-        return np.asarray(
-            np.mean([of_a_scale(case, grades) for grades in zip(*values, strict=False)], axis=0)
-        )
+        by_scale = [of_a_scale(case, grades) for grades in zip(*values, strict=False)]
+        return np.asarray(np.mean(by_scale, axis=0))
 
     def comparable(self, case: Case[Item], answers: Sequence[Observation]) -> Sequence[Observation]:
         return _varying(case.input.rubric, answers, criteria=self.across_criteria)
@@ -159,9 +159,8 @@ class ScoreTask(JudgingTask[Item]):
         criteria, levels = rubric.parts(order)
         labels = [scale.labels(own) for scale, own in zip(rubric.scales, levels, strict=True)]
         if rubric.is_overall:
-            form = (
-                f"the label of the level that fits: one of {', '.join(f'[[{each}]]' for each in labels[0])}"
-            )
+            markers = ", ".join(f"[[{each}]]" for each in labels[0])
+            form = f"the label of the level that fits: one of {markers}"
             conclusion = {"level": one_of(labels[0])}
         else:
             blank = json.dumps({"scores": {rubric.names[k]: "..." for k in criteria}}, ensure_ascii=False)
@@ -212,11 +211,8 @@ class ScoreTask(JudgingTask[Item]):
         if not (read := [each.outputs[GRADES] for each in in_both_ways(calls)]):
             return None
         grades, rubric = [scales.mean_grade(own) for own in zip(*read, strict=True)], case.input.rubric
-        own = (
-            {}
-            if rubric.is_overall
-            else dict(zip(rubric.names, map(scales.expected_level, grades), strict=True))
-        )
+        named = () if rubric.is_overall else zip(rubric.names, grades, strict=True)
+        own = {name: scales.expected_level(grade) for name, grade in named}
         return Scored(scales.expected_level(overall := _overall(grades)), overall, own, len(calls))
 
 

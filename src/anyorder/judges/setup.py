@@ -61,14 +61,8 @@ class Setup:
         check_count("repeats", self.repeats, least=1, most=_MOST_REPEATS)
         if self.rubric is not None:
             read_rubric(self.rubric, self.criteria)
-        own = self.prompt
-        if (
-            self.criteria
-            and own
-            and not own.is_ours
-            and own.kind != "rubric"
-            and "criteria" not in own.fields
-        ):
+        must_show_them = self.criteria and self.own_kind in ("pairs", "lists")
+        if must_show_them and self.prompt and "criteria" not in self.prompt.fields:
             raise DataError("The prompt has no place for the criteria.", "put {criteria} in it.")
 
     @classmethod
@@ -142,9 +136,8 @@ class Setup:
         prompt = self.prompt_for(kind, is_scored=True)
         has_markers = bool(scorable_markers(prompt.text)) if kind == "pairs" else prompt.is_ours
         has_one_label = kind != "rubric" or all(case.input.rubric.is_overall for case in cases)
-        is_scored = (
-            has_probabilities and self.may_score and has_markers and has_one_label and not self.pattern
-        )
+        can_score = has_probabilities and has_markers and has_one_label
+        is_scored = can_score and self.may_score and not self.pattern
         if self.rule == "odds" and not is_scored:
             raise DataError(
                 f"{option('rule', 'odds')} needs probabilities, and this judge writes its verdicts.",

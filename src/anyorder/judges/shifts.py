@@ -24,9 +24,8 @@ def _shift(trial: Trial[Item], scale: int, side: Callable[[Order, Order], bool |
     grades: dict[bool | None, list[scales.Grade]] = {True: [], False: [], None: []}
     for each in trial.answers:
         criteria, levels = rubric.parts(each.order)
-        grades[side(criteria, levels[scale]) if each.order in schedule else None].append(
-            each.outputs[GRADES][scale]
-        )
+        counts_for = side(criteria, levels[scale]) if each.order in schedule else None
+        grades[counts_for].append(each.outputs[GRADES][scale])
     return scales.shift(grades[True], grades[False])
 
 

@@ -12,12 +12,12 @@ from anyorder.core.quality import replay
 from anyorder.core.task import Obstacle, Score
 from anyorder.formatting import precise_percent
 from anyorder.judges.asking import JudgingTask
-from anyorder.judges.json_replies import one_of
 from anyorder.judges.markers import Favoured, parse_verdict, pick_named, scorable_markers
 from anyorder.judges.pairs import Pair, Side, Winner
 from anyorder.judges.verdicts import Game, PairVerdict, by_order, resolve
 from anyorder.models.reply import Reply
 from anyorder.models.request import Request
+from anyorder.models.settings import one_of
 from anyorder.orders import Order
 
 WINNER = "winner"

@@ -176,11 +176,8 @@ class BatchRun:
         sent = self._batches.sent(self._open)
         self._has_answered |= bool(sent)
         # Under a cap, what an earlier run sent has had this round's share.
-        new = (
-            []
-            if sent and self.is_capped
-            else self._chosen([[k for k in c if k not in sent] for c in cases], share)
-        )
+        unsent = [[key for key in case if key not in sent] for case in cases]
+        new = [] if sent and self.is_capped else self._chosen(unsent, share)
         if sent or new:
             requests = self._within_the_money(block_on(self._withheld(new)))
             lost = self._batches.wait_for(sent, requests, self._is_cached)

@@ -23,10 +23,8 @@ def tool_calls_of(message: ChatMessage) -> list[ToolCall]:
     calls = []
     for call in message.get("tool_calls") or ():
         if "custom" in call:  # a tool that takes free text
-            call = {
-                **call,
-                "function": {**call["custom"], "arguments": {"input": call["custom"].get("input")}},
-            }
+            custom = call["custom"]
+            call = {**call, "function": {**custom, "arguments": {"input": custom.get("input")}}}
         arguments = call["function"].get("arguments") or {}
         text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
         calls.append(ToolCall(call["function"]["name"], text, call.get("id") or ""))
@@ -77,9 +75,8 @@ def showing_format(messages: Sequence[ChatMessage], response_format: Mapping[str
     """For a model that cannot be held to it. It then at least sees the schema, in its order."""
     wanted = "Reply with one JSON object and nothing else."
     if schema := schema_in(response_format):
-        wanted = (
-            f"Reply with nothing but JSON that fits this schema:\n{json.dumps(schema, ensure_ascii=False)}"
-        )
+        shown = json.dumps(schema, ensure_ascii=False)
+        wanted = f"Reply with nothing but JSON that fits this schema:\n{shown}"
     if messages and messages[0]["role"] in ("system", "developer"):
         return [{**messages[0], "content": f"{text_of(messages[0]['content'])}\n\n{wanted}"}, *messages[1:]]
     return [{"role": "system", "content": wanted}, *messages]

@@ -16,6 +16,7 @@ from anyorder.models.native import portable
 from anyorder.models.protocol import Capabilities, Limits, ModelInfo, NoLogprobs, Unavailable
 from anyorder.models.reply import OnReply, Reply, is_json_object
 from anyorder.models.request import Kind, Request, Requests
+from anyorder.models.settings import object_of, one_of, schema_format
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Usage
 
@@ -25,20 +26,8 @@ _ORDERS_OF_A_ROW = 256  # at most, in one batch
 _OF_THE_SERVER = ("rejected", "timeout", "error")
 _OF_THE_TEXT = ("refused", "filtered", "too_long")
 # Its prompt names neither the field nor the value, and asks for something else.
-_HERON = {"type": "string", "enum": ["grey heron"]}
-_SCHEMA = {
-    "type": "object",
-    "properties": {"bird": _HERON},
-    "required": ["bird"],
-    "additionalProperties": False,
-}
-_SCHEMA_PROBE = Request.of(
-    "Reply with the number 7, in JSON.",
-    response_format={
-        "type": "json_schema",
-        "json_schema": {"name": "probe", "schema": _SCHEMA, "strict": True},
-    },
-)
+_HERON = schema_format(object_of({"bird": one_of(["grey heron"])}), "probe", strict=True)
+_SCHEMA_PROBE = Request.of("Reply with the number 7, in JSON.", response_format=_HERON)
 
 
 def _by_kind(requests: Sequence[Request]) -> dict[Kind, dict[int, Request]]:
@@ -164,9 +153,8 @@ class Model:
         if kind == "labels" and not self.capabilities.logprobs:
             raise NoLogprobs(f"{name} gives no log-probabilities.", "read the text that it writes.")
         if kind == "continuations" and (reason := self.limits.no_scoring):
-            raise ModelError(
-                f"{name} cannot score a text: {reason}.", "use a local model, vllm: or llamacpp:."
-            )
+            fix = "use a local model, vllm: or llamacpp:."
+            raise ModelError(f"{name} cannot score a text: {reason}.", fix)
 
     async def _compute(self, missed: Requests, save: OnReply) -> None:
         requests = {index: self._as_sent(request) for index, request in missed.items()}

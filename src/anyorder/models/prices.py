@@ -15,16 +15,16 @@ Price = Callable[[int, int], float]  # of one call, from its input and output to
 _PROVIDERS = {"openai": "openai", "decisions": "openai", "anthropic": "anthropic", "gemini": "google"}
 
 
-def _is_amount(value: object) -> bool:
+def is_amount(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
 
 
 def check_money(price: Any, max_cost: Any) -> None:
-    is_pair = isinstance(price, Sequence) and len(price) == 2 and all(map(_is_amount, price))
+    is_pair = isinstance(price, Sequence) and len(price) == 2 and all(map(is_amount, price))
     if price is not None and not is_pair:
         fix = "give two numbers: the dollars for a million input tokens, and for a million output tokens."
         raise DataError(f"{option('price')} is {brief(price)}.", fix)
-    if max_cost is not None and not (_is_amount(max_cost) and max_cost > 0):
+    if max_cost is not None and not (is_amount(max_cost) and max_cost > 0):
         raise DataError(f"{option('max_cost')} is {brief(max_cost)}.", "give a number of dollars above 0.")
 
 

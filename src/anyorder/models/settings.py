@@ -1,6 +1,6 @@
 """A request's settings and response format, which each route has its own names for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -103,9 +103,8 @@ class Settings(NamedTuple):
 
     def own_fields(self, api: str) -> dict[str, Any]:
         """Those that only its own route understands. The cap and the effort are left to `placed`."""
-        fields = {
-            name: self.values[name] for name in _OF_ONE_ROUTE if name in self.values and api == self.api
-        }
+        own = self.values if api == self.api else {}
+        fields = {name: own[name] for name in _OF_ONE_ROUTE if name in own}
         if isinstance(reasoning := fields.get("reasoning"), Mapping):
             fields["reasoning"] = merged(reasoning, {"effort": None}) or None
         return merged({}, fields | {"max_completion_tokens": None})
@@ -125,8 +124,18 @@ def placed(values: Mapping[str, Any], route: str) -> dict[str, Any]:
     return fields
 
 
-def schema_format(schema: Mapping[str, Any], name: str = "reply") -> dict[str, Any]:
-    return {"type": "json_schema", "json_schema": {"name": name, "schema": schema}}
+def schema_format(schema: Mapping[str, Any], name: str = "reply", **more: Any) -> dict[str, Any]:
+    return {"type": "json_schema", "json_schema": {"name": name, "schema": schema, **more}}
+
+
+def one_of(labels: Sequence[str]) -> dict[str, Any]:
+    return {"type": "string", "enum": list(labels)}
+
+
+def object_of(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """As strict modes want it. A model writes the properties in this order."""
+    listed = {"properties": dict(properties), "required": list(properties)}
+    return {"type": "object", **listed, "additionalProperties": False}
 
 
 def schema_in(response_format: Mapping[str, Any]) -> Any:

@@ -1,7 +1,6 @@
 """Which model to run and how, checked before anything loads."""
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from anyorder.errors import DataError, brief, check_count, check_one_of, option, require
-from anyorder.models.prices import check_money
+from anyorder.models.prices import check_money, is_amount
 from anyorder.models.registry import BACKENDS, SERVERS, BackendKind
 
 DTYPES = ("auto", "float32", "bfloat16", "float16", "int8")
@@ -49,9 +48,9 @@ class ModelSpec:
         check_count("max_tokens", self.max_tokens, least=1, optional=True)
         check_count("max_calls", self.max_calls, least=1, optional=True)
         check_money(self.price, self.max_cost)
-        if not _is_number(self.timeout) or not 0 < self.timeout < 1e9:
+        if not is_amount(self.timeout) or not 0 < self.timeout < 1e9:
             raise _refused("timeout", self.timeout, "give a number of seconds above 0.")
-        if self.temperature is not None and not (_is_number(self.temperature) and self.temperature >= 0):
+        if self.temperature is not None and not is_amount(self.temperature):
             raise _refused("temperature", self.temperature, "give a number from 0 up.")
         if self.extra_body is not None:
             _check_extra_body(self.extra_body)
@@ -119,10 +118,6 @@ class ModelSpec:
         """The bare back end. `loading.load` adds the cache."""
         self.check_installed()
         return resolve_name(f"anyorder.models.{self.backend.factory}")(self)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def _refused(name: str, value: object, fix: str) -> DataError:

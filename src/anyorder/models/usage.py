@@ -100,10 +100,6 @@ class Meter:
         for meters in _collections:
             meters.append(self)
 
-    @property
-    def is_resumable(self) -> bool:
-        return bool(self.store and self.store.keeps)
-
     def set_price(self, price: Price | None) -> None:
         """It also holds for the tokens so far."""
         with self._lock:
@@ -180,7 +176,7 @@ class Meter:
         is_money = not cap.calls or cost / (cap.dollars or math.inf) > spent.calls / cap.calls
         name, limit = ("max_cost", cap.dollars) if is_money else ("max_calls", cap.calls)
         fix = f"raise {option(name)}."
-        if self.is_resumable:
+        if self.store and self.store.keeps:
             fix = f"run it again to go on from here, since the results so far are in the cache; or {fix}"
         return CallLimitReached(f"{self.name} has reached {option(name, limit)}.", fix)
 

@@ -31,11 +31,8 @@ def _level(value: Any, levels: Levels) -> float:
     number, values = as_number(value), levels.values
     if levels.numbers and number is not None and values[0] <= number <= values[-1]:
         return float(np.interp(number, values, range(len(values))))
-    named = [
-        k
-        for k, text in enumerate(levels.texts)
-        if squeezed(str(value)) in map(squeezed, (text, text.split(":")[0]))
-    ]
+    spellings = [(squeezed(text), squeezed(text.split(":")[0])) for text in levels.texts]
+    named = [k for k, own in enumerate(spellings) if squeezed(str(value)) in own]
     if len(named) != 1:
         raise DataError(
             f"the score {brief(value)} is none of the rubric's levels.",
@@ -54,11 +51,9 @@ class ItemReader:
         """Only a 0, or a list's own length, shows how a file numbers its answers."""
         starts = set()
         for row in self._rows:
-            if (
-                len(row.layout.several) == 1
-                and (number := as_number(_label(row, row.layout.winner))) is not None
-            ):
-                starts |= {{0: 0, len(listed_answers(row.record[row.layout.several[0]])): 1}.get(int(number))}
+            several, number = row.layout.several, as_number(_label(row, row.layout.winner))
+            if len(several) == 1 and number is not None:
+                starts.add({0: 0, len(listed_answers(row.record[several[0]])): 1}.get(int(number)))
         if len(starts - {None}) != 1:
             fix = f"give each one's letter or text; or leave the labels out with {field_option(winner='')}."
             raise AmbiguousFile("the numbers of the best answers could count from 0 or from 1.", fix)

@@ -87,10 +87,8 @@ class PairSchema(Schema):
             known = {*_QUESTION_PARTS, *map(squeezed, self.fields.values())}
             is_header = len(keys) > 1 and any(squeezed(key) in known for key in keys)
         else:
-            is_header = (
-                bool(layout.sides or layout.several)
-                or sum(map(bool, (layout.id, layout.question, layout.answer))) > 1
-            )
+            roles = sum(map(bool, (layout.id, layout.question, layout.answer)))
+            is_header = bool(layout.sides or layout.several) or roles > 1
         return Header(tuple(names)) if is_header else None
 
     def unknown(self, names: list[str]) -> DataError:

@@ -17,7 +17,7 @@ from anyorder.judges.datasets.labels import as_number
 from anyorder.judges.rubrics import LETTERS, Levels, Rubric
 
 _NUMBER = r"-?\d{1,6}(?:\.\d{1,6})?"
-LEVEL_KEY = re.compile(rf"(?:score|level)?[ _]?({_NUMBER})(?:[ _]?description)?", re.IGNORECASE)
+_LEVEL_KEY = re.compile(rf"(?:score|level)?[ _]?({_NUMBER})(?:[ _]?description)?", re.IGNORECASE)
 _NUMBERED = re.compile(
     rf"[ \t]*(?:- )?[ *#]{{0,8}}(?:score|level)? ?({_NUMBER})(?: points?| stars?)?\**"
     r"(?:(?:[:=]|[.)](?!\d)| [-\u2013\u2014] | (?=\()|\t)(.*)|)",
@@ -54,7 +54,7 @@ def _described(value: Any) -> tuple[str, str]:
     """A criterion's or a level's name, and its whole text."""
     parts = [value]
     if isinstance(value, dict):
-        own = (key for key in value if squeezed(key) not in _NO_TEXT and not LEVEL_KEY.fullmatch(key))
+        own = (key for key in value if squeezed(key) not in _NO_TEXT and not _LEVEL_KEY.fullmatch(key))
         parts = [_member(value, _NAME), *(value[key] for key in own if isinstance(value[key], str))]
     texts = [_text(part) for part in parts if not is_blank(part)] or [""]
     return texts[0], ": ".join(dict.fromkeys(texts))
@@ -74,7 +74,7 @@ def _level(value: Any) -> tuple[str, str]:
 
 def _levels(value: Any) -> Levels:
     if isinstance(value, dict):
-        matches = [LEVEL_KEY.fullmatch(key) for key in value]
+        matches = [_LEVEL_KEY.fullmatch(key) for key in value]
         value = [
             f"{n[1] if n else key}: {_described(value[key])[1]}"
             for key, n in zip(value, matches, strict=True)
@@ -88,9 +88,7 @@ def _levels(value: Any) -> Levels:
     if numbered:
         numbers, texts = zip(*numbered, strict=True)
         return Levels(texts, numbers, descending=levels[0] == numbered[-1])
-    if any(
-        isinstance(each, dict) and len(each) > 2 for each in value
-    ):  # a grid, with a criterion in each row
+    if any(isinstance(each, dict) and len(each) > 2 for each in value):  # a grid, with a criterion a row
         raise DataError(f"The rubric's rows {brief(value)} may be levels or criteria.", "number the levels.")
     texts = tuple(text for _, text in levels)
     if len(set(texts) - {""}) < len(texts) or len(texts) > len(LETTERS):
@@ -124,7 +122,7 @@ def _levels_in(value: Any) -> Any:
     """An object's own: in a member, or under keys such as `score1_description`."""
     if not isinstance(value, dict):
         return None
-    numbered = {key: each for key, each in value.items() if LEVEL_KEY.fullmatch(key) and each is not None}
+    numbered = {key: each for key, each in value.items() if _LEVEL_KEY.fullmatch(key) and each is not None}
     return _member(value, _LEVELS) or numbered or None
 
 

@@ -5,7 +5,6 @@ its replies named. What the function itself changes, such as a counter or a log,
 """
 
 import contextlib
-import logging
 import os
 import re
 import threading
@@ -17,14 +16,13 @@ from anyorder.models.cache.function_parts import FunctionParts, describe_parts
 from anyorder.models.cache.identity import Batch, Identity, bind, record_key
 from anyorder.models.cache.store import SIGNATURES, Store, digest
 from anyorder.models.protocol import ModelChanged
+from anyorder.models.retries import logger
 
 _FILE, _SNAPSHOT = "the file ", "the snapshot of "
 _DATE = r"[-@_]\d[\d-]{2,}$"  # as in gpt-4o-2024-08-06. One function may well call several models.
 _UNKNOWN = "unknown"  # a file has changed, and the function may or may not read it again
 
 _Record = dict[str, str | None]
-
-logger = logging.getLogger("anyorder.models")
 
 
 def _of_files(reads: Mapping[str, str]) -> dict[str, str]:

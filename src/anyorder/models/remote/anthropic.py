@@ -28,8 +28,6 @@ class Anthropic(TopTokensModel):
         return {}
 
     async def _complete(self, request: Request, *, at_once: bool, logprobs: bool) -> Completion:
-        if at_once and "thinking" in (
-            self._spec.extra_body or {}
-        ):  # its budget would not fit under a tight cap
+        if at_once and "thinking" in (self._spec.extra_body or {}):  # its budget would not fit a tight cap
             request = replace(request, max_tokens=self._spec.max_tokens)
         return await self._client.complete(request)

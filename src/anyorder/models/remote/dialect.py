@@ -1,6 +1,5 @@
 """Talking to a chat route whose rules vary by model. They are learnt from what the server refuses."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from anyorder.models.remote.formats import anthropic, completions, responses
 from anyorder.models.remote.transport import Transport, batch_reply
 from anyorder.models.reply import Reply, make_reply
 from anyorder.models.request import Request
+from anyorder.models.retries import logger
 from anyorder.models.settings import merged, placed
 from anyorder.models.spec import DEFAULT_MAX_TOKENS, ModelSpec
 
@@ -28,8 +28,6 @@ _NO_SYSTEM_TURN = (
     r"(system|developer) (role|message|instruction)s? (is |are )?not|not support '(system|developer)'"
 )
 
-logger = logging.getLogger("anyorder.models")
-
 
 @dataclass(frozen=True)
 class Dialect:
@@ -39,7 +37,7 @@ class Dialect:
     tools_need_responses: bool = False
     has_responses: bool = True  # for a request that was logged on that route
     is_openrouter: bool = False
-    cap_field: str = "max_tokens"
+    has_new_cap: bool = False  # it wants `max_completion_tokens`
     default_cap: int | None = DEFAULT_MAX_TOKENS  # None: the server cannot take ours, so its own serves
     temperature: bool = True
     system_turn: bool = True
@@ -98,7 +96,7 @@ class ChatClient:
                     self.dialect = dialect
                 return completion
 
-    async def _send(self, request: Request, dialect: Dialect, *, logprobs: bool = False) -> Completion:
+    async def _send(self, request: Request, dialect: Dialect, *, logprobs: bool) -> Completion:
         api = _api_for(request, dialect)
         if delivered := batch_reply.get():  # the run that sent it may have learnt of another route
             api = next(name for name, (route, _) in _APIS.items() if delivered.route.endswith(route))
@@ -113,9 +111,8 @@ class ChatClient:
             body = merged(body, dialect.extra)
             if logprobs and dialect.top_logprobs:
                 body |= {"logprobs": True, "top_logprobs": dialect.top_logprobs}
-            if dialect.is_openrouter and (
-                "logprobs" in body or (request.response_format and not request.settings)
-            ):
+            is_needed = "logprobs" in body or (request.response_format and not request.settings)
+            if dialect.is_openrouter and is_needed:
                 body["provider"] = {"require_parameters": True}  # or one that ignores them may get it
 
         def read(raw: Any) -> Completion:
@@ -142,9 +139,7 @@ class ChatClient:
         )
         if api == "messages":  # which needs a cap
             values["max_tokens"] = values["max_tokens"] or cap
-        has_new_cap = dialect.cap_field != "max_tokens" or (
-            logged and "max_completion_tokens" in logged.values
-        )
+        has_new_cap = dialect.has_new_cap or (logged and "max_completion_tokens" in logged.values)
         if values["max_tokens"] and (api == "responses" or (api == "completions" and has_new_cap)):
             values["max_tokens"] = max(values["max_tokens"], LEAST_CAP)
         fields = placed(values, "openrouter" if dialect.is_openrouter and api == "completions" else api)
@@ -186,13 +181,12 @@ class ChatClient:
     def _without_refused(
         self, dialect: Dialect, request: Request, said: str, logprobs: bool
     ) -> Dialect | None:
-        has_old_cap = dialect.api == "completions" and dialect.cap_field == "max_tokens"
+        has_old_cap = dialect.api == "completions" and not dialect.has_new_cap
         if has_old_cap and "max_completion_tokens" in said and "too large" not in said:
-            return replace(dialect, cap_field="max_completion_tokens")
+            return replace(dialect, has_new_cap=True)
         if logprobs and dialect.top_logprobs and re.search(f"log.?prob|{NO_PROVIDER}", said):
-            lists_five = (
-                re.search(r"top_logprobs.*(?<![\w.-])5\b", said) and dialect.top_logprobs > _SHORT_TOP
-            )
+            names_five = re.search(r"top_logprobs.*(?<![\w.-])5\b", said)
+            lists_five = names_five and dialect.top_logprobs > _SHORT_TOP
             return replace(dialect, top_logprobs=_SHORT_TOP if lists_five else 0)
         may_be_temperature = "temperature" in said or (NO_PROVIDER in said and self._spec.temperature is None)
         if dialect.temperature and may_be_temperature and not request.settings:

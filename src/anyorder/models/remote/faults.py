@@ -162,10 +162,10 @@ def diagnose(status: int, body: str, headers: Mapping[str, str], route: str, end
         return TransientFault(error, () if headers.get("x-should-retry") == "false" else waits, wait, crowded)
     if (status not in (400, 403, 422) and NO_PROVIDER not in said.lower()) or _UNKNOWN_MODEL.search(text):
         return NotFound(cause, f"check the model's name and {option('base_url')}.").saying(message)
+    if _CAP_TOO_HIGH.search(said):
+        return Refused(cause, f"lower {option('max_tokens')}.").saying(message)
     fix = f"change what it objects to. {option('extra_body')} adds or drops a field."
-    return Refused(cause, f"lower {option('max_tokens')}." if _CAP_TOO_HIGH.search(said) else fix).saying(
-        message
-    )
+    return Refused(cause, fix).saying(message)
 
 
 def _wrong_key(endpoint: Endpoint) -> Unavailable:

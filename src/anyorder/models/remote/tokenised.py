@@ -54,9 +54,8 @@ class TokenisedModel(RemoteModel):
         self._form = form = await to_thread.run_sync(chat_form.learn, self._spec.name, render)
         # Most templates need nothing of this, and keep the keys of their stored replies.
         if form.in_parts or not form.takes_system:
-            self.fingerprint = self.chat_fingerprint = self.fingerprint + repr(
-                (form.in_parts, form.takes_system)
-            )
+            self.fingerprint += repr((form.in_parts, form.takes_system))
+            self.chat_fingerprint = self.fingerprint
         self.fingerprint += form.opening
 
     @abstractmethod

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import json
-import logging
 import re
 import time
 import weakref
@@ -24,7 +23,7 @@ from anyorder.models import retries
 from anyorder.models.protocol import ModelChanged, PromptError, RequestFailed, Unavailable
 from anyorder.models.remote import endpoints, faults
 from anyorder.models.remote.formats.tokens import token_counts
-from anyorder.models.retries import Retrier, TransientFault
+from anyorder.models.retries import Retrier, TransientFault, logger
 from anyorder.models.settings import merged
 from anyorder.models.spec import ModelSpec
 from anyorder.models.usage import Meter
@@ -35,8 +34,6 @@ _ROUTER = re.compile(r"(^|[/_-])(auto|router)(:\w+)?$|^openrouter/", re.IGNORECA
 _CONNECT_TIMEOUT = 10.0
 _QUOTED = 5000  # characters of a reply that are masked before fewer are shown; no key is that long
 _MISREAD = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
-
-logger = logging.getLogger("anyorder.models")
 
 _certificates = functools.cache(httpx.create_ssl_context)  # reading them takes longer than a request
 

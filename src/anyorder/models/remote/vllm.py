@@ -23,10 +23,8 @@ class Vllm(TokenisedModel):
         if not (model := {each["id"]: each for each in served}.get(self._spec.served_name)):
             raise self._not_among(served)
         self.limits = Limits(model.get("max_model_len") or math.inf)
-        version, template = (
-            await self._http.call("/version"),
-            await self._prompt_ids(Request.of("a").messages, ""),
-        )
+        version = await self._http.call("/version")
+        template = await self._prompt_ids(Request.of("a").messages, "")
         self._describe(model.get("root"), [version, template])
 
     async def probe(self, attempt: int) -> Signature:

@@ -63,9 +63,8 @@ def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
     function = tool["function"]
     kept = {key: function[key] for key in ("name", "description", "strict") if function.get(key) is not None}
     schema = function.get("parameters") or {"type": "object", "properties": {}}
-    return {**kept, "input_schema": schema} | {
-        key: tool[key] for key in tool if key not in ("type", "function")
-    }
+    beside = {key: value for key, value in tool.items() if key not in ("type", "function")}
+    return {**kept, "input_schema": schema, **beside}
 
 
 def request_body(request: Request) -> dict[str, Any]:
