@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import pickle
 from pathlib import Path
 
@@ -251,15 +252,36 @@ def test_a_batchs_line_is_a_row_of_the_users_own():
 @pytest.mark.parametrize("indent", [None, 1])
 def test_a_large_document_is_read_in_pieces(tmp_path, monkeypatch, indent):
     monkeypatch.setattr("anyorder.files.text._PIECE", 257)
-    monkeypatch.setattr("anyorder.files.large_json._PIECE", 257)
+    monkeypatch.setattr("anyorder.files.large_json._LARGE", 257)
     monkeypatch.setattr("anyorder.files.text.MAX_LINE", 1000)
     spans = [logs.otlp_span(logs.genai(k), k) for k in range(20)]
     text = json.dumps([logs.otlp(*spans[:9]) | {"count": 123456}, logs.otlp(*spans[9:])], indent=indent)
     (path := tmp_path / "log.json").write_text(text)
     assert [call.messages for call in Logs(path)] == list(map(logs.messages, range(20)))
     path.write_text(text[:-500])
-    with pytest.raises(ao.DataError, match="after record 19: not valid JSON"):
+    with pytest.raises(ao.DataError, match=r"line \d+: not valid JSON"):
         list(Logs(path))
+
+
+@pytest.mark.parametrize("shape", ["[%s]", '{"rows": [%s]}', '{"data": [%s], "count": NaN}'])
+@pytest.mark.parametrize("piece", range(60, 66))
+def test_a_piece_may_end_anywhere(tmp_path, monkeypatch, shape, piece):
+    monkeypatch.setattr("anyorder.files.text._PIECE", piece)
+    monkeypatch.setattr("anyorder.files.large_json._LARGE", piece)
+    queries = [f'{"天气" * k} is "NaN", \\ or Infinity, {k}' for k in range(1, 30)]
+    rows = (json.dumps({"query": query, "cost": math.nan}, ensure_ascii=False) for query in queries)
+    (path := tmp_path / "log.json").write_text(shape % ", ".join(rows), "gb18030")
+    assert [call.messages[0]["content"] for call in Logs(path, encoding="gb18030")] == queries
+    with pytest.warns(ao.AnyOrderWarning, match="is read as gb18030"):
+        assert [call.messages[0]["content"] for call in Logs(path)] == queries
+
+
+def test_a_bad_record_in_a_large_document_spoils_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr("anyorder.files.large_json._LARGE", 100)
+    rows = [json.dumps({"query": f"{k} " * 20}) for k in range(5)] + ['{"query": "a", "query": "b"}']
+    (path := tmp_path / "log.json").write_text('{"data": [\n' + ",\n".join(rows) + "]}")
+    with pytest.warns(ao.AnyOrderWarning, match=r"line 7 \(record 6\): duplicate key 'query'"):
+        assert len(list(Logs(path, skip_bad=True))) == 5
 
 
 @pytest.mark.parametrize(

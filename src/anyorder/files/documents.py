@@ -9,7 +9,7 @@ import ijson
 
 from anyorder.errors import DataError
 from anyorder.files import jsons
-from anyorder.files.records import Form, Located
+from anyorder.files.records import Form, Located, Record
 from anyorder.files.text import MAX_RECORD, Head, Text
 from anyorder.formatting import shortened
 
@@ -21,7 +21,6 @@ Event = tuple[str, Any]  # as ijson gives it: ("map_key", "question"), ("end_map
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[{\["\]]|$))')
 _REMARK = re.compile("#|//|```")
 _RECORD_KEYS = frozenset(("question", "options", "choices", "messages", "conversations", "dialog"))
-_PIECE = 1 << 18  # bytes, whose events are held at once
 _FIX = "fix the JSON there, or write one object on each line (JSON Lines)."
 # Python writes NaN and Infinity, which ijson refuses. It turns half of a surrogate pair into "?".
 _CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN|Infinity')
@@ -39,12 +38,17 @@ def list_key(value: Any) -> str | None:
     return keys[0] if len(keys) == 1 else None
 
 
-def _for_ijson(line: str) -> bytes:
-    if "NaN" in line or "Infinity" in line:
-        line = _CONSTANT.sub(lambda match: _CONSTANTS.get(match[0], match[0]), line)
-    if "\\ud" in line or "\\uD" in line:
-        line = _ESCAPE.sub(lambda match: _HALF_PAIR if match[1] else match[0], line)
-    return line.removeprefix("\ufeff").encode()
+def _for_ijson(piece: str, *, in_string: bool) -> bytes:
+    if "NaN" in piece or "Infinity" in piece:
+        opener = '"' if in_string else ""
+        piece = _CONSTANT.sub(lambda match: _CONSTANTS.get(match[0], match[0]), opener + piece)[len(opener) :]
+    if "\\ud" in piece or "\\uD" in piece:
+        piece = _ESCAPE.sub(lambda match: _HALF_PAIR if match[1] else match[0], piece)
+    return (piece if in_string else piece.removeprefix("\ufeff")).encode()
+
+
+def _has_odd_quotes(piece: str) -> bool:
+    return piece.replace("\\\\", "").replace('\\"', "").count('"') % 2 == 1
 
 
 def _problem(error: BaseException) -> str:
@@ -54,34 +58,48 @@ def _problem(error: BaseException) -> str:
     return shortened(" ".join(text.partition("(right here)")[0].split()), 160)
 
 
-class _Document:
+class Document:
     """ijson's events, and the values that they make. It is fed by the line, so that errors can name one."""
 
     def __init__(self, text: Text) -> None:
         self._name, self._line = text.name, 0
         self.events = self._parsed(text)
-        self.size = 0  # in characters, of the record at hand
-        self.fault: DataError | None = None  # in that record, which spoils no other
+        self._size = 0  # in characters, of the record at hand
+        self.total = 0  # of the records so far
+        self.fault: DataError | None = None  # in the record at hand, which spoils no other
 
     @property
     def where(self) -> str:
         return f"{self._name}, line {self._line}"
 
+    def _too_large(self) -> DataError:
+        cause = f"{self.where}: a record of over {MAX_RECORD:,} characters."
+        return DataError(cause, "close its brackets, or split it.")
+
     def _parsed(self, text: Text) -> Iterator[Event]:
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events, multiple_values=True)
+        goes_on, in_string, held = False, False, 0  # ijson holds a string until it ends
         try:
-            for self._line, line in enumerate(map(_for_ijson, text), start=1):
-                size = _PIECE + len(line) // 32  # ijson goes over an open string again with each piece
-                for start in range(0, len(line), size):
-                    parser.send(line[start : start + size])
-                    yield from events
-                    events.clear()
+            for piece in text.pieces():
+                self._line += not goes_on
+                parser.send(_for_ijson(piece, in_string=in_string) or b" ")
+                goes_on = piece[-1] not in "\r\n"
+                in_string = goes_on and in_string != _has_odd_quotes(piece)
+                if (held := held + len(piece) if goes_on and not events else 0) > MAX_RECORD:
+                    raise self._too_large()
+                yield from events
+                events.clear()
             parser.send(b"\n")  # shows a string that is still open
             parser.close()
         except (ijson.JSONError, ArithmeticError, SystemError) as error:  # the last two: too long a number
             raise DataError(f"{self.where}: not valid JSON ({_problem(error)}).", _FIX) from None
         yield from events
+
+    def starts(self) -> Iterator[Event]:
+        """The first event of each outermost value, or of each item where that is a list."""
+        for first in self.events:
+            yield from self.items() if first[0] == "start_array" else [first]
 
     def items(self) -> Iterator[Event]:
         """The first event of each value in the list that has just begun."""
@@ -91,10 +109,9 @@ class _Document:
         return (key for _, key in iter(self.events.__next__, ("end_map", None)))
 
     def _counted(self, text: str) -> str:
-        self.size += len(text) + 3
-        if self.size > MAX_RECORD:
-            cause = f"{self.where}: a record of over {MAX_RECORD:,} characters."
-            raise DataError(cause, "close its brackets, or split it.")
+        self._size += len(text) + 3
+        if self._size > MAX_RECORD:
+            raise self._too_large()
         if _HALF_PAIR in text:
             self.fault = jsons.half_pair()
         return text
@@ -110,7 +127,11 @@ class _Document:
             raise DataError(f"{self.where}: {jsons.TOO_DEEP}.", _FIX)
         if kind == "start_array":
             return [self.value(item, depth + 1) for item in self.items()]
-        pairs = [(self._counted(key), self.value(next(self.events), depth + 1)) for key in self.names()]
+        pairs = []
+        for kind, key in self.events:
+            if kind == "end_map":
+                break
+            pairs.append((self._counted(key), self.value(next(self.events), depth + 1)))
         return self.as_dict(pairs)
 
     def as_dict(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -120,16 +141,21 @@ class _Document:
             self.fault = error
             return {}
 
-    def record(self, first: Event) -> Any:
+    def checked(self, first: Event, depth: int = 0) -> Any:
         """A value, or the error in it."""
-        of_shell = self.size, self.fault
-        self.size, self.fault = 0, None
-        value, fault = self.value(first), self.fault
-        self.size, self.fault = of_shell
-        return fault or (value if isinstance(value, dict) else jsons.NotAnObject("not a JSON object.", _FIX))
+        of_shell = self._size, self.fault
+        self._size, self.fault = 0, None
+        value, fault = self.value(first, depth), self.fault
+        self.total += self._size
+        self._size, self.fault = of_shell
+        return fault or value
 
 
-def _member(document: _Document, key: str) -> Any:
+def as_record(value: Any) -> Record | DataError:
+    return value if isinstance(value, dict | DataError) else jsons.NotAnObject("not a JSON object.", _FIX)
+
+
+def _member(document: Document, key: str) -> Any:
     """Of the outermost object. A list of records is passed over, and `[{}]` stands for it."""
     first = next(document.events)
     if key not in LIST_KEYS or first[0] != "start_array":
@@ -139,13 +165,13 @@ def _member(document: _Document, key: str) -> Any:
     if start != [("start_map", None)]:
         return [document.value(item) for item in itertools.chain(start, items)]
     for item in itertools.chain(start, items):
-        document.record(item)
+        document.checked(item)
     return [{}]
 
 
 def _form_of(text: Text) -> Form:
     """Where the text is one object round a list of records, the form holds that object's other members."""
-    document = _Document(text)
+    document = Document(text)
     if next(document.events, None) != ("start_map", None):
         return Form("json")
     members = [(key, _member(document, key)) for key in itertools.islice(document.names(), MAX_MEMBERS + 1)]
@@ -161,23 +187,21 @@ def _form_of(text: Text) -> Form:
     return Form("json", shell=shell | {key: None}, list_key=key) if (key := list_key(shell)) else Form("json")
 
 
-def _record_starts(document: _Document, key: str | None) -> Iterator[Event]:
-    for first in document.events:
-        if key is None:
-            yield from document.items() if first[0] == "start_array" else [first]
-            continue
-        for name in document.names():
-            if name == key:
-                next(document.events)
-                yield from document.items()
-            else:
-                _member(document, name)
+def _starts_under(document: Document, key: str) -> Iterator[Event]:
+    next(document.events)
+    for name in document.names():
+        if name == key:
+            next(document.events)
+            yield from document.items()
+        else:
+            _member(document, name)
 
 
 def _read(text: Text, form: Form) -> Iterator[Located]:
-    document = _Document(text)
-    for number, first in enumerate(_record_starts(document, form.list_key), start=1):
-        yield f"{document.where} (record {number})", document.record(first)
+    document = Document(text)
+    starts = _starts_under(document, form.list_key) if form.list_key else document.starts()
+    for number, first in enumerate(starts, start=1):
+        yield f"{document.where} (record {number})", as_record(document.checked(first))
 
 
 def json_records(text: Text, head: Head) -> tuple[Form, Callable[[], Iterable[Located]]] | None:

@@ -19,7 +19,7 @@ MAX_LINE = 256_000_000
 MAX_RECORD = 50_000_000
 MAX_WHOLE = 1_000_000_000  # of a text that cannot be streamed
 MAX_SMALL = 10_000_000  # of a menu or a prompt
-_PIECE = 1 << 20
+_PIECE = _LONGEST_WORD = _DETECTED_FROM = 1 << 20
 # The detector uses the Web's names, which for these mean Windows' larger code pages.
 _CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950", "GBK": "gb18030"}
 # In English text, the detector takes a lone pound or yen sign for a Polish letter. It does know the euro's.
@@ -48,6 +48,14 @@ def check_encoding(encoding: str) -> None:
         "a".encode(encoding)
     except (LookupError, TypeError, UnicodeError):
         raise DataError(f"Unknown encoding {brief(encoding)}.", "use a name such as cp1251.") from None
+
+
+def _rest_of_word(file: TextIO) -> Iterator[str]:
+    """Up to a space or a mark below "0", which no encoding has as the later byte of a character."""
+    while character := file.read(1):
+        yield character
+        if character < "0":
+            return
 
 
 class Text:
@@ -94,7 +102,7 @@ class Text:
         return self._read(whole_lines=True)
 
     def pieces(self) -> Iterator[str]:
-        """The lines, with a long one in several pieces."""
+        """The lines, with a long one in several pieces, which end between words."""
         return self._read(whole_lines=False)
 
     def _read(self, *, whole_lines: bool) -> Iterator[str]:
@@ -107,6 +115,8 @@ class Text:
                         line = self._long_line(line, file, number)
                         if line[-1] == "\r" and (ahead := file.readline(_PIECE)) == "\n":
                             line, ahead = f"{line}\n", ""
+                    elif len(line) >= _PIECE and line[-1] >= "0":
+                        line += "".join(itertools.islice(_rest_of_word(file), _LONGEST_WORD))
                     if "\0" in line:
                         raise NotText(f"{self.name}, line {number}: not text (a zero byte).", _encoding_fix())
                     yield line if line.isascii() else self._decoded(line, number)
@@ -120,12 +130,11 @@ class Text:
         """From up to a megabyte of the lines that are not ASCII. UTF-8 needs only one, so a pipe flows on."""
         detector, name, size = EncodingDetector(), "UTF-8", 0
         with self._opened() as file:
-            while size < _PIECE and (piece := file.readline(_PIECE)):
+            while size < _DETECTED_FROM and (piece := file.readline(_PIECE)):
                 if not piece.isascii():
                     is_last = len(piece) < _PIECE and piece[-1] not in "\r\n"
-                    detector.feed(
-                        _CURRENCY.sub(b"\x80", piece.encode(errors="surrogateescape")), last=is_last
-                    )
+                    data = piece.encode(errors="surrogateescape")
+                    detector.feed(_CURRENCY.sub(b"\x80", data), last=is_last)
                     name, size = detector.guess(tld=None, allow_utf8=True), size + len(piece)
                     if name == "UTF-8":
                         break
