@@ -29,9 +29,10 @@ def _with_native(written: Record, native: Record) -> Record:
 
 
 def _image(part: Record, image: Any) -> Record:
-    image = (
-        _among(image, "url", "detail") if isinstance(image, dict) else {"url": image} | _among(part, "detail")
-    )
+    if isinstance(image, dict):
+        image = _among(image, "url", "detail")
+    else:
+        image = {"url": image} | _among(part, "detail")
     if not image["url"]:
         raise unsent.Unsendable(unsent.REDACTED)
     return {"type": "image_url", "image_url": image} | _among(part, "cache_control")
@@ -40,13 +41,9 @@ def _image(part: Record, image: Any) -> Record:
 def _part(part: Any) -> Record:
     kind = type_of(part)
     if kind in ("text", "input_text", "output_text", None) and is_text_part(part):
-        return {"type": "text", "text": part["text"]} | _among(
-            part, "cache_control", "annotations", "citations"
-        )
-    if any(
-        isinstance(each, dict) and each.get("file_id")
-        for each in (part, part.get("file"), part.get("source"))
-    ):
+        return {"type": "text"} | _among(part, "text", "cache_control", "annotations", "citations")
+    holders = (part, part.get("file"), part.get("source"))
+    if any(isinstance(each, dict) and each.get("file_id") for each in holders):
         raise unsent.Unsendable(unsent.STORED_STATE)
     if kind in ("image_url", "input_image"):
         return _image(part, part["image_url"])
@@ -101,9 +98,8 @@ class _Chat:
         if space := logged.get("namespace"):
             name, native = f"{space}.{name}", native | {"namespace": space, "name": name}
         call_id = logged.get("id") or f"call_{len(self.messages)}_{len(calls)}"
-        calls.append(
-            _with_native(_written_call(call_id, self._sent_name(name), function["arguments"]), native)
-        )
+        written = _written_call(call_id, self._sent_name(name), function["arguments"])
+        calls.append(_with_native(written, native))
         if "extra_content" in logged:  # Gemini refuses a call without its signature
             calls[-1]["extra_content"] = logged["extra_content"]
 
@@ -132,10 +128,8 @@ class _Chat:
         if message.fields.get("tool_calls") and message.content is None and "content" not in message.fields:
             native["content"] = None
         # DeepSeek wants the thinking of a turn with calls back.
-        written = {"role": message.role, "content": content} | _among(
-            message.fields, "name", "reasoning_content"
-        )
-        self.messages.append(_with_native(written, native))
+        kept = _among(message.fields, "name", "reasoning_content")
+        self.messages.append(_with_native({"role": message.role, "content": content} | kept, native))
 
     def add_shared_result(self, message: Message) -> None:
         """ShareGPT has one observation for all the calls of a turn, which may list a result for each."""
@@ -205,15 +199,13 @@ def write_simple(items: Sequence[Any], sent_name: Callable[[str], str]) -> list[
             messages.append({"role": role, "content": content})
             if calls:
                 follows_its_own = len(messages) > 1 and messages[-2]["role"] == role
-                if follows_its_own or not all(
-                    len(call) == 3 and call["type"] and call["id"] for call in calls
-                ):
+                are_plain = (len(call) == 3 and call["type"] and call["id"] for call in calls)
+                if follows_its_own or not all(are_plain):
                     return None
+                named = ((call["id"], call["function"]) for call in calls)
                 messages[-1]["tool_calls"] = [
-                    _written_call(
-                        call["id"], sent_name(call["function"]["name"]), call["function"]["arguments"]
-                    )
-                    for call in calls
+                    _written_call(call_id, sent_name(function["name"]), function["arguments"])
+                    for call_id, function in named
                 ]
     except (KeyError, TypeError, AttributeError):
         return None

@@ -19,7 +19,7 @@ def is_redacted(messages: Sequence[Record]) -> bool:
     """A word that the application itself masked before it sent the text does not count."""
     said: list[Any] = [message["content"] for message in messages]
     said += [call["function"]["arguments"] for message in messages for call in message.get("tool_calls", ())]
-    texts = [each if isinstance(each, str) else str(each) for each in said]
+    texts = list(map(str, said))
     whole = "\n".join(texts)
     return any(mark in whole for mark in _MARKS) or any(map(_HIDDEN.fullmatch, texts))
 
@@ -35,10 +35,8 @@ def pair_results(messages: Sequence[Record]) -> bool:
         if message["role"] != "assistant":
             continue
         end = next((k for k in range(at + 1, len(messages)) if messages[k]["role"] != "tool"), len(messages))
-        calls, results = (
-            message.get("tool_calls", ()),
-            [each["tool_call_id"] for each in messages[at + 1 : end]],
-        )
+        calls = message.get("tool_calls", ())
+        results = [each["tool_call_id"] for each in messages[at + 1 : end]]
         if len(calls) != len(results):
             return False
         unanswered = [call for call in calls if call["id"] not in results]

@@ -92,10 +92,9 @@ def api_of(fields: Record, tools: Sequence[Record]) -> str:
         return "completions"
     if key == "input":
         return "responses" if fields.get("model") or fields.get("instructions") else "completions"
-    is_anthropic = kinds & {"tool_use", "tool_result", "image", "document"} or fields.get("system")
-    is_anthropic = (
-        is_anthropic or fields.get("output_config") or any("input_schema" in tool for tool in tools)
-    )
+    has_blocks = kinds & {"tool_use", "tool_result", "image", "document"}
+    has_fields = fields.get("system") or fields.get("output_config")
+    is_anthropic = has_blocks or has_fields or any("input_schema" in tool for tool in tools)
     # With no word of either, Anthropic's models are most often called on their own route.
     is_claude = str(fields.get("model")).startswith("claude") and fields.get("max_tokens")
     return "messages" if is_anthropic or (is_claude and not fields.get("response_format")) else "completions"
@@ -122,9 +121,8 @@ def _turns(fields: Record) -> list[Message]:
 def simple_messages(fields: Record, sent_name: Callable[[str], str]) -> list[Record] | None:
     """What `messages_in` gives for most logs, several times faster. None unless all is text and calls."""
     system, items = first_filled(fields, _SYSTEM_KEYS), fields.get("messages")
-    if not (items and isinstance(items, list) and isinstance(system, str | None)) or first_filled(
-        fields, _LATEST
-    ):
+    has_query = first_filled(fields, _LATEST)
+    if has_query or not (items and isinstance(items, list) and isinstance(system, str | None)):
         return None
     messages = completions.write_simple(items, sent_name)
     opening = {"role": "system", "content": system}

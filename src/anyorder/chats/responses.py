@@ -36,12 +36,9 @@ def opaque_items(message: Message) -> list[Record]:
 
 def with_opaque_items(message: Message) -> Message:
     """For a format that has no such items: in a field of the message."""
-    items = opaque_items(message)
-    return (
-        Message(message.role, message.content, {**message.fields, "responses_items": items})
-        if items
-        else message
-    )
+    if not (items := opaque_items(message)):
+        return message
+    return Message(message.role, message.content, {**message.fields, "responses_items": items})
 
 
 def call_items(message: Message) -> list[Record]:

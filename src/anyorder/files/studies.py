@@ -42,14 +42,8 @@ _SPENT = {"usage", "cached", "tokens_computed", "tokens_computed_per_question", 
 # An evaluation reruns a few rows past the cache, which moves these where the model is noisy.
 _FROM_ROWS = {
     "evaluation.json": {
-        "methods",
-        "differences",
-        "verdict",
-        "warnings",
-        "caveats",
-        "outputs",
-        "order_dependence",
-        "passed",
+        *("methods", "differences", "verdict", "warnings"),
+        *("caveats", "outputs", "order_dependence", "passed"),
     }
 }
 _ADDRESS = re.compile(rb" at 0x[\da-fA-F]+>")  # in an object's repr

@@ -122,13 +122,10 @@ def delimited(
             continue
         shape.add(cells)
         if len(held) > 1 and shape.are_rows(held, cells):
-            cause = (
-                f"a quote mark joins lines {first} to {first + len(held) - 1}, which each look like a row."
-            )
-            yield (
-                where,
-                DataError(cause, f"{_QUOTE_FIX} If they are one row, save the file as JSON or .xlsx."),
-            )
+            last = first + len(held) - 1
+            cause = f"a quote mark joins lines {first} to {last}, which each look like a row."
+            fix = f"{_QUOTE_FIX} If they are one row, save the file as JSON or .xlsx."
+            yield where, DataError(cause, fix)
         else:
             yield where, [restored(cell) for cell in cells]
 

@@ -48,12 +48,16 @@ def flat(given: Any) -> Record:
     return _of_pairs(given) if isinstance(given, list) else _dotted(given) if isinstance(given, dict) else {}
 
 
+def under(fields: Record, prefix: str) -> Record:
+    """Those whose names start with `prefix`, without it."""
+    return {key.removeprefix(prefix): value for key, value in fields.items() if key.startswith(prefix)}
+
+
 def of_span(span: Record) -> Record:
     """A data frame has a column for each, and Jaeger calls them tags."""
     if given := span.get("attributes") or span.get("tags"):
         return flat(given)
-    columns = ((key, value) for key, value in span.items() if key.startswith("attributes."))
-    return _dotted({key.removeprefix("attributes."): value for key, value in columns if not is_blank(value)})
+    return _dotted({key: value for key, value in under(span, "attributes.").items() if not is_blank(value)})
 
 
 def listed(attributes: Record, name: str, *, may_start_at: int = 0) -> list[Record]:
@@ -61,12 +65,10 @@ def listed(attributes: Record, name: str, *, may_start_at: int = 0) -> list[Reco
     if name in attributes:
         return [_dotted(item) for item in decoded(attributes[name])]
     items: dict[int, Record] = {}
-    prefix = f"{name}."
-    for key, value in attributes.items():
-        if key.startswith(prefix):
-            number, _, inner = key[len(prefix) :].partition(".")
-            if number.isdecimal():
-                items.setdefault(int(number), {})[inner] = value
+    for key, value in under(attributes, f"{name}.").items():
+        number, _, inner = key.partition(".")
+        if number.isdecimal():
+            items.setdefault(int(number), {})[inner] = value
     if items and (min(items) > may_start_at or max(items) - min(items) >= len(items)):
         raise unsent.Unsendable(unsent.GAP)
     return [items[number] for number in sorted(items)]

@@ -12,17 +12,8 @@ from anyorder.files.records import Record
 _PROMPT = {"messages", "input", "contents", "system", "instructions", "system_instruction"}
 _SETTINGS = {
     *("model", "tools", "functions", "tool_choice", "function_call", "tool_config", "parallel_tool_calls"),
-    *(
-        "text_format",
-        "response_format",
-        "text",
-        "output_config",
-        "output_format",
-        "format",
-        "verbosity",
-        "truncation",
-        "n",
-    ),
+    *("text_format", "response_format", "text", "output_config", "output_format", "format"),
+    *("verbosity", "truncation", "n"),
     *("temperature", "top_p", "top_k", "min_p", "seed", "stop", "stop_sequences", "logit_bias", "provider"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "options", "generation_config"),
     *("frequency_penalty", "presence_penalty", "repetition_penalty", "cache_control", "chat_template_kwargs"),
@@ -68,13 +59,11 @@ class Entry:
 
 def as_object(value: Any) -> Record:
     """Empty for what is no object."""
-    value = loaded(value) if isinstance(value, str) else value
-    return value if isinstance(value, dict) else {}
+    return value if isinstance(value := loaded(value), dict) else {}
 
 
 def as_list(value: Any) -> list[Any]:
-    value = loaded(value) if isinstance(value, str) else value
-    return value if isinstance(value, list) else []
+    return value if isinstance(value := loaded(value), list) else []
 
 
 def loaded(value: Any) -> Any:
@@ -96,9 +85,8 @@ def text_of(*values: Any) -> str | None:
 
 
 def place_of(*names: Any) -> str | None:
-    return next(
-        (name for name in names if isinstance(name, str) and name and not _UNNAMED.fullmatch(name)), None
-    )
+    filled = (name for name in names if isinstance(name, str) and name)
+    return next((name for name in filled if not _UNNAMED.fullmatch(name)), None)
 
 
 def reply_id_in(*values: Any) -> str | None:

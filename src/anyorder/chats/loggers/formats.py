@@ -31,10 +31,7 @@ _READERS: tuple[tuple[Callable[[Record], bool], Reader], ...] = (
 
 
 def _reader(record: Record) -> Reader | None:
-    for is_its, read in _READERS:
-        if is_its(record):
-            return read
-    return None
+    return next((read for is_its, read in _READERS if is_its(record)), None)
 
 
 def _is_records(value: Any) -> bool:

@@ -48,10 +48,8 @@ def read_batch_request(record: Record, entry: Entry) -> None:
 def is_batch_result(record: Record) -> bool:
     if "custom_id" not in record or record.keys() & {"messages", "request"}:
         return False
-    is_answered = "type" in as_object(record.get("result")) or "status_code" in as_object(
-        record.get("response")
-    )
-    return is_answered or bool(record.get("error"))
+    result, response = as_object(record.get("result")), as_object(record.get("response"))
+    return "type" in result or "status_code" in response or bool(record.get("error"))
 
 
 def read_batch_result(record: Record, entry: Entry) -> None:
@@ -93,11 +91,8 @@ def is_helicone(record: Record) -> bool:
     """A table may title its columns."""
     keys = snake_cased(record).keys()
     has_body = "request_body" in keys and keys & {"response_status", "response_id"}
-    return bool(
-        has_body
-        or keys & {"signed_body_url", "helicone_user"}
-        or keys >= {"response_id", "response_created_at"}
-    )
+    has_own_key = keys & {"signed_body_url", "helicone_user"}
+    return bool(has_body or has_own_key) or keys >= {"response_id", "response_created_at"}
 
 
 def read_helicone(record: Record, entry: Entry) -> None:

@@ -19,10 +19,8 @@ def _with_parts(content: Any) -> Any:
     """Where attributes are flat, a list of parts is logged as JSON."""
     parts = as_list(content)
     kinds = ("text", "image", "image_url", "tool_use", "tool_result", "input_text", "output_text", "thinking")
-    is_parts = parts and all(
-        type_of(part) in kinds or (is_text_part(part) and len(part) == 1) for part in parts
-    )
-    return parts if is_parts else content
+    are_parts = (type_of(part) in kinds or (is_text_part(part) and len(part) == 1) for part in parts)
+    return parts if parts and all(are_parts) else content
 
 
 def _flat_message(flat: Record) -> Record:
@@ -33,11 +31,8 @@ def _flat_message(flat: Record) -> Record:
     if "function_call.name" in flat:
         calls.append({"name": flat["function_call.name"], "arguments": flat.get("function_call.arguments")})
     content = _with_parts(flat.get("content"))
-    return (
-        {"role": "user"}
-        | flat
-        | {"content": None if calls and content == "null" else content, "tool_calls": calls}
-    )
+    content = None if calls and content == "null" else content
+    return {"role": "user"} | flat | {"content": content, "tool_calls": calls}
 
 
 def _flat_messages(attributes: Record, name: str) -> Any:
@@ -77,10 +72,9 @@ def _pydantic_ai(parameters: Record) -> Record:
 def _response_format(attributes: Record) -> Record | None:
     if schema := as_object(attributes.get("gen_ai.request.structured_output_schema")):
         return schema
-    kind = first_filled(attributes, _FORMAT_KEYS)
-    return (
-        {"type": "json_object" if kind == "json_object" else "json_schema"} if "json" in str(kind) else None
-    )
+    if "json" not in (kind := str(first_filled(attributes, _FORMAT_KEYS))):
+        return None
+    return {"type": "json_object" if kind == "json_object" else "json_schema"}
 
 
 def _settings(attributes: Record) -> Record:
@@ -88,18 +82,14 @@ def _settings(attributes: Record) -> Record:
     settings = {
         key.partition("request.")[2]: value for key, value in attributes.items() if key.startswith(prefixes)
     }
-    settings |= {
-        key: attributes.get(f"llm.{key}")
-        for key in ("frequency_penalty", "presence_penalty")
-        if key not in settings
-    }
+    for key in ("frequency_penalty", "presence_penalty"):
+        settings.setdefault(key, attributes.get(f"llm.{key}"))
     return {key: loaded(value) for key, value in settings.items()}
 
 
 def _api(attributes: Record) -> str:
-    if attributes.get("openai.api.type") == "responses" or str(
-        attributes.get("gen_ai.response.id")
-    ).startswith("resp_"):
+    reply_id = str(attributes.get("gen_ai.response.id"))
+    if attributes.get("openai.api.type") == "responses" or reply_id.startswith("resp_"):
         return "responses"
     vendor = first_filled(attributes, ("gen_ai.provider.name", "gen_ai.system"))
     return "messages" if str(vendor).lower() == "anthropic" else ""
@@ -122,9 +112,8 @@ def read(attributes: Record, entry: Entry) -> None:
     entry.request = copied(request, _settings(attributes), own, google) | entry.request
     for event in as_list(attributes.get("events")):
         read_event(str(as_object(event).get("event.name")), as_object(event), entry)
-    replies = as_list(attributes.get("gen_ai.output.messages"))[:1] or _flat_messages(
-        attributes, "gen_ai.completion"
-    )
+    replies = as_list(attributes.get("gen_ai.output.messages"))
+    replies = replies or _flat_messages(attributes, "gen_ai.completion")
     entry.reply = [as_object(each) | {"role": "assistant"} for each in replies[:1]] or entry.reply
     given = loaded(first_filled(attributes, ("gen_ai.input.messages", "ai.prompt.messages")))
     # A limit on an attribute's length cuts its JSON.

@@ -4,23 +4,15 @@ from typing import Any
 
 from anyorder.chats import unsent
 from anyorder.chats.loggers import spans, turns
-from anyorder.chats.loggers.attributes import flat
+from anyorder.chats.loggers.attributes import flat, under
 from anyorder.chats.loggers.entries import Entry, as_list, as_object, copied, loaded, place_of, text_of
 from anyorder.chats.records import snake_cased
 from anyorder.files.fields import squeezed
 from anyorder.files.records import Record
 
 _TYPES = (
-    "GENERATION",
-    "SPAN",
-    "EVENT",
-    "AGENT",
-    "TOOL",
-    "CHAIN",
-    "RETRIEVER",
-    "EVALUATOR",
-    "EMBEDDING",
-    "GUARDRAIL",
+    *("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"),
+    *("RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"),
 )
 # Its wrapper of OpenAI's SDK logs these where the request had none.
 _INVENTED = {"top_p": (1, "1"), "frequency_penalty": (0, "0"), "presence_penalty": (0, "0")}
@@ -76,12 +68,7 @@ def read(record: Record, entry: Entry) -> None:
     settings = {key: value for key, value in settings.items() if value not in _INVENTED.get(key, ())}
     beside = {key: loaded(metadata.get(key)) for key in ("tools", "response_format", "text_format")}
     # A span that was sent to Langfuse keeps its attributes, which hold more than `input` does.
-    columns = {
-        key.removeprefix("attributes."): value
-        for key, value in metadata.items()
-        if key.startswith("attributes.")
-    }
-    spans.read_attributes(flat(metadata.get("attributes")) | columns, entry)
+    spans.read_attributes(flat(metadata.get("attributes")) | under(metadata, "attributes."), entry)
     reply = turns.reply_in(fields.get("output"))
     entry.reply = entry.reply or reply
     has_prompt = entry.request.keys() & {"messages", "input", "contents"}

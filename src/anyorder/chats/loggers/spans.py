@@ -7,7 +7,7 @@ from typing import Any
 
 from anyorder.chats import unsent
 from anyorder.chats.loggers import genai, openinference
-from anyorder.chats.loggers.attributes import flat, of_span, otlp_value
+from anyorder.chats.loggers.attributes import flat, of_span, otlp_value, under
 from anyorder.chats.loggers.entries import Entry, as_list, as_object, place_of, reply_id_in, text_of
 from anyorder.chats.records import first_filled
 from anyorder.files.records import Record
@@ -15,13 +15,10 @@ from anyorder.files.records import Record
 _IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _TRACES = ("traceId", "trace_id", "traceID", "context.trace_id")
 _PARENTS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parentSpanID")
-_OF_A_ROW = (
-    "request",
-    "request_body",
-    "query",
-    "input",
-    "tools",
-)  # an application's own log may name its span
+# An application's own log may name its span, and has one of these.
+_OF_A_ROW = ("request", "request_body", "query", "input", "tools")
+_OF_A_SPAN = {"attributes", "tags", "kind", "span_kind", "event_name", "eventName", "startTimeUnixNano"}
+_DROPPED = ("droppedAttributesCount", "dropped_attributes_count", "dropped_attributes")
 _CHATS = ("chat", "generate_content", "text_completion", "completion")
 _OPERATIONS = ("gen_ai.operation.name", "llm.request.type")
 _NO_CALL = re.compile(
@@ -38,15 +35,7 @@ def is_span(record: Record) -> bool:
         return False
     attributes = record.get("attributes")
     has_id = any(key in record for key in _IDS) or "span_id" in as_object(record.get("context"))
-    if has_id and record.keys() & {
-        "attributes",
-        "tags",
-        "kind",
-        "span_kind",
-        "event_name",
-        "eventName",
-        "startTimeUnixNano",
-    }:
+    if has_id and record.keys() & _OF_A_SPAN:
         return True
     if isinstance(attributes, list):
         return all(isinstance(each, dict) and "key" in each for each in attributes)
@@ -82,10 +71,7 @@ def read_attributes(attributes: Record, entry: Entry) -> None:
     entry.reply_id = reply_id_in(attributes.get("gen_ai.response.id"), attributes.get("output.value"))
     node = as_object(attributes.get("metadata")).get("langgraph_node")
     entry.place = place_of(*map(attributes.get, _PLACES), node, entry.place)
-    is_openinference = "openinference.span.kind" in attributes or any(
-        key.startswith("llm.input_messages") for key in attributes
-    )
-    if is_openinference:
+    if "openinference.span.kind" in attributes or under(attributes, "llm.input_messages"):
         openinference.read(attributes, entry)
     if "messages" not in entry.request and not entry.is_exact:
         genai.read(attributes, entry)
@@ -130,8 +116,5 @@ def read(record: Record, entry: Entry) -> None:
     read_attributes(attributes, entry)
     if first_filled(attributes, _OPERATIONS) in _CHATS[2:]:
         raise unsent.Unsendable(unsent.NO_CHAT)
-    dropped = first_filled(
-        record, ("droppedAttributesCount", "dropped_attributes_count", "dropped_attributes")
-    )
-    if (dropped or count == _SDK_LIMIT) and not entry.is_exact:
+    if (first_filled(record, _DROPPED) or count == _SDK_LIMIT) and not entry.is_exact:
         raise unsent.Unsendable(unsent.REDACTED)

@@ -24,10 +24,8 @@ def tool_call(logged: Any) -> Record:
     call = as_object(logged)
     function = as_object(call.get("function")) or call
     arguments = _first(function, "arguments", "args", "input")
-    named = {
-        "name": _first(function, "name", "toolName"),
-        "arguments": {} if arguments is None else arguments,
-    }
+    name = _first(function, "name", "toolName")
+    named = {"name": name, "arguments": {} if arguments is None else arguments}
     return {"id": _first(call, "id", "toolCallId"), "type": "function", "function": named}
 
 
@@ -93,9 +91,8 @@ def _turns(item: Record, earlier: list[Record]) -> Iterator[Record]:
         yield item
         return
     extra = as_object(item.get("additional_kwargs"))
-    if (
-        role := _ROLES.get(role, role)
-    ) not in ROLES:  # LangChain for JavaScript gives a result its tool's name
+    role = _ROLES.get(role, role)
+    if role not in ROLES:  # LangChain for JavaScript gives a result its tool's name
         called = (call["function"]["name"] for each in earlier for call in each.get("tool_calls") or ())
         role = "tool" if role in called else role
     message = extra | item | {"role": role, "type": None}
@@ -129,9 +126,8 @@ def read(logged: Any) -> list[Record]:
     for item in items:
         if not (item := as_object(item)):
             raise unsent.Unsendable(unsent.UNKNOWN_FORM)
-        is_plain = (
-            item.get("role") in ROLES and not item.get("tool_calls") and "additional_kwargs" not in item
-        )
+        has_more = item.get("tool_calls") or "additional_kwargs" in item
+        is_plain = item.get("role") in ROLES and not has_more
         if is_plain and isinstance(item.get("content"), str):
             messages.append(item)
         elif is_plain and isinstance(parts := item.get("parts"), list) and all(map(type_of, parts)):
