@@ -157,6 +157,7 @@ def test_a_policy_is_for_one_shape_and_a_file_of_sets_names_the_flag(cli, stand_
     with pytest.raises(ao.DataError, match="a scale, where several labels"):
         ao.Decider.load(POLICY, model).choose(state="a", scale=True)
     assert "add --multiple" in cli("evaluate", "rows.csv", *flags).err
+    assert "add --multiple to `evaluate`" in cli("augment", "rows.csv").err
 
 
 @pytest.mark.parametrize(

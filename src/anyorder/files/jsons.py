@@ -113,7 +113,10 @@ def _valid(value: Any) -> Any:
 
 @cache
 def _encoder(indent: int | None) -> json.JSONEncoder:
-    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_as_text, indent=indent)
+    """A value that holds itself ends in a `RecursionError`, so the slow check for one is left out."""
+    return json.JSONEncoder(
+        ensure_ascii=False, check_circular=False, allow_nan=False, default=_as_text, indent=indent
+    )
 
 
 # Printed as they are, these would act on a terminal, or end a line for `str.splitlines`.

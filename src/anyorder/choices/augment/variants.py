@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from anyorder import orders
 from anyorder.choices.constraints.anchors import Anchors
@@ -32,8 +31,8 @@ def _variant(decision: Decision, anchors: Anchors, order: Order, suffix: str) ->
     source = str(meta.setdefault("source_id", decision.id))
     meta["source_order"] = ",".join(orders.apply(order, earlier) if earlier else map(str, order))
     meta["option_order"] = ",".join([option.id for option in criterion.options])
-    group = decision.group_id or source
-    return replace(decision, id=decision.id + suffix, criterion=criterion, group_id=group, meta=meta)
+    name, group = decision.id + suffix, decision.group_id or source
+    return Decision(name, decision.state, criterion, decision.answer_id, group, meta, decision.answer_ids)
 
 
 def variants(decision: Decision, kind: str, seed: int, detect: bool) -> Iterator[tuple[Decision, Order]]:

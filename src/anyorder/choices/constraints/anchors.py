@@ -8,6 +8,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from string import ascii_uppercase
 
 from anyorder import orders
@@ -128,6 +129,11 @@ def _with_catch_alls(
     return Anchors(movable, anchors.references, anchors.doubts, last, loose, stranded, tuple(runs))
 
 
+@lru_cache(maxsize=256)
+def _all_but(held: tuple[int, ...], n: int) -> Anchors:
+    return Anchors(tuple(p for p in range(n) if p not in held))
+
+
 def find(
     texts: Sequence[str],
     marks: Sequence[bool | None],
@@ -141,7 +147,7 @@ def find(
     held = {p for p in range(n) if marks[p]}
     suspects = [p for p in range(n) if detect and marks[p] is not False and may_speak_of_others(texts[p])]
     if not suspects:
-        return Anchors(tuple([p for p in range(n) if p not in held]))
+        return _all_but(tuple(held), n)
     catch_alls = {p: catch_all for p in suspects if (catch_all := find_catch_all(texts[p]))}
     # Past the alphabet there are no labels to name.
     mentions = {p: m for p in suspects if n <= len(ascii_uppercase) and (m := find_mention(texts[p]))}

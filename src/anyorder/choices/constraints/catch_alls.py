@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from anyorder.choices.constraints.languages import Kinds, Language, languages_of, words_of
+from anyorder.choices.constraints.languages import Language, languages_of, words_of
 
 _QUANTIFIERS = {"all", "none"}
 _SUBJECTS = {"above", "these", "verdict"}
@@ -17,7 +17,11 @@ class CatchAll:
     negative: bool
 
 
-def _is_stock_phrase(language: Language, words: list[str], parsed: list[Kinds]) -> bool:
+def _is_stock_phrase(language: Language, words: list[str]) -> bool:
+    spare = 1 if language.spaces else _SPARE_CHARACTERS
+    if language.strangers(words) > spare:
+        return False
+    parsed = language.parse(words)
     kinds = frozenset().union(*parsed)
     if kinds.isdisjoint(_QUANTIFIERS) or kinds.isdisjoint(_SUBJECTS):
         return False
@@ -25,18 +29,16 @@ def _is_stock_phrase(language: Language, words: list[str], parsed: list[Kinds]) 
         return False
     # "Todas las medidas anteriores" has one word of its own.
     has_room = "above" in kinds and not any(map(str.isdigit, "".join(words)))
-    spare = (1 if language.spaces else _SPARE_CHARACTERS) if has_room else 0
-    return parsed.count(frozenset()) <= spare
+    return parsed.count(frozenset()) <= (spare if has_room else 0)
 
 
 @lru_cache(maxsize=1024)
 def find_catch_all(text: str) -> CatchAll | None:
     words = words_of(text)
     for language in languages_of(words):
-        parsed = language.parse(words)
         patterns = language.catch_alls
-        if patterns.fullmatch(" ".join(words)) if patterns else _is_stock_phrase(language, words, parsed):
-            kinds = frozenset().union(*parsed)
+        if patterns.fullmatch(" ".join(words)) if patterns else _is_stock_phrase(language, words):
+            kinds = frozenset().union(*language.parse(words))
             return CatchAll("above" in kinds, not kinds.isdisjoint(("none", "not")))
     return None
 

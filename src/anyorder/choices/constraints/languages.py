@@ -6,7 +6,7 @@ import tomllib
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from typing import Any
 
@@ -38,10 +38,15 @@ class Language:
     spaces: bool
     entries: dict[tuple[str, ...], Kinds]
     openers: frozenset[str]  # the first word, or character, of each entry
+    vocabulary: frozenset[str]  # every word, or character, of each entry
     catch_alls: re.Pattern[str] | None
 
     def units(self, words: list[str]) -> tuple[str, ...]:
         return tuple(words if self.spaces else "".join(words))
+
+    def strangers(self, words: list[str]) -> int:
+        """How many different units are in no entry. It is far quicker to tell than `parse`."""
+        return len(set(self.units(words)) - self.vocabulary)
 
     def parse(self, words: list[str]) -> list[Kinds]:
         """The kinds of each entry that the text is made of, taking the longest entry first."""
@@ -71,7 +76,8 @@ def _language(name: str, table: dict[str, Any]) -> Language:
     if patterns:
         by_kind = {kind: "|".join(map(" ".join, _expanded(listed))) for kind, listed in table.items()}
         catch_alls = re.compile("|".join(patterns).format_map(by_kind))
-    return Language(name, spaces, entries, frozenset(units[0] for units in entries), catch_alls)
+    openers, known = frozenset(units[0] for units in entries), frozenset().union(*entries)
+    return Language(name, spaces, entries, openers, known, catch_alls)
 
 
 @cache
@@ -80,9 +86,14 @@ def all_languages() -> tuple[Language, ...]:
     return tuple(_language(name, table) for name, table in tables.items())
 
 
+@lru_cache(maxsize=4096)
+def _languages_knowing(word: str) -> list[int]:
+    return [k for k, each in enumerate(all_languages()) if not each.openers.isdisjoint(each.units([word]))]
+
+
 def languages_of(words: list[str]) -> list[Language]:
     """Those that know at least one of the words."""
-    return [each for each in all_languages() if not each.openers.isdisjoint(each.units(words))]
+    return [all_languages()[k] for k in sorted(set().union(*map(_languages_knowing, words)))]
 
 
 @cache
@@ -99,5 +110,4 @@ def openers_of(*kinds: str) -> frozenset[str]:
 @cache
 def vocabulary() -> frozenset[str]:
     """Every word of every table, and the numbers that can be labels."""
-    words = {word for language in all_languages() for units in language.entries for word in units}
-    return frozenset(words | set(map(str, range(27))))
+    return frozenset(map(str, range(27))).union(*(language.vocabulary for language in all_languages()))

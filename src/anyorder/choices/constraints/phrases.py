@@ -5,11 +5,12 @@ A mention is told from its own text alone, so it is found again wherever the opt
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from string import ascii_lowercase, punctuation
+from string import ascii_lowercase
 
+from anyorder.choices.constraints.catch_alls import find_catch_all
 from anyorder.choices.constraints.languages import (
     Kinds,
     Language,
@@ -45,7 +46,8 @@ _ORDINALS = ("first", "second", "third", "fourth")
 _COUNTS = {"two": 2, "three": 3}
 _CONNECTIVES = {"and", "or"}
 _MARKERS = {"all", "none", "only", "these"}
-_PUNCTUATION = str.maketrans(dict.fromkeys(punctuation.replace("_", ""), " "))
+# For `translate`, which is far faster where its table has every character: lower case, and no punctuation.
+_BARE = re.sub(r"\W", " ", "".join(map(chr, range(128))).lower()).encode().ljust(256)
 _LETTERS = frozenset(ascii_lowercase)
 _TELLING = ("all", "none", "only", "above", "these", "first", "second", "third", "last", "two", "three")
 _FEW_WORDS = 3  # that no table knows, between two labels or round them all
@@ -56,15 +58,19 @@ def may_speak_of_others(text: str) -> bool:
     """A quick screen, which is true for every catch-all and every mention."""
     if not text.isascii():
         return True
-    lower = text.lower()
-    words = lower.translate(_PUNCTUATION).split()
+    lower = text.encode().translate(_BARE).decode()
+    words = lower.split()
     letters = _LETTERS.intersection(words)
     if len(letters) > 1 or "above" in lower or "below" in lower:
         return True
     if openers_of(*_TELLING).isdisjoint(words) and ")" not in text:
         return False
     unknown = set(words) - vocabulary() - letters
-    return len(unknown) < 2 or unknown.isdisjoint(words[:3])
+    if len(unknown) > 1 and not unknown.isdisjoint(words[:3]):
+        return False
+    # Beside a word that no table knows, a mention needs two labels.
+    may_mention = all(map(str.isdigit, unknown)) or len(_LABEL.findall(text)) > 1
+    return may_mention or find_catch_all(text) is not None
 
 
 def as_letter(text: str) -> str | None:
@@ -99,21 +105,14 @@ class Mention:
         return self._joined(sorted(f'"{texts[position]}"' for position in self.positions))
 
 
-@dataclass(frozen=True)
 class _Cut:
     """A text cut at its labels."""
 
-    text: str
-    spans: list[tuple[int, int]]
-
-    @property
-    def labels(self) -> list[str]:
-        return [narrow(self.text[start:end]) for start, end in self.spans]
-
-    @property
-    def around(self) -> list[str]:
-        edges = [0, *itertools.chain(*self.spans), len(self.text)]
-        return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    def __init__(self, text: str, spans: list[tuple[int, int]]) -> None:
+        self.text, self.spans = text, spans
+        self.labels = [narrow(text[start:end]) for start, end in spans]
+        edges = [0, *itertools.chain(*spans), len(text)]
+        self.around = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def parse(self, language: Language) -> list[list[Kinds]]:
         """The words before, between and after the labels. Between them, signs such as "&" count too."""
@@ -267,18 +266,26 @@ def _by_ordinals(words: list[str], language: Language) -> Mention | None:
     return None
 
 
+def _readings(cut: _Cut, words: list[str], languages: list[Language]) -> Iterator[Mention | None]:
+    """What each rule makes of the text, in each language for which the rule can hold."""
+    bracketed = [each.span(1) for each in _BRACKETED.finditer(narrow(cut.text))]
+    if len(bracketed) > 1:
+        yield from (_in_brackets(_Cut(cut.text, bracketed), language) for language in languages)
+        return
+    beside_labels = words_of(" ".join(cut.around))
+    if cut.spans:
+        yield from (_in_stock_words(cut, each) for each in languages if not each.strangers(beside_labels))
+    if len(cut.spans) > 1:
+        yield from (_opens_with_a_list(cut, each) for each in languages)
+    yield from (_by_ordinals(words, each) for each in languages if not each.strangers(words))
+
+
 @lru_cache(maxsize=1024)
 def find_mention(text: str) -> Mention | None:
     """None for a look-alike such as "Vitamin A and D" or "P(A, B | C)"."""
     text = text.replace("\xa0", " ")
     words = words_of(text)
     languages = languages_of(words) or list(all_languages()[:1])
-    bracketed = _Cut(text, [each.span(1) for each in _BRACKETED.finditer(narrow(text))])
     cut = _cut_at_labels(text, languages)
-    if len(bracketed.spans) > 1:
-        mentions = [_in_brackets(bracketed, language) for language in languages]
-    else:
-        rules = (_in_stock_words, _opens_with_a_list) if cut.spans else ()
-        mentions = [each for rule in rules for language in languages if (each := rule(cut, language))]
-        mentions += [each for language in languages if (each := _by_ordinals(words, language))]
+    mentions = filter(None, _readings(cut, words, languages))
     return max(mentions, key=lambda mention: mention.sure, default=None) or _by_shape(cut, languages)

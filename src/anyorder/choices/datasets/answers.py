@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from anyorder.choices.constraints.languages import narrow
-from anyorder.choices.datasets.field_map import FieldMap
+from anyorder.choices.datasets.field_map import FieldMap, shape_option
 from anyorder.choices.datasets.menus import NO_CLASS
 from anyorder.choices.datasets.shapes import OptionList, several_right
 from anyorder.choices.datasets.values import as_name, as_text, as_truth
@@ -184,8 +184,9 @@ def read(
 
     `forced` is the user's word on what the answers are. `whole_file` gives the readings that fit a field.
     """
-    if len(marked := _marked_right(options.scores)) > 1:
-        fix = f"if several can be right, add {option('multiple', True)}; or mark one."
+    marked = _marked_right(options.scores) if options.scores else []
+    if len(marked) > 1:
+        fix = f"if several can be right, add {shape_option('multiple')}; or mark one."
         raise DataError(f"{len(marked)} options are marked as right.", fix)
     right = marked[0] if marked else None
     readings: dict[str, list[str]] = {}

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from anyorder.choices.answer_shapes import NAMES
@@ -87,14 +88,17 @@ class FieldMap:
     question: str = ""  # for rows that have none
     shape: str = "choice"
 
-    @property
+    @cached_property
     def stems(self) -> list[str]:
         """The fields that the model sees beside the options."""
         return [self.by_role["question"], *self.state] if "question" in self.by_role else self.state
 
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return self.by_role | {"answer": next(iter(self.answers))} if self.answers else self.by_role
+
     def value(self, role: str, record: Record) -> Any:
-        key = next(iter(self.answers), None) if role == "answer" else self.by_role.get(role)
-        return None if key is None else record[key]
+        return record[self._keys[role]] if role in self._keys else None
 
     def name(self, role: str, record: Record) -> str | None:
         return (as_name(record[self.by_role[role]]) or None) if role in self.by_role else None
@@ -282,11 +286,16 @@ def find(keys: Sequence[str], schema: ShapedSchema, *, inline: bool = False) -> 
     return finder.found
 
 
+def shape_option(shape: str) -> str:
+    """With the commands that have it, since `augment` reads rows too, and only those of one choice."""
+    return option(shape, True, flag=f"--{shape} to `evaluate`, `decide` or `inspect`")
+
+
 def other_shape(names: Sequence[str]) -> str:
     """Where a field's name suggests several labels or a scale: a sentence that says how to read it."""
     for shape, usual in SHAPE_NAMES.items():
         if key := next((key for key in names if snake_case(key) in usual), None):
-            return f" If {key!r} holds the answers, as {NAMES[shape]}, add {option(shape, True)}."
+            return f" If {key!r} holds the answers, as {NAMES[shape]}, add {shape_option(shape)}."
     return ""
 
 

@@ -18,7 +18,7 @@ _MARKER = re.compile(
     r"(?P<close>(?: ?[)\]\u3001]|[.:](?![0-9a-z]))(?:\*\*)?|(?(line) [-\u2013] |(?!)))",
     re.MULTILINE,
 )
-_MAY_LIST = re.compile(r"[\n\x80-\U0010ffff]|[Bb2] ?[)\].:]")  # a quick look for a second item
+_SECOND_LABEL = re.compile(r"[Bb2] ?[)\].:]")
 _BULLETS = re.compile(r"(?:\n[ \t]*[-*\u2022] .*\S.*){2,}")
 _HEADING = re.compile(r"\b(?:(?:answer )?(?:options|choices)|candidates)\s*:\s*\Z", re.IGNORECASE)
 _CUE = re.compile(r"\s*(?:answer|A)\s*:\s*", re.IGNORECASE)
@@ -158,7 +158,8 @@ def _restates(option: str, items: Sequence[str]) -> bool:
 
 def repeat_of(options: Sequence[str], text: object) -> InlineList | None:
     """A list in `text`, of which `options` restate at least half."""
-    for each in _lists_in(text) if isinstance(text, str) and _MAY_LIST.search(text) else ():
+    may_list = isinstance(text, str) and ("\n" in text or not text.isascii() or _SECOND_LABEL.search(text))
+    for each in _lists_in(str(text)) if may_list else ():
         items = _folded(each.texts)
         alike = sum(_restates(option, items) for option in _folded(options))
         if alike >= max(2, min(len(options), len(items)) / 2):

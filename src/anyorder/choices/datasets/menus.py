@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from functools import lru_cache
 
-from anyorder.choices.datasets.field_map import FieldMap, other_shape
+from anyorder.choices.datasets.field_map import FieldMap, other_shape, shape_option
 from anyorder.choices.datasets.label_sets import SURE_SEPARATOR, labels_in
 from anyorder.choices.datasets.levels import from_column, plain_number
 from anyorder.choices.datasets.values import as_name
@@ -82,7 +82,7 @@ def load_labels(labels: Labels) -> tuple[Option, ...]:
 
 def cell_of(record: Record, mapped: FieldMap) -> str:
     if isinstance(value := mapped.value("answer", record), list | dict):
-        several = f"if a text can have several, add {option('multiple', True)}; or "
+        several = f"if a text can have several, add {shape_option('multiple')}; or "
         raise DataError(f"The label is {brief(value)}.", f"{several}give each text one label, as a string.")
     return as_name(value).strip()
 
@@ -199,8 +199,8 @@ def class_in(cell: str, menu: Sequence[str]) -> str | None:
     if len(labels) > 1:
         raise DataError(
             f"The label {brief(cell)} names {len(labels)} classes.",
-            f"if a text can have several, add {option('multiple', True)}. If it is one class, list the menu: "
-            f"{_labels_option()}.",
+            f"if a text can have several, add {shape_option('multiple')}. "
+            f"If it is one class, list the menu: {_labels_option()}.",
         )
     return _on_menu(labels[0], menu) if labels else None
 

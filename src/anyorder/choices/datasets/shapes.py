@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NamedTuple
 
 from anyorder import orders
-from anyorder.choices.datasets.field_map import Column, FieldMap
+from anyorder.choices.datasets.field_map import Column, FieldMap, shape_option
 from anyorder.choices.datasets.values import as_name, as_text, as_truth
 from anyorder.choices.decisions import Option, options_from_texts
-from anyorder.errors import DataError, brief, option
+from anyorder.errors import DataError, brief
 from anyorder.files import cell_lists
 from anyorder.files.fields import field_option, is_blank, snake_case
 from anyorder.files.records import Record
@@ -52,13 +53,17 @@ class OptionList:
         return tuple(map(Option, ids, self.texts, self.marks or itertools.repeat(None)))
 
 
+@lru_cache(maxsize=64)
+def _positions(n: int) -> list[str]:
+    return [",".join(map(str, run)) for run in (ascii_uppercase[:n], range(n), range(1, n + 1))]
+
+
 def are_positions(ids: Sequence[str | None]) -> bool:
-    n, joined = len(ids), ",".join(name or "" for name in ids).upper()
-    return any(joined == ",".join(map(str, run)) for run in (ascii_uppercase[:n], range(n), range(1, n + 1)))
+    return ",".join([name or "" for name in ids]).upper() in _positions(len(ids))
 
 
 def several_right(cause: str) -> DataError:
-    fix = f"if several can be right, add {option('multiple', True)}. Or name a field that holds one: "
+    fix = f"if several can be right, add {shape_option('multiple')}. Or name a field that holds one: "
     return DataError(cause, f"{fix}{field_option(answer='NAME')}.")
 
 
@@ -76,33 +81,56 @@ def _moved(values: Sequence[Any], order: Order, texts: Sequence[str]) -> list[An
     return [*(value if as_text(value) == text else text for value, text in pairs), *values[len(order) :]]
 
 
+class _OptionKeys(NamedTuple):
+    """Those of an option that is an object. One that it lacks is empty."""
+
+    text: str
+    id: str
+    right: str
+    fixed: str
+    shown: str  # a form has its own pair: the "label" that is shown, and the "value" that is sent
+
+
+@lru_cache(maxsize=256)
+def _option_keys(names: tuple[str, ...], *, is_form: bool = False) -> _OptionKeys:
+    keys = {key.lower(): key for key in names}
+    if is_form:
+        keys = {"text": keys.pop("label"), "id": keys.pop("value")} | keys
+    text = next((keys[key] for key in _TEXT_KEYS if key in keys), "")
+    return _OptionKeys(
+        text,
+        next((keys[key] for key in _ID_KEYS if keys.get(key, text) != text), ""),
+        next((keys[key] for key in _RIGHT_KEYS if key in keys), ""),
+        keys.get("fixed", ""),
+        keys.get("label", "") if "value" in keys else "",
+    )
+
+
 def _objects(items: list[Any], store: Store) -> OptionList:
     entries = [item if type(item) is dict else {"description": item} for item in items]
-    keys = {key.lower(): key for entry in entries for key in entry}
 
     def column(key: str) -> list[Any]:
         return [entry.get(key) for entry in entries]
 
-    # A form's own pair: what is shown, and what is sent.
-    if keys.keys() >= {"label", "value"} and not are_positions(list(map(as_name, column(keys["label"])))):
-        keys = {"text": keys.pop("label"), "id": keys.pop("value")} | keys
-    if (text_key := next((keys[key] for key in _TEXT_KEYS if key in keys), None)) is None:
+    keys = _option_keys(names := tuple(itertools.chain(*entries)))
+    if keys.shown and not are_positions(list(map(as_name, column(keys.shown)))):
+        keys = _option_keys(names, is_form=True)
+    if not keys.text:
         raise DataError(f"The option {brief(items[0])} has no text.", "give each a 'description' or 'text'.")
-    id_key = next((keys[key] for key in _ID_KEYS if keys.get(key, text_key) != text_key), "")
-    ids = list(map(as_name, column(id_key))) if id_key else []
+    ids = [as_name(entry.get(keys.id)) for entry in entries] if keys.id else []
     # In our own layout an id names its option for good.
-    stay = bool(ids) and (id_key, text_key) != ("id", "description") and are_positions(ids)
+    stay = bool(ids) and (keys.id, keys.text) != ("id", "description") and are_positions(ids)
 
     def write(order: Order, texts: Sequence[str]) -> Record:
-        pairs = zip(order, _moved(column(text_key), order, texts), strict=True)
-        moved = [entries[old] | {text_key: text} for old, text in pairs]
-        return store([e | {id_key: entries[p][id_key]} for p, e in enumerate(moved)] if stay else moved)
+        pairs = zip(order, _moved(column(keys.text), order, texts), strict=True)
+        moved = [entries[old] | {keys.text: text} for old, text in pairs]
+        return store([e | {keys.id: entries[p][keys.id]} for p, e in enumerate(moved)] if stay else moved)
 
-    found = OptionList(list(map(as_text, column(text_key))), write, ids, stay)
-    if right_key := next((keys[key] for key in _RIGHT_KEYS if key in keys), None):
-        found.scores = [as_truth(value) or 0 for value in column(right_key)]
-    if "fixed" in keys:
-        found.marks = list(map(as_truth, column(keys["fixed"])))
+    found = OptionList([as_text(entry.get(keys.text)) for entry in entries], write, ids, stay)
+    if keys.right:
+        found.scores = [as_truth(value) or 0 for value in column(keys.right)]
+    if keys.fixed:
+        found.marks = list(map(as_truth, column(keys.fixed)))
     return found
 
 
