@@ -1,6 +1,7 @@
 """Choices that follow from the hardware alone, so that every run on one machine makes the same ones."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -90,6 +91,12 @@ def prefers_onednn(device: torch.device) -> bool:
     """MKL, torch's default, holds back on AMD. On Intel it is fast, and prepacking can be far slower."""
     amd = "AMD" in str(_cpu().get("cpu_name"))
     return device.type == "cpu" and amd and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+@cache
+def has_slow_attention(dtype: torch.dtype, device: torch.device) -> bool:
+    """Torch's fused attention multiplies through MKL, and so leaves AMD's bfloat16 instructions unused."""
+    return dtype == torch.bfloat16 and prefers_onednn(device) and is_native(dtype, device)
 
 
 def has_fused_norm(device: torch.device) -> bool:

@@ -6,7 +6,7 @@ not with its square, so packs can be long enough to keep the hardware busy.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -16,7 +16,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from anyorder.models.local.engine import attention
+from anyorder.models.local import hardware
+from anyorder.models.local.engine import attention, kernels
 from anyorder.models.local.engine.model_runner import ModelRunner
 from anyorder.models.local.engine.trie import IntArray
 
@@ -79,7 +80,11 @@ class Blocks:
         if padding := self._count * self._size - length:
             queries = functional.pad(queries, (0, 0, 0, 0, 0, padding))
         queries = queries.reshape(self._count, self._size, groups, sharing, width).transpose(1, 2)
-        attended = functional.scaled_dot_product_attention(
+        attend: Callable[..., torch.Tensor] = functional.scaled_dot_product_attention
+        if hardware.has_slow_attention(query.dtype, query.device):
+            # Softmax ignores what all keys have in common, which in Qwen2 would swamp the rounded scores.
+            attend, key = kernels.attention_by_matmul, key - key[:, :, :1]
+        attended = attend(
             queries.flatten(2, 3),
             self._gathered(key),
             self._gathered(value),

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 _WIDEN_ON_CPU = 2**20  # weights at once: few enough to stay in the processor's cache until they are used
 _WIDEN_ELSEWHERE = 2**26
+_SCORES_AT_ONCE = 2**20
 TYPICAL_ROWS = 256
 _SHAPES_KEPT = 64
 
@@ -47,6 +48,21 @@ def onednn_works(dtype: torch.dtype) -> bool:
         return all(torch.allclose(y.float(), right, atol=tolerance) for y, right in pairs)
     except Exception:  # gone, renamed or given other arguments
         return False
+
+
+def attention_by_matmul(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor, scale: float | None
+) -> torch.Tensor:
+    """`scaled_dot_product_attention`, as two batched products."""
+    step = max(1, _SCORES_AT_ONCE // (query.shape[1:3].numel() * key.shape[2]))
+    attended = query.new_empty((*query.shape[:3], value.shape[3]))
+    for q, k, v, hidden, out in zip(
+        *(t.split(step) for t in (query, key, value, mask, attended)), strict=True
+    ):
+        scores = q.contiguous() @ k.contiguous().mT
+        torch.add(hidden, scores, alpha=scale or query.shape[3] ** -0.5, out=scores)
+        torch.matmul(scores.softmax(-1), v.contiguous(), out=out)
+    return attended
 
 
 class Prepacked(nn.Module):
