@@ -6,14 +6,17 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import anyorder as ao
+from anyorder.models.local import hardware
 from anyorder.models.local.checkpoint import load_checkpoint
 from anyorder.models.local.engine import kernels
+from anyorder.models.local.engine.blocks import Blocks
 from anyorder.models.local.engine.engines import Forked, Packed, Plain
 from anyorder.models.local.engine.model_runner import ModelRunner
 from anyorder.models.local.engine.scoring import score_causal
 from anyorder.models.local.engine.trie import Query, Trie
 from anyorder.models.spelling import exclusive
-from tests.support import tiny
+from tests.support import lettered, tiny
 
 SLOT = 2 * 2 * 2 * 8 * 4  # layers, keys and values, heads, width, bytes
 TOKENS = st.lists(st.integers(3, 5), min_size=1, max_size=9)
@@ -152,3 +155,50 @@ def test_a_pack_holds_a_bounded_number_of_logits_and_of_kept_prefixes(llama, mon
     later = [query([*start, 5]) for start in starts]
     assert [len(nodes) for nodes, _ in engine.walk(Trie(later))] == [2, 2]
     check(module, engine, later)
+
+
+@pytest.mark.parametrize("bias", [0, 40])
+@pytest.mark.parametrize("scores_at_once", [1, 2**20])
+def test_attention_by_matmul_is_right_also_where_the_keys_have_a_large_bias(
+    llama, monkeypatch, bias, scores_at_once
+):
+    monkeypatch.setattr(hardware, "has_slow_attention", lambda dtype, device: True)
+    monkeypatch.setattr(kernels, "_SCORES_AT_ONCE", scores_at_once)
+    monkeypatch.setattr(llama[1], "arithmetic", torch.bfloat16)
+    torch.manual_seed(0)
+    q, k, v = (torch.randn(1, heads, 50, 32) for heads in (4, 2, 2))
+    q, k, v = q.bfloat16(), (k + bias * torch.randn(32)).bfloat16(), v.bfloat16()
+    found = Blocks(llama[1], np.arange(50), np.full(50, 50), 8).attend(q, k, v, None)
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        q.double(), k.double(), v.double(), is_causal=True, enable_gqa=True
+    )
+    assert (found.transpose(1, 2) - expected).abs().max() < 0.03
+
+
+@pytest.mark.filterwarnings("ignore:Label mass is low")
+@pytest.mark.parametrize("tolerance", [None, 0.3])
+def test_a_batch_past_the_kept_prefixes_computes_no_passage_twice(
+    tmp_path, monkeypatch, blank_charts, tolerance
+):
+    tiny.save(tmp_path / "model", "llama")
+    lettered.read_any_mass(monkeypatch)
+    menu = ao.Criterion(
+        "way", "Which way?", [ao.Option(way, way) for way in ("north", "south", "east", "west")]
+    )
+    rows = [ao.Decision(str(k), f"{k} Choose the best option. " * 6, menu) for k in range(30)]
+
+    def load(slots):
+        monkeypatch.setattr("anyorder.models.local.model.KEPT_BYTES", slots * SLOT)
+        return ao.load_model(str(tmp_path / "model"), dtype="float32", cache=False)
+
+    def decided(slots, rows):
+        model = load(slots)
+        answers = ao.Decider.load(tmp_path / "out/policy.json", model).decide(rows)
+        assert sum(each.reads > 2 for each in answers) > 10, "many rows should come back for more reads"
+        return [list(each.probabilities.values()) for each in answers], model.backend.tokens_computed
+
+    ao.evaluate(rows, load(8192), "fast", shuffles=1, fresh=0, tolerance=tolerance).save(tmp_path / "out")
+    (whole, least), (narrow, tokens) = decided(8192, rows), decided(700, rows)
+    assert np.allclose(narrow, whole, atol=1e-4)
+    assert tokens <= 1.2 * least  # an evicted option is computed again, but a passage would double it
+    assert decided(700, rows[::-1])[0][::-1] == narrow

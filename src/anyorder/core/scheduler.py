@@ -3,7 +3,8 @@
 It does no I/O of its own. A driver hands each batch to the caller's `execute`, plain or async.
 """
 
-from collections import defaultdict
+import math
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Generator, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -28,17 +29,28 @@ Plan = Generator[list[Request[Row]], list[list[Result]], T]
 Batch = list[tuple[Row, Order]]
 
 
-def together(plans: Sequence[Plan[Row, Result, T]]) -> Plan[Row, Result, list[T]]:
-    """One plan that advances all of these, with the requests of each round merged."""
+def together(plans: Sequence[Plan[Row, Result, T]], at_once: float = math.inf) -> Plan[Row, Result, list[T]]:
+    """One plan that advances all of these, with the requests of each round merged.
+
+    Past `at_once` of them, the next starts when another has finished.
+    """
     finished: dict[int, T] = {}
-    to_send: dict[int, Any] = dict.fromkeys(range(len(plans)))  # None starts a generator
+    unstarted = deque(range(len(plans)))
+    to_send: dict[int, Any] = {}
+    waiting: dict[int, list[Request[Row]]]
+
+    def advance(index: int, results: Any) -> None:
+        try:
+            waiting[index] = plans[index].send(results)
+        except StopIteration as stop:
+            finished[index] = stop.value
+
     while True:
         waiting = {}
         for index, results in to_send.items():
-            try:
-                waiting[index] = plans[index].send(results)
-            except StopIteration as stop:
-                finished[index] = stop.value
+            advance(index, results)
+        while unstarted and len(waiting) < at_once:
+            advance(unstarted.popleft(), None)
         if not waiting:
             return [finished[index] for index in range(len(plans))]
         arrived = iter((yield [request for requests in waiting.values() for request in requests]))

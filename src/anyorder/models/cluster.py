@@ -1,6 +1,7 @@
 """A local model whose work is done by the workers of a Dask cluster."""
 
 import itertools
+import math
 import os
 import pickle
 import queue
@@ -143,10 +144,11 @@ class ClusterModel(BatchedModel):
         self.close = weakref.finalize(self, self._client.close)
         self._everywhere(_drop_if_changed)
         [described] = self._gather([self._client.submit(_describe, self._spec, pure=False)])
-        info, self.limits, fingerprints, version = described
+        info, limits, fingerprints, version = described
         if version != __version__:
             raise ModelError(f"The workers run anyorder {version}.", f"install {__version__} on them.")
         self.info = replace(info, name=spec.name)
+        self.limits = replace(limits, tokens_kept=math.inf)  # a row's next read may go to another worker
         super().__init__(spec, *fingerprints)
 
     def _everywhere(self, function: Callable[[], None]) -> None:

@@ -8,7 +8,6 @@ from anyorder.choices.methods.outcome import Outcome, pick
 from anyorder.choices.methods.run import ReadPlan, Run, shown
 from anyorder.choices.readers.base import Read, is_answer
 from anyorder.core import schedules
-from anyorder.core.scheduler import together
 from anyorder.core.solve import Vote, solve
 from anyorder.orders import Order
 
@@ -57,4 +56,4 @@ def fast(run: Run) -> ReadPlan[None]:
     wanted = [(o, schedule_of(o.row, run.canonical_order(o), swap=run.reverse)) for o in run.outcomes]
     yield from run.read_ahead(wanted)
     yield from run.find_prior([(outcome, schedule[:2]) for outcome, schedule in wanted])
-    yield from together([_solve(run, outcome, schedule) for outcome, schedule in wanted])
+    yield from run.row_by_row([_solve(run, outcome, schedule) for outcome, schedule in wanted])

@@ -1,6 +1,7 @@
 """One method at work on one batch of rows: how it asks for reads, and how they are averaged."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,12 +14,14 @@ from anyorder.choices.methods.priors import Prior
 from anyorder.choices.methods.settings import Settings
 from anyorder.choices.readers.base import Read, is_answer
 from anyorder.core import aggregators
-from anyorder.core.scheduler import Plan, Request
+from anyorder.core.scheduler import Plan, Request, together
 from anyorder.orders import Order
 from anyorder.stats import Floats
 
 T = TypeVar("T")
 VOTES_UNCORRECTED = "Only probabilities can be divided by a prior, so {} left the votes as they were."
+_BYTES_PER_TOKEN = 2  # few, as in a language that the tokenizer knows badly
+_FRAME_TOKENS = 24  # of the labels, and of the chat's markers
 
 
 class RowInLayout(NamedTuple):
@@ -40,6 +43,13 @@ def lines(reads: Sequence[Read]) -> Floats:
 def shown(outcome: Outcome, layout: str | None = None) -> RowInLayout:
     """A shortlist differs from row to row, so listing it before the text would share nothing."""
     return RowInLayout(outcome.row, "text_first" if outcome.shortlist else layout)
+
+
+def _texts(outcome: Outcome) -> tuple[str, str]:
+    """What a listing shows: the state, and the question with its options."""
+    row = outcome.row
+    options = [row.texts[k] for k in sorted(outcome.shortlist or range(row.n))]
+    return row.decision.state, "\n".join([row.decision.criterion.question, *options])
 
 
 def _requests(wanted: Wanted, layout: str | None) -> list[Request[RowInLayout]]:
@@ -78,6 +88,20 @@ class Run:
     def canonical_order(self, outcome: Outcome) -> Order:
         """Of the shortlist, where there is one."""
         return outcome.row.canonical_order(outcome.shortlist, reverse=self.reverse)
+
+    def row_by_row(self, plans: Sequence[ReadPlan[None]]) -> ReadPlan[None]:
+        """Runs a plan for each outcome, on as many rows at once as the reader keeps between their reads."""
+        texts = [_texts(outcome) for outcome in self.outcomes]
+        distinct = "".join({text for row in texts for text in row})  # a shared passage is kept once
+        tokens = len(distinct.encode(errors="replace")) / _BYTES_PER_TOKEN + _FRAME_TOKENS * len(texts)
+        order, kept = list(range(len(texts))), self.settings.tokens_kept
+        at_once = math.inf
+        if tokens > kept:
+            at_once = max(self.settings.reads_per_pass, 1, len(texts) * kept // tokens)
+            order.sort(
+                key=texts.__getitem__
+            )  # rows of one passage meet, and their order cannot reach the rounding
+        yield from together([plans[index] for index in order], at_once)
 
     def read_preliminary(
         self, wanted: Sequence[tuple[Outcome, CanonicalRow, Sequence[Order]]], layout: str | None

@@ -12,7 +12,6 @@ from typing import Any
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.run import ReadPlan, Run
 from anyorder.choices.readers.base import is_answer
-from anyorder.core.scheduler import together
 
 Steps = Callable[[Run], ReadPlan[None]]
 MOST_READS = 10  # a row that is not clear by then is left to the method, which asks for many at once
@@ -48,7 +47,7 @@ def cut_short(run: Run, steps: Steps, margin: float) -> ReadPlan[None]:
     alone = [copy.copy(run) for _ in run.outcomes]
     for each, outcome in zip(alone, run.outcomes, strict=True):
         each.outcomes, each.settings = [outcome], run.settings.changed(reads_per_pass=0)
-    yield from together([_one_row(each, steps, margin) for each in alone])
+    yield from run.row_by_row([_one_row(each, steps, margin) for each in alone])
 
 
 def early_ends(run: Run, full: Outcome) -> Iterator[tuple[float, Outcome]]:

@@ -1,6 +1,7 @@
 """A Model and a prompt make a reader. It reads label probabilities where it can, and else the reply."""
 
 import contextlib
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -114,6 +115,7 @@ class ModelReader(ReaderOfModel):
         is_listed = self.reads_replies or self.wording.custom or self.reading.lists_labels
         settings = settings.changed(
             reads_per_pass=self.model.limits.prompts_per_pass,
+            tokens_kept=math.inf if self.layout == "menu_first" else self.model.limits.tokens_kept,
             shows_labels="listed" if is_listed else "either",
         )
         if settings.shortlist != "auto":

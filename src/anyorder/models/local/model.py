@@ -48,7 +48,6 @@ class LocalModel(BatchedModel):
         module, self.encoder, revision = checkpoint.load_checkpoint(
             name, dtype=dtype, device=device, trust=spec.trust_remote_code
         )
-        self.limits = replace(self.encoder.limits, prompts_per_pass=hardware.prompts_per_pass(device))
         self._engines: list[Engine] = []  # an encoder-decoder has none
         with checkpoint.quiet():
             if in_int8:
@@ -61,6 +60,12 @@ class LocalModel(BatchedModel):
             self._write = partial(generation.generate, self._runner, self._engines, ends)
             self._chat = LocalChat(name, self.encoder, self._write)
         self._runner.tokens_computed = 0
+        self._kept = [engine.kept for engine in self._engines if isinstance(engine, Packed)]
+        self.limits = replace(
+            self.encoder.limits,
+            prompts_per_pass=hardware.prompts_per_pass(device),
+            tokens_kept=min((kept.capacity for kept in self._kept), default=math.inf),
+        )
         engine = self._engines[0].name if self._engines else "encoder-decoder"
         keyed = ModelInfo(name, self._runner.precision, str(device), revision, engine)
         # The revision already tells a quantised checkpoint from others, so its key can stay as it was.
@@ -82,9 +87,8 @@ class LocalModel(BatchedModel):
 
     def fresh(self) -> None:
         with self._lock:
-            for engine in self._engines:
-                if isinstance(engine, Packed):
-                    engine.kept.clear()
+            for kept in self._kept:
+                kept.clear()
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         with self._lock:

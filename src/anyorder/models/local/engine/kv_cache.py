@@ -111,6 +111,12 @@ class KeptPrefixes:
     def __len__(self) -> int:
         return len(self._slots)
 
+    @property
+    def capacity(self) -> int:
+        """In tokens. Known once a walk has run."""
+        size = self._pool.bytes_per_slot
+        return min(self._limit // size, _MOST_TOKENS) if size else 0
+
     def clear(self) -> None:
         self._slots.clear()
         self._pool.release_all()
@@ -124,9 +130,7 @@ class KeptPrefixes:
         new = ~below_wanted
         new[list(held)] = False
 
-        size = self._pool.bytes_per_slot
-        capacity = min(self._limit // size, _MOST_TOKENS) if size else 0
-        self._pool.expected = capacity
+        capacity = self._pool.expected = self.capacity
         room = max(0, capacity - len(held))
         if new.sum() > room:
             new &= trie.shared
