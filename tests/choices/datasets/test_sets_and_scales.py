@@ -151,6 +151,8 @@ def test_levels_that_do_not_show_their_order_must_be_listed(read):
     assert read("text,label\na,1 year", scale=True, labels=spans)[0].criterion.option_ids == spans
     with pytest.raises(ao.DataError, match="not evenly spaced"):
         read("text,score\na,3\nb,50\nc,97.5\n", scale=True)
+    with pytest.raises(ao.DataError, match="not evenly spaced"):
+        read("text,score\na,1 star\nb,2 stars\nc,4 stars\n", scale=True)
     with pytest.raises(ao.DataError, match="scale=True"):
         read("text,rating\na,3\nb,1\n")
 

@@ -61,7 +61,10 @@ def from_column(found: Sequence[Option], name: str) -> tuple[Option, ...]:
         return tuple(by_number[number] for number in numbers)
     step = Fraction(math.gcd(*(int(gap * 10**9) for gap in gaps)), 10**9)
     count = int(sum(gaps) / step) + 1
-    if count > _MOST_FILLED or any(each.description != plain_number(each.id) for each in found):
+    is_bare = all(
+        each.description == plain_number(each.id) and NUMBER.fullmatch(each.description) for each in found
+    )
+    if count > _MOST_FILLED or not is_bare:
         raise DataError(
             f"The levels of {name} are not evenly spaced: {brief([by_number[k].id for k in numbers], 120)}.",
             f"list them all, from low to high: {labels}.",
