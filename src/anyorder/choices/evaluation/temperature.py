@@ -15,6 +15,7 @@ from anyorder.stats import Floats
 
 _TRIED = np.unique([float(f"{each:.2g}") for each in np.geomspace(*TEMPERATURES, 151)])
 _FOLDS = 5
+_LEAST_GAIN = 0.01  # in NLL. Less is not worth tying a policy to one model.
 _ONE = int(np.searchsorted(_TRIED, 1))
 
 
@@ -67,5 +68,5 @@ def fit(rows: Sequence[CanonicalRow], answers: Sequence[Answer], clusters: stats
         "ece_before": clusters.ece(confidence[:, _ONE], right),
         "ece": clusters.ece(confidence[held_out], right),
     }
-    helps = estimates["nll"].value < estimates["nll_before"].value - 1e-9
+    helps = estimates["nll"].value < estimates["nll_before"].value - _LEAST_GAIN
     return {"temperature": float(_TRIED[total.argmin()]), "helps": helps, **stats.saved(estimates)}
