@@ -11,6 +11,8 @@ from anyorder.reports.tables import Table, printable
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
+_NAME_WIDTH = 20
+
 
 def console_for(file: TextIO, width: int | None = None) -> "Console":
     from rich.console import Console
@@ -44,6 +46,8 @@ def _drawn(block: Block) -> "Iterator[RenderableType]":
         grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column, title in enumerate(shown.header):
             grid.add_column(Text(printable(title)), justify="right" if column else "left", overflow="fold")
+        # A short name, such as a list's id, is copied into commands.
+        grid.columns[0].no_wrap = all(len(row[0]) <= _NAME_WIDTH for row in shown.rows)
         for row in shown.rows:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         yield grid
