@@ -88,8 +88,10 @@ def entry(name, value):
 def page():
     named = {name: value for name in ao.__all__ if callable(value := getattr(ao, name))}
     parts = [INTRO.strip()]
-    for package, title in SECTIONS.items():
-        names = [name for name, value in named.items() if value.__module__.split(".")[1] == package]
+    for title in dict.fromkeys(SECTIONS.values()):
+        names = [
+            name for name, value in named.items() if SECTIONS.get(value.__module__.split(".")[1]) == title
+        ]
         names.sort(key=lambda name: (inspect.isclass(named[name]), name))
         parts += [f"## {title}", *(entry(name, named.pop(name)) for name in names)]
     assert not named, f"SECTIONS has no place for {list(named)}"
