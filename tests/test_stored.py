@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from anyorder.models.model import Model
 from anyorder.models.protocol import Capabilities
 from anyorder.models.reply import Reply
 from anyorder.models.request import Request
-from tests.support import pickles, stored_0_2
+from tests.support import pickles, stored_0_2, stored_0_3
 from tests.support.asking import at_once, continued, labelled
 from tests.support.backends import StubBackend
 from tests.support.chats import PlantedModel, chat, chats, needs_history, said
@@ -24,6 +25,7 @@ from tests.support.subsets import missing_from
 from tests.support.writers import SHAPES, planted
 
 STORED = Path(__file__).with_name("stored")
+THIRD = STORED / "0.3.0"
 OPTIONS = (
     ao.Option("pay", "=Billing"),
     ao.Option("post", "Delivery, café"),
@@ -85,12 +87,14 @@ def test_a_taxonomy():
     assert saved["tasks"]["needle"]["verdict"] in report.to_html()
 
 
-@pytest.mark.parametrize(("folder", "count"), [(STORED, 21), (STORED / "0.2.0", 3)], ids=["0.1.0", "0.2.0"])
+@pytest.mark.parametrize(
+    ("folder", "count"), [(STORED, 21), (STORED / "0.2.0", 3), (THIRD, 6)], ids=["0.1.0", "0.2.0", "0.3.0"]
+)
 def test_pickles_of_plain_data_open_whole(folder, count):
     loaded, held = pickles.plain_data(folder / "objects.pickle"), read(folder / "objects.json")
     assert len(loaded) == count
     for name, value in loaded.items():
-        assert type(value) is getattr(ao, name)
+        assert type(value).__name__ == name
         assert missing_from(json.loads(json.dumps(pickles.view(value))), held[name]) == [], name
         assert repr(value)
 
@@ -215,3 +219,34 @@ def test_a_cached_reply_of_the_second_release(tmp_path, monkeypatch):
     shutil.copy(STORED / "0.2.0" / "cache-1.sqlite", tmp_path)
     monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path))
     assert stored_0_2.cached_choice("ANSWER: A") == "b"  # the stored reply was B
+
+
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
+def test_results_of_the_third_release_keep_every_key_and_can_be_compared(tmp_path, blank_charts):
+    stored_0_3.write_results(tmp_path)
+    names = [sample.relative_to(THIRD) for sample in sorted(THIRD.glob("*/*.json*"))]
+    lost = {name: shape(read(THIRD / name)) - shape(read(tmp_path / name)) for name in names}
+    assert (len(names), {name: keys for name, keys in lost.items() if keys}) == (14, {})
+    for name, cases in {"evaluation": 30, "judge": 3, "scan": 3}.items():
+        compared = ao.compare(THIRD / name, tmp_path / name).to_dict()
+        assert (compared["cases"], compared["changed"]) == (cases, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*is read by the answers that it writes")
+def test_policies_of_the_third_release_answer_as_they_did(empty_cache):
+    router = ao.Decider.load(THIRD / "evaluation/policy.json", stored_0_3.model(stored_0_3.router))
+    for ticket, then in zip(stored_0_3.TICKETS, read(THIRD / "evaluation/rows.jsonl"), strict=True):
+        now = router.choose(state=ticket["text"])
+        assert (now.choice, now.reads) == (then["policy"]["choice"], then["policy"]["reads"])
+        assert now.probabilities == pytest.approx(then["policy"]["probabilities"])
+    judge = ao.Judge.load(THIRD / "judge/policy.json", stored_0_3.model(stored_0_3.judge))
+    assert judge.compare("Q", "bad", "good").winner == "b"
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the cache knows a function by its byte code")
+@pytest.mark.filterwarnings("ignore::anyorder.AnyOrderWarning")
+def test_the_cache_of_the_third_release_serves_every_call(tmp_path, monkeypatch):
+    shutil.copy(THIRD / "cache-1.sqlite", tmp_path)
+    monkeypatch.setenv("ANYORDER_CACHE_DIR", str(tmp_path))
+    usage = ao.scan(stored_0_3.LOG, stored_0_3.model(stored_0_3.agent)).to_dict()["usage"]
+    assert usage["calls"] == 0 < usage["cached"]

@@ -143,7 +143,7 @@ def breaks(released, now):
     return lost | demanded
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 def test_all_of_a_released_surface_is_still_there(cli, release):
     path = Path(__file__).with_name("stored") / f"surface-{release}.txt"
     assert breaks(path.read_text().splitlines(), surface(cli)) - CHANGED == set()

@@ -5,7 +5,8 @@ import pickle
 
 # Plain data, whose pickles every later release must open.
 PLAIN = {
-    *("Criterion", "Decision", "Option", "Read", "Answer", "Round"),
+    *("Criterion", "Decision", "Option", "Read", "Answer", "Round", "SharedMenu"),
+    *("Compared", "Ranked", "Scored"),
     *("Episode", "Message", "Turn"),
     *("Downstream", "Equivariant", "Ids", "Indices", "Invariant", "Partition", "Ranking", "Skip"),
     *("Curve", "Example"),
@@ -37,6 +38,8 @@ def view(value):
         return {field.name: view(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, list | tuple):
         return [view(item) for item in value]
+    if isinstance(value, frozenset):
+        return sorted(value)
     if hasattr(value, "items"):
         return {key: view(item) for key, item in value.items()}
     return value if isinstance(value, str | int | float | None) else str(value)
