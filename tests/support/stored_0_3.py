@@ -54,5 +54,5 @@ def objects():
         "Invariant": ao.Invariant(citations="from 1"),
         "Compared": ao.Judge(judge).compare("Q", "good", "bad"),
         "Ranked": ao.Judge(judge).rank("Q", ["good", "good"]),
-        "Scored": ao.Judge(lambda messages: "[[1]]").score("Q", "good", ["wrong", "right"]),
+        "Scored": ao.Judge(lambda messages: "[[right]]").score("Q", "good", ["wrong", "right"]),
     }

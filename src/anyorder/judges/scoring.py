@@ -145,7 +145,7 @@ class _Level(Choice):
 
 
 class ScoreTask(JudgingTask[Item]):
-    unit, example, first = "answer", "a level's label, such as [[3]]", AT_ONCE
+    unit, example, first = "answer", "a level's label, such as [[3]] or [[B]]", AT_ONCE
     scores = (Score("Agreement with labels", _agreement, _chance), Score("Closeness", _closeness))
 
     def schedule(self, case: Case[Item]) -> Sequence[Order]:
