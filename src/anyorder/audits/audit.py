@@ -13,12 +13,7 @@ from anyorder.audits.search import sampling as plans
 from anyorder.audits.search.examination import UNMOVED, Examination
 from anyorder.audits.search.replay import replay_code
 from anyorder.audits.search.sampling import AuditTrial, TrialPlan
-from anyorder.audits.search.under_test import (
-    AllCases,
-    BoundFunction,
-    Declaration,
-    FunctionUnderTest,
-)
+from anyorder.audits.search.under_test import AllCases, BoundFunction, Declaration, FunctionUnderTest
 from anyorder.equivariance.arguments import check_function, roles
 from anyorder.equivariance.calling import ByName
 from anyorder.equivariance.roles import DEFAULT_INPUT, Downstream, Role, Skip, function_name
@@ -37,7 +32,7 @@ _EMPTY = (
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Auditor:
     declared: Declaration
     sampling: str
@@ -60,12 +55,9 @@ class _Auditor:
             examination.run((AuditTrial(move, False) for move in given), self.progress)
         coverage = examination.coverage("given" if given else plan.sampling, plan.orders)
         findings = examination.findings(coverage, simplify=simplify and given is None)
-        one_set = len(tested.sets) == 1
         for name, finding in findings.items():
             if finding._move and not finding.passed:
-                code = replay_code(
-                    self.declared, name, finding._move, data, strict=self.strict, one_set=one_set
-                )
+                code = replay_code(self.declared, name, finding._move, data, tested.sets, strict=self.strict)
                 findings[name] = replace(finding, replay=code)
         return findings, coverage
 
@@ -204,23 +196,22 @@ def audit(
     coverages = []
     with showing("orders", visible=progress) as shown:
         shown.stage("Auditing", work=(trials or plans.DEFAULT_TRIALS) * (len(named) + bool(many)))
-        auditor = _Auditor(
-            declared, sampling, trials, None if orders is None else list(orders), seed, strict, shown
-        )
-        given = auditor.orders
+        given = None if orders is None else list(orders)
+        auditor = _Auditor(declared, sampling, trials, given, seed, strict, shown)
         for name, case in bound.items():
-            if given is not None and many:  # they are for the cases together, and each takes its own part
-                auditor.orders = [_own_part(order, f"{name}: ") for order in given]
+            # With `many`, the orders are for the cases together, and each takes its own part.
+            own = [_own_part(order, f"{name}: ") for order in given] if given and many else given
             failed = sum(not all(f.passed for f in findings.values()) for findings in by_case.values())
-            findings, coverage = auditor.examine(case, named[name][1], simplify=failed < _SHRUNK_CASES)
+            findings, coverage = replace(auditor, orders=own).examine(
+                case, named[name][1], simplify=failed < _SHRUNK_CASES
+            )
             by_case[name] = {
                 output: replace(_explained(each, case), case=name or None)
                 for output, each in findings.items()
             }
             coverages.append(coverage)
         if many:
-            auditor.orders = given
-            auditor.sampling = sampling if sampling == "random" else "auto"
+            auditor = replace(auditor, sampling=sampling if sampling == "random" else "auto")
             source = "cases=cases" if sizes is None else f"data, sizes=[{', '.join(named)}]"
             tested = AllCases(bound, many, named=isinstance(cases, Mapping))
             together, coverage = auditor.examine(tested, source, simplify=True)

@@ -33,11 +33,9 @@ class Coverage:
         if self.complete:
             exact = exposing / (self.orders or 1)
             return exact, (exact, exact)
-        return (
-            (exposing / self.uniform, stats.binomial_interval(exposing, self.uniform))
-            if self.uniform
-            else None
-        )
+        if not self.uniform:
+            return None
+        return exposing / self.uniform, stats.binomial_interval(exposing, self.uniform)
 
     @property
     def bound(self) -> float | None:

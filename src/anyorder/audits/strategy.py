@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from anyorder.equivariance.scope import groups_of
+from anyorder.equivariance.sets import ElementSet
 from anyorder.errors import AnyOrderError, check_count
 from anyorder.orders import Order
 
@@ -17,14 +18,6 @@ def order_strategy(n: int, *, within: Any = None, fixed: Any = None) -> "SearchS
     except ImportError as error:
         raise AnyOrderError("Hypothesis is not installed.", "pip install hypothesis") from error
     check_count("n", n, least=0)
-    groups = [group.tolist() for group in groups_of(n, within, fixed)]
-
-    def joined(parts: tuple[list[int], ...]) -> Order:
-        moved = {
-            position: old
-            for group, part in zip(groups, parts, strict=True)
-            for position, old in zip(group, part, strict=True)
-        }
-        return tuple(moved.get(position, position) for position in range(n))
-
-    return strategies.tuples(*map(strategies.permutations, groups)).map(joined)
+    elements = ElementSet(n, groups_of(n, within, fixed))
+    parts = strategies.tuples(*(strategies.permutations(group.tolist()) for group in elements.groups))
+    return parts.map(lambda drawn: tuple(elements.arranged(drawn).tolist()))

@@ -63,12 +63,8 @@ def evidence(finding: Finding) -> list[str]:
     lines = []
     spot = f"{finding.name}{finding.at}"
     case = "" if finding.case is None else f"In the case {finding.case}: "
-    size = f" The gap is {finding.gap:.2g}." if finding.gap else ""
-    size = (
-        f"{size[:-1]}, and rounding may explain {finding.band:.2g}."
-        if size and finding.band is not None
-        else size
-    )
+    band = "" if finding.band is None else f", and rounding may explain {finding.band:.2g}"
+    size = f" The gap is {finding.gap:.2g}{band}." if finding.gap else ""
     if finding.verdict == "nondeterministic":
         lines.append(f"{case}{spot} was {_value(finding.expected)}, and then {_value(finding.actual)}.{size}")
     elif finding._move and (finding.verdict == "dependent" or not finding.passed):
@@ -97,8 +93,7 @@ def evidence(finding: Finding) -> list[str]:
 
 def reordered(coverages: Sequence[Coverage]) -> str:
     """Which axis of which shape moved. Of many cases, the first stands for all."""
-    inputs = coverages[0].reordered if coverages else ()
-    if not inputs:
+    if not (inputs := coverages[0].reordered):
         return ""
     parts = [f"axis {each['axis']} of {each['input']}, of shape {tuple(each['shape'])}" for each in inputs]
     sentence = f"Reordered{' in the first case' if len(coverages) > 1 else ''}: {'; '.join(parts)}."

@@ -4,10 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from anyorder.equivariance.roles import (
-    Equivariant,
-    Role,
-)
+from anyorder.equivariance.roles import Equivariant, Role
 from anyorder.errors import DataError, brief
 
 _ROLES = "give a role such as Invariant(), with its brackets, or a dict of them by name."
@@ -21,9 +18,8 @@ def roles(what: str, given: Any, *allowed: type) -> Any:
     if what == "inputs" and isinstance(names, tuple | list) and all(isinstance(name, str) for name in names):
         return dict.fromkeys(names, Equivariant())
     named = dict(enumerate(given)) if isinstance(given, tuple | list) and what == "outputs" else given
-    if not isinstance(named, Mapping) or not all(
-        isinstance(role, (Role, *allowed)) for role in named.values()
-    ):
+    kinds = (Role, *allowed)
+    if not isinstance(named, Mapping) or not all(isinstance(role, kinds) for role in named.values()):
         raise DataError(f"{what} is {brief(given)}.", _ROLES)
     return {str(name): role for name, role in named.items()}
 

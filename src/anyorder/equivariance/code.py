@@ -31,11 +31,8 @@ def inputs_code(inputs: Role | Mapping[str, Role]) -> list[str]:
 
 def function_code(function: Callable[..., Any]) -> str:
     """A lambda, a method or a callable object has no name that the user could paste."""
-    return (
-        code_of(function).replace("...", "function")
-        if inspect.isfunction(function) or inspect.isbuiltin(function)
-        else "function"
-    )
+    has_name = inspect.isfunction(function) or inspect.isbuiltin(function)
+    return code_of(function).replace("...", "function") if has_name else "function"
 
 
 def order_proof_code(

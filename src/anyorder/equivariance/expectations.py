@@ -66,11 +66,9 @@ def expected_under(baseline: Any, role: Role, sets: Sets, move: Move) -> Any:
     if not keyed or not role._moving() or role._reorder() or _in_groups(baseline, role):
         return sets.moved(baseline, role, move)
     # Entries are found by key, so only the keys can change: ids by relabelling, positions by reordering.
-    value = (
-        sets.moved(baseline, replace(role, axis=None, along=None), move)
-        if isinstance(role, Indices | Ids)
-        else baseline
-    )
+    value = baseline
+    if isinstance(role, Indices | Ids):
+        value = sets.moved(baseline, replace(role, axis=None, along=None), move)
     for axis, over in role._moving():
         name = sets.name(over)
         names: Mapping[Any, Any] = sets.renaming(name, move)
@@ -124,22 +122,17 @@ def _counted(ranking: Any, role: Ranking) -> Any:
 def labels_in(value: Any) -> list[Any]:
     """One for each element. A row of several values is one label."""
     items = containers.as_list(value)
-    listed = (
-        items.values() if isinstance(items, Mapping) else items if isinstance(items, Iterable) else [items]
-    )
+    listed = containers.members(items) if isinstance(items, Iterable) else [items]
     return [repr(label) if isinstance(label, list) or is_nan(label) else label for label in listed]
+
+
+def _groups(partition: Any) -> set[frozenset[Any]]:
+    return {frozenset(containers.as_list(part)) for part in containers.members(partition) if len(part)}
 
 
 def _partitions(expected: Any, actual: Any, noise: Any, tolerance: Tolerance) -> Difference:
     if is_groups(expected) and is_groups(actual):
-        ours, theirs = (
-            {
-                frozenset(containers.to_numpy(p).tolist() if containers.is_shaped(p) else p)
-                for p in parts
-                if len(p)
-            }
-            for parts in (v.values() if isinstance(v, Mapping) else v for v in (expected, actual))
-        )
+        ours, theirs = _groups(expected), _groups(actual)
         if ours == theirs:
             return Difference()
         lost = min(ours - theirs or ours, key=lambda part: (len(part), repr(sorted(part, key=repr))))
@@ -159,18 +152,15 @@ def _partitions(expected: Any, actual: Any, noise: Any, tolerance: Tolerance) ->
     keys = containers.ids(expected, 0)
     for position, (ours_, theirs_) in enumerate(zip(e, a, strict=True)):
         if (renamed := names.get(theirs_, "another group")) != ours_:
-            return Difference(
-                Level.DEPENDENT, f"[{brief(keys[position] if keys else position, 30)}]", ours_, renamed
-            )
+            at = f"[{brief(keys[position] if keys else position, 30)}]"
+            return Difference(Level.DEPENDENT, at, ours_, renamed)
     return Difference()
 
 
 def positions_ranked(value: Any, n: int) -> list[int]:
     """Without repeats, and without the negative entries that pad a ranking."""
     entries = containers.as_list(value)
-    if not isinstance(entries, list | tuple | range) or not all(
-        is_whole(entry) and entry < n for entry in entries
-    ):
+    if not (isinstance(entries, list | tuple | range) and all(is_whole(k) and k < n for k in entries)):
         raise DataError(
             f"is {brief(value)}, which is not a ranking of {n} elements.",
             f"return a list of positions from 0 to {n - 1}, best first.",
@@ -215,9 +205,9 @@ def difference(
         return compare(baseline, actual, tolerance)
     if isinstance(role, Invariant):
         baseline, actual = compared_part(baseline, role), compared_part(actual, role)
-        return compare(
-            *((baseline, actual) if role.ordered else in_standard_order(baseline, actual)), tolerance
-        )
+        if not role.ordered:
+            baseline, actual = in_standard_order(baseline, actual)
+        return compare(baseline, actual, tolerance)
     expected = expected_under(baseline, role, sets, move)
     if not (containers.is_pandas(expected) and containers.is_pandas(actual) and expected.ndim == actual.ndim):
         return _from_expected(expected, actual, role, tolerance)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from anyorder.equivariance.roles import Equivariant, Ids, Indices, Role
-from anyorder.equivariance.sets import DEFAULT, ElementSet, Sets, label_set
+from anyorder.equivariance.sets import DEFAULT, ElementSet, Sets, has_positions_for_keys, label_set
 from anyorder.equivariance.values import containers, frames, geometric
 from anyorder.equivariance.values.containers import Ints
 from anyorder.errors import DataError, brief
@@ -53,9 +53,8 @@ def by_set(what: str, given: Any, data: Any, names: list[str]) -> dict[str, Any]
 
 def per_element(what: str, values: Any, n: int, ids: list[Hashable] | None) -> list[Any]:
     values = list(values) if containers.is_pandas_array(values) else values
-    values = (
-        containers.elements(values, 0) if frames.is_frame(values) and frames.is_column(values) else values
-    )
+    if frames.is_frame(values) and frames.is_column(values):
+        values = containers.elements(values, 0)
     if isinstance(values, Mapping) and ids and values.keys() >= set(ids):
         return [values[name] for name in ids]
     if isinstance(values, Mapping) or containers.length(values, 0) != n:
@@ -69,11 +68,8 @@ def groups_of(n: int, within: Any, fixed: Any, ids: list[Hashable] | None = None
     free = np.ones(n, dtype=bool)
     if fixed is not None:
         held = containers.to_numpy(sorted(fixed) if isinstance(fixed, set | frozenset) else fixed).ravel()
-        if held.size and not (
-            held.shape == (n,)
-            if held.dtype == bool
-            else held.dtype.kind in "iu" and -n <= held.min() <= held.max() < n
-        ):
+        is_mask = held.dtype == bool and held.shape == (n,)
+        if held.size and not is_mask and not (held.dtype.kind in "iu" and -n <= held.min() <= held.max() < n):
             raise DataError(
                 f"fixed is {brief(fixed)}.", f"give positions below {n}, or a mask of that length."
             )
@@ -86,10 +82,8 @@ def groups_of(n: int, within: Any, fixed: Any, ids: list[Hashable] | None = None
     for position in positions.tolist():
         label = labels[position]
         # NaN equals nothing, and would hold each such element still.
-        same = (
-            repr(label) if isinstance(label, list) or (isinstance(label, float) and label != label) else label
-        )
-        members.setdefault(same, []).append(position)
+        by_repr = isinstance(label, list) or (isinstance(label, float) and label != label)
+        members.setdefault(repr(label) if by_repr else label, []).append(position)
     return [np.array(group) for group in members.values() if len(group) > 1]
 
 
@@ -120,29 +114,27 @@ def find_sets(
     unnamed = (next(iter(moving)) if len(moving) == 1 else None) or DEFAULT
     sizes = _sizes(inputs, unnamed)
     ids: dict[str, list[Hashable]] = {}
-    plain: set[str] = set()
-    positional: set[str] = set()
+    plain, positional = set[str](), set[str]()
+    batches: dict[str, list[int] | None] = {}
     for value, role in inputs.values():
-        for axis, over in role._moving() if not role._reorder() else ():
-            if (names := containers.ids(value, axis)) is not None and (over or unnamed) not in ids:
-                ids[over or unnamed] = names
-                if (
-                    isinstance(role, Indices)
-                    and isinstance(value, Mapping)
-                    and names == list(range(len(names)))
-                ):
-                    positional.add(over or unnamed)
-                    plain.add(over or unnamed)
-                if containers.is_pandas(value) and containers.is_plain_index(value.axes[axis]):
-                    plain.add(over or unnamed)
+        for axis, over in role._moving():
+            name = over or unnamed
+            if geometric.is_data(value):
+                batches[name] = geometric.graph_of_each_node(value)
+            if role._reorder() or name in ids or (own := containers.ids(value, axis)) is None:
+                continue
+            ids[name] = own
+            if has_positions_for_keys(value, role):
+                positional.add(name)
+            is_fresh = containers.is_pandas(value) and containers.is_plain_index(value.axes[axis])
+            if is_fresh or name in positional:
+                plain.add(name)
     implied: dict[str, int] = {}
     named_by_values: dict[str, dict[Hashable, None]] = {}
     for value, role in inputs.values():
         for name in (over or unnamed for over in role._naming()):
             if isinstance(role, Indices) and name not in sizes:  # an edge list alone
-                known = [
-                    leaf for leaf in containers.leaves(value) if isinstance(leaf, int | float) and leaf >= 0
-                ]
+                known = [k for k in containers.leaves(value) if isinstance(k, int | float) and k >= 0]
                 implied[name] = max(implied.get(name, 0), int(max(known, default=-1)) + 1)
             elif isinstance(role, Ids):
                 listed = (leaf for leaf in containers.leaves(value) if leaf is not None)
@@ -158,25 +150,17 @@ def find_sets(
             ids[name] = list(values)
             plain.discard(name)
 
-    names_ = list(dict.fromkeys([*sizes, *ids]))
-    withins, fixeds = by_set("within", within, data, names_), by_set("fixed", fixed, data, names_)
-    batches = {
-        over or unnamed: geometric.graph_of_each_node(value)
-        for value, role in inputs.values()
-        for _, over in role._moving()
-        if geometric.is_data(value)
-    }
+    names = list(dict.fromkeys([*sizes, *ids]))
+    withins, fixeds = by_set("within", within, data, names), by_set("fixed", fixed, data, names)
     sets = Sets()
-    for name in names_:
+    for name in names:
         own = ids.get(name)
         n = sizes.get(name, len(own or ()))
         labels = withins.get(name)
-        if graph_of := batches.get(name):
-            labels = (
-                graph_of
-                if labels is None
-                else list(zip(graph_of, per_element("within", labels, n, own), strict=True))
-            )
+        if (graph_of := batches.get(name)) and labels is not None:
+            labels = list(zip(graph_of, per_element("within", labels, n, own), strict=True))
+        elif graph_of:
+            labels = graph_of
         groups = groups_of(n, labels, fixeds.get(name), own)
         sets[name] = ElementSet(n, groups if name in sizes else [], own, name in plain, name in positional)
         if own is not None and (relabel or name in named_by_values):
@@ -184,9 +168,8 @@ def find_sets(
                 raise DataError(
                     f"The ids of the {name} repeat, so they cannot be relabelled.", "make them unique."
                 )
-            sets[label_set(name)] = ElementSet(
-                len(own), groups if len(own) == n else groups_of(len(own), None, None)
-            )
+            of_labels = groups if len(own) == n else groups_of(len(own), None, None)
+            sets[label_set(name)] = ElementSet(len(own), of_labels)
     if relabel and not ids:
         raise DataError("No input has ids to relabel.", "give a dict, a table, a graph, or the role Ids().")
     return sets

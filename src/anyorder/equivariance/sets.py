@@ -52,11 +52,17 @@ class ElementSet:
             groups[group] = index
         return groups
 
+    def arranged(self, parts: Iterable[Any]) -> Ints:
+        """The order in which each group holds its part."""
+        order = np.arange(self.n)
+        for group, part in zip(self.groups, parts, strict=True):
+            order[group] = part
+        return order
+
     def allows(self, order: Ints) -> bool:
         still = self.group_of < 0
-        return bool(
-            (self.group_of[order] == self.group_of).all() and (order[still] == self.identity[still]).all()
-        )
+        keeps_groups = (self.group_of[order] == self.group_of).all()
+        return bool(keeps_groups and (order[still] == self.identity[still]).all())
 
 
 class Sets(dict[str, ElementSet]):
@@ -75,15 +81,13 @@ class Sets(dict[str, ElementSet]):
 
     def renaming(self, name: str, move: Move) -> dict[Hashable, Hashable]:
         order, ids = move.get(label_set(name)), self[name].ids or []
-        return (
-            {} if order is None else {ids[position]: ids[old] for position, old in enumerate(order.tolist())}
-        )
+        return {} if order is None else {ids[new]: ids[old] for new, old in enumerate(order.tolist())}
 
     def moved(self, value: Any, role: Role, move: Move) -> Any:
         """What `role` makes of `value` under `move`. It may be `value` itself."""
         if isinstance(role, Partition) and is_groups(value):
-            parts = value.values() if isinstance(value, Mapping) else value
-            ids = set(self[self.name(role.over)].ids or ()) if self.has_names(role.over) else set()
+            elements, parts = self[self.name(role.over)], containers.members(value)
+            ids = set() if elements.plain_ids else set(elements.ids or ())
             role = (Ids if ids and all(ids.issuperset(part) for part in parts) else Indices)(over=role.over)
         for name in map(self.name, role._naming()):
             if isinstance(role, Ids):
@@ -95,21 +99,17 @@ class Sets(dict[str, ElementSet]):
             if reorder := role._reorder():
                 value = _reordered(reorder, value, move[name]) if name in move else value
                 continue
-            # In a dict of neighbours, the keys are positions too.
-            positional = (
-                isinstance(role, Indices)
-                and isinstance(value, Mapping)
-                and list(value) == list(range(len(value)))
-            )
+            positional = has_positions_for_keys(value, role)
             value = containers.take(value, move[name], axis) if name in move else value
             value = containers.like(value, enumerate(value.values())) if positional else value
             if names := self.renaming(name, move):
                 value = containers.with_ids(value, names, axis)
         return value
 
-    def has_names(self, over: SetName) -> bool:
-        elements = self[self.name(over)]
-        return elements.ids is not None and not elements.plain_ids
+
+def has_positions_for_keys(value: Any, role: Role) -> bool:
+    """As a dict of neighbours has."""
+    return isinstance(role, Indices) and isinstance(value, Mapping) and list(value) == list(range(len(value)))
 
 
 def as_passed(given: Any, moved: Any, outputs: Iterable[object]) -> Any:
@@ -137,7 +137,7 @@ def is_groups(value: Any) -> bool:
     """A partition given as its parts, not as a label for each element."""
     if not isinstance(value, Mapping | list | tuple | set | frozenset):
         return False
-    parts = list(value.values() if isinstance(value, Mapping) else value)
+    parts = list(containers.members(value))
     if parts and all(type(part) is tuple for part in parts):  # or a label of several values for each
         members = [member for part in parts for member in part]
         return len(set(members)) == len(members)

@@ -1,7 +1,7 @@
 """One call's arguments in other orders, and its outputs mapped back to the order that was given."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MappingView
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +10,7 @@ from anyorder.core import schedules
 from anyorder.equivariance import expectations, scope
 from anyorder.equivariance.calling import Values, about, declared_part, joined, split
 from anyorder.equivariance.roles import Partition, Ranking, Role
-from anyorder.equivariance.sets import (
-    ElementSet,
-    Move,
-    Sets,
-    as_passed,
-    inverse,
-    is_groups,
-    is_label_set,
-)
+from anyorder.equivariance.sets import ElementSet, Move, Sets, as_passed, inverse, is_groups, is_label_set
 from anyorder.equivariance.values import containers, graphs
 from anyorder.equivariance.values.containers import Ints
 from anyorder.equivariance.values.naming import is_named
@@ -165,15 +157,15 @@ class Reorderable:
 
     def balanced(self, start: Move, count: int) -> list[Move]:
         """Up to `count` balanced orders, beginning with `start`. Each group follows its own schedule."""
-        moves = [{name: order.copy() for name, order in start.items()} for _ in range(count)]
-        distinct = 1
-        for name, each in self.movable.items():
-            for group in each.groups:
-                schedule = schedules.balanced_orders(len(group), count)
-                distinct = max(distinct, len(schedule))
-                for index, move in enumerate(moves):
-                    move[name][group] = start[name][group[list(schedule[index % len(schedule)])]]
-        return moves[:distinct]
+        sizes = {len(group) for each in self.movable.values() for group in each.groups}
+        by_size = {n: schedules.balanced_orders(n, count) for n in sizes}
+
+        def nth(index: int, elements: Ints) -> Ints:
+            schedule = by_size[len(elements)]
+            return elements[list(schedule[index % len(schedule)])]
+
+        distinct = max(map(len, by_size.values()), default=1)
+        return [self.rearranged(start, partial(nth, index)) for index in range(distinct)]
 
     def moved(self, move: Move, *, sort_neighbours: bool) -> Values:
         """The elements are not copied. With `sort_neighbours`, a graph's edges follow its nodes' order."""
@@ -208,10 +200,8 @@ class Reorderable:
         value = expectations.cited_as_given(value, role, self.inputs, self.sets, move)
         back = {name: inverse(order) for name, order in move.items()}
         restored = expectations.expected_under(value, role, self.sets, back)
-        for axis, over in role._moving():
-            if (name := self.sets.name(over)) not in move or (
-                isinstance(role, Partition) and is_groups(value)
-            ):
+        for axis, over in () if isinstance(role, Partition) and is_groups(value) else role._moving():
+            if (name := self.sets.name(over)) not in move:
                 continue
             if containers.is_pandas(value):
                 restored = _with_right_labels(restored, value.axes[axis], axis, self.sets[name], move[name])
@@ -235,10 +225,6 @@ def _with_right_labels(restored: Any, labels: Any, axis: int, elements: ElementS
 
 def _in_given_order(restored: Mapping[Any, Any], keys: list[Any], elements: ElementSet, order: Ints) -> Any:
     """A dict whose entries followed the elements' order follows the given order too."""
-    ids = elements.ids
-    follows = (
-        keys == [ids[old] for old in order]
-        if ids and not elements.positional
-        else keys == list(range(len(order)))
-    )
-    return containers.take(restored, inverse(order), 0) if follows else restored
+    ids = None if elements.positional else elements.ids
+    followed = [ids[old] for old in order] if ids else list(range(len(order)))
+    return containers.take(restored, inverse(order), 0) if keys == followed else restored

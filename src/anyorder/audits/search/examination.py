@@ -1,7 +1,7 @@
 """One function under one plan: the baseline, the trials, and the evidence for each verdict."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -44,7 +44,7 @@ class _Evidence:
     """What the trials have shown of one output so far."""
 
     role: Role
-    strict: bool
+    limit: Level  # the lowest that fails
     worst: Difference = SAME
     move: Move = field(default_factory=dict)
     exposed: list[int] = field(default_factory=lambda: [0, 0, 0])  # uniform trials, by level
@@ -54,11 +54,15 @@ class _Evidence:
 
     @property
     def fails(self) -> bool:
-        return self.worst.level >= (Level.ROUNDING if self.strict else Level.DEPENDENT)
+        return self.worst.level >= self.limit
 
     @property
     def random(self) -> bool:
-        return self.noise.level >= (Level.ROUNDING if self.strict else Level.DEPENDENT)
+        return self.noise.level >= self.limit
+
+    def note_gap(self, difference: Difference) -> None:
+        if difference.gap is not None:
+            self.largest_gap = max(self.largest_gap or 0.0, difference.gap)
 
 
 class Examination:
@@ -74,7 +78,8 @@ class Examination:
             with about("output", name):
                 if not isinstance(value := declared_part(name, self.baseline), Raised):
                     expectations.check_fit(value, role, tested.sets)
-            self._evidence[name] = _Evidence(role, strict if role.strict is None else role.strict)
+            is_strict = strict if role.strict is None else role.strict
+            self._evidence[name] = _Evidence(role, Level.ROUNDING if is_strict else Level.DEPENDENT)
         for _ in range(REPEATS):
             self._repeat_baseline()
 
@@ -89,6 +94,9 @@ class Examination:
         except (TypeError, ValueError, RecursionError) as error:
             fix = "return numbers, arrays or text in its place, or Skip it."
             raise DataError(f"The output {name!r} cannot be compared: {brief(error, 120)}.", fix) from error
+
+    def _fits(self, name: str, values: Values, move: Move, role: Role) -> bool:
+        return self._differs(name, self.baseline, values, move, role).level < Level.DEPENDENT
 
     def _note_repeat(self, name: str, first: Values, again: Values) -> None:
         evidence, difference = self._evidence[name], self._differs(name, first, again, {})
@@ -116,8 +124,7 @@ class Examination:
     def _record(self, name: str, evidence: _Evidence, trial: AuditTrial, values: Values) -> None:
         difference = self._differs(name, self.baseline, values, trial.move)
         evidence.exposed[difference.level] += trial.uniform
-        if difference.gap is not None:
-            evidence.largest_gap = max(evidence.largest_gap or 0.0, difference.gap)
+        evidence.note_gap(difference)
         if difference.level > evidence.worst.level or (
             difference.level == Level.ROUNDING and difference.rank > evidence.worst.rank
         ):
@@ -125,10 +132,9 @@ class Examination:
         if difference.level == Level.DEPENDENT and evidence.others != {}:
             if evidence.others is None:
                 evidence.others = other_roles(self.baseline[name], evidence.role, self._tested.sets)
+            left = evidence.others.items()
             evidence.others = {
-                role: note
-                for role, note in evidence.others.items()
-                if self._differs(name, self.baseline, values, trial.move, role).level < Level.DEPENDENT
+                role: note for role, note in left if self._fits(name, values, trial.move, role)
             }
 
     def _replay(self, name: str, times: int) -> None:
@@ -140,8 +146,7 @@ class Examination:
             evidence.noise = max(evidence.noise, evidence.worst, key=lambda each: each.level)
             return
         evidence.worst = difference
-        if difference.gap is not None:
-            evidence.largest_gap = max(evidence.largest_gap or 0.0, difference.gap)
+        evidence.note_gap(difference)
         for _ in range(times):
             if evidence.random:
                 return
@@ -193,10 +198,7 @@ class Examination:
         role = self._evidence[name].role
         if isinstance(role, Invariant) and role.ordered and has_rows(self.baseline[name]):
             unordered = replace(role, ordered=False)
-            repeats = (self._tested.run({}) for _ in range(REPLAYS))
-            if all(
-                self._differs(name, self.baseline, v, {}, unordered).level < Level.DEPENDENT for v in repeats
-            ):
+            if all(self._fits(name, self._tested.run({}), {}, unordered) for _ in range(REPLAYS)):
                 return (
                     "Identical calls give the same rows or items, in another order. "
                     f"If their order does not matter, declare {unordered!r}."
@@ -214,13 +216,11 @@ class Examination:
 
     def _hints(self, name: str) -> list[str]:
         """Slips in the declaration that would give this witness."""
-        evidence, unmoved = self._evidence[name], self._tested.unmoved()
+        evidence, move, unmoved = self._evidence[name], self._evidence[name].move, self._tested.unmoved()
         hints = [f"{UNMOVED}: {', '.join(unmoved)}."] if unmoved else []
         for role in other_roles(self.baseline[name], evidence.role, self._tested.sets):
-            if isinstance(role, Partition):
-                values = self._tested.run(evidence.move)
-                if self._differs(name, self.baseline, values, evidence.move, role).level < Level.DEPENDENT:
-                    return [*hints, f"This order only renames the labels. For clusters, declare {role!r}."]
+            if isinstance(role, Partition) and self._fits(name, self._tested.run(move), move, role):
+                return [*hints, f"This order only renames the labels. For clusters, declare {role!r}."]
         return hints
 
     def _is_empty(self, name: str) -> bool:
@@ -244,10 +244,8 @@ class Examination:
             self._replay(name, REPEATS)
         base = Finding(name, "exact", True, repr(evidence.role), evidence.role.why)
         if evidence.random:
-            note = self._cause_of_noise(name)
-            return _with(
-                replace(base, verdict="nondeterministic", passed=False, notes=(note,)), evidence.noise
-            )
+            cause = (self._cause_of_noise(name),)
+            return _with(replace(base, verdict="nondeterministic", passed=False, notes=cause), evidence.noise)
         if isinstance(baseline, Raised) and not evidence.worst.level:
             raise DataError(
                 f"Computing {name!r} raised in every order tried: {baseline!r}",
@@ -263,20 +261,7 @@ class Examination:
             notes.append("It raises an exception in some orders only.")
         elif worst.level == Level.DEPENDENT:
             notes += self._better_roles(name) or self._hints(name)
-        if worst.gap and worst.tolerance is not None:
-            largest_gap = evidence.largest_gap or worst.gap
-            if worst.level == Level.DEPENDENT and largest_gap < max(
-                100 * worst.tolerance, _SMALL * abs(worst.expected)
-            ):
-                notes.append(
-                    "The gap is small. If the function is ill-conditioned or uses float32, give the output's "
-                    f"role a tolerance, such as atol={10 ** math.ceil(math.log10(3 * largest_gap)):.0e}."
-                )
-            elif worst.level == Level.ROUNDING and worst.gap > abs(worst.expected) / 2 and not worst.at:
-                notes.append(
-                    "It is so near zero that it passes for cancellation. If its size matters, give its role "
-                    "an rtol."
-                )
+        notes += _on_the_gap(worst, evidence.largest_gap)
         share, interval = coverage.share(sum(evidence.exposed[worst.level :])) or (None, None)
         finding = replace(
             base,
@@ -302,6 +287,19 @@ class Examination:
         return declared | {
             name: Finding(name, "unaudited", False, notes=(note,)) for name in self._undeclared
         }
+
+
+def _on_the_gap(worst: Difference, largest_gap: float | None) -> Iterator[str]:
+    if not worst.gap or worst.tolerance is None:
+        return
+    gap, size = largest_gap or worst.gap, abs(worst.expected)
+    if worst.level == Level.DEPENDENT and gap < max(100 * worst.tolerance, _SMALL * size):
+        yield (
+            "The gap is small. If the function is ill-conditioned or uses float32, give the output's "
+            f"role a tolerance, such as atol={10 ** math.ceil(math.log10(3 * gap)):.0e}."
+        )
+    elif worst.level == Level.ROUNDING and worst.gap > size / 2 and not worst.at:
+        yield "It is so near zero that it passes for cancellation. If its size matters, set its role's rtol."
 
 
 def _with(finding: Finding, spot: Difference) -> Finding:

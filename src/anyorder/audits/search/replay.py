@@ -2,7 +2,7 @@
 
 from anyorder.audits.search.under_test import Declaration
 from anyorder.equivariance.code import SHORT, function_code, inputs_code, roles_code
-from anyorder.equivariance.sets import Move, displaced
+from anyorder.equivariance.sets import Move, Sets, displaced
 
 _LONGEST = 1000  # elements
 
@@ -18,15 +18,17 @@ def _order_lines(variable: str, name: str, over: str, move: Move) -> list[str]:
     return [f"{variable} = list(range({len(order)}))", f"{targets} = {', '.join(map(str, order[positions]))}"]
 
 
-def replay_code(
-    declared: Declaration, name: str, move: Move, data: str, *, strict: bool, one_set: bool
-) -> str:
+def replay_code(declared: Declaration, name: str, move: Move, data: str, sets: Sets, *, strict: bool) -> str:
     """`data` is the argument that gives the data. A function with no name shows as `function`."""
     variables = {over: f"order{number if len(move) > 1 else ''}" for number, over in enumerate(move, start=1)}
     lines = [
         line for over, variable in variables.items() for line in _order_lines(variable, name, over, move)
     ]
-    orders = "order" if one_set else "{" + ", ".join(f"{over!r}: {v}" for over, v in variables.items()) + "}"
+    orders = (
+        "order"
+        if len(sets) == 1
+        else "{" + ", ".join(f"{over!r}: {v}" for over, v in variables.items()) + "}"
+    )
     arguments = [function_code(declared.function), data, *inputs_code(declared.inputs)]
     arguments.append(f"outputs={roles_code(declared.outputs)}")
     if name in declared.downstream:

@@ -30,13 +30,6 @@ def count_orders(sets: Sets) -> int | None:
     return math.prod(map(math.factorial, sizes)) if sum(math.lgamma(n + 1) for n in sizes) < 40 else None
 
 
-def _arranged(elements: ElementSet, parts: Iterable[Any]) -> Ints:
-    order = np.arange(elements.n)
-    for group, part in zip(elements.groups, parts, strict=True):
-        order[group] = part
-    return order
-
-
 def _drawn(elements: ElementSet, generator: np.random.Generator) -> Ints:
     if len(elements.groups[0]) == elements.n:
         return generator.permutation(elements.n)
@@ -49,15 +42,10 @@ def _drawn(elements: ElementSet, generator: np.random.Generator) -> Ints:
 
 def _every_order(sets: dict[str, ElementSet]) -> Iterator[Move]:
     """But the identity."""
-    groups = [
-        itertools.permutations(group.tolist()) for elements in sets.values() for group in elements.groups
-    ]
+    groups = [itertools.permutations(group.tolist()) for each in sets.values() for group in each.groups]
     for parts in itertools.islice(itertools.product(*groups), 1, None):
         rest = iter(parts)
-        yield {
-            name: _arranged(elements, itertools.islice(rest, len(elements.groups)))
-            for name, elements in sets.items()
-        }
+        yield {name: each.arranged(itertools.islice(rest, len(each.groups))) for name, each in sets.items()}
 
 
 def _in_turn(streams: Iterable[Iterator[Move]]) -> Iterator[Move]:
@@ -98,11 +86,6 @@ class TrialPlan:
             )
         self.sampling = "exhaustive" if (sampling == "auto" and fits) or not self._sets else sampling
 
-    def _uniform(self) -> AuditTrial:
-        return AuditTrial(
-            {name: _drawn(elements, self._generator) for name, elements in self._sets.items()}, True
-        )
-
     def _aimed(self, values: Iterable[tuple[str, Any]]) -> Iterator[Move]:
         keys = [
             (name, key) for name, value in values if name in self._sets for key in ties.numeric_keys(value)
@@ -124,10 +107,7 @@ class TrialPlan:
                 )
             yield from itertools.islice(swaps, budget)
             return
-        yield {
-            name: _arranged(elements, (g[::-1] for g in elements.groups))
-            for name, elements in self._sets.items()
-        }
+        yield {name: each.arranged(map(np.flip, each.groups)) for name, each in self._sets.items()}
         yield from itertools.islice(swaps, budget // 6)
         ends = (
             _of(name, _ends(elements, [key for owner, key in keys if owner == name], budget, generator))
@@ -139,8 +119,9 @@ class TrialPlan:
         if self.sampling == "exhaustive":
             yield from (AuditTrial(move, True) for move in _every_order(self._sets))
             return
-        used = 0
-        for used, move in enumerate(() if self.sampling == "random" else self._aimed(keys), start=1):  # noqa: B007
+        left = self._budget
+        for move in () if self.sampling == "random" else self._aimed(keys):
+            left -= 1
             yield AuditTrial(move, False)
-        if self.sampling != "adversarial":
-            yield from (self._uniform() for _ in range(self._budget - used))
+        for _ in range(0 if self.sampling == "adversarial" else left):
+            yield AuditTrial({name: _drawn(each, self._generator) for name, each in self._sets.items()}, True)

@@ -78,12 +78,11 @@ def tie_swaps(elements: ElementSet, key: Key, most: int, generator: np.random.Ge
         order[ranked] = ranked[np.lexsort((-np.arange(len(ranked)), runs))]
         yield order
     tied, most = np.flatnonzero(gaps == 0), min(most, len(gaps))
-    closest = np.argpartition(gaps, most - 1)[:most]
-    closest = (
-        generator.choice(tied, most, replace=False)
-        if len(tied) > most
-        else closest[np.argsort(gaps[closest])]
-    )
+    if len(tied) > most:
+        closest = generator.choice(tied, most, replace=False)
+    else:
+        closest = np.argpartition(gaps, most - 1)[:most]
+        closest = closest[np.argsort(gaps[closest])]
     for pair in closest[np.isfinite(gaps[closest])]:
         yield swap(elements.n, ranked[pair], ranked[pair + 1])
 

@@ -1,9 +1,10 @@
 """A function bound to its data: something that can be run under a move."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -44,25 +45,31 @@ class Declaration:
         return {**own, **{name: each.role for name, each in self.downstream.items() if not each.many}}
 
 
-class FunctionUnderTest(Protocol):
+class FunctionUnderTest(ABC):
     sets: Sets
     roles: Mapping[str, Role | Skip]
 
+    @abstractmethod
     def run(self, move: Move) -> Values: ...
 
+    @abstractmethod
     def differs(self, name: str, baseline: Any, actual: Any, move: Move, role: Role) -> Difference: ...
 
     def keys(self, baseline: Values) -> Iterator[tuple[str, Any]]:
         """Values by which the elements of a set may be tied."""
+        return iter(())
 
     def reordered(self) -> list[dict[str, Any]]:
         """Each input that moves, with its shape and the axis that is reordered."""
+        return []
 
     def unmoved(self) -> list[str]:
         """The arguments that have no role, though they are as long as a set."""
+        return []
 
     def subset(self, name: str, kept: Ints) -> "FunctionUnderTest | None":
         """On only some of a set's elements, where the data allow."""
+        return None
 
 
 def _whole(result: Any) -> Any:
@@ -87,16 +94,12 @@ def _spare(value: Any, copy: Callable[[Any], Any] = containers.copied) -> Any:
         return value
 
 
-def _shape(value: Any, role: Role, axis: int, n: int) -> tuple[int, ...]:
-    return (n,) if role._reorder() else containers.shape(value, axis)
-
-
-class BoundFunction:
+class BoundFunction(FunctionUnderTest):
     """The function with the data of one case."""
 
     def __init__(self, declared: Declaration, data: Any) -> None:
         self._declared, self.data = declared, data
-        self.roles: Mapping[str, Role | Skip] = declared.roles
+        self.roles = declared.roles
         self._changed: list[str] | None = None  # the inputs that it changes in place
         self._cancelled: dict[str, dict[str, float]] = {}
         if isinstance(declared.inputs, Role):
@@ -174,19 +177,14 @@ class BoundFunction:
                 values[name] = attempt(consumer.function, _spare(result))
         return values
 
-    def _cited_as_given(self, value: Any, role: Role, move: Move) -> Any:
-        return expectations.cited_as_given(value, role, self.inputs, self.sets, move)
-
     def differs(self, name: str, baseline: Any, actual: Any, move: Move, role: Role) -> Difference:
         allowed = expectations.tolerance_of(role, self.sets, self.scale)
-        baseline = self._cited_as_given(baseline, role, {over: self.sets[over].identity for over in move})
-        actual = self._cited_as_given(actual, role, move)
+        unmoved = {over: self.sets[over].identity for over in move}
+        baseline = expectations.cited_as_given(baseline, role, self.inputs, self.sets, unmoved)
+        actual = expectations.cited_as_given(actual, role, self.inputs, self.sets, move)
         difference = expectations.difference(baseline, actual, role, self.sets, move, allowed)
-        if (
-            difference.level < Level.DEPENDENT
-            or not difference.could_be_cancellation
-            or role != self.roles[name]
-        ):
+        may_be_rounding = difference.level == Level.DEPENDENT and difference.could_be_cancellation
+        if not may_be_rounding or role != self.roles[name]:
             return difference
         if name not in self._cancelled:
             self._cancelled[name] = self._sizes_of_terms(name, baseline, role)
@@ -217,13 +215,10 @@ class BoundFunction:
         data = inputs["data"] if isinstance(self._declared.inputs, Role) else {**self.data, **inputs}
         return BoundFunction(replace(self._declared, within=None, fixed=None, key=None), data)
 
-    @property
-    def is_graph(self) -> bool:
-        return any(scope.has_structure(value, role) for value, role in self.inputs.values())
-
     def trades_identical(self, move: Move) -> bool:
         """Whether the move only trades identical elements, so that the function gets the same data."""
-        if self.is_graph or any(map(is_label_set, move)):
+        is_graph = any(scope.has_structure(value, role) for value, role in self.inputs.values())
+        if is_graph or any(map(is_label_set, move)):
             return False
         for value, role in self.inputs.values():
             for axis, over in role._moving():
@@ -237,15 +232,13 @@ class BoundFunction:
         return True
 
     def reordered(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "input": name,
-                "axis": axis,
-                "shape": list(_shape(value, role, axis, self.sets[self.sets.name(over)].n)),
-            }
-            for name, (value, role) in self.inputs.items()
-            for axis, over in role._moving()
-        ]
+        found = []
+        for name, (value, role) in self.inputs.items():
+            for axis, over in role._moving():
+                n = self.sets[self.sets.name(over)].n
+                shape = [n] if role._reorder() else containers.shape(value, axis)
+                found.append({"input": name, "axis": axis, "shape": list(shape)})
+        return found
 
     def keys(self, baseline: Values) -> Iterator[tuple[str, Any]]:
         for name, values in scope.by_set("key", self._declared.key, self.data, list(self.sets)).items():
@@ -288,14 +281,14 @@ class BoundFunction:
         return self._on(smaller)
 
 
-class AllCases:
+class AllCases(FunctionUnderTest):
     """All cases at once, for the consumers that take all their results."""
 
     def __init__(
         self, cases: Mapping[str, BoundFunction], consumers: Mapping[str, Downstream], *, named: bool
     ) -> None:
         self._cases, self._consumers, self._named = cases, consumers, named
-        self.roles: Mapping[str, Role | Skip] = {name: each.role for name, each in consumers.items()}
+        self.roles = {name: each.role for name, each in consumers.items()}
         self.sets = Sets(
             {f"{key}: {name}": s for key, case in cases.items() for name, s in case.sets.items()}
         )
@@ -313,15 +306,3 @@ class AllCases:
     def differs(self, name: str, baseline: Any, actual: Any, move: Move, role: Role) -> Difference:
         allowed = expectations.tolerance_of(role, self.sets, max(case.scale for case in self._cases.values()))
         return expectations.difference(baseline, actual, role, self.sets, move, allowed)
-
-    def keys(self, baseline: Values) -> Iterator[tuple[str, Any]]:
-        return iter(())
-
-    def reordered(self) -> list[dict[str, Any]]:
-        return []
-
-    def unmoved(self) -> list[str]:
-        return []
-
-    def subset(self, name: str, kept: Ints) -> None:
-        return None

@@ -12,11 +12,9 @@ from anyorder.files.failed_calls import reports_error
 
 def _entries(value: Any) -> Any:
     """Of a dict, a list, a vector or a column. Anything else has none."""
-    if isinstance(value, Mapping):
-        return value.values()
-    if isinstance(value, list | tuple):
-        return value
-    is_vector = len(value.shape) == 1 if containers.is_shaped(value) else False
+    if isinstance(value, Mapping | list | tuple):
+        return containers.members(value)
+    is_vector = containers.is_shaped(value) and len(value.shape) == 1
     is_column = frames.is_frame(value) and frames.is_column(value)
     return containers.to_numpy(value) if is_vector or is_column else ()
 

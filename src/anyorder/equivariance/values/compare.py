@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anyorder.equivariance.values import containers, frames, geometric, graphs
+from anyorder.equivariance.values import containers, frames, geometric, graphs, records
 from anyorder.equivariance.values.tolerance import Tolerance, largest, precision_of
 from anyorder.errors import DataError, brief
 from anyorder.masking import remember_quoted
@@ -104,10 +104,8 @@ def _floats(
         beyond = gaps > tolerance.widths(np.abs(e), top, precision, at)
         if beyond.any():
             level, index = Level.DEPENDENT, index if beyond[index] else int((gaps * beyond).argmax())
-    gap, width = (
-        float(gaps[index]),
-        float(tolerance.widths(np.abs(e[index : index + 1]), top, precision, at)[0]),
-    )
+    gap = float(gaps[index])
+    width = float(tolerance.widths(np.abs(e[index : index + 1]), top, precision, at)[0])
     cancelling = tolerance.could_be_cancellation(gap, precision)
     return index, Difference(level, gap=gap, tolerance=width, could_be_cancellation=cancelling)
 
@@ -155,11 +153,8 @@ def _items(
     if len(expected) != len(actual):
         return Difference(Level.DEPENDENT, at, expected, actual)
     kinds = set(map(type, expected)) | set(map(type, actual))
-    if (
-        len(kinds) == 1
-        and issubclass(next(iter(kinds)), float | np.floating)
-        and (tolerance.pooled or not apart)
-    ):
+    are_floats = len(kinds) == 1 and issubclass(next(iter(kinds)), float | np.floating)
+    if are_floats and (tolerance.pooled or not apart):
         return _arrays(np.array(expected), np.array(actual), tolerance, at, labels)
     if len(kinds) == 1 and kinds <= {int, bool, str} and expected == actual:
         return SAME
@@ -169,10 +164,10 @@ def _items(
 
 def _pandas(expected: Any, actual: Any, tolerance: Tolerance, at: str) -> Difference:
     for name, ours, theirs in zip(("index", "columns"), expected.axes, actual.axes, strict=False):
-        if (
-            not ours.equals(theirs)
-            and (difference := _items(list(ours), list(theirs), tolerance, f"{at}.{name}")).level
-        ):
+        difference = (
+            SAME if ours.equals(theirs) else _items(list(ours), list(theirs), tolerance, f"{at}.{name}")
+        )
+        if difference.level:
             return difference
     if expected.ndim == 1:
         facts = [
@@ -180,12 +175,8 @@ def _pandas(expected: Any, actual: Any, tolerance: Tolerance, at: str) -> Differ
             for s in (expected, actual)
         ]
         [(_, e)], [(_, a)] = containers.columns(expected), containers.columns(actual)
-        return _worst(
-            [
-                _items(facts[0], facts[1], tolerance, at, ["name", "categories"]),
-                _arrays(e, a, tolerance, at, expected.index),
-            ]
-        )
+        of_facts = _items(facts[0], facts[1], tolerance, at, ["name", "categories"])
+        return _worst([of_facts, _arrays(e, a, tolerance, at, expected.index)])
     columns = enumerate(expected.columns)
     return _worst(
         _pandas(expected.iloc[:, k], actual.iloc[:, k], tolerance, f"{at}[{name!r}]") for k, name in columns
@@ -223,7 +214,7 @@ def _opened(value: Any) -> Any:
     if geometric.is_data(value):
         return value.to_dict()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return records.fields(value)
     if isinstance(value, SimpleNamespace):
         return vars(value)
     if isinstance(value, set | frozenset) and any(isinstance(inner, float | np.floating) for inner in value):
@@ -252,24 +243,17 @@ def _is_array(value: Any) -> bool:
 def _objects(expected: Any, actual: Any, tolerance: Tolerance, at: str) -> Difference:
     if expected is actual or (is_nan(expected) and is_nan(actual)):
         return SAME
-    if (
-        type(expected) is type(actual)
-        and inspect.getattr_static(expected, "__eq__") is vars(object)["__eq__"]
-    ):
-        kind = type(expected)
-        if not getattr(expected, "__dict__", None) or (kind.__basicsize__, kind.__itemsize__) != (
-            _Plain.__basicsize__,
-            0,
-        ):
+    kind = type(expected)
+    if kind is type(actual) and inspect.getattr_static(expected, "__eq__") is vars(object)["__eq__"]:
+        is_plain = kind.__basicsize__ == _Plain.__basicsize__ and not kind.__itemsize__
+        if not (is_plain and getattr(expected, "__dict__", None)):
             raise DataError(
-                f"is a {type(expected).__name__}, which cannot be compared since it defines no ==.",
+                f"is a {kind.__name__}, which cannot be compared since it defines no ==.",
                 "return numbers, arrays or text in its place, or Skip it.",
             )
         return compare(vars(expected), vars(actual), tolerance, at)
-    equal = (
-        type(expected).__name__ != "NAType" and type(actual).__name__ != "NAType" and bool(expected == actual)
-    )
-    if not equal and type(expected) is type(actual) and containers.is_pydantic(expected):
+    equal = "NAType" not in (kind.__name__, type(actual).__name__) and bool(expected == actual)
+    if not equal and kind is type(actual) and containers.is_pydantic(expected):
         by_field = compare(dict(expected), dict(actual), tolerance, at)
         if by_field.level:  # or else what differs is private
             return by_field

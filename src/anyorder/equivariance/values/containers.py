@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping, MappingView, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ def _is(value: Any, module: str, *names: str) -> bool:
 
 def is_pandas(value: Any) -> bool:
     return _is(value, "pandas", "DataFrame", "Series")
+
+
+def is_table(value: Any) -> bool:
+    """Or a column, of any library."""
+    return is_pandas(value) or frames.is_frame(value)
 
 
 def is_pandas_array(value: Any) -> bool:
@@ -61,6 +67,11 @@ def with_listed_labels(table: Any) -> Any:
     """With no RangeIndex going in, one that comes out is a fresh index, and not these labels sorted."""
     index = table.index
     return table.set_axis(index.to_numpy()).rename_axis(index.name) if is_range_index(index) else table
+
+
+def members(container: Any) -> Any:
+    """Of a mapping, its values."""
+    return container.values() if isinstance(container, Mapping) else container
 
 
 def like(original: Any, items: Iterable[Any]) -> Any:
@@ -118,9 +129,8 @@ def copied(value: Any) -> Any:
 
 def unshared(taken: Any) -> Any:
     """What `take` gave, with copies of the objects that it still shares with the original."""
-    numbers = (
-        is_tensor(taken) or is_sparse(taken) or (isinstance(taken, np.ndarray) and not taken.dtype.hasobject)
-    )
+    is_array = isinstance(taken, np.ndarray) and not taken.dtype.hasobject
+    numbers = is_array or is_tensor(taken) or is_sparse(taken)
     return taken if numbers or is_graph(taken) or geometric.is_data(taken) else copied(taken)
 
 
@@ -140,12 +150,12 @@ def length(value: Any, axis: int) -> int | None:
     if geometric.is_data(value):
         return value.num_nodes if axis == 0 else None
     if frames.is_frame(value):
-        return frames.length(value) if axis == 0 else None
+        return len(frames.collected(value)) if axis == 0 else None
     if axis < 0 or not isinstance(value, Sequence | Mapping):
         return None
     if axis == 0:
         return len(value)
-    inner = {length(each, axis - 1) for each in (value.values() if isinstance(value, Mapping) else value)}
+    inner = {length(each, axis - 1) for each in members(value)}
     return inner.pop() if len(inner) == 1 else None
 
 
@@ -173,7 +183,7 @@ def columns(table: Any) -> list[tuple[Any, NDArray[Any]]]:
 
 def elements(value: Any, axis: int) -> list[Any]:
     """As a user would name them: a table's rows as dicts, a dict's keys, a graph's nodes."""
-    if axis == 0 and (is_pandas(value) or frames.is_frame(value)):
+    if axis == 0 and is_table(value):
         names, cells = zip(*columns(value), strict=True)
         if frames.is_column(value):
             return list(cells[0])
@@ -183,8 +193,7 @@ def elements(value: Any, axis: int) -> list[Any]:
     if is_shaped(value):
         return list(np.moveaxis(to_numpy(value), axis, 0))
     if axis:
-        inner = value.values() if isinstance(value, Mapping) else value
-        return list(zip(*(elements(each, axis - 1) for each in inner), strict=True))
+        return list(zip(*(elements(each, axis - 1) for each in members(value)), strict=True))
     return list(value)
 
 
@@ -272,47 +281,30 @@ def with_positions(value: Any, now: Ints) -> Any:
     if is_tensor(value):
         return value.new_tensor(new)
     if is_pandas(value):
-        return type(value)(new, *value.axes).astype(value.dtypes).pipe(_named_as, value)
+        made = type(value)(new, *value.axes).astype(value.dtypes)
+        return made.rename(value.name) if made.ndim == 1 else made
     if is_range_index(value):  # which cannot hold other numbers
         return sys.modules["pandas"].Index(new, name=value.name)
     return new if isinstance(value, np.ndarray) else type(value)(new)
-
-
-def _named_as(made: Any, original: Any) -> Any:
-    return made.rename(original.name) if made.ndim == 1 else made
 
 
 def with_names(value: Any, names: Mapping[Any, Any]) -> Any:
     """Each name in `value`, at any depth, is replaced. A mapping's keys are left to `with_ids`."""
     if frames.is_frame(value):
         return frames.with_columns(value, lambda column: with_names(column, names))
-    if (
-        isinstance(value, Hashable)
-        and not is_shaped(value)
-        and not _holds_unhashable(value)
-        and value in names
-    ):
-        return names[value]
+    with suppress(TypeError):  # what cannot be hashed is no name
+        if not is_shaped(value) and value in names:
+            return names[value]
     if is_pandas(value):
         return value.map(lambda inner: with_names(inner, names)).astype(value.dtypes)
     if is_shaped(value):
         old = to_numpy(value)
-        new = np.array(
-            [names.get(name, name) for name in old.ravel().tolist()],
-            dtype=None if old.dtype.kind in "US" else old.dtype,
-        )
+        dtype = None if old.dtype.kind in "US" else old.dtype
+        new = np.array([names.get(name, name) for name in old.ravel().tolist()], dtype=dtype)
         return value.new_tensor(new).reshape(old.shape) if is_tensor(value) else new.reshape(old.shape)
     if isinstance(value, Mapping | list | tuple | set | frozenset):
         return each_value(value, lambda inner: with_names(inner, names))
     return value
-
-
-def _holds_unhashable(value: Any) -> bool:
-    try:
-        hash(value)
-    except TypeError:
-        return True
-    return False
 
 
 def leaves(value: Any) -> list[Any]:
@@ -324,9 +316,5 @@ def leaves(value: Any) -> list[Any]:
     if is_shaped(value):
         return list(to_numpy(value).ravel().tolist())
     if isinstance(value, Mapping | list | tuple | set | frozenset | range):
-        return [
-            leaf
-            for inner in (value.values() if isinstance(value, Mapping) else value)
-            for leaf in leaves(inner)
-        ]
+        return [leaf for inner in members(value) for leaf in leaves(inner)]
     return [value]

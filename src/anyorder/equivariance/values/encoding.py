@@ -134,7 +134,7 @@ def _cells(values: Iterable[Any]) -> Iterator[bytes]:
 
 def encoded_elements(value: Any, axis: int) -> Iterator[bytes]:
     """Without their names. A table's row is encoded as its dict would be."""
-    if axis == 0 and (containers.is_pandas(value) or frames.is_frame(value)):
+    if axis == 0 and containers.is_table(value):
         columns = sorted(containers.columns(value), key=lambda column: encoded(column[0]))
         if frames.is_column(value):
             return _cells(columns[0][1])

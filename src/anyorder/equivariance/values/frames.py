@@ -36,14 +36,9 @@ def _arrow(value: Any) -> Any:
 
     if _library(value) == "datasets":
         return value.with_format("arrow")[:]
-    value = collected(value)
-    return (
-        value if _library(value) == "pyarrow" else narwhals.from_native(value, allow_series=True).to_arrow()
-    )
-
-
-def length(value: Any) -> int:
-    return len(collected(value))
+    if _library(value) == "pyarrow":
+        return value
+    return narwhals.from_native(collected(value), allow_series=True).to_arrow()
 
 
 def is_column(value: Any) -> bool:

@@ -27,9 +27,7 @@ def taken(data: Any, order: NDArray[np.intp]) -> Any:
             continue
         if containers.is_sparse(value) or (containers.is_tensor(value) and "adj" in name):
             made[name] = containers.take(containers.take(value, order, 0), order, 1)
-        elif containers.is_tensor(value) and (
-            "index" in name or name == "face"
-        ):  # PyG's own rule for batching
+        elif containers.is_tensor(value) and ("index" in name or name == "face"):  # as PyG tells them
             made[name] = containers.with_positions(value.as_subclass(sys.modules["torch"].Tensor), now)
         elif data.is_node_attr(name):
             made[name] = containers.take(value, order, data.__cat_dim__(name, value))

@@ -26,8 +26,5 @@ def is_named(element: Any, value: Any) -> bool:
         return True
     if isinstance(value, str | int | np.integer) and not isinstance(value, bool):
         return value in names_of(element)
-    return (
-        isinstance(value, dict | tuple | float)
-        and type(value) is type(element)
-        and repr(value) == repr(element)
-    )
+    is_alike = isinstance(value, dict | tuple | float) and type(value) is type(element)
+    return is_alike and repr(value) == repr(element)

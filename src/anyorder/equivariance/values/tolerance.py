@@ -59,13 +59,12 @@ def scale_of(value: Any) -> float:
     if isinstance(value, float | np.floating):
         return abs(float(value)) if math.isfinite(value) else 0.0
     if isinstance(value, Mapping | list | tuple):
-        return max(map(scale_of, value.values() if isinstance(value, Mapping) else value), default=0.0)
+        return max(map(scale_of, containers.members(value)), default=0.0)
     if frames.is_frame(value):
         return scale_of([column for _, column in frames.columns(value)])
     if geometric.is_data(value):
-        return scale_of(
-            [each for each in value.to_dict().values() if "float" in str(getattr(each, "dtype", ""))]
-        )
+        held = value.to_dict().values()
+        return scale_of([each for each in held if "float" in str(getattr(each, "dtype", ""))])
     if containers.is_pandas(value) and value.ndim == 2:
         return max((scale_of(column) for _, column in value.items()), default=0.0)
     if containers.is_shaped(value):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anyorder.equivariance.values import containers, frames
+from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.content import ContentOrder, content_key, ranks_of
 
 # Floats may differ by rounding, so they decide last, and first by their leading digits only.
@@ -33,7 +33,7 @@ def has_rows(value: Any) -> bool:
     """Whether it is a table, an array or a list."""
     if isinstance(value, np.ndarray) or containers.is_tensor(value):
         return bool(value.ndim)
-    return isinstance(value, list | tuple | deque) or containers.is_pandas(value) or frames.is_frame(value)
+    return isinstance(value, list | tuple | deque) or containers.is_table(value)
 
 
 def _is_dict_of_columns(value: Any) -> bool:
@@ -43,7 +43,7 @@ def _is_dict_of_columns(value: Any) -> bool:
 
 
 def _sorted(value: Any) -> Any:
-    if containers.is_pandas(value) or frames.is_frame(value):
+    if containers.is_table(value):
         columns: list[Any] = [column for _, column in containers.columns(value)]
         if containers.is_pandas(value) and not containers.is_plain_index(value.index):
             columns.insert(0, list(value.index))

@@ -32,9 +32,8 @@ def _named_parts(value: Any) -> Values:
     fields = {str(name): each for name, each in records.fields(value).items()}
     if type(value) is tuple:
         return fields if len(set(map(type, value))) > 1 else {}
-    if hasattr(
-        value, "fit"
-    ):  # a model's settings are no positions, but a clustering has a label for each row
+    # A model's settings are no positions, but a clustering has a label for each row.
+    if hasattr(value, "fit"):
         return {"labels_": value.labels_} if hasattr(value, "labels_") else {}
     return {} if all(map(_WRITTEN.fullmatch, fields)) else fields
 
@@ -137,11 +136,8 @@ class Shapes:
         }
         # An element, or a dict by element, says itself whose numbers it holds.
         is_element = self._call.names_an_element
-        return (
-            {}
-            if not roles or is_element(value) or all(map(is_element, list(parts(value))[:_READ]))
-            else roles
-        )
+        is_own = roles and (is_element(value) or all(map(is_element, list(parts(value))[:_READ])))
+        return {} if is_own else roles
 
     def _role(self, value: Any, depth: int, *, is_quantity: bool) -> Role | None:
         if self._is_position(value):

@@ -146,7 +146,6 @@ def combine(call: Reorderable, start: Move, results: Sequence[CallResult]) -> Ex
             values[name] = merger.merged(parts)
             agreements.append(Vote(outcomes(parts, role, call.sets)).votes / len(parts))
             tied.append(tuple(merger.ties))
-    whole = (
-        winner.result if len(voted) == len(roles) else joined(winner.result, call.declared.outputs, values)
-    )
+    is_merged = len(voted) < len(roles)
+    whole = joined(winner.result, call.declared.outputs, values) if is_merged else winner.result
     return Explanation(whole, min(agreements), next(filter(None, tied), ()), len(results), failed)

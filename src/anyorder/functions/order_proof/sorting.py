@@ -102,8 +102,6 @@ def key_ranks(call: Reorderable, name: str) -> Column:
 
 def canonical_move(call: Reorderable) -> Move:
     """Identical elements keep their given order among themselves."""
-    if not call.movable:
-        return {}
     move = Move()
     # Nodes come first, so that edges are hashed by their ends' new numbers.
     for name in sorted(call.movable, key=lambda name: not _graph_inputs(call, name)):

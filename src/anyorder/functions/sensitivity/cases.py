@@ -12,7 +12,7 @@ from anyorder.core.cases import Case
 from anyorder.core.options import RunOptions
 from anyorder.equivariance import arguments, scope
 from anyorder.equivariance.roles import function_name
-from anyorder.equivariance.values import containers, frames
+from anyorder.equivariance.values import containers
 from anyorder.equivariance.values.blanks import is_blank
 from anyorder.equivariance.values.encoding import encoded
 from anyorder.errors import DataError
@@ -137,7 +137,7 @@ class Loader:
         return Case(str(index), case, digest, None if is_blank(group) else str(group))
 
     def load(self, data: Any, fields: Fields | None) -> list[Case[FunctionCase]]:
-        if containers.is_pandas(data) or frames.is_frame(data):  # the function gets each cell as it is
+        if containers.is_table(data):  # the function gets each cell as it is
             data = containers.elements(data, 0)
         schema, seed = _CaseSchema(fields), str(self.options.seed)
         source = open_source(data, schema, skip_bad=self.options.skip_bad)
