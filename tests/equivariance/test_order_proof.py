@@ -138,6 +138,37 @@ def test_each_row_of_a_table_gets_its_own_result(index, orders):
         assert list(steady(table)["x"]) == [6, 2, 4]
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize("resets", [False, True])
+def test_rows_that_were_sorted_back_by_their_own_index_or_by_a_fresh_one(is_async, is_named, resets):
+    def doubled(rows):
+        result = (rows.reset_index(drop=True) if resets else rows).sort_values("x").sort_index() * 2
+        return {"doubled": result, "count": len(rows)} if is_named else result
+
+    async def awaited(rows):
+        return doubled(rows)
+
+    table = pd.DataFrame({"x": [3.0, 1.0, 2.0, 7.0, 5.0, 4.0]})
+    outputs = {"doubled": ao.Equivariant(), "count": ao.Invariant()} if is_named else ao.Equivariant()
+    result = ao.order_proof(awaited if is_async else doubled, outputs=outputs)(table)
+    result = asyncio.run(result) if is_async else result
+    assert (result["doubled"] if is_named else result)["x"].to_dict() == (table["x"] * 2).to_dict()
+
+
+@pytest.mark.parametrize("max_calls", [None, 31])
+def test_a_study_tells_a_fresh_index_too_and_counts_the_calls_that_it_takes(max_calls):
+    calls = []
+
+    def doubled(rows):
+        calls.append(1)
+        return rows.reset_index(drop=True).sort_values("x").sort_index() * 2
+
+    cases = [{"rows": pd.DataFrame({"x": [3.0, 1.0, 2.0, 7.0, 5.0 + k]})} for k in range(4)]
+    report = ao.sensitivity(doubled, cases, outputs=ao.Equivariant(), max_calls=max_calls, concurrency=1)
+    assert report.outputs["output"].flip_rate == 0 and report.calls == len(calls) <= (max_calls or 64)
+
+
 def test_dicts_keep_their_keys():
     steady = ao.order_proof(lambda d: {key: -value for key, value in d.items()}, outputs=ao.Equivariant())
     assert list(steady({"x": 3, "y": 1, "z": 2}).items()) == [("x", -3), ("y", -1), ("z", -2)]

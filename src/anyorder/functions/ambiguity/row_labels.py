@@ -1,37 +1,49 @@
 """A pandas result whose index of 0, 1, 2 may be the caller's labels sorted, or a fresh index sorted."""
 
-from collections.abc import Callable
 from typing import Any
 
-from anyorder.equivariance.calling import Values
-from anyorder.equivariance.values import containers
+from anyorder.equivariance.calling import Values, joined, split
+from anyorder.equivariance.values import containers, records
 from anyorder.functions.reordering import Reorderable
 
 
-def _is_unclear(result: Any, table: Any) -> bool:
-    if not containers.is_pandas(result) or containers.is_range_index(result.index):
+def _tables(call: Reorderable) -> list[str]:
+    return [name for name, (value, _) in call.inputs.items() if containers.is_pandas(value)]
+
+
+def _by_row(call: Reorderable) -> list[str]:
+    return [
+        name for name, role in call.declared.roles.items() if any(axis == 0 for axis, _ in role._moving())
+    ]
+
+
+def _is_unclear(call: Reorderable, output: Any) -> bool:
+    if not containers.is_pandas(output) or containers.is_range_index(output.index):
         return False
-    return (
-        containers.is_plain_index(result.index)
-        and set(table.index) == set(result.index)
-        and len(table) == len(result)
-    )
+    labels = call.arguments[_tables(call)[0]].index
+    return containers.is_plain_index(output.index) and set(labels) == set(output.index) and labels.is_unique
 
 
-def with_clear_labels(call: Reorderable, run: Callable[[Values], Any], moved: Callable[[], Values]) -> Any:
-    """The result of `run(moved())`, with a RangeIndex if its index is a fresh one.
+def has_unclear_labels(call: Reorderable, result: Any) -> bool:
+    """A second call then tells which: on the same rows, numbered afresh, the two readings are one."""
+    if not (_tables(call) and _by_row(call)):
+        return False
+    parts = result if isinstance(result, list) else records.fields(result).values()
+    return any(_is_unclear(call, each) for each in (result, *parts))
 
-    A second call tells which it is: on the same rows, numbered afresh, the two readings are one.
-    """
-    result = run(moved())
-    tables = [name for name, (value, _) in call.inputs.items() if containers.is_pandas(value)]
-    follows_rows = any(axis == 0 for role in call.declared.roles.values() for axis, _ in role._moving())
-    if not (tables and follows_rows and _is_unclear(result, call.arguments[tables[0]])):
-        return result
-    arguments = moved()
-    by_label = result.loc[arguments[tables[0]].index].reset_index(drop=True)
-    by_position = result.reset_index(drop=True)
-    fresh = run(arguments | {name: arguments[name].reset_index(drop=True) for name in tables})
-    fresh = fresh.reset_index(drop=True)
-    is_fresh = fresh.compare(by_position).count().sum() < fresh.compare(by_label).count().sum()
-    return by_position if is_fresh else result
+
+def numbered_afresh(call: Reorderable, arguments: Values) -> Values:
+    return arguments | {name: arguments[name].reset_index(drop=True) for name in _tables(call)}
+
+
+def with_clear_labels(call: Reorderable, arguments: Values, result: Any, second: Any) -> Any:
+    """`result`, with a RangeIndex wherever the `second` call shows that its index is a fresh one."""
+    outputs, labels = call.declared.outputs, arguments[_tables(call)[0]].index
+    values, again = split(result, outputs), split(second, outputs)
+    for name in (name for name in _by_row(call) if _is_unclear(call, values.get(name))):
+        fresh, by_label, by_position = (
+            each.reset_index(drop=True) for each in (again[name], values[name].loc[labels], values[name])
+        )
+        if fresh.compare(by_position).count().sum() < fresh.compare(by_label).count().sum():
+            values[name] = by_position
+    return joined(result, outputs, values)

@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol, cast, overload
 
 import anyio
@@ -18,13 +18,12 @@ from anyorder.equivariance.roles import Role, Skip, function_name
 from anyorder.equivariance.sets import Move
 from anyorder.equivariance.values.blanks import is_status
 from anyorder.equivariance.values.compare import Raised
-from anyorder.equivariance.values.containers import is_pandas
+from anyorder.equivariance.values.containers import is_table
 from anyorder.equivariance.values.encoding import has_changed
-from anyorder.equivariance.values.frames import is_frame
 from anyorder.errors import DataError, brief, check_count
 from anyorder.functions.ambiguity.inputs import check_inputs
 from anyorder.functions.ambiguity.outputs import check_citations, check_role
-from anyorder.functions.ambiguity.row_labels import with_clear_labels
+from anyorder.functions.ambiguity.row_labels import has_unclear_labels, numbered_afresh, with_clear_labels
 from anyorder.functions.declaration import SetDeclaration, set_declaration
 from anyorder.functions.order_proof import consensus, windows
 from anyorder.functions.order_proof.consensus import Explanation
@@ -44,16 +43,15 @@ class OrderProofFunction(Protocol):
     def explain(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-@dataclass(frozen=True)
 class _Wrapped:
     """`optional` names the arguments that have a default, so that a call may leave them out."""
 
-    function: Callable[..., Any]
-    declared: SetDeclaration
-    orders: int
-    window: int | None
-    positional: list[str]
-    optional: set[str]
+    def __init__(
+        self, function: Callable[..., Any], declared: SetDeclaration, orders: int, window: int | None
+    ) -> None:
+        self.function, self.declared, self.orders, self.window = function, declared, orders, window
+        self.positional = arguments.positional_names(function)
+        self.optional = {p.name for p in arguments.parameters(function) or [] if p.default is not p.empty}
 
 
 def _refuse_coroutine(returned: Any) -> None:
@@ -77,19 +75,18 @@ class _Invocation:
         self._schedule = list(map(self.call.order_of, moves))
         self._moves = dict(zip(self._schedule, moves, strict=True))
 
-    def _called(self, arguments: Values) -> Any:
+    def _arguments(self, order: Order) -> Values:
+        arguments = self.call.moved(self._moves[order], sort_neighbours=True)
+        return own_containers(arguments) if len(self._moves) > 1 else arguments
+
+    def run(self, order: Order, *, afresh: bool = False) -> Any:
+        """With `afresh`, the rows of its tables are numbered from 0."""
+        arguments = numbered_afresh(self.call, self._arguments(order)) if afresh else self._arguments(order)
+        self._passed.append((order, dict(arguments)))
         return self._wrapped.function(*[arguments.pop(name) for name in self._positional], **arguments)
 
-    def run(self, order: Order) -> Any:
-        def moved() -> Values:
-            arguments = self.call.moved(self._moves[order], sort_neighbours=True)
-            return own_containers(arguments) if len(self._moves) > 1 else arguments
-
-        def called(arguments: Values) -> Any:
-            self._passed.append((order, dict(arguments)))
-            return self._called(arguments)
-
-        return with_clear_labels(self.call, called, moved)
+    def clarified(self, order: Order, result: Any, second: Any) -> Any:
+        return with_clear_labels(self.call, self._arguments(order), result, second)
 
     def read(self, order: Order, returned: Any) -> CallResult:
         _refuse_coroutine(returned)
@@ -109,8 +106,7 @@ class _Invocation:
         """A function that works in place has changed a reordered copy, which the caller never sees."""
         passed = next((arguments for order, arguments in self._passed if order == self._schedule[0]), {})
         # Beside a result, a list may be scratch space, as in a median that sorts it.
-        is_table = any(is_pandas(each) or is_frame(each) for each in passed.values())
-        if result is not None and not (is_table and is_status(result)):
+        if result is not None and not (any(map(is_table, passed.values())) and is_status(result)):
             return
         fresh = self.call.moved(self._start, sort_neighbours=True)
         if changed := [name for name in passed if has_changed(fresh[name], passed[name])]:
@@ -137,10 +133,8 @@ class _InGroups(_Invocation):
 
     def _arguments(self, order: Order) -> Values:
         move = self._start | {windows.ranked_set(self.call): np.array(order)}
-        return self.call.moved(move, sort_neighbours=False)
-
-    def run(self, order: Order) -> Any:
-        return self._called(own_containers(self._arguments(order)))
+        arguments: Values = own_containers(self.call.moved(move, sort_neighbours=False))
+        return arguments
 
     def read(self, order: Order, returned: Any) -> CallResult:
         _refuse_coroutine(returned)
@@ -167,7 +161,9 @@ def _invocation(wrapped: _Wrapped, args: tuple[Any, ...], kwargs: Values) -> _In
 def _explain(invocation: _Invocation, concurrency: int) -> Explanation:
     def attempt(order: Order) -> Any:
         try:
-            return materialised(invocation.run(order))
+            if has_unclear_labels(invocation.call, result := invocation.run(order)):
+                result = invocation.clarified(order, result, invocation.run(order, afresh=True))
+            return materialised(result)
         except Exception as error:
             return Raised(error)
 
@@ -191,7 +187,9 @@ async def _explain_async(invocation: _Invocation, concurrency: int) -> Explanati
     async def attempt(order: Order) -> None:
         try:
             async with slots:
-                returned[order] = materialised(await invocation.run(order))
+                if has_unclear_labels(invocation.call, result := await invocation.run(order)):
+                    result = invocation.clarified(order, result, await invocation.run(order, afresh=True))
+                returned[order] = materialised(result)
         except Exception as error:
             returned[order] = Raised(error)
 
@@ -205,16 +203,9 @@ async def _explain_async(invocation: _Invocation, concurrency: int) -> Explanati
     return explanation
 
 
-def _wrapper(
-    function: Callable[..., Any],
-    declared: SetDeclaration,
-    orders: int,
-    window: int | None,
-    concurrency: int | None,
-) -> OrderProofFunction:
-    optional = {each.name for each in arguments.parameters(function) or [] if each.default is not each.empty}
-    wrapped = _Wrapped(function, declared, orders, window, arguments.positional_names(function), optional)
-    together = max(orders, _GROUP_CALLS_AT_ONCE) if window else orders
+def _wrapper(wrapped: _Wrapped, concurrency: int | None) -> OrderProofFunction:
+    function = wrapped.function
+    together = max(wrapped.orders, _GROUP_CALLS_AT_ONCE) if wrapped.window else wrapped.orders
 
     def explain(*args: Any, **kwargs: Any) -> Explanation:
         # Threads must be asked for: a function that cannot take them would just lose votes, or race.
@@ -295,6 +286,6 @@ def order_proof(  # type: ignore[misc]
         declared = set_declaration(function, inputs, outputs, within, fixed, sort_key)
         if window:
             windows.ranking_role(declared)
-        return _wrapper(function, declared, orders, window, concurrency)
+        return _wrapper(_Wrapped(function, declared, orders, window), concurrency)
 
     return wrap if function is None else wrap(function)

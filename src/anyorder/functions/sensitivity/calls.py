@@ -9,12 +9,13 @@ from typing import Any
 
 from anyorder.core.budget import Budget
 from anyorder.core.options import RunOptions
-from anyorder.equivariance.calling import attempt
+from anyorder.equivariance.calling import Values, attempt
 from anyorder.equivariance.roles import function_name
 from anyorder.equivariance.values.blanks import is_error
 from anyorder.equivariance.values.compare import Raised
 from anyorder.equivariance.values.content import ContentOrder
 from anyorder.errors import AnyOrderError, DataError, brief, warn
+from anyorder.functions.ambiguity.row_labels import has_unclear_labels, numbered_afresh, with_clear_labels
 from anyorder.functions.results import CallResult
 from anyorder.functions.sensitivity.cases import FunctionCase
 from anyorder.functions.sensitivity.task import FunctionCall
@@ -120,14 +121,27 @@ def sender_for(
 ) -> Iterator[FunctionSender]:
     identity = FunctionIdentity(function, name or "", name, FileUse())
 
-    def make(call: FunctionCall) -> Any:
+    def called(arguments: Values) -> Any:
         with identity.call():
-            returned = attempt(function, **call.arguments())
+            returned = attempt(function, **arguments)
         # What is raised here may be tried again. A model that the function calls has done that already.
         error = returned.error if isinstance(returned, Raised) else None
         if isinstance(error, Exception) and not isinstance(error, AnyOrderError):
             raise error
         return returned
+
+    def make(call: FunctionCall) -> Any:
+        given, returned = call.case.call, called(call.arguments())
+        if not has_unclear_labels(given, returned):
+            return returned
+        if not caller.meter.take_calls(1):
+            raise caller.meter.limit_reached()
+        second = called(numbered_afresh(given, call.arguments()))
+        return (
+            second
+            if isinstance(second, Raised)
+            else with_clear_labels(given, call.arguments(), returned, second)
+        )
 
     caller = Caller(make, function_name(function), options.concurrency)
     caller.meter.store = identity.store
