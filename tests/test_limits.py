@@ -78,5 +78,5 @@ def test_an_object_with_too_many_keys(tmp_path, monkeypatch):
 
 
 def test_too_many_positions():
-    with pytest.raises(ao.DataError, match="at most 201"):
+    with pytest.raises(ao.DataError, match="from 3 to 201"):
         ao.measure_positions(lambda prompts: prompts, positions=203)

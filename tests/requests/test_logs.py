@@ -99,7 +99,7 @@ def assert_is_the_request(calls):
     [call] = calls
     request = call.replay()
     assert (request.messages, request.tools, request.settings.values) == (logs.messages(), TOOLS, SETTINGS)
-    assert (call.model, call.reply) == ("m", REPLY)
+    assert call.reply == REPLY
     assert SECRET.encode() not in pickle.dumps(call)
 
 
@@ -228,11 +228,11 @@ def test_calls_that_only_share_an_id_stay_apart(records):
     assert [call.messages for call in Logs(records)] == [logs.messages(1), logs.messages(2)]
 
 
-def test_the_place_the_group_and_the_right_answer():
+def test_the_group_and_the_right_answer():
     wanted = {"type": "json_schema", "json_schema": {"name": "trip", "schema": SCHEMA}}
-    record = logs.langfuse(promptName="timetable", sessionId="s1", metadata={"response_format": wanted})
+    record = logs.langfuse(sessionId="s1", metadata={"response_format": wanted})
     [call] = Logs([record | {"right": '{"port": "Ystad"}'}], fields={"expected": "right"})
-    assert (call.place, call.group, call.answer) == ("timetable", "s1", {"port": "Ystad"})
+    assert (call.group, call.answer) == ("s1", {"port": "Ystad"})
     assert call.replay().response_format == wanted
 
 
@@ -319,5 +319,5 @@ def test_public_logs(shared, names, calls, with_a_choice):
     assert ao.scan(paths).to_dict()["cases"] == calls
     found = list(Logs(paths))
     assert (len(found), sum(len(call.tools.names) > 1 for call in found)) == (calls, with_a_choice)
-    assert all(call.reply and call.model for call in found)
+    assert all(call.reply for call in found)
     assert sum(bool(call.unsent) for call in found) == names.startswith("litellm")

@@ -58,9 +58,7 @@ class StudySettings:
 
     def __post_init__(self) -> None:
         check_count("num_examples", self.num_examples, least=2)
-        check_count("positions", self.positions, least=3)
-        if self.positions > MAX_POSITIONS:
-            raise DataError(f"{self.positions:,} positions are too many.", f"give at most {MAX_POSITIONS}.")
+        check_count("positions", self.positions, least=3, most=MAX_POSITIONS)
         if not self.positions % 2:
             raise DataError(
                 f"{self.positions} positions have no middle one.", "give an odd number from 3 up."

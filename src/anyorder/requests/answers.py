@@ -14,7 +14,7 @@ from anyorder.orders import Order
 from anyorder.requests.expected import Call
 from anyorder.requests.lists.enums import value_name
 from anyorder.requests.lists.finding import Found
-from anyorder.requests.lists.text import plain
+from anyorder.requests.lists.text import plain, said_in
 from anyorder.requests.moving import ListCase, example_answer
 from anyorder.requests.naming import Naming, is_no_label
 from anyorder.requests.schemas import valid_name
@@ -266,4 +266,4 @@ def is_right(case: ListCase, answer: Answer | None) -> bool | None:
     if right.by_list:
         return any(answer.by_list.get(where) == named for where, named in right.by_list.items())
     said = " ".join([answer.text, *answer.choice, *answer.details])
-    return bool(re.search(rf"(?<!\w){re.escape(plain(text.strip()))}(?!\w)", plain(said)))
+    return bool(said_in(text.strip(), said))

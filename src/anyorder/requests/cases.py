@@ -20,12 +20,10 @@ class LoggedCall:
     tool_choice: str | Record | None = None
     response_format: Record | None = None  # a schema stands under ["json_schema"]["schema"]
     settings: Settings | None = None  # None for a row that is no logged request
-    model: str | None = None
     reply: Record | None = None  # the assistant's message
     expected: tuple[ExpectedCall, ...] | None = None  # the right calls
     answer: Any = None  # the right answer, where it is no call: a text, or a reply's fields
     group: str | None = None  # related requests share one, and are resampled together
-    place: str | None = None  # the log's name for the prompt, the agent or the step
     unsent: str | None = None  # why it cannot be replayed, in words that follow "3 requests"
     reply_removed: bool = False  # the record ended with the assistant's turn
     sent_once: bool = False  # the proxy would send it sorted, and hold no vote
@@ -45,4 +43,4 @@ class LoggedCall:
             settings=self.settings,
             native=self.native,
         )
-        return replace(logged, **changes) if changes else logged
+        return replace(logged, **changes)

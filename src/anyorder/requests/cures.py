@@ -5,17 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from anyorder import orders
 from anyorder.core.canonical import content_hash
 from anyorder.core.policy import Policy, naming
-from anyorder.core.schedules import balanced_orders
 from anyorder.errors import DataError, brief, check_count, check_one_of
 from anyorder.files.inputs import PathLike
 from anyorder.models.spec import kind_of
 from anyorder.orders import Order
 from anyorder.requests.lists.finding import Fields
 from anyorder.requests.live import LiveList, live_lists
-from anyorder.requests.moving import pinned
+from anyorder.requests.moving import balanced, pinned
 from anyorder.requests.ordering import tool_name
 from anyorder.requests.places import ANY, Place, opening_of, share_items
 
@@ -69,11 +67,7 @@ class Cure:
 
     def schedule(self, listed: LiveList) -> list[Order]:
         """The orders of a vote, as they were measured. The pinned one is first."""
-        start = self.start(listed)
-        moving = [old for old in start if old in listed.movable]
-        shifts = balanced_orders(len(moving), 2 if self.scale else self.orders)
-        shifted = (iter(orders.apply(shift, moving)) for shift in shifts)
-        return [tuple(next(each) if old in listed.movable else old for old in start) for each in shifted]
+        return balanced(self.start(listed), listed.movable, self.orders, is_scale=self.scale)
 
     def unmeasured(self) -> "Cure":
         """For another model. A vote or a better order was fitted to the measured one's answers."""

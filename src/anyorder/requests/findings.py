@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from anyorder import orders
-from anyorder.core import report
+from anyorder.core import report, wording
 from anyorder.core.cases import Case, Observation, Trial
 from anyorder.core.gate import Grade
 from anyorder.core.study import Study
@@ -54,7 +55,18 @@ def descriptions(trades: Sequence[Trade], noun: str) -> Iterator[Example]:
         yield Example(_pair_name(trade, noun), {name: text or "(no description)" for name, text in texts})
 
 
-def _said(observation: Observation, noun: str) -> str:
+def quality_tables(study: Study[ListCase]) -> list[Table]:
+    """One for all scores, or none."""
+    qualities = list(filter(None, study.qualities))
+    return [wording.quality_table(each, study.task.unit, qualities[1:]) for each in qualities[:1]]
+
+
+def saved_quality(study: Study[ListCase]) -> dict[str, Any] | None:
+    tool, call = study.qualities or (None, None)
+    return tool.to_dict() | {"with_arguments": call and call.to_dict()} if tool else None
+
+
+def _said(noun: str, observation: Observation) -> str:
     answer = observation.detail.answer
     calls = [f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in answer.calls]
     return shortened("\n".join(calls) or (_NO_CALL if noun == "tools" else answer.text), _TEXT_SHOWN)
@@ -71,12 +83,7 @@ def _worst_case(
     elif case.call.answer is not None:
         texts["right"] = shortened(str(case.call.answer), _TEXT_SHOWN)
     example = report.side_by_side(
-        study,
-        trial,
-        choice,
-        texts,
-        lambda order: [(k, case.names[k]) for k in order],
-        lambda o: _said(o, noun),
+        study, trial, choice, texts, lambda order: [(k, case.names[k]) for k in order], partial(_said, noun)
     )
     listings = [
         {
@@ -98,21 +105,22 @@ def worst_cases(study: Study[ListCase], noun: str) -> list[tuple[Example, dict[s
     return [_worst_case(study, noun, *each) for each in report.worst_trials(study)]
 
 
-def records(trial: Trial[ListCase], noun: str) -> Iterator[dict[str, Any]]:
-    case = trial.case.input
-    for (order, repeat), each in trial.every_call.items():
-        answer = each.detail.answer
-        of_a_scan = {"list": case.list_id, "text": each.detail.reply.text, "outputs": dict(each.outputs)}
-        yield {
-            "case": case.call.id,
-            "orders": {case.list_id or noun: list(order)},
-            "repeat": repeat,
-            "follow_up": (order, repeat) in trial.follow_ups,
-            noun: orders.apply(order, case.names),
-            "calls": answer and [vars(call) for call in answer.calls],
-            "error": each.failure and each.failure.cause,
-            **(of_a_scan if case.list_id else {}),
-        }
+def records(study: Study[ListCase], noun: str) -> Iterator[dict[str, Any]]:
+    for trial in study.trials:
+        case = trial.case.input
+        for (order, repeat), each in trial.every_call.items():
+            answer = each.detail.answer
+            of_a_scan = {"list": case.list_id, "text": each.detail.reply.text, "outputs": dict(each.outputs)}
+            yield {
+                "case": case.call.id,
+                "orders": {case.list_id or noun: list(order)},
+                "repeat": repeat,
+                "follow_up": (order, repeat) in trial.follow_ups,
+                noun: orders.apply(order, case.names),
+                "calls": answer and [vars(call) for call in answer.calls],
+                "error": each.failure and each.failure.cause,
+                **(of_a_scan if case.list_id else {}),
+            }
 
 
 def grades(study: Study[ListCase]) -> list[Grade]:

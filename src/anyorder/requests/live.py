@@ -8,7 +8,7 @@ from anyorder.core.canonical import canonical_order
 from anyorder.orders import Order
 from anyorder.requests.lists.enums import KeyPath
 from anyorder.requests.lists.finding import Fields, Found, declared_enums
-from anyorder.requests.ordering import sorted_order, tool_name
+from anyorder.requests.ordering import is_function, sorted_order, tool_name
 from anyorder.requests.restraints import choice_is_forced
 from anyorder.requests.schemas import valid_name
 from anyorder.requests.voting import own_tools
@@ -24,10 +24,10 @@ class _Tool(NamedTuple):
 def _flattened(tools: list[Any], path: KeyPath, space: str = "") -> Iterator[_Tool]:
     for at, tool in enumerate(tools):
         own: dict[str, Any] = tool if isinstance(tool, dict) else {"type": ""}
-        kind = own.get("type")
-        if kind == "namespace" and not space and own.get("tools") and isinstance(own["tools"], list):
-            yield from _flattened(own["tools"], (*path, at, "tools"), f"{own.get('name')}.")
-        elif kind in (None, "function") or (kind == "custom" and "input_schema" in own):
+        inner = own.get("tools")
+        if own.get("type") == "namespace" and not space and inner and isinstance(inner, list):
+            yield from _flattened(inner, (*path, at, "tools"), f"{own.get('name')}.")
+        elif is_function(own):
             name = space + tool_name(own)
             sent = own | {"name": valid_name(name)}
             if isinstance(own.get("function"), dict):
@@ -63,12 +63,9 @@ class LiveList:
         """Not if the model is given none among the tools, or cannot call the one that holds the enum."""
         if not (self.is_in_tools and choice_is_forced(fields)):
             return len(self.movable) > 1
-        forced = valid_name(tool_name(_as_tool(fields.get("tool_choice") or fields.get("function_call"))))
-        return self.found.where.startswith(f"{forced}.")
-
-
-def _as_tool(choice: Any) -> dict[str, Any]:
-    return {"type": "function"} | choice if isinstance(choice, dict) else {}
+        choice = fields.get("tool_choice") or fields.get("function_call")
+        forced = tool_name({"type": "function"} | choice) if isinstance(choice, dict) else ""
+        return self.found.where.startswith(f"{valid_name(forced)}.")
 
 
 def live_lists(fields: Fields, wanted: Container[str]) -> Iterator[LiveList]:
@@ -85,7 +82,5 @@ def live_lists(fields: Fields, wanted: Container[str]) -> Iterator[LiveList]:
     for where, (path, _, names) in declared_enums({**fields, key: sent}):
         if where in wanted:
             own = (key, *tools[int(str(path[1]))].path, *path[2:]) if path[0] == key else path
-            found, indexes = Found("enum", where, names, own), range(len(names))
-            yield LiveList(
-                found, [(at,) for at in indexes], canonical_order(names), frozenset(indexes), names
-            )
+            found, items = Found("enum", where, names, own), range(len(names))
+            yield LiveList(found, [(at,) for at in items], canonical_order(names), frozenset(items), names)

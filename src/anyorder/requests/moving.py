@@ -1,7 +1,7 @@
 """One list of one logged call, and that call with the list in another order. Nothing else in it changes."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -60,7 +60,8 @@ def tools_of(call: LoggedCall) -> Found:
 
 
 def lists_of(call: LoggedCall) -> list[Found]:
-    return [tools_of(call) if each.kind == "tools" else each for each in lists_in(fields_of(call))]
+    tools = [tools_of(call)] if len(call.tools.names) > 1 else []
+    return tools + lists_in(fields_of(call))
 
 
 def bare_query(call: LoggedCall, lists: Sequence[Found]) -> str:
@@ -77,6 +78,18 @@ def pinned(names: Sequence[str], pin: Sequence[str], canonical: Order, *, is_sca
     ranks = {name: rank for rank, name in enumerate(pin)}
     order = sorted(canonical, key=lambda old: ranks.get(names[old], len(ranks)))
     return tuple(sorted(order, reverse=order[0] > order[1]) if is_scale else order)
+
+
+def from_start(start: Order, movable: Collection[int], shift: Order) -> Order:
+    """`shift` is an order of the items that can move. The others keep their places in `start`."""
+    moved = iter(orders.apply(shift, [old for old in start if old in movable]))
+    return tuple(next(moved) if old in movable else old for old in start)
+
+
+def balanced(start: Order, movable: Collection[int], count: int, *, is_scale: bool) -> list[Order]:
+    """The orders of a vote, for a scan and the proxy alike. A scale has only its two directions."""
+    shifts = balanced_orders(len(movable), 2 if is_scale else count)
+    return [from_start(start, movable, shift) for shift in shifts]
 
 
 def _with_value(holder: Any, path: KeyPath, value: Any) -> Any:
@@ -120,18 +133,21 @@ class ListCase:
         """Whether a reply need not pick from it."""
         return self.found.kind in ("documents", "examples", "other")
 
+    @property
+    def turns(self) -> list[str]:
+        """Of a list of earlier turns, where an item is a question and its reply."""
+        return [text_of(each["content"]) for each in self.call.messages[-1 - 2 * len(self.names) : -1]]
+
     @cached_property
     def texts(self) -> list[str]:
         """Each item in full, without its label."""
-        fields = fields_of(self.call)
         if self.found.kind == "tools":
             return list(map(self.call.tools.description, self.names))
         if self.found.where == TURNS:
-            turns = [text_of(each["content"]) for each in self.call.messages[-1 - 2 * len(self.names) : -1]]
-            return ["\n".join(pair) for pair in zip(turns[::2], turns[1::2], strict=True)]
+            return ["\n".join(pair) for pair in zip(self.turns[::2], self.turns[1::2], strict=True)]
         if not self.found.text_list:
             return list(self.names)
-        text = value_at(fields, self.found.written[0][0])
+        text = value_at(fields_of(self.call), self.found.written[0][0])
         return [item.written(text, "") for item in self.found.text_list.items]
 
     @cached_property
@@ -166,17 +182,15 @@ class ListCase:
         has_labels = all(self.found.written[0][1].labels)
         return bool(_BY_ORDINAL.search(prose) or (not has_labels and _BY_NUMBER.search(prose)))
 
-    def _of_movable(self, order: Sequence[int]) -> Order:
-        return self._anchors.spread([old for old in order if old in self.movable], len(self.names))
-
     def pinned(self, pin: Sequence[str]) -> Order:
         if self.found.kind == "tools":
             canonical = sorted_order(self.call.tools.tools)
+        elif self.found.text_list:
+            canonical = canonical_order(list(map(content_hash, self.texts)))
         else:
-            canonical = canonical_order(
-                list(map(content_hash, self.texts)) if self.found.text_list else self.texts
-            )
-        return self._of_movable(pinned(self.names, pin, canonical, is_scale=self.found.is_scale))
+            canonical = canonical_order(self.texts)
+        order = pinned(self.names, pin, canonical, is_scale=self.found.is_scale)
+        return self._anchors.spread([old for old in order if old in self.movable], len(self.names))
 
     @cached_property
     def start(self) -> Order:
@@ -187,15 +201,8 @@ class ListCase:
         """The same for two requests that differ only in the order of this list."""
         return content_hash(self.request(self.pinned(())).key)
 
-    def from_start(self, shift: Order) -> Order:
-        """`shift` is an order of the items that can move."""
-        return self._of_movable(orders.apply(shift, [old for old in self.start if old in self.movable]))
-
     def balanced(self, count: int) -> list[Order]:
-        """A scale has only its two directions."""
-        return list(
-            map(self.from_start, balanced_orders(len(self.movable), 2 if self.found.is_scale else count))
-        )
+        return balanced(self.start, self.movable, count, is_scale=self.found.is_scale)
 
     @cached_property
     def written(self) -> list[tuple[KeyPath, TextList]]:

@@ -12,7 +12,7 @@ from anyorder.equivariance.citations import POINTING, Citations
 from anyorder.orders import Order
 from anyorder.requests.lists import cues
 from anyorder.requests.lists.finding import value_at
-from anyorder.requests.lists.text import plain
+from anyorder.requests.lists.text import plain, said_in
 from anyorder.requests.moving import ListCase, fields_of
 
 _SHORT_REPLY = 12  # words. In a longer one, an item's name may come up in passing.
@@ -38,10 +38,6 @@ def is_no_label(field: str) -> bool:
     return bool(_OF_ITS_OWN.match(field)) or any(map(_MEASURES.fullmatch, field.split("_")))
 
 
-def _said_in(name: str, text: str) -> re.Match[str] | None:
-    return re.search(rf"(?<!\w){re.escape(plain(name))}(?!\w)", plain(text))
-
-
 class Naming:
     """For one list as it was shown. Every result holds indexes of the order given."""
 
@@ -61,10 +57,8 @@ class Naming:
         words, written = field.split("_"), self.case.found.text_list
         own = {"", "order"}
         if written and self.case.found.may_be_menu:
-            own |= {
-                "answer",
-                *(each.rstrip("s") for each in re.findall(r"\w{3,}", written.lead.lower())[-3:]),
-            }
+            nouns = re.findall(r"\w{3,}", written.lead.lower())[-3:]
+            own |= {"answer", *(noun.rstrip("s") for noun in nouns)}
         return (field.rstrip("s") in own or any(map(_POINTS.fullmatch, words))) and not is_no_label(field)
 
     def exactly(self, value: str) -> int | None:
@@ -89,7 +83,7 @@ class Naming:
         fields += [marked[2] or marked[4] for marked in _MARKED.finditer(text)]
         said = {each for each in map(self.exactly, fields) if each is not None}
         if not said and len(text.split()) <= _SHORT_REPLY and not _DENIAL.search(text):
-            said = {k for k, name in enumerate(self.case.names) if _said_in(name, text)}
+            said = {k for k, name in enumerate(self.case.names) if said_in(name, text)}
         return list(said) if len(said) == 1 else []
 
     @cached_property
@@ -115,12 +109,9 @@ class Naming:
         labels = [*self._citations.cited(text), *(each[1] for each in self._headed(text))]
         cited = [by_label[each] for each in labels if each in by_label]
         ids = [(k, name) for k, name in enumerate(self.case.names) if _LOOKS_LIKE_AN_ID.fullmatch(name)]
-        ids += [
-            (k, label.split(": ")[-1])
-            for k, label in enumerate(self.labels)
-            if len(label) > 1 and not label.isdigit()
-        ]
-        by_id = sorted((said.start(), k) for k, name in ids if (said := _said_in(name, text)))
+        own = ((k, label) for k, label in enumerate(self.labels) if len(label) > 1 and not label.isdigit())
+        ids += [(k, label.split(": ")[-1]) for k, label in own]
+        by_id = sorted((said.start(), k) for k, name in ids if (said := said_in(name, text)))
         return list(dict.fromkeys([*cited, *(k for _, k in by_id)])) or self.listed(text)
 
     def as_given(self, text: str) -> str:

@@ -1,7 +1,7 @@
 """The canonical order of a list of tools. `anyorder tools` measures the order that the proxy sends."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anyorder.core.canonical import canonical_order, content_hash
@@ -19,11 +19,18 @@ def tool_name(tool: Any) -> str:
     return str((inner if isinstance(inner, dict) else tool).get("name", tool.get("tool_name", kind)))
 
 
+def is_function(tool: Mapping[str, Any]) -> bool:
+    """In any vendor's form. Anthropic calls one "custom", which for OpenAI is a tool of free text."""
+    return tool.get("type") in (None, "function") or (tool["type"] == "custom" and "input_schema" in tool)
+
+
+def without_marker(holder: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in holder.items() if key != CACHE_MARKER}
+
+
 def _content(tool: Any) -> str:
     """Without the marker, which stands on whichever tool was listed last."""
-    if isinstance(tool, dict):
-        tool = {key: value for key, value in tool.items() if key != CACHE_MARKER}
-    return json.dumps(tool, sort_keys=True)
+    return json.dumps(without_marker(tool) if isinstance(tool, dict) else tool, sort_keys=True)
 
 
 def sorted_order(tools: Sequence[Any]) -> Order:

@@ -46,7 +46,6 @@ class _Parser:
         self._is_request = not _SENT.isdisjoint(entry.request)
         self._native: Record = {}
         self.call: Record = {"id": entry.id, "messages": [], "tools": _NO_TOOLS, "unsent": entry.unsent}
-        self.call |= {"model": text_of(entry.request.get("model")), "place": entry.place}
 
     def _note_acts(self, once: str | None) -> None:
         if once == "provider-tools":
@@ -86,18 +85,15 @@ class _Parser:
         if not self._entry.key:
             return False
         if reply := self.call["reply"]:
-            return bool(
-                turn.get("tool_calls") != reply.get("tool_calls") or turn["content"] != reply["content"]
-            )
+            return any(turn.get(key) != reply.get(key) for key in ("tool_calls", "content"))
         return api == "messages" or not _is_of_a_batch(self._entry)
 
     def _read_messages(self, setup: Setup, api: str) -> list[Record]:
         fields, tools = self._fields, self.call["tools"]
         if (messages := logs.simple_messages(fields, tools.sent_name)) is None:
             history = {key: fields.get(key) for key in ("messages", "input")}
-            self._note_acts(
-                reason_to_send_once(history, [*tools.tools, *setup.tools.others], {}) or setup.once
-            )
+            once = reason_to_send_once(history, [*tools.tools, *setup.tools.others], {})
+            self._note_acts(once or setup.once)
             messages = logs.messages_in(fields, tools.sent_name)
         self.call["reply"] = _reply(self._entry.reply, tools)
         while messages and (last := plain_message(messages[-1]))["role"] == "assistant":
@@ -139,14 +135,11 @@ class _Parser:
         plain = list(map(plain_message, messages))
         call["messages"] = messages if api else plain
         call["tool_choice"], call["tools"], of_choice = choice_in(fields, call["tools"])
-        if (
-            (native := self._native | of_choice)
-            or api not in ("", "completions")
-            or call["messages"] != plain
-        ):
+        native = self._native | of_choice
+        if native or api not in ("", "completions") or call["messages"] != plain:
             call["native"] = {"api": api} | native
         # A row that was written by hand gets the usual settings.
-        is_logged = entry.key or setup.settings or call["model"] or api == "responses"
+        is_logged = entry.key or setup.settings or text_of(fields.get("model")) or api == "responses"
         if is_logged and (api or "contents" in fields):
             call["settings"] = Settings(setup.settings, api)
         call["unsent"] = call["unsent"] or self._lost(setup)

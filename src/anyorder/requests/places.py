@@ -25,7 +25,7 @@ from anyorder.requests.lists.pieces import HEADING
 from anyorder.requests.moving import ListCase, bare_query, fields_of, lists_of
 from anyorder.requests.naming import Naming
 from anyorder.requests.usual_order import Names, usual_order
-from anyorder.requests.voting import latest_query
+from anyorder.requests.voting import latest_query, turns_of
 
 ANY = "*"  # in place of what differs from one request to the next
 NO_CHOICE = "that leave the model no choice from it"
@@ -75,7 +75,7 @@ def _template(text: str) -> str:
 
 def opening_of(fields: Fields) -> str:
     """How the system prompt opens, in the form of any API."""
-    turns = fields.get("messages") or fields.get("input")
+    turns = turns_of(fields)
     own = (each for each in (turns if isinstance(turns, list) else ()) if isinstance(each, dict))
     systems = (each.get("content") for each in own if each.get("role") in ("system", "developer"))
     for system in chain([fields.get("system") or fields.get("instructions")], systems):
@@ -318,7 +318,7 @@ class Places:
         if is_bare := found.where.endswith(PASSAGES):
             tally.signs["in order"] += cues.is_ordered(found.written[0][1].lead, "")
         if found.where == TURNS:
-            said = [text_of(each["content"]) for each in call.messages[-1 - 2 * len(found.names) : -1]]
+            said = case.turns
             tally.signs["chat"] += hash(said[-2]) in self._asked or any("?" in text for text in said[1::2])
         may_be_known = found.may_be_menu or is_bare or found.where == TURNS  # by all its requests together
         could_move = found.kind != "other" or may_be_known or self._samples_others

@@ -102,11 +102,8 @@ def _named(place: Place, order: Names) -> str:
     if order != place.usual:
         return "another order than the application's"
     kept = share_in_order(place.tally.orders, place.tally.cases, order)
-    return (
-        "the order that every request has"
-        if kept == 1
-        else f"the order that {percent(kept)} of the requests have"
-    )
+    who = "every request has" if kept == 1 else f"{percent(kept)} of the requests have"
+    return f"the order that {who}"
 
 
 def _for_the_proxy(place: Place, case: ListCase, study: Study[ListCase], count: int) -> Advice:
@@ -146,9 +143,8 @@ def advice_for(place: Place, study: Study[ListCase], trades: Sequence[Trade], co
         return Advice("none", place.usual, "Keep its order: it matters, as a sequence's is meant to.")
     cases = [trial.case.input for trial in study.trials]
     case = next((each for each in cases if set(each.names) == set(place.usual)), cases[0])
-    advice = (_for_the_proxy if place.kind in ("tools", "enum") else _for_the_prompt)(
-        place, case, study, count
-    )
+    advise = _for_the_proxy if place.kind in ("tools", "enum") else _for_the_prompt
+    advice = advise(place, case, study, count)
     if not trades or place.kind not in ("tools", "enum", "menu") or trades[0].cases < 2:
         return advice
     cause = rewrite(trades[0], "call" if place.kind == "tools" else "pick")

@@ -85,9 +85,8 @@ class Scanned:
     def advice(self) -> Advice:
         if self.study:
             return advice_for(self.place, self.study, self.trades, self.order_count)
-        return Advice(
-            "none", self.place.usual, f"Not measured: {self.obstacle.reason}." if self.obstacle else ""
-        )
+        text = f"Not measured: {self.obstacle.reason}." if self.obstacle else ""
+        return Advice("none", self.place.usual, text)
 
     @property
     def rank(self) -> tuple[Any, ...]:
@@ -110,19 +109,15 @@ class Scanned:
         if not self.effects:
             return saved
         effect = self.effect.to_dict()
-        tool, call = (self.study and self.study.qualities) or (None, None)
         saved |= {"measured": effect.pop("cases"), **effect, "verdict": self.verdict}
         return saved | {
             "trades": [trade.to_dict() for trade in self.trades],
-            "quality": tool and tool.to_dict() | {"with_arguments": call and call.to_dict()},
+            "quality": self.study and findings.saved_quality(self.study),
             "cure": self.advice.cure,
             "order": list(self.advice.order),
             "paste": self.advice.paste or None,
             "advice": self.advice.text,
         }
-
-    def cure(self) -> Cure:
-        return Cure.of(self.place, self.advice.cure, self.advice.order, self.order_count)
 
     def row(self, *, is_listing: bool) -> list[str]:
         place, effect = self.place, self.effect.to_dict() if self.effects else {}
@@ -150,11 +145,7 @@ class Scanned:
         trades = findings.trades_table(recurring, self.effect, "items", _FILE, shown=_TRADES_SHOWN)
         paste = [Code(self.advice.paste)] if self.advice.paste else []
         picks = wording.picks_table(self.effects[0].picks)
-        return [finding, picks, trades, *self._quality(), self.advice.text, *paste]
-
-    def _quality(self) -> list[Block]:
-        qualities = list(filter(None, self.study.qualities if self.study else ()))
-        return [wording.quality_table(each, "request", qualities[1:]) for each in qualities[:1]]
+        return [finding, picks, trades, *findings.quality_tables(self.study), self.advice.text, *paste]
 
     def details(self) -> list[Block]:
         if not self.study:
@@ -162,7 +153,7 @@ class Scanned:
         return section(
             f"{self.place.id}: {self.place.kind}, in {self.place.key.where}",
             wording.effects_table(self.study.effects),
-            *(self._quality() if self.verdict != "dependent" else ()),
+            *(findings.quality_tables(self.study) if self.verdict != "dependent" else ()),
             *(findings.descriptions(self.trades, "items") if self.place.kind in ("tools", "menu") else ()),
             *(example for example, _ in findings.worst_cases(self.study, "items")[:2]),
         )
@@ -172,13 +163,11 @@ def _table(lists: Sequence[Scanned]) -> Table:
     others = [each for each in lists if each.place.kind == "other" and not each.effects]
     shown = [each for each in lists if each not in others[_OTHERS_SHOWN:]]
     header = ["id", "kind", "size", "requests", "where", "items", "order effect", "verdict"]
-    note = f"An `other` list may be a sequence, and is moved only if {option('list')} names it." * bool(
-        others
-    )
+    note = f"An `other` list may be a sequence, and is moved only if {option('list')} names it."
     if len(shown) < len(lists):
         note += f" {option('json', True)} shows {len(lists) - len(shown):,} more of them."
     is_listing = not any(each.effects for each in lists)
-    return Table(header, [each.row(is_listing=is_listing) for each in shown], note)
+    return Table(header, [each.row(is_listing=is_listing) for each in shown], note if others else "")
 
 
 def _found(calls: int, lists: Sequence[Scanned]) -> str:
@@ -211,12 +200,8 @@ def listing_report(
         "lists": [each.to_dict() for each in lists],
         "notes": list(notes),
     }
-    summary = [
-        _found(calls, lists),
-        _table(lists),
-        *(b for each in lists for b in each.summary()),
-        *map(Note, notes),
-    ]
+    blocks = [block for each in lists for block in each.summary()]
+    summary = [_found(calls, lists), _table(lists), *blocks, *map(Note, notes)]
     if not more:
         summary.append(f"Nothing was called. To measure them, give {option('model')}.")
     nothing = OrderEffect("The scan", blocked_by=Obstacle("failures", "no list was measured"))
@@ -262,7 +247,8 @@ def scan_report(
     ]
     details = [*(block for each in lists for block in each.details()), *provenance(data)]
     declared = [each for each in lists if each.place.kind in ("tools", "enum")]
-    rules = {"lists": [asdict(each.cure()) for each in declared]}
+    cures = (Cure.of(each.place, each.advice.cure, each.advice.order, each.order_count) for each in declared)
+    rules = {"lists": list(map(asdict, cures))}
     evidence = {each.place.id: {"verdict": each.verdict, "advice": each.advice.text} for each in declared}
     inputs = {case: text for part in parts for case, text in findings.inputs_of(part.cases).items()}
     return ScanReport._of(
@@ -271,7 +257,7 @@ def scan_report(
         data,
         summary,
         details,
-        {"calls.jsonl": [record for trial in study.trials for record in findings.records(trial, "items")]},
+        {"calls.jsonl": list(findings.records(study, "items"))},
         effects=[effect for each in lists for effect in each.effects],
         grades=[grade for part in parts for grade in findings.grades(part)],
         question=inputs.__getitem__,

@@ -63,13 +63,9 @@ def tool_cases(logs: Logs, run: RunOptions) -> tuple[list[Case[ListCase]], list[
         if len(cases) == run.limit:
             break
     if not cases:
+        cause = f"{logs.name} has no request that offers a choice between two function tools."
         raise DataError(
-            " ".join(
-                [
-                    f"{logs.name} has no request that offers a choice between two function tools.",
-                    *_left_out(left_out),
-                ]
-            ),
+            " ".join([cause, *_left_out(left_out)]),
             "give requests with their `tools`, or list the tools for all of them with --tools FILE.",
         )
     taken = run.select(cases.values(), lambda case: content_hash(str(run.seed), case.digest.hex()))

@@ -9,7 +9,7 @@ from typing import Any
 from anyorder.chats.records import decoded, first_filled, snake_cased
 from anyorder.errors import DataError, brief
 from anyorder.files.fields import snake_case
-from anyorder.requests.ordering import CACHE_MARKER, tool_name
+from anyorder.requests.ordering import CACHE_MARKER, is_function, tool_name, without_marker
 
 _LONGEST_NAME = 64
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
@@ -81,11 +81,6 @@ class ToolList:
         """The tools that are not functions."""
         return [tool for _, tool in self.native.get("other_tools", ())]
 
-    @property
-    def left_out(self) -> list[str]:
-        """Their names. Only their own route gets them."""
-        return list(map(tool_name, self.others))
-
     def sent_name(self, name: str) -> str:
         """Also for a tool that was called earlier and is no longer listed."""
         return tool_name(self.tools[self.names.index(name)]) if name in self.names else valid_name(name)
@@ -113,18 +108,16 @@ def _flattened(
         if not isinstance(tool, dict):
             raise DataError(f"tool {number} is {brief(tool)}.", _FIX)
         kind, fields = tool.get("type"), snake_cased(tool)
-        tool = {key: value for key, value in tool.items() if key != "namespace"} | (
-            {"namespace": space} if space else {}
-        )
+        tool = {key: value for key, value in tool.items() if key != "namespace"}
+        tool |= {"namespace": space} if space else {}
         built_in = [key for key in fields if key.startswith(_GEMINI_TOOLS) and fields[key] is not None]
-        if fields.get("function_declarations") or (
-            kind is None and "name" not in tool and built_in
-        ):  # Gemini's
+        is_gemini = fields.get("function_declarations") or (kind is None and "name" not in tool and built_in)
+        if is_gemini:
             yield from _flattened(fields.get("function_declarations") or [])
             yield from ((None, {"type": key}) for key in built_in)
         elif kind == "namespace":
             yield from _flattened(tool.get("tools"), {key: tool[key] for key in tool if key != "tools"})
-        elif kind in (None, "function") or (kind == "custom" and "input_schema" in tool):
+        elif is_function(tool):
             function = tool | tool["function"] if isinstance(tool.get("function"), dict) else tool
             if not isinstance(function.get("name"), str) or not function["name"].strip():
                 raise DataError(f"tool {number} has no name.", _FIX)
@@ -203,18 +196,9 @@ def parse_tools(listed: Any) -> ToolList:
     sent = _distinct_valid_names(names)
     tools = [_function_tool(sent[name], given) for name, given in functions]
     loaded = [given for _, given in entries if not given.get("defer_loading")]
-    native = {
-        "tool_fields": {
-            sent[name]: own for name, given in sorted(functions) if (own := _native_fields(given))
-        },
-        "other_tools": [
-            [at, {key: value for key, value in given.items() if key != CACHE_MARKER}]
-            for at, (name, given) in enumerate(entries)
-            if name is None
-        ],
-        "breakpoints": [
-            [at, given[CACHE_MARKER]] for at, given in enumerate(loaded) if given.get(CACHE_MARKER)
-        ],
-    }
+    own_fields = {sent[name]: own for name, given in sorted(functions) if (own := _native_fields(given))}
+    others = [[at, without_marker(given)] for at, (name, given) in enumerate(entries) if name is None]
+    breakpoints = [[at, given[CACHE_MARKER]] for at, given in enumerate(loaded) if given.get(CACHE_MARKER)]
+    native = {"tool_fields": own_fields, "other_tools": others, "breakpoints": breakpoints}
     alone = any(not (input_keys(given) or given.get("description")) for _, given in functions)
     return ToolList(tools, names, {key: value for key, value in native.items() if value}, alone)

@@ -16,12 +16,8 @@ from anyorder.models.settings import Settings, response_format_of, schema_format
 from anyorder.requests.restraints import reason_to_send_once
 from anyorder.requests.schemas import ToolList, parse_tools, valid_name
 
-_OF_A_QUERY = {
-    *TOOL_KEYS,
-    "tool_choice",
-    "tool_config",
-    "response_format",
-}  # its other columns are no settings
+# A query's other columns are no settings.
+_OF_A_QUERY = {*TOOL_KEYS, "tool_choice", "tool_config", "response_format"}
 _OF_A_REQUEST = {*_OF_A_QUERY, *BESIDE_THE_PROMPT, "config"} - {"conversation"}
 _CAPS = ("max_tokens", "max_completion_tokens")
 _WHOLE = (*_CAPS, "seed", "top_k")
@@ -91,13 +87,12 @@ def _gemini_choice(fields: Record, tools: ToolList) -> tuple[str | None, ToolLis
 def _response_format(fields: Record) -> Record | None:
     """Where the application gave its SDK a class, a log has that one's schema, or only its name."""
     given = loaded(first_filled(fields, ("response_format", "text_format")))
+    kind = given.get("type") if isinstance(given, dict) else None
     if given in ("text", "json_object"):
         given = {"type": given}
     elif isinstance(given, dict) and "properties" in given:
         given = schema_format(given, valid_name(str(given.get("title") or "reply")))
-    elif given and not (
-        isinstance(given, dict) and given.get("type") in ("text", "json_object", "json_schema")
-    ):
+    elif given and kind not in ("text", "json_object", "json_schema"):
         given = {"type": "json_schema"}
     return response_format_of(fields | {"response_format": given, "text": loaded(fields.get("text"))})
 

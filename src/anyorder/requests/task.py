@@ -17,7 +17,7 @@ from anyorder.models.request import Request
 from anyorder.orders import Order
 from anyorder.requests.answers import Answer, is_right, read_answer
 from anyorder.requests.expected import Call, right_calls, right_tools
-from anyorder.requests.moving import ListCase
+from anyorder.requests.moving import ListCase, from_start
 from anyorder.requests.voting import FIRST, called, tie_salt
 
 NO_CALLS = Obstacle("no_calls", "no reply called a tool")
@@ -37,12 +37,14 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Choices(Label):
+class _OfOneList(Label):
     list_id: str
 
     def covers(self, case: Case[ListCase]) -> bool:
         return case.input.list_id == self.list_id
 
+
+class Choices(_OfOneList):
     def pick(self, case: Case[ListCase], answer: Observation) -> Pick | None:
         """Not one of several: they often follow the list, which changes nothing."""
         named = answer.detail.answer.named
@@ -50,13 +52,7 @@ class Choices(Label):
         return (answer.order, named[0]) if len(named) == 1 and is_alone else None
 
 
-@dataclass(frozen=True)
-class Details(Label):
-    list_id: str
-
-    def covers(self, case: Case[ListCase]) -> bool:
-        return case.input.list_id == self.list_id
-
+class Details(_OfOneList):
     def comparable(self, case: Case[ListCase], answers: Sequence[Observation]) -> Sequence[Observation]:
         """Those with the request's most frequent choice, so that another choice is not counted twice."""
         by_choice: dict[tuple[str, ...], list[Observation]] = defaultdict(list)
@@ -129,11 +125,8 @@ def _right_call(case: Case[ListCase], answer: Answer | None) -> float | None:
 def _chance(case: Case[ListCase]) -> float:
     call, found = case.input.call, case.input.found
     if call.expected is not None:
-        return (
-            1 / len(call.tools.names)
-            if call.tool_choice in (None, "required") and call.tools.names[1:]
-            else 0
-        )
+        has_choice = call.tool_choice in (None, "required") and len(call.tools.names) > 1
+        return 1 / len(call.tools.names) if has_choice else 0
     return 1 / len(found.names) if found.kind in ("enum", "menu") else 0
 
 
@@ -170,7 +163,8 @@ class ListTask(Task[ListCase]):
         if case.input.found.is_scale or len(visited) == len(moving) ** 2:
             return listed
         offset, unmoved = int.from_bytes(case.digest), orders.identity(len(moving))
-        shifts = (case.input.from_start(orders.rotate(unmoved, offset + step)) for step in unmoved)
+        rotations = (orders.rotate(unmoved, offset + step) for step in unmoved)
+        shifts = (from_start(case.input.start, moving, each) for each in rotations)
         return [*listed, next(order for order in shifts if order not in listed)]
 
     def noise_calls(self, trial: Trial[ListCase]) -> Sequence[tuple[Order, int]]:
@@ -184,21 +178,19 @@ class ListTask(Task[ListCase]):
     def request(self, case: Case[ListCase], order: Order, repeat: int) -> Request:
         return case.input.request(order, repeat)
 
-    def _judged(self, case: ListCase, answer: Answer) -> Answer | Failure:
+    def _answer(self, case: ListCase, order: Order, reply: Reply) -> Answer | Failure:
+        if isinstance(answer := answer_in(reply, case, order), Failure):
+            return answer
         if self._sameness and needs_a_rule(case, answer):
-            same = self._sameness(case, answer)
-            return (
-                same
-                if isinstance(same, Failure)
-                else replace(answer, choice=same, details=(), has_free_text=False)
-            )
+            if isinstance(same := self._sameness(case, answer), Failure):
+                return same
+            return replace(answer, choice=same, details=(), has_free_text=False)
         if is_free_text(case, answer):
             return Failure(FREE_TEXT, "the reply is free text, and names no item.", free_text_fix())
         return answer
 
     def read(self, case: Case[ListCase], order: Order, repeat: int, reply: Reply) -> Observation:
-        answer, tokens = answer_in(reply, case.input, order), reply.input_tokens + reply.output_tokens
-        answer = answer if isinstance(answer, Failure) else self._judged(case.input, answer)
+        answer, tokens = self._answer(case.input, order, reply), reply.input_tokens + reply.output_tokens
         if isinstance(answer, Failure):
             return Observation(order, repeat, failure=answer, tokens=tokens, detail=Said(reply))
         details = _whole_arguments(answer.calls) if self._tools_alone else answer.details

@@ -17,6 +17,7 @@ from anyorder.reports.blocks import Block, Note, provenance, section
 from anyorder.requests import findings
 from anyorder.requests.advice import advice, judged_effects
 from anyorder.requests.moving import ListCase
+from anyorder.requests.ordering import tool_name
 from anyorder.requests.trades import Trade, find_trades
 
 
@@ -47,7 +48,7 @@ def _notes(study: Study[ListCase]) -> Iterator[str]:
 
 
 def _notes_on_changes(cases: Sequence[ListCase]) -> Iterator[str]:
-    if names := sorted({name for case in cases for name in case.call.tools.left_out}):
+    if names := sorted({tool_name(tool) for case in cases for tool in case.call.tools.others}):
         yield f"Not moved, and sent only to their own API, since they are not functions: {', '.join(names)}."
     if removed := sum(case.call.reply_removed for case in cases):
         yield f"{counted(removed, 'request')} ended with the assistant's reply, which was not sent."
@@ -56,7 +57,7 @@ def _notes_on_changes(cases: Sequence[ListCase]) -> Iterator[str]:
 
 
 def _summary(study: Study[ListCase], data: Mapping[str, Any], trades: Sequence[Trade]) -> list[Block]:
-    tool, qualities = study.effects["tool"], list(filter(None, study.qualities))
+    tool = study.effects["tool"]
     return [
         f"Order of the tools for {data['model']}: {counted(data['cases'], 'request')}, {data['calls']:,} "
         f"calls of the model; {data['no_call']:,} called no tool, and {data['failed']:,} failed.",
@@ -64,7 +65,7 @@ def _summary(study: Study[ListCase], data: Mapping[str, Any], trades: Sequence[T
         wording.effects_table(study.effects),
         wording.picks_table(tool.picks),
         findings.trades_table(trades, tool, "tools", ToolsReport._SUMMARY),
-        *(wording.quality_table(each, "request", qualities[1:]) for each in qualities[:1]),
+        *findings.quality_tables(study),
         *map(Note, data["notes"]),
         data["advice"],
     ]
@@ -80,7 +81,6 @@ def tools_report(
     """`notes` are the loader's."""
     trades = find_trades(study.trials)
     worst = findings.worst_cases(study, "tools")
-    tool, call = study.qualities or (None, None)
     changes = _notes_on_changes([case.input for case in study.cases])
     data = {
         **results.envelope("tools"),
@@ -93,7 +93,7 @@ def tools_report(
         "failed": len(study.failures),
         "no_call": sum(each.outputs.get("tool") == () for _, each in study.observations),
         "trades": [trade.to_dict("tools") for trade in trades],
-        "quality": tool and tool.to_dict() | {"with_arguments": call and call.to_dict()},
+        "quality": findings.saved_quality(study),
         "advice": advice(study, trades, settings["orders"]),
         "notes": [*report.notes(study), *_notes(study), *notes, *changes],
         "worst_cases": [saved for _, saved in worst],
@@ -107,17 +107,14 @@ def tools_report(
         *section("The requests that order changes most", *(example for example, _ in worst)),
         *provenance(data),
     ]
-    title, summary = "Does the order of the tools decide the call?", _summary(study, data, trades)
-    files = {"calls.jsonl": [record for trial in study.trials for record in findings.records(trial, "tools")]}
-    effects, grades = judged_effects(study), findings.grades(study)
     return ToolsReport._of(
         study,
-        title,
+        "Does the order of the tools decide the call?",
         data,
-        summary,
+        _summary(study, data, trades),
         details,
-        files,
-        effects=effects,
-        grades=grades,
+        {"calls.jsonl": list(findings.records(study, "tools"))},
+        effects=judged_effects(study),
+        grades=findings.grades(study),
         question=findings.query_of,
     )

@@ -14,6 +14,7 @@ from anyorder.positions.analysis.grids import Saved
 from anyorder.stats import Floats
 
 FEWEST_MODELS = 4
+_OF_A_RUN = ("pbi", "classification", "biased", "decided", "informative", "verdict")
 
 
 def _correlations(a: Floats, b: Floats) -> Floats:
@@ -107,14 +108,9 @@ def by_length(taxonomies: Sequence[Saved]) -> list[dict[str, Any]]:
     for taxonomy in taxonomies:
         for name, task in taxonomy["tasks"].items():
             for run in task["by_length"]:
-                models.setdefault(name, {}).setdefault(run["length"], {})[taxonomy["model"]] = {
-                    "accuracy": float(np.mean(run["accuracies"])),
-                    "worst": min(run["accuracies"]),
-                    **{
-                        key: run[key] for key in ("pbi", "classification", "biased", "decided", "informative")
-                    },
-                    "verdict": run["verdict"],
-                }
+                scores = {"accuracy": float(np.mean(run["accuracies"])), "worst": min(run["accuracies"])}
+                found = scores | {key: run[key] for key in _OF_A_RUN}
+                models.setdefault(name, {}).setdefault(run["length"], {})[taxonomy["model"]] = found
     return [
         {"task": name, "length": length, "models": lengths[length]}
         for name, lengths in models.items()

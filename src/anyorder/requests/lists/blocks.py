@@ -10,6 +10,7 @@ from typing import Any
 from anyorder.requests.lists import cues
 from anyorder.requests.lists.headed import block_ends, name_of
 from anyorder.requests.lists.text import (
+    FILLED_LINE,
     Item,
     TextList,
     count_up,
@@ -103,7 +104,7 @@ def _text_list(
     after = line_after(text, items[-1].end)
     bodies = [_TAG.sub("", text[item.start : item.end]).strip() for item in items if kind == "documents"]
     runs_on = bodies and cues.run_on(bodies, are_named=True)
-    if runs_on or cues.is_ordered(lead, after) or (kind != "examples" and cues.is_sequence(lead, after, ())):
+    if runs_on or cues.is_ordered(lead, after) or (kind != "examples" and cues.is_sequence(lead, after)):
         return TextList(form, "other", tuple(items), lead, **more)
     may_be_menu = are_names or kind == "menu"
     is_scale = may_be_menu and cues.is_scale(tuple(item.name for item in items))
@@ -112,7 +113,7 @@ def _text_list(
 
 def _kind_by_lead(text: str, at: int) -> str | None:
     lead = line_before(text, at)
-    return None if cues.is_sequence(lead, "", ()) else cues.kind_led_to(lead)
+    return None if cues.is_sequence(lead) else cues.kind_led_to(lead)
 
 
 def tagged_lists(text: str) -> Iterator[TextList]:
@@ -132,15 +133,15 @@ def tagged_lists(text: str) -> Iterator[TextList]:
         items = _items(text, [(first.start(), last.end()) for first, last in chain])
         if all(first[3] and first[3] == last[3] for first, last in chain):  # <doc1>, <doc2>
             items = tuple(
-                Item(item.start, item.end, item.name, first[3], (first.start(3), last.start(3)))
+                item._replace(label=first[3], label_at=(first.start(3), last.start(3)))
                 for item, (first, last) in zip(items, chain, strict=True)
             )
         kind = cues.kind_named(name)
         if name.lower() in ("item", "entry", "record", "li"):
             kind = _kind_by_lead(text, items[0].start)
         if kind == "menu":
-            items = tuple(Item(i.start, i.end, name_of(i.name), i.label, i.label_at) for i in items)
-        are_names = not (kind or cues.names_a_sequence(name)) and all("name=" in tag[0] for tag, _ in chain)
+            items = tuple(item._replace(name=name_of(item.name)) for item in items)
+        are_names = not (kind or cues.is_sequence(f"{name}s")) and all("name=" in tag[0] for tag, _ in chain)
         yield _text_list(text, f"<{name}> tags", kind, items, are_names=are_names)
 
 
@@ -173,7 +174,7 @@ def json_lists(text: str) -> Iterator[TextList]:
             items = tuple(Item(*span, value) for span, value in elements)
             yield TextList("a JSON array", "menu", items, "enum", True, cues.is_scale(tuple(values)))
             continue
-        if keys & _OF_A_SEQUENCE or cues.is_sequence(lead, "", ()):
+        if keys & _OF_A_SEQUENCE or cues.is_sequence(lead):
             kind = None
         elif keys & _ASKED and keys & _ANSWERED:
             kind = "examples"
@@ -202,7 +203,7 @@ def table_lists(text: str) -> Iterator[TextList]:
 def solved_lines(text: str) -> Iterator[TextList]:
     """Examples of one line each, with no bullets."""
     for listed in _SOLVED_LINES.finditer(text) if "xamples" in text else ():
-        lines = re.compile(r"\S[^\r\n]*").finditer(text, *listed.span(1))
+        lines = FILLED_LINE.finditer(text, *listed.span(1))
         yield _text_list(text, "lines", "examples", [Item(*line.span(), excerpt(line[0])) for line in lines])
 
 
@@ -226,7 +227,7 @@ def field_lists(text: str) -> Iterator[TextList]:
         ends, is_clear = block_ends(text[: fields[done].start()] if done < len(fields) else text, starts)
         spans = list(zip(starts, ends, strict=True))[: count - is_open]
         kind = _kind_by_lead(text, starts[0])
-        if cues.SPEAKERS & set(cycle) or cues.is_sequence(line_before(text, starts[0]), "", ()):
+        if cues.SPEAKERS & set(cycle) or cues.is_sequence(line_before(text, starts[0])):
             kind = kind if kind == "examples" else None
         elif len(cycle) > 1 and (is_open or cycle[-1] in _ANSWERED):
             kind = "examples"

@@ -129,7 +129,7 @@ def _is_named_a_sequence(lead: str, rules_too: bool) -> bool:
     return noun and bool(_INTRODUCES.search(sentence))
 
 
-def is_sequence(lead: str, after: str, texts: Sequence[str], *, rules_too: bool = True) -> bool:
+def is_sequence(lead: str, after: str = "", texts: Sequence[str] = (), *, rules_too: bool = True) -> bool:
     """`lead` is the line before the list, and `after` the line after it."""
     is_named_so = _is_named_a_sequence(lead, rules_too)
     return bool(is_named_so or is_ordered(lead, after) or any(map(_FOLLOWS.match, texts)))
@@ -182,11 +182,6 @@ def names_a_scale(lead: str) -> bool:
     return bool(_SCALE.search(_last_sentence(lead))) and not lead.endswith("?")
 
 
-def names_a_sequence(noun: str) -> bool:
-    """Of a tag, such as "step"."""
-    return is_sequence(f"{noun}s", "", ())
-
-
 def kind_named(name: str) -> str | None:
     """Of a list whose items have this tag, heading or field."""
     nouns = {"examples": EXAMPLE, "documents": DOCUMENT, "menu": OPTION}
@@ -200,9 +195,8 @@ def kind_led_to(lead: str) -> str | None:
     sentence = _last_sentence(lead)
     if _LEADS_TO_EXAMPLES.search(sentence):
         return "examples"
-    return (
-        "documents" if _LEADS_TO_DOCUMENTS.search(sentence) and not _LEADS_TO_RULES.search(sentence) else None
-    )
+    is_announced = _LEADS_TO_DOCUMENTS.search(sentence) and not _LEADS_TO_RULES.search(sentence)
+    return "documents" if is_announced else None
 
 
 def _rung(name: str, rungs: dict[str, float]) -> float | None:

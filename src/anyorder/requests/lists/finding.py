@@ -96,18 +96,11 @@ def declared_enums(fields: Fields) -> Iterator[tuple[str, Enum]]:
                 yield ".".join((owner, *enum.fields)), enum
 
 
-def _is_scale(enum: Enum) -> bool:
-    field = snake_case("".join(enum.fields[-1:])).rpartition("_")[2]
-    return cues.is_scale(enum.names) or cues.names_a_scale(field)
-
-
-def declared_lists(fields: Fields) -> list[Found]:
-    key, tools = own_tools(fields)
-    names = tuple(map(tool_name, tools))
-    return [Found("tools", "tools", names, (key,))] * (len(set(names)) > 1) + [
-        Found("enum", where, enum.names, enum.path, is_scale=_is_scale(enum))
-        for where, enum in declared_enums(fields)
-    ]
+def _enums(fields: Fields) -> Iterator[Found]:
+    for where, enum in declared_enums(fields):
+        field = snake_case("".join(enum.fields[-1:])).rpartition("_")[2]
+        is_scale = cues.is_scale(enum.names) or cues.names_a_scale(field)
+        yield Found("enum", where, enum.names, enum.path, is_scale=is_scale)
 
 
 @lru_cache(maxsize=64)  # a system prompt comes again and again
@@ -138,7 +131,7 @@ def _lists_from(at: int, rest: str) -> list[TextList]:
 def lists_of_text(text: str) -> Sequence[TextList]:
     """A date or a name in its first lines need not cost a new search of the rest."""
     plain_start = _PLAIN_START.match(text)
-    if not plain_start or cues.is_sequence(line_before(text, plain_start.end()), "", ()):
+    if not plain_start or cues.is_sequence(line_before(text, plain_start.end())):
         return _text_lists(text)
     at = plain_start.end()
     return [*_text_lists(text[:at]), *_lists_from(at, text[at:])]
@@ -212,7 +205,7 @@ def _joined(found: Found, in_prompt: Sequence[Found]) -> tuple[Found, list[Found
 
 
 def lists_in(fields: Fields) -> list[Found]:
-    """`fields` are `messages`, `tools` and `response_format`, in the form of Chat Completions."""
+    """All but the tools. `fields` are `messages`, `tools` and `response_format`, as in Chat Completions."""
     in_prompt = [
         Found(
             each.kind,
@@ -227,7 +220,7 @@ def lists_in(fields: Fields) -> list[Found]:
         for each in _lists_at(fields, path, text)
         if part != RESULT or each.kind == "documents"
     ]
-    lists, repeats = [*declared_lists(fields), *in_prompt], list[Found]()
+    lists, repeats = [*_enums(fields), *in_prompt], list[Found]()
     for at, each in enumerate(lists):
         if each.is_enum or (each.may_be_menu and each not in repeats):
             # A menu may be named again in a line. Two with labels are two questions.

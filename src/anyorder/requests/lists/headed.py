@@ -185,13 +185,7 @@ def _judged(
         kind = "other" if timed or cues.run_on(bodies, are_named=bool(are_named)) else kind
     elif kind != "examples" and cues.take_turns(bodies):
         kind, may_be_menu = "other", False
-    names = (
-        list(map(name_of, bodies))
-        if may_be_menu
-        else list(map(_title, bodies))
-        if kind == "documents"
-        else []
-    )
+    names = list(map(name_of if may_be_menu else _title if kind == "documents" else excerpt, bodies))
     if len(set(names)) < len(bodies):
         names = list(map(excerpt, bodies))
     are_scores = len(set(labels)) > 1 and (

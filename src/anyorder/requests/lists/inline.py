@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from anyorder.requests.lists import cues
 from anyorder.requests.lists.headed import name_of
-from anyorder.requests.lists.text import Item, TextList, line_after, line_before
+from anyorder.requests.lists.text import FILLED_LINE, Item, TextList, line_after, line_before
 
 IN_A_LINE = "names in a line"
 _NAME = r"(?>\w[\w&'-]*(?: (?!or |and )[\w&][\w&'-]*){0,2})"
@@ -18,6 +18,7 @@ _ONE_A_LINE = re.compile(
     rf":[ \t\r]*\n\s*((?:^[ \t]*[*`]*{_NAME}[*`]*(?:(?::[*]*| -) .*)?\r?(?:\n|\Z)){{3,300}})", re.MULTILINE
 )
 _REPLY_WITH = re.compile(r"(?:respond|reply|answer) (?:only )?with \W$", re.IGNORECASE)
+_BETWEEN_VALUES = re.compile(r"[^\w<>=\u2192]{0,8}(?:(?:or|and)\W{1,3})?")
 _LETTER = re.compile(
     r"(?<!\S)\(?([A-H])\) (\S.{0,200}?)(?=[,;]? +(?:or )?\(?[A-H]\) |[ \t\r]*$)", re.MULTILINE
 )
@@ -39,7 +40,7 @@ def inline_lists(text: str) -> Iterator[TextList]:
         if len(items) > 1:
             yield from _menu(text, IN_A_LINE, items)
     for listed in _ONE_A_LINE.finditer(text):
-        lines = list(re.compile(r"\S[^\r\n]*").finditer(text, *listed.span(1)))
+        lines = list(FILLED_LINE.finditer(text, *listed.span(1)))
         # A line of another build, such as "Ticket: ..." under bare names, is no item.
         are_bare = [name_of(line[0]) == line[0].strip("*` ") for line in lines]
         alike = [line for line, is_bare in zip(lines, are_bare, strict=True) if is_bare == are_bare[0]]
@@ -61,9 +62,7 @@ def mentions(text: str, values: Sequence[str]) -> Iterator[TextList]:
     )
     row: list[Item] = []
     for found in item.finditer(text):
-        if row and not re.fullmatch(
-            r"[^\w<>=\u2192]{0,8}(?:(?:or|and)\W{1,3})?", text[row[-1].end : found.start()]
-        ):
+        if row and not _BETWEEN_VALUES.fullmatch(text, row[-1].end, found.start()):
             row = []
         row.append(Item(found.start(found.lastindex or 0), found.end(), found[found.lastindex or 0]))
         if len({each.name for each in row[-len(values) :]}) == len(values):

@@ -10,10 +10,10 @@ from anyorder.models.messages import text_of
 from anyorder.requests.lists import cues
 from anyorder.requests.lists.blocks import title_of
 from anyorder.requests.lists.text import Item, TextList, excerpt, line_before
+from anyorder.requests.ordering import CACHE_MARKER, without_marker
 
 Piece = Mapping[str, Any]
 
-_MARKER = "cache_control"  # ends a prefix, so it keeps its place
 _FILES = ("document", "search_result", "file", "input_file")
 _NOUN = rf"(?:(?:retrieved|search)[ _])?(?:{cues.DOCUMENT})"
 HEADING = re.compile(
@@ -30,13 +30,13 @@ _CLOSING_LABEL = r"</[a-z_]+({})>"
 
 
 def as_lines(pieces: Sequence[Piece]) -> str:
-    bare = ({key: value for key, value in each.items() if key != _MARKER} for each in pieces)
-    return "\n".join(json.dumps(each, ensure_ascii=False) for each in bare)
+    return "\n".join(json.dumps(without_marker(each), ensure_ascii=False) for each in pieces)
 
 
 def from_lines(text: str, before: Sequence[Piece]) -> list[Piece]:
+    """A cache marker ends a prefix, so it keeps its place."""
     pairs = zip(text.split("\n"), before, strict=True)
-    return [json.loads(line) | {key: old[key] for key in old.keys() & {_MARKER}} for line, old in pairs]
+    return [json.loads(line) | {key: old[key] for key in old.keys() & {CACHE_MARKER}} for line, old in pairs]
 
 
 def _text(piece: Piece) -> str:
@@ -96,12 +96,10 @@ def list_of(pieces: Sequence[Piece], run: range) -> TextList:
     items = tuple(_item(*each, has_label=has_label) for each in zip(own, lines, starts, strict=False))
     after = "".join(map(_text, pieces[run.stop : run.stop + 1]))[:300]
     bodies = [re.sub(r"^\W*[A-Za-z _]*\W*\d+[\]:>]+", "", text) for text in texts]
-    is_sequence = cues.is_sequence(lead, after, ()) or cues.run_on(
-        bodies, are_named=run[0] > 0 or not has_label
-    )
+    runs_on = cues.run_on(bodies, are_named=run[0] > 0 or not has_label)
     return TextList(
         "messages" if "role" in own[0] else "content blocks",
-        "other" if is_sequence else "documents",
+        "other" if runs_on or cues.is_sequence(lead, after) else "documents",
         items,
         lead,
         has_clear_end=run.stop < len(pieces) or own[-1].get("type") in _FILES or "?" not in texts[-1],

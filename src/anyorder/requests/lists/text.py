@@ -9,6 +9,7 @@ from anyorder import orders
 from anyorder.orders import Order
 
 NAME_LENGTH = 80  # characters
+FILLED_LINE = re.compile(r"\S[^\r\n]*")
 
 
 class Item(NamedTuple):
@@ -85,6 +86,11 @@ class TextList(NamedTuple):
 def plain(name: str) -> str:
     """A prompt may write `late_fee` as "Late fee"."""
     return re.sub("[_-]", " ", name.casefold())
+
+
+def said_in(name: str, text: str) -> re.Match[str] | None:
+    """As whole words."""
+    return re.search(rf"(?<!\w){re.escape(plain(name))}(?!\w)", plain(text))
 
 
 def count_up(labels: Sequence[str]) -> bool:
