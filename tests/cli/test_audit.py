@@ -67,6 +67,7 @@ def test_the_header_stays_and_no_shell_runs(cli):
     ]
     cli("audit", "--command", "echo $(touch ran) ; touch ran", "in")
     assert not Path("ran").exists()
+    assert cli("audit", "--command", "sort -t '|' {}", "in").code == 0
     for command, message in (
         ("sort {} | uniq", "no shell"),
         ("absent {}", "no program"),

@@ -103,7 +103,8 @@ class Program:
             raise DataError(
                 f"There is no program {brief(words[0] if words else '')}.", "check its name and path."
             )
-        if shell := {"|", ">", "<", "&&", ">>"} & set(words):
+        unquoted = set(words) & set(self.command.split())
+        if shell := unquoted & {"|", ">", "<", "&&", ">>"}:
             raise DataError(
                 f"The command has {min(shell)}, and no shell is run.",
                 "put the command in a shell script, and run that.",
