@@ -7,6 +7,7 @@ import runpy
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import anyorder as ao
@@ -173,6 +174,37 @@ def test_a_function_or_a_judge_says_what_is_the_same_answer(rule, counts, verdic
     same = {"by": counts, "judge": judge}[rule]
     report = scan(log(36, ["documents"]), in_words if verdict else sound, orders=2, **{rule: same})
     assert report.lists[0]["verdict"] == (verdict or "stable")
+
+
+def test_long_replies_that_a_judge_finds_different_are_so_though_they_open_alike():
+    def judge(messages):
+        first, second = re.findall(r"say: (\w+)", messages[0]["content"])
+        return "SAME" if first == second else "DIFFERENT"
+
+    def at_length(messages):
+        return "Let me think it over. " * 200 + in_words(messages)
+
+    assert scan(log(36, ["documents"]), at_length, judge=judge, orders=2).lists[0]["verdict"] == "dependent"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ([{"a": 1, "b": 2}], [{"b": 2, "a": 1}]),
+        (({0, 8},), ({8, 0},)),
+        ({"total": 3}, {"total": 3.0}),
+        (np.array([1, 2]), np.array([1.0, 2.0])),
+    ],
+)
+def test_equal_results_of_by_are_one_answer_however_they_print(one, other):
+    report = scan(log(12, ["documents"]), in_words, by=lambda text: one if "yes" in text else other, orders=2)
+    assert (report.lists[0]["flip_rate"], report.to_dict()["failed"]) == (0, 0)
+
+
+@pytest.mark.parametrize("blank", [None, " ", float("nan")])
+def test_a_blank_from_by_is_no_answer(blank):
+    report = scan(log(12, ["documents"]), in_words, by=lambda text: 1 if "yes" in text else blank, orders=2)
+    assert report.to_dict()["failed"] > 0 == report.lists[0]["flip_rate"]
 
 
 def test_a_judge_that_goes_by_position_clears_nothing():

@@ -71,6 +71,15 @@ def leaves(value: Any, field: str = "") -> Iterator[tuple[str, Any]]:
         yield field, value
 
 
+def whole_numbers(value: Any) -> Any:
+    """3.0 is 3."""
+    if isinstance(value, dict):
+        return {key: whole_numbers(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def values_of(enum: Found, text: str, calls: Sequence[Call]) -> list[str]:
     """Those that a reply gives an enum. One under `$defs` may stand in any field."""
     owner, _, field = enum.where.rpartition(".")
@@ -147,7 +156,7 @@ class _Reading:
 
     def _leaf(self, field: str, value: Any, *, has_schema: bool) -> str | None:
         """None for free text."""
-        text = value_name(int(value) if isinstance(value, float) and value.is_integer() else value)
+        text = value_name(whole_numbers(value))
         if item := self._item(field, text):
             return item
         if plain(text) in self._case.places and not (is_no_label(field) or _OF_EACH_DOCUMENT.search(field)):

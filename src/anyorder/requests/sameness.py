@@ -10,9 +10,10 @@ from anyorder.core.cases import Case, Failure
 from anyorder.core.options import RunOptions
 from anyorder.core.planning import FLIP_CHECKS, Wanted
 from anyorder.core.sender import ModelSender
+from anyorder.equivariance.values import containers
+from anyorder.equivariance.values.blanks import is_blank
 from anyorder.errors import DataError, brief, option
 from anyorder.files.scripts import named_in_file
-from anyorder.formatting import shortened
 from anyorder.models.cost_estimate import CostEstimate, token_bounds
 from anyorder.models.model import Model
 from anyorder.models.reply import Reply
@@ -20,7 +21,7 @@ from anyorder.models.request import Request
 from anyorder.models.usage import Usage
 from anyorder.orders import Order
 from anyorder.reports.progress import Progress
-from anyorder.requests.answers import Answer
+from anyorder.requests.answers import Answer, whole_numbers
 from anyorder.requests.moving import ListCase
 from anyorder.requests.task import ListTask, answer_in, needs_a_rule
 from anyorder.requests.voting import latest_query
@@ -50,9 +51,12 @@ _IN_DOUBT = Failure(
 
 def _steady(value: Any) -> Any:
     """Equal values print alike."""
+    value = containers.as_list(value)
     if isinstance(value, dict):
         return sorted((repr(key), _steady(inner)) for key, inner in value.items())
-    return sorted(map(repr, value)) if isinstance(value, set | frozenset) else value
+    if isinstance(value, set | frozenset):
+        return sorted(map(_steady, value), key=repr)
+    return list(map(_steady, value)) if isinstance(value, list | tuple) else whole_numbers(value)
 
 
 class ByFunction:
@@ -70,7 +74,7 @@ class ByFunction:
             value = self._by(answer.text)  # type: ignore[operator]
         except Exception as error:  # the user's own code
             return Failure("unparsed", f"{option('by')} raised {error!r}.", fix)
-        if value is None or value == "":
+        if is_blank(value):
             return Failure("unparsed", f"{option('by')} returned {value!r}.", fix)
         return (value if isinstance(value, str) else repr(_steady(value)),)
 
@@ -112,7 +116,7 @@ class ByJudge:
 
     def __call__(self, case: ListCase, answer: Answer) -> tuple[str, ...] | Failure:
         text = self._same_as[case, answer.text]
-        return _IN_DOUBT if text is None else (shortened(text, _REQUEST_SHOWN),)
+        return _IN_DOUBT if text is None else (text,)
 
     def _requests(self, case: ListCase, text: str) -> list[Request]:
         pairs = (pair for other in self._distinct[case] for pair in ((other, text), (text, other)))

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from anyorder import orders
 from anyorder.core.canonical import content_hash
@@ -15,7 +14,7 @@ from anyorder.errors import option
 from anyorder.models.reply import Reply, explain
 from anyorder.models.request import Request
 from anyorder.orders import Order
-from anyorder.requests.answers import Answer, is_right, read_answer
+from anyorder.requests.answers import Answer, is_right, read_answer, whole_numbers
 from anyorder.requests.expected import Call, right_calls, right_tools
 from anyorder.requests.moving import ListCase, from_start
 from anyorder.requests.voting import FIRST, called, tie_salt
@@ -65,19 +64,10 @@ class Details(_OfOneList):
         return by_choice[in_two_orders[-1]] if in_two_orders else []
 
 
-def _whole_numbers(value: Any) -> Any:
-    """3.0 is 3."""
-    if isinstance(value, dict):
-        return {key: _whole_numbers(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_whole_numbers, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _whole_arguments(calls: Sequence[Call]) -> tuple[str, ...]:
     """Equal for the same calls in any order, with their keys in any order."""
     return tuple(
-        sorted(json.dumps([call.name, _whole_numbers(call.arguments)], sort_keys=True) for call in calls)
+        sorted(json.dumps([call.name, whole_numbers(call.arguments)], sort_keys=True) for call in calls)
     )
 
 
