@@ -90,21 +90,9 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         shown = bool(self._move) or self.verdict == "nondeterministic"
-        plain = (
-            "verdict",
-            "passed",
-            "role",
-            "why",
-            "accepted",
-            "stale",
-            "case",
-            "gap",
-            "largest_gap",
-            "band",
-            "share",
-            "replay",
-        )
-        return {name: getattr(self, name) for name in plain} | {
+        judged = ("verdict", "passed", "role", "why", "accepted", "stale", "case")
+        measured = ("gap", "largest_gap", "band", "share")
+        return {name: getattr(self, name) for name in (*judged, *measured, "replay")} | {
             "intervals": {"share": list(self.interval)} if self.interval else {},
             "witness": list(self.witness) if self.witness and len(self.witness) <= _LISTED else None,
             "moves": {

@@ -21,15 +21,8 @@ _OF_A_QUERY = {*TOOL_KEYS, "tool_choice", "tool_config", "response_format"}
 _OF_A_REQUEST = {*_OF_A_QUERY, *BESIDE_THE_PROMPT, "config"} - {"conversation"}
 _CAPS = ("max_tokens", "max_completion_tokens")
 _WHOLE = (*_CAPS, "seed", "top_k")
-_NUMBERS = (
-    *_WHOLE,
-    "temperature",
-    "top_p",
-    "min_p",
-    "frequency_penalty",
-    "presence_penalty",
-    "repetition_penalty",
-)
+_PENALTIES = ("frequency_penalty", "presence_penalty", "repetition_penalty")
+_NUMBERS = (*_WHOLE, *_PENALTIES, "temperature", "top_p", "min_p")
 _OBJECTS = ("reasoning", "thinking", "chat_template_kwargs", "logit_bias", "provider")
 
 

@@ -24,11 +24,8 @@ def replay_code(declared: Declaration, name: str, move: Move, data: str, sets: S
     lines = [
         line for over, variable in variables.items() for line in _order_lines(variable, name, over, move)
     ]
-    orders = (
-        "order"
-        if len(sets) == 1
-        else "{" + ", ".join(f"{over!r}: {v}" for over, v in variables.items()) + "}"
-    )
+    by_set = ", ".join(f"{over!r}: {variable}" for over, variable in variables.items())
+    orders = "order" if len(sets) == 1 else "{" + by_set + "}"
     arguments = [function_code(declared.function), data, *inputs_code(declared.inputs)]
     arguments.append(f"outputs={roles_code(declared.outputs)}")
     if name in declared.downstream:

@@ -137,11 +137,9 @@ def sender_for(
         if not caller.meter.take_calls(1):
             raise caller.meter.limit_reached()
         second = called(numbered_afresh(given, call.arguments()))
-        return (
-            second
-            if isinstance(second, Raised)
-            else with_clear_labels(given, call.arguments(), returned, second)
-        )
+        if isinstance(second, Raised):
+            return second
+        return with_clear_labels(given, call.arguments(), returned, second)
 
     caller = Caller(make, function_name(function), options.concurrency)
     caller.meter.store = identity.store

@@ -21,7 +21,6 @@ CITIES = {
     "Tokyo": "Japan", "Beijing": "China", "Delhi": "India", "Bangkok": "Thailand", "Sydney": "Australia",
     "Toronto": "Canada", "Havana": "Cuba", "Lima": "Peru", "Budapest": "Hungary",
 }
-# fmt: on
 
 # A question, and things that such a person does. No clue shares a word with its question.
 CLUES = {
@@ -40,99 +39,48 @@ CLUES = {
 }
 
 _WHO = [
-    "the baker",
-    "a carter",
-    "the ferryman",
-    "two children",
-    "the schoolmaster",
-    "an old shepherd",
+    "the baker", "a carter", "the ferryman", "two children", "the schoolmaster", "an old shepherd",
     "the miller",
 ]
 _DID = [
-    "walked past",
-    "waited beside",
-    "talked quietly near",
-    "rested outside",
-    "came back from",
-    "stopped at",
+    "walked past", "waited beside", "talked quietly near", "rested outside", "came back from", "stopped at",
 ]
 _WHERE = [
-    "the market",
-    "the stone bridge",
-    "the chapel",
-    "the orchard",
-    "the inn",
-    "the pond",
-    "the long barn",
+    "the market", "the stone bridge", "the chapel", "the orchard", "the inn", "the pond", "the long barn",
 ]
 _WHEN = [
-    "in the morning",
-    "after lunch",
-    "towards evening",
-    "at noon",
-    "as usual",
-    "a little later",
+    "in the morning", "after lunch", "towards evening", "at noon", "as usual", "a little later",
     "before dark",
 ]
 _WEATHER = [
-    "The air was mild",
-    "The road was dry",
-    "A light wind blew",
-    "The sky stayed grey",
-    "The river ran low",
+    "The air was mild", "The road was dry", "A light wind blew", "The sky stayed grey", "The river ran low",
 ]
 
 # French, then English.
 _SUBJECTS = [
-    ("Le médecin", "The doctor"),
-    ("Ma sœur", "My sister"),
-    ("Un soldat", "A soldier"),
-    ("Notre voisin", "Our neighbour"),
-    ("La reine", "The queen"),
-    ("Son père", "His father"),
-    ("Un étudiant", "A student"),
-    ("Cette femme", "This woman"),
-    ("Votre ami", "Your friend"),
-    ("L'enfant", "The child"),
-    ("Le pêcheur", "The fisherman"),
-    ("Leur mère", "Their mother"),
+    ("Le médecin", "The doctor"), ("Ma sœur", "My sister"), ("Un soldat", "A soldier"),
+    ("Notre voisin", "Our neighbour"), ("La reine", "The queen"), ("Son père", "His father"),
+    ("Un étudiant", "A student"), ("Cette femme", "This woman"), ("Votre ami", "Your friend"),
+    ("L'enfant", "The child"), ("Le pêcheur", "The fisherman"), ("Leur mère", "Their mother"),
 ]
 _VERBS = [
-    ("a acheté", "bought"),
-    ("a vendu", "sold"),
-    ("a trouvé", "found"),
-    ("a perdu", "lost"),
-    ("a cassé", "broke"),
-    ("a lavé", "washed"),
-    ("a volé", "stole"),
-    ("a réparé", "repaired"),
-    ("a oublié", "forgot"),
-    ("a apporté", "brought"),
+    ("a acheté", "bought"), ("a vendu", "sold"), ("a trouvé", "found"), ("a perdu", "lost"),
+    ("a cassé", "broke"), ("a lavé", "washed"), ("a volé", "stole"), ("a réparé", "repaired"),
+    ("a oublié", "forgot"), ("a apporté", "brought"),
 ]
 _OBJECTS = [
-    ("une voiture rouge", "a red car"),
-    ("deux chaises", "two chairs"),
-    ("un petit bateau", "a small boat"),
-    ("trois bouteilles", "three bottles"),
-    ("une vieille montre", "an old watch"),
-    ("mes lunettes", "my glasses"),
-    ("un couteau", "a knife"),
-    ("quatre assiettes", "four plates"),
-    ("une clé noire", "a black key"),
-    ("des chaussures", "some shoes"),
-    ("un vélo vert", "a green bicycle"),
+    ("une voiture rouge", "a red car"), ("deux chaises", "two chairs"), ("un petit bateau", "a small boat"),
+    ("trois bouteilles", "three bottles"), ("une vieille montre", "an old watch"),
+    ("mes lunettes", "my glasses"), ("un couteau", "a knife"), ("quatre assiettes", "four plates"),
+    ("une clé noire", "a black key"), ("des chaussures", "some shoes"), ("un vélo vert", "a green bicycle"),
     ("cinq boîtes", "five boxes"),
 ]
 _TIMES = [
-    ("hier", "yesterday"),
-    ("ce matin", "this morning"),
-    ("à minuit", "at midnight"),
-    ("en hiver", "in winter"),
-    ("avant le dîner", "before dinner"),
-    ("l'année dernière", "last year"),
-    ("après la guerre", "after the war"),
-    ("pendant les vacances", "during the holidays"),
+    ("hier", "yesterday"), ("ce matin", "this morning"), ("à minuit", "at midnight"),
+    ("en hiver", "in winter"), ("avant le dîner", "before dinner"), ("l'année dernière", "last year"),
+    ("après la guerre", "after the war"), ("pendant les vacances", "during the holidays"),
 ]
+# fmt: on
 
 
 def distinct(rng: random.Random, start: int, stop: int) -> Iterator[int]:
