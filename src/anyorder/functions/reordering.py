@@ -71,7 +71,7 @@ class Reorderable:
                     "give a list of its parts, and join them inside the function.",
                 )
         lazy = [name for name in given if isinstance(arguments[name], Iterator | MappingView)]
-        self.arguments = arguments | {name: list(arguments[name]) for name in lazy}
+        self.arguments: Values = arguments | {name: list(arguments[name]) for name in lazy}
         self.inputs = {name: (self.arguments[name], declared.inputs[name]) for name in given}
         self.sets = self._find_sets() if given else Sets()
         self.movable = {
