@@ -63,7 +63,7 @@ class Document:
 
     def __init__(self, text: Text) -> None:
         self._name, self._line = text.name, 0
-        self.events = self._parsed(text)
+        self.events = itertools.chain.from_iterable(self._parsed(text))
         self._size = 0  # in characters, of the record at hand
         self.total = 0  # of the records so far
         self.fault: DataError | None = None  # in the record at hand, which spoils no other
@@ -76,7 +76,7 @@ class Document:
         cause = f"{self.where}: a record of over {MAX_RECORD:,} characters."
         return DataError(cause, "close its brackets, or split it.")
 
-    def _parsed(self, text: Text) -> Iterator[Event]:
+    def _parsed(self, text: Text) -> Iterator[list[Event]]:
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events, multiple_values=True)
         goes_on, in_string, held = False, False, 0  # ijson holds a string until it ends
@@ -88,13 +88,13 @@ class Document:
                 in_string = goes_on and in_string != _has_odd_quotes(piece)
                 if (held := held + len(piece) if goes_on and not events else 0) > MAX_RECORD:
                     raise self._too_large()
-                yield from events
+                yield events
                 events.clear()
             parser.send(b"\n")  # shows a string that is still open
             parser.close()
         except (ijson.JSONError, ArithmeticError, SystemError) as error:  # the last two: too long a number
             raise DataError(f"{self.where}: not valid JSON ({_problem(error)}).", _FIX) from None
-        yield from events
+        yield events
 
     def starts(self) -> Iterator[Event]:
         """The first event of each outermost value, or of each item where that is a list."""
