@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,9 @@ class Estimate:
     limits: Interval = RATE
     groups: int = 0  # that were resampled
 
-    @property
+    @cached_property
     def interval(self) -> Interval:
-        low, high = (float(end) for end in np.quantile(self.draws, [TAIL, 1 - TAIL]))
+        low, high = np.quantile(self.draws, [TAIL, 1 - TAIL]).tolist()
         if self.unseen and high - low < 1e-12:
             least, most = self.limits
             return low - self.unseen * (low - least), high + self.unseen * (most - high)
@@ -81,6 +82,11 @@ def resamples(rows: int, seed: int, *, cells: int = 0) -> Iterator[Floats]:
         yield np.bincount(picks.ravel(), minlength=lines * rows).reshape(lines, rows).astype(np.float64)
 
 
+@lru_cache(maxsize=2)
+def _kept_resamples(rows: int, seed: int) -> tuple[Floats, ...]:
+    return tuple(resamples(rows, seed))
+
+
 class Clusters:
     """Rows as evidence. Copies, which share a digest, count once, and a group is resampled whole.
 
@@ -112,8 +118,10 @@ class Clusters:
         """Of the clusters that hold one of these rows."""
         return len(np.unique(self.of_row[rows]))
 
-    def weights(self, cells: int = 0) -> Iterator[Floats]:
-        """How often each cluster is drawn, a line for each resample, in blocks."""
+    def weights(self, cells: int = 0) -> Iterable[Floats]:
+        """How often each cluster is drawn, a line for each resample, in blocks. A single block is kept."""
+        if RESAMPLES * max(self.size, cells) <= _CELLS_AT_ONCE:
+            return _kept_resamples(self.size, self._seed)
         return resamples(self.size, self._seed, cells=cells)
 
     def estimate(self, value: float, draws: Floats, groups: int, limits: Interval | None = None) -> Estimate:

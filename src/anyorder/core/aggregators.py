@@ -17,12 +17,12 @@ def by_item(orders: Sequence[Order], by_position: Floats, n: int) -> Floats:
     An item that an order left out gets zero.
     """
     mapped = np.zeros((len(orders), n))
-    np.put_along_axis(mapped, np.array(orders), by_position, axis=1)
+    mapped[np.arange(len(orders))[:, None], orders] = by_position
     return mapped
 
 
 def normalise(weights: Floats) -> Floats:
-    return weights / math.fsum(weights)
+    return weights / math.fsum(weights.tolist())
 
 
 def floored(probabilities: Floats) -> Floats:

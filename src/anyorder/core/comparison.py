@@ -1,6 +1,6 @@
 """One output of one case: how far apart its calls are, across orders and across repeats."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,11 @@ from anyorder.stats import Floats
 
 def _mean(values: Floats, weights: Floats) -> float:
     """NaN where there is nothing to compare."""
-    return float((values * weights).sum() / weights.sum()) if weights.any() else np.nan
+    return float((values * weights).sum() / total) if (total := weights.sum()) else math.nan
+
+
+def _or_zero(value: float) -> float:
+    return 0.0 if math.isnan(value) else value
 
 
 class Comparison:
@@ -30,38 +34,56 @@ class Comparison:
 
     def _across_orders(self, calls: Sequence[Observation]) -> Floats:
         """The weight of each pair of calls in the flip rate."""
-        other_order = differing([each.order for each in calls])
         if not self._against_given:
-            return other_order
-        drawn = Counter(self.trial.orders[1:])
-        is_given = [(each.order, each.repeat) == (self.trial.given, 0) for each in calls]
-        return other_order * np.outer(is_given, [drawn[each.order] * (each.repeat == 0) for each in calls])
+            return differing([each.order for each in calls])
+        given, *others = self.trial.orders
+        times_drawn = [
+            0 if each.repeat or each.order == given else others.count(each.order) for each in calls
+        ]
+        weights = np.zeros((len(calls), len(calls)))
+        for index, each in enumerate(calls):
+            if each.order == given and not each.repeat:
+                weights[index] = times_drawn
+        return weights
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return self._across_orders(self.answers)
 
     @cached_property
     def flips(self) -> float:
-        return _mean(self.distances, self._across_orders(self.answers))
+        return _mean(self.distances, self._weights)
 
     @cached_property
     def noise(self) -> float:
-        same_order = 1 - differing([each.order for each in self.answers])
-        return _mean(self.distances, same_order - np.eye(len(same_order)))
+        orders = [each.order for each in self.answers]
+        if len(set(orders)) == len(orders):
+            return math.nan
+        return _mean(self.distances, 1 - differing(orders) - np.eye(len(orders)))
 
     @cached_property
     def independence(self) -> float:
         """The share of the flip rate's pairs that came from different replies. Only those can be noisy."""
-        sources = differing([self._output.source(each) for each in self.answers])
-        return _mean(sources, self._across_orders(self.answers))
+        return _mean(differing([self._output.source(each) for each in self.answers]), self._weights)
 
     @cached_property
     def unanswered(self) -> float:
         """The share of the flip rate's pairs in which a failure or an abstention could hide a flip."""
         key, missing = self._output.key, self._output.missing
-        gaps = np.array([1.0 if each.failure_of(key) else missing(each.outputs[key]) for each in self.asked])
+        gaps = [1.0 if each.failure_of(key) else missing(each.outputs[key]) for each in self.asked]
+        if not any(gaps) and not math.isnan(self.flips):
+            return 0.0
         return _mean(np.maximum.outer(gaps, gaps), self._across_orders(self.asked))
 
     @property
     def effect(self) -> float:
-        return float(np.nan_to_num(self.flips - np.nan_to_num(self.noise) * self.independence))
+        noise = _or_zero(self.noise)
+        return _or_zero(self.flips - (noise and noise * self.independence))
+
+    @property
+    def effect_with_failures(self) -> float:
+        """As flips, so that a model gains nothing by failing."""
+        return self.effect + (1 - self.effect) * _or_zero(self.unanswered)
 
     @cached_property
     def independent(self) -> list[int]:
@@ -78,5 +100,5 @@ class Comparison:
     @property
     def most_different_orders(self) -> list[Observation]:
         """The two calls in different orders that are furthest apart."""
-        apart = self.distances * self._across_orders(self.answers)
+        apart = self.distances * self._weights
         return [self.answers[int(index)] for index in np.unravel_index(apart.argmax(), apart.shape)]

@@ -1,13 +1,11 @@
 """What a study found in each case, as it is saved for `compare`."""
 
-import math
 from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any
 
 from anyorder.core.canonical import content_hash
 from anyorder.core.cases import Case, Trial
-from anyorder.core.comparison import Comparison
 from anyorder.core.study import Study
 from anyorder.core.task import Task
 from anyorder.core.verdict import compare
@@ -16,12 +14,6 @@ from anyorder.formatting import shortened
 Question = Callable[[Case[Any]], str]  # the part of a case that stays when its prompt is changed
 Outcome = Callable[[Trial[Any], str], Mapping[str, Any]]  # of one output: `answer`, `quality` or `cost`
 _TEXT, _HASH = 200, 16  # characters
-
-
-def _order_effect(compared: Comparison) -> float:
-    """With failures as flips, so that a model gains nothing by failing."""
-    unanswered = 0.0 if math.isnan(compared.unanswered) else compared.unanswered
-    return compared.effect + (1 - compared.effect) * unanswered
 
 
 def _as_given(task: Task[Any], trial: Trial[Any], key: str, plain: Callable[[Any], Any]) -> dict[str, Any]:
@@ -57,5 +49,5 @@ def outcomes(
             if compared.asked:
                 given = _as_given(study.task, trial, output.key, plain) | ({"quality": None} if found else {})
                 own = outcome(trial, name) if outcome else {}
-                found[name] = {**given, "order_effect": _order_effect(compared), **own}
+                found[name] = {**given, "order_effect": compared.effect_with_failures, **own}
     return list(lines.values())

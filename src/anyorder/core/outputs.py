@@ -17,8 +17,8 @@ _VALUES_COMPARED = 200
 
 def differing(labels: Sequence[Hashable]) -> Floats:
     """1 for each two that are not equal."""
-    codes = {label: code for code, label in enumerate(labels)}
-    coded = np.array([codes[label] for label in labels])
+    codes: dict[Hashable, int] = {}
+    coded = np.array([codes.setdefault(label, len(codes)) for label in labels])
     return np.asarray(coded[:, None] != coded, dtype=np.float64)
 
 

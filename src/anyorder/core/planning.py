@@ -37,13 +37,14 @@ class Planner:
     def __init__(self, task: Task[Any], cases: Sequence[Case[Any]], seed: int) -> None:
         self._task = task
         self.trials = [Trial(case, task.orders(case)) for case in cases]
+        self._costs = {trial: task.cost(trial.case) for trial in self.trials}
         # At random, since a file may be sorted; and by content, so that its order changes nothing.
         self._queue = _copies_last(sorted(self.trials, key=lambda trial: task.draw(trial.case, seed)))
         self._digests = list(dict.fromkeys(trial.case.digest for trial in self._queue))
         self._sampled = set(self._digests[: task.noise_sample(len(self._digests))])
 
     def cost(self, wanted: Wanted) -> float:
-        return sum(self._task.cost(trial.case) for trial, _ in wanted)
+        return sum(self._costs[trial] for trial, _ in wanted)
 
     def _noise_calls(self, trial: Trial[Any]) -> Sequence[Call]:
         return self._task.noise_calls(trial) if self._task.repeats == 1 else ()

@@ -2,17 +2,18 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import lru_cache
 
 from anyorder import orders
 from anyorder.orders import Order
 
 
-def _spread_shifts(n: int) -> Iterator[int]:
+@lru_cache(maxsize=64)
+def _spread_shifts(n: int) -> tuple[int, ...]:
     """Each shift as far from the earlier ones as can be: 0, 1/2, 1/4, 3/4, 1/8, 5/8, ... of `n`."""
     bits = n.bit_length()
-    for count in range(2**bits):
-        mirrored = int(f"{count:0{bits}b}"[::-1], 2)
-        yield n * mirrored // 2**bits
+    mirrored = (int(f"{count:0{bits}b}"[::-1], 2) for count in range(2**bits))
+    return tuple(dict.fromkeys(n * each // 2**bits for each in mirrored))
 
 
 def balanced_pairs(start: Order) -> Iterator[tuple[Order, Order]]:

@@ -14,7 +14,7 @@ from anyorder.stats import Floats
 def _assignments(calls: int, count: int, generator: np.random.Generator) -> NDArray[np.intp]:
     """Of calls to orders: the true one, and then `count` at random."""
     lines = np.tile(np.arange(calls), (1 + count, 1))
-    lines[1:] = generator.permuted(lines[1:], axis=1)
+    generator.permuted(lines[1:], axis=1, out=lines[1:])
     return lines
 
 
@@ -26,6 +26,8 @@ def flips_p_value(comparisons: Sequence[Comparison], count: int, seed: int) -> f
     """Whether calls in different orders are further apart than calls in one."""
     generator, effects = np.random.default_rng(seed), np.zeros(1 + count)
     for each in comparisons:
+        if not each.distances.any():
+            continue
         distances = each.distances[np.ix_(each.independent, each.independent)]
         other_order = differing([each.answers[index].order for index in each.independent])
         first, second = np.nonzero(np.triu(1 - other_order, 1))
@@ -41,13 +43,15 @@ def picks_p_value(comparisons: Sequence[Comparison], count: int, seed: int) -> f
     cases = [picks for picks in map(independent_picks, comparisons) if len({k for _, k in picks}) > 1]
     if not cases:
         return 1.0
-    generator, lines = np.random.default_rng(seed), np.arange(1 + count)
-    counts = np.zeros((1 + count, 1 + max(len(picks[0][0]) for picks in cases)))
+    generator, longest = np.random.default_rng(seed), max(len(picks[0][0]) for picks in cases)
+    counts = np.zeros((1 + count, 1 + longest))
+    cells, line_starts = counts.ravel(), np.arange(1 + count) * (1 + longest)
     for picks in cases:
-        landed = positions_of(picks)[np.arange(len(picks)), _assignments(len(picks), count, generator)]
-        counts[:, -1] += (landed == len(picks[0][0]) - 1).sum(axis=1)
-        for column in landed.T:
-            counts[lines, column] += 1
+        assigned, last = _assignments(len(picks), count, generator), len(picks[0][0]) - 1
+        for positions, orders in zip(positions_of(picks), assigned.T, strict=True):
+            landed = positions[orders]
+            cells[line_starts + landed] += 1
+            counts[:, -1] += landed == last
     # The 1 keeps a position that is hardly ever picked from deciding the test by one pick.
     scores = (counts - counts.mean(axis=0)) / np.sqrt(counts.var(axis=0) + 1)
     return _p_value(scores.max(axis=1))

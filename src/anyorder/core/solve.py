@@ -1,6 +1,5 @@
 """For one case: ask in some orders, and stop when that is enough. Then a vote combines the answers."""
 
-import heapq
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -38,7 +37,7 @@ def solve(
 
 def lead(scores: Iterable[float], *, absent: float = 0.0) -> float:
     """Of the highest score over the next. `absent` is the score of an item that is not listed."""
-    first, second = heapq.nlargest(2, [*scores, absent, absent])
+    second, first = sorted([*scores, absent, absent])[-2:]
     return first - second
 
 
@@ -50,7 +49,7 @@ class Vote:
 
     @property
     def counts(self) -> Counter[Hashable]:
-        return Counter(ballot for ballot in self.ballots if ballot is not None)
+        return Counter([ballot for ballot in self.ballots if ballot is not None])
 
     @property
     def failed(self) -> int:

@@ -5,6 +5,7 @@ import sys
 import traceback
 import weakref
 from collections.abc import Callable, Coroutine, Generator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -78,7 +79,7 @@ class Caller:
         self._function, self._name, self._concurrency, self._timeout = function, name, concurrency, timeout
         self.meter = Meter(name, max_calls)
         self._retrier = Retrier(self.meter, concurrency)
-        self._threads = anyio.Semaphore(_threads_that_fit(concurrency))
+        self._threads = anyio.Semaphore(_threads_that_fit(concurrency), fast_acquire=True)
 
     @property
     def usage(self) -> Usage:
@@ -113,12 +114,12 @@ class Caller:
         in_thread = concurrency.in_callers_thread if is_alone else concurrency.in_worker_thread
         try:
             async with self._threads:
-                with anyio.fail_after(self._timeout):
+                with self._deadline():
                     returned = await in_thread(partial(self._begin, item))
-            with anyio.fail_after(self._timeout):
-                return (
-                    await concurrency.on_callers_loop(returned) if inspect.isawaitable(returned) else returned
-                )
+            if not inspect.isawaitable(returned):
+                return returned
+            with self._deadline():
+                return await concurrency.on_callers_loop(returned)
         except AnyOrderError:  # of a model that the function calls in turn
             raise
         except Exception as error:
@@ -126,6 +127,9 @@ class Caller:
             retries.faults.info("%s raised %s.", self._name, type(error).__name__)
             retries.logger.debug("%s raised an exception.\n%s", self._name, masked(traceback.format_exc()))
             raise self._fault(error) from error
+
+    def _deadline(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._timeout is None else anyio.fail_after(self._timeout)
 
     def _begin(self, item: Any) -> Any:
         returned = self._function(item)

@@ -37,7 +37,8 @@ _callers_loop = ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", def
 _wanted = ContextVar[Future[None] | None]("wanted", default=None)  # cancelled once nobody awaits its thread
 _depth = ContextVar("depth", default=0)  # how many of the user's async functions it is inside
 
-_thread_limiter = anyio.lowlevel.RunVar[anyio.CapacityLimiter]("thread_limiter")
+_Limiter = anyio.lowlevel.RunVar[anyio.CapacityLimiter]
+_outer_threads, _all_threads = _Limiter("outer_threads"), _Limiter("all_threads")
 _starting = threading.Lock()
 
 
@@ -91,6 +92,12 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         future.cancel()  # after Ctrl-C, or a job that raised
 
 
+def _limiter(of_loop: _Limiter, size: float) -> anyio.CapacityLimiter:
+    if of_loop.get(None) is None:
+        of_loop.set(anyio.CapacityLimiter(size))
+    return of_loop.get()
+
+
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     """Runs blocking code that calls models, for an async caller. Cancelling it stops their requests."""
     loop = _running_loop()
@@ -99,10 +106,8 @@ async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
         _callers_loop.set(loop)
         return function(*arguments)
 
-    if _thread_limiter.get(None) is None:
-        _thread_limiter.set(anyio.CapacityLimiter(_MOST_THREADS))
     # A call from inside another must not queue behind the outer ones, which wait for it.
-    async with contextlib.nullcontext() if _depth.get() else _thread_limiter.get():
+    async with contextlib.nullcontext() if _depth.get() else _limiter(_outer_threads, _MOST_THREADS):
         return await in_worker_thread(run)
 
 
@@ -114,14 +119,16 @@ def check_cancelled() -> None:
 
 async def in_worker_thread(function: Callable[[], T]) -> T:
     """A thread cannot be stopped. It is left behind, and its next call of a model ends it."""
-    wanted = Future[None]()
+    wanted: Future[None] = Future()
 
     def run() -> T:
         _wanted.set(wanted)
         return function()
 
     try:
-        return await anyio.to_thread.run_sync(run, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+        return await anyio.to_thread.run_sync(
+            run, abandon_on_cancel=True, limiter=_limiter(_all_threads, math.inf)
+        )
     except anyio.get_cancelled_exc_class():
         wanted.cancel()
         raise

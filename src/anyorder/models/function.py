@@ -1,8 +1,8 @@
 """The user's own function as a model."""
 
-import copy
 import hashlib
 import inspect
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, replace
 from functools import partial
@@ -134,10 +134,10 @@ class FunctionModel(Backend):
         return reply
 
     def _call(self, request: Request) -> Any:
-        # Copies, since a function may well append to its messages.
-        more = {"tools": list(request.tools), "response_format": request.response_format}
-        given = {name: copy.deepcopy(value) for name, value in more.items() if value}
-        return self.function(copy.deepcopy(list(request.messages)), **given)
+        more = {"tools": request.tools, "response_format": request.response_format}
+        # Copies, since a function may well append to its messages. JSON is faster than `deepcopy`.
+        messages, more = json.loads(json.dumps([request.messages, more]))
+        return self.function(messages, **{name: value for name, value in more.items() if value})
 
     def _read(self, returned: Any) -> Reply:
         if returned is None or isinstance(returned, str):

@@ -189,7 +189,9 @@ class Model:
             return request
         if request.native and request.native["api"] not in self.capabilities.routes:
             request = portable(request)
-        chat = replace(request.as_chat(), max_tokens=self._cap(request))
+        chat = request.as_chat()
+        if (cap := self._cap(request)) != chat.max_tokens:
+            chat = replace(chat, max_tokens=cap)
         if not chat.response_format or self.capabilities.response_format:
             return chat
         return replace(

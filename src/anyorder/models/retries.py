@@ -44,7 +44,7 @@ class Retrier:
 
     def __init__(self, meter: Meter, concurrency: int) -> None:
         self._meter = meter
-        self._slots = anyio.Semaphore(concurrency)
+        self._slots = anyio.Semaphore(concurrency, fast_acquire=True)
         self._not_before = 0.0
         self.successes = 0
         self._last_answered: Callable[[], Awaitable[object]] | None = None

@@ -16,6 +16,7 @@ _CLOSE = (
 )
 # With no group round them, `re` skips straight to the characters that open a marker.
 _MARKER = re.compile(f"{_OPEN}|{_CLOSE}", re.IGNORECASE)
+_OPENS_A_LINE = re.compile(rf"^[ \t]*(?:{_OPEN})", re.IGNORECASE | re.MULTILINE)
 _opens = re.compile(_OPEN, re.IGNORECASE).fullmatch
 
 
@@ -28,7 +29,7 @@ def split_thinking(reply: str) -> tuple[str, str]:
     """
     ends = [marker.end() for marker in _MARKER.finditer(reply) if not _opens(marker[0])]
     thinking, answer = (reply[: ends[-1]], reply[ends[-1] :]) if ends else ("", reply)
-    if unfinished := re.search(rf"^[ \t]*(?:{_OPEN})", answer, re.IGNORECASE | re.MULTILINE):
+    if unfinished := _OPENS_A_LINE.search(answer):
         thinking, answer = thinking + answer[unfinished.start() :], answer[: unfinished.start()]
     elif not ends:
         return "", reply

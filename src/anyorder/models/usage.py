@@ -127,11 +127,14 @@ class Meter:
                 cost = cost and BATCH_SHARE * cost
                 self._in_batches = (self._in_batches[0] + input_tokens, self._in_batches[1] + output_tokens)
             self._has_uncounted_reply |= not input_tokens
-            self.usage = replace(
-                self.usage,
-                input_tokens=self.usage.input_tokens + input_tokens,
-                output_tokens=self.usage.output_tokens + output_tokens,
-                cost=None if cost is None or self.usage.cost is None else self.usage.cost + cost,
+            was = self.usage
+            total = None if cost is None or was.cost is None else was.cost + cost
+            self.usage = Usage(
+                was.calls,
+                was.cached,
+                was.input_tokens + input_tokens,
+                was.output_tokens + output_tokens,
+                total,
             )
 
     @contextmanager
@@ -151,7 +154,7 @@ class Meter:
         return self._tightest().is_out_of_money(self.usage)
 
     def calls_left(self) -> float:
-        return self._tightest().calls_left(self.usage)
+        return min([cap.calls_left(self.usage) for cap in (*self._run_caps, self.cap)])
 
     def dollars_left(self) -> float:
         return min(cap.dollars_left(self.usage) for cap in [*self._run_caps, self.cap])

@@ -1,7 +1,7 @@
 """`evaluate` as a task: a call runs the methods on one order of a row, and each method is an output."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from anyorder.choices.evaluation.design import REPEATS, Design, Row
 from anyorder.choices.methods.canonical import CanonicalRow
 from anyorder.choices.methods.outcome import Outcome
 from anyorder.choices.methods.registry import Method
-from anyorder.choices.readers.base import PricedRead, is_answer
+from anyorder.choices.readers.base import PricedRead, Read, is_answer
 from anyorder.core import aggregators
 from anyorder.core.cases import Call, Case, Failure, Observation, Trial
 from anyorder.core.outputs import Output, Pick, differing
@@ -53,6 +53,7 @@ class Result:
     @classmethod
     def of(cls, outcome: Outcome, given: CanonicalRow, abstain_below: float | None) -> "Result":
         choice, top, failed = answers.choice(outcome, abstain_below), outcome.top, outcome.failure
+        reads = outcome.reads.values()
         result = cls(
             None if choice is None else given.options[choice].id,
             None if top is None else given.given.index(top),
@@ -61,8 +62,8 @@ class Result:
             given.is_right(top),
             *_losses(outcome),
             hash(frozenset(outcome.listings)),
-            sum(read.tokens or 0 for read in outcome.reads.values()),
-            _cost(outcome),
+            sum(read.tokens or 0 for read in reads),
+            _cost(reads),
             Failure(failed.kind, failed.cause, failed.fix) if failed else None,
         )
         if given.shape == "choice" or failed:
@@ -79,11 +80,10 @@ class Result:
 Results = dict[str, Result]  # by method
 
 
-def _cost(outcome: Outcome) -> float | None:
+def _cost(reads: Collection[Read]) -> float | None:
     """Unknown if that of any answer is. A call that failed may have been free."""
-    reads = outcome.reads.values()
     paid = [read.cost for read in reads if isinstance(read, PricedRead) and read.cost is not None]
-    unpaid = [read for read in reads if not isinstance(read, PricedRead) or read.cost is None]
+    unpaid = (read for read in reads if not isinstance(read, PricedRead) or read.cost is None)
     return sum(paid) if paid and not any(map(is_answer, unpaid)) else None
 
 
@@ -98,8 +98,9 @@ def _losses(outcome: Outcome) -> tuple[float, float]:
         return math.nan, math.nan
     by_text = row.by_text(np.full(row.n, 1 / row.n) if outcome.failure else outcome.probabilities)
     truth = row.first_with_text[row.answer]
-    brier = ((by_text - (np.arange(row.n) == truth)) ** 2).sum()
-    return float(brier), -math.log(max(by_text[truth], aggregators.FLOOR))
+    misses = by_text.copy()
+    misses[truth] -= 1
+    return float((misses**2).sum()), -math.log(max(by_text[truth], aggregators.FLOOR))
 
 
 @dataclass(frozen=True)

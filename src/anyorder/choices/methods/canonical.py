@@ -56,10 +56,12 @@ class CanonicalRow:
         self.sorted = self.listing(self.canonical_order())
         # A reader may look at `meta`, whose values need not be comparable.
         meta = id(decision.meta) if decision.meta else None
-        self.key = (
+        asked = self.sorted.criterion
+        self.key = (  # of plain values, since it is hashed for every read
             decision.id,
             decision.state,
-            self.sorted.criterion,
+            (asked.key, asked.question, asked.fixed, asked.shape),
+            tuple([(each.id, each.description, each.fixed) for each in asked.options]),
             decision.answer_id,
             decision.answer_ids,
             decision.group_id,
@@ -97,6 +99,8 @@ class CanonicalRow:
 
     def arranged(self, moved: Order, among: Order | None = None) -> Order:
         """`moved`, with the fixed options (of those `among`) put back. In a part of a menu they go last."""
+        if not self.fixed:
+            return moved
         order = list(moved)
         for option, position in self.fixed.items():
             if among is None or option in among:
@@ -123,10 +127,14 @@ class CanonicalRow:
             old = orders.apply(order, self._old_positions)
             for position, text in self.anchors.rewritten(old).items():
                 options[old.index(position)] = replace(criterion.options[position], description=text)
-            return replace(
-                decision,
-                criterion=replace(criterion, options=tuple(options)),
-                answer_id=decision.answer_id if self.answer in order else None,
+            return Decision(
+                decision.id,
+                decision.state,
+                Criterion(criterion.key, criterion.question, tuple(options), criterion.fixed, self.shape),
+                decision.answer_id if self.answer in order else None,
+                decision.group_id,
+                decision.meta,
+                decision.answer_ids,
             )
         text, right = self.texts[order[0]], None if self.answer is None else self.same(order[0], self.answer)
         asked = f"Proposed answer: {text}\nIs it correct?"
@@ -153,6 +161,8 @@ class CanonicalRow:
 
     def by_text(self, weights: Floats) -> Floats:
         """Each text's total weight at its first option, and zero at the others."""
+        if not self.repeats_a_text:
+            return weights
         return np.bincount(self.first_with_text, weights=weights, minlength=self.n).astype(np.float64)
 
     def share(self, probabilities: Floats) -> Floats:
@@ -173,11 +183,15 @@ class CanonicalRow:
 
     def leaders(self, scores: Floats) -> Order:
         """The options with the highest score. Of those with one text, only the first is named."""
-        return tuple(dict.fromkeys(self.first_with_text[scores == scores.max()].tolist()))
+        values, firsts = scores.tolist(), self.first_with_text.tolist()
+        most = max(values)
+        return tuple({first: None for first, value in zip(firsts, values, strict=True) if value == most})
 
     def best(self, scores: Floats) -> int:
-        """The option with the highest score. A hash of the content breaks a tie."""
-        leaders = self.leaders(scores)
+        return self.tie_winner(self.leaders(scores))
+
+    def tie_winner(self, leaders: Order) -> int:
+        """By a hash of the content."""
         if len(leaders) == 1:
             return leaders[0]
         return canonical.break_tie(leaders, self.texts.__getitem__, self._content)

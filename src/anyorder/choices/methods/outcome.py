@@ -1,7 +1,6 @@
 """What one method has read of one row, and the result."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -15,15 +14,20 @@ from anyorder.orders import Order
 from anyorder.stats import Floats
 
 
+def by_option(row: CanonicalRow, order: Order, read: Read) -> Floats:
+    """One read's probabilities. An option that was not listed gets zero."""
+    probabilities = np.zeros(row.n)
+    probabilities.put(order, read.probabilities)
+    return row.share(probabilities)
+
+
 def pick(row: CanonicalRow, order: Order, read: Read) -> int | None:
     """The option that one read picks. A failed read picks none."""
     if isinstance(read, FailedRead):
         return None
     if isinstance(read, Vote):
         return order[read.position]
-    by_option = np.zeros(row.n)
-    by_option[list(order)] = read.probabilities
-    return row.best(row.share(by_option))
+    return row.best(by_option(row, order, read))
 
 
 @dataclass
@@ -71,9 +75,11 @@ class Outcome:
 
     def count_votes(self, orders: Iterable[Order] | None = None) -> Floats:
         """By option, from the reads of these orders, or of all."""
-        picks = (pick(self.row, order, self.listings[order]) for order in orders or self.listings)
-        counts = Counter(picks)
-        return np.array([counts[option] for option in range(self.row.n)], dtype=np.float64)
+        counts = np.zeros(self.row.n)
+        for order in orders or self.listings:
+            if (option := pick(self.row, order, self.listings[order])) is not None:
+                counts[option] += 1
+        return counts
 
     def shares(self, orders: Iterable[Order] | None = None) -> Floats:
         return self.row.share(aggregators.smoothed_shares(self.count_votes(orders)))
@@ -104,10 +110,12 @@ class Outcome:
             self.probabilities = self._with_screening(self.screening)
         scores = self.probabilities
         if self.is_voted:
-            self.votes, self.probabilities = self.count_votes(), self.shares()
+            self.votes = self.count_votes()
+            self.probabilities = row.share(aggregators.smoothed_shares(self.votes))
             scores = row.by_text(self.votes)
-        self.top = row.best(scores)
-        if len(leaders := row.leaders(scores)) > 1:
+        leaders = row.leaders(scores)
+        self.top = row.tie_winner(leaders)
+        if len(leaders) > 1:
             self.tied = tuple(option for option in range(row.n) if row.first_with_text[option] in leaders)
         self.probabilities = row.tempered(self.probabilities, temperature)
 
@@ -148,8 +156,8 @@ class SetOutcome(Outcome):
             self.failure = next(read for read in self.listings.values() if isinstance(read, FailedRead))
             self.probabilities = np.zeros(row.n)
             return
-        by_option = [opinions[label] for label in row.first_with_text.tolist()]
-        self.probabilities = np.array([self._chance(values) for values in by_option])
-        self.votes = np.array([sum(map(round, values)) for values in by_option]) if self.is_voted else None
+        of_each = [opinions[label] for label in row.first_with_text.tolist()]
+        self.probabilities = np.array([self._chance(values) for values in of_each])
+        self.votes = np.array([sum(map(round, values)) for values in of_each]) if self.is_voted else None
         self.tied = tuple(np.flatnonzero(self.probabilities == 0.5).tolist())
         self.top = row.best(self.probabilities) if self.probabilities.max() > 0.5 else None

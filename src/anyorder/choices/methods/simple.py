@@ -3,17 +3,16 @@
 import itertools
 from collections.abc import Callable, Sequence
 
-from anyorder.choices.methods.outcome import Outcome
+from anyorder.choices.methods.outcome import Outcome, by_option
 from anyorder.choices.methods.run import ReadPlan, Run
-from anyorder.core import aggregators
 from anyorder.orders import Order
 
 
 def _single(run: Run, order: Callable[[Outcome], Order]) -> ReadPlan[None]:
     wanted = [(outcome, [order(outcome)]) for outcome in run.outcomes]
-    reads = yield from run.read(wanted, layout="text_first")
-    for (outcome, orders), by_position in zip(wanted, reads, strict=True):
-        outcome.probabilities = outcome.row.share(aggregators.by_item(orders, by_position, outcome.row.n)[0])
+    yield from run.read(wanted, layout="text_first")
+    for outcome, [shown] in wanted:
+        outcome.probabilities = by_option(outcome.row, shown, outcome.listings[shown])
 
 
 def _averaged(run: Run, orders: Callable[[Outcome], Sequence[Order]]) -> ReadPlan[None]:

@@ -222,7 +222,9 @@ class ModelReader(ReaderOfModel):
         if not listings:
             return
         indices = list(listings)
-        requests = [replace(worded.request, sample=self.sample) for worded in listings.values()]
+        requests = [worded.request for worded in listings.values()]
+        if self.sample:
+            requests = [replace(each, sample=self.sample) for each in requests]
         try:
             self.model.send(requests, lambda k, reply: deliver(indices[k], listings[indices[k]], reply))
         except PromptError as error:

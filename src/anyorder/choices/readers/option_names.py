@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 DECORATION = " \t*_`#>$\"'\u201c\u201d\u2018\u2019()[]{}<>.,:;!\u3002\u3001\uff08\uff09\u3010\u3011"
 NOUN = "(?:option|choice|letter|number|answer|assistant|response|output)"  # as in "Option B"
@@ -19,6 +20,7 @@ _LEADING_DASH = re.compile(r"^[-\u2013\u2014] ")
 _CLAUSE_END = re.compile(r"[*_`\"')\]]*(?:[.,;:!](?!\w)|\s+[-(\u2013\u2014]|\s+because\b|\s*$)")
 
 
+@lru_cache(maxsize=1024)
 def _plain(text: str) -> str:
     return " ".join(text.strip(DECORATION).casefold().split())
 

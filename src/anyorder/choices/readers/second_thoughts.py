@@ -94,6 +94,8 @@ def _stands_by_it(after: str, names: OptionNames) -> bool:
 
 def takes_back(after: str, position: int, names: OptionNames) -> bool:
     """`after` is all that follows the answer, which is the option at `position`. It may just explain it."""
+    if not after.strip():
+        return False
     label, text = re.escape(names.labels[position]), re.escape(names.texts[position] or _CHOSEN)
     after = re.sub(rf"(?<![A-Za-z0-9])(?:(?i:{text})|{label})(?![A-Za-z0-9])", _CHOSEN, after)
     is_corrected = corrects(after) and not _stands_by_it(after, names)

@@ -24,6 +24,7 @@ from anyorder.orders import common_length
 LAYOUTS = ("text_first", "menu_first")
 NO_EXAMPLES = "no examples"  # in `meta`: a server takes questions of every kind, and the examples are of one
 _WORD = re.compile(r"[^\W_]+")
+_as_letter = lru_cache(maxsize=1024)(phrases.as_letter)  # every order of a row has the same texts
 
 
 @lru_cache(maxsize=16)
@@ -43,7 +44,7 @@ def _heads(texts: tuple[str, ...]) -> dict[str, str]:
 
 def clashing_letters(texts: Sequence[str]) -> set[str]:
     """The options that are letters, if one of them could be taken for a label."""
-    letters = {letter for text in texts if (letter := phrases.as_letter(text))}
+    letters = {letter for text in texts if (letter := _as_letter(text))}
     return letters if len(texts) <= LARGE_MENU and letters & set(LETTERS[: len(texts)]) else set()
 
 
@@ -51,7 +52,7 @@ def _labelled(listing: Decision, texts: list[str]) -> tuple[list[str], list[str]
     """Labels, which may run out, and the texts to show beside them. No label is also an option."""
     taken = clashing_letters(texts)
     if taken and anchors_of(listing).doubts:  # it may name the usual labels, so they must stay
-        return list(LETTERS[: len(texts)]), [f'the text "{t}"' if phrases.as_letter(t) else t for t in texts]
+        return list(LETTERS[: len(texts)]), [f'the text "{t}"' if _as_letter(t) else t for t in texts]
     return [letter for letter in LETTERS if letter not in taken][: len(texts)], texts
 
 
