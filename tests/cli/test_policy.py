@@ -391,3 +391,10 @@ def test_the_default_dtype_replaces_the_policys_where_it_is_typed(cli, measure):
     decide = ["decide", "tickets.jsonl", "--policy", POLICY, "--model", "model", "--device", "cpu"]
     assert "its --dtype is" not in cli(*decide).err
     assert "its --dtype is 'auto', and not 'float16'" in cli(*decide, "--dtype", "auto").err
+
+
+def test_a_dry_run_counts_the_menu_that_the_policy_shows(cli, served):
+    flags = [*served(), "--dry-run", "--state", "Where is it?"]
+    by_policy, by_names = (cli("decide", *flags, *more).out for more in ([], ["--options", *MENU]))
+    assert "Prompt tokens" in by_policy
+    assert by_names == by_policy

@@ -128,9 +128,8 @@ def decide(
     wording = rules.wording
     piped = source is not None and source.piped
     if dry_run:
-        spec = setup.spec
-        estimate = costs.of_deciding(itertools.islice(rows, limit), chosen, settings, wording, spec)
-        show_cost_estimate(estimate, spec, json=False)
+        asked, spec = (rules.applied(row)[0] for row in itertools.islice(rows, limit)), setup.spec
+        show_cost_estimate(costs.of_deciding(asked, chosen, settings, wording, spec), spec, json=False)
         return
     work, count = 0.0, 0
     # A file is checked whole before the model loads. A pipe is answered as it comes.
