@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -33,15 +33,10 @@ Positions = tuple[int, ...]
 def _shown(state: str, question: str, options: Sequence[str], answers: Sequence[int], shape: str) -> Decision:
     """No more than a policy stores, so that both give the same prompt."""
     listed = tuple(Option(str(position), text) for position, text in enumerate(options))
-    row, ids = (
-        Decision("example", state, Criterion(DEFAULT_KEY, question, listed, shape=shape)),
-        map(str, answers),
-    )
-    return (
-        replace(row, answer_ids=frozenset(ids))
-        if shape == "multiple"
-        else replace(row, answer_id=",".join(ids))
-    )
+    criterion, ids = Criterion(DEFAULT_KEY, question, listed, shape=shape), map(str, answers)
+    if shape == "multiple":
+        return Decision("example", state, criterion, answer_ids=frozenset(ids))
+    return Decision("example", state, criterion, ",".join(ids))
 
 
 def _right(row: CanonicalRow) -> list[int]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -50,13 +50,8 @@ def binary_output(path: str | None) -> Iterator[BinaryIO]:
             yield file
 
 
-@contextmanager
-def data_output(path: str | None) -> Iterator[TextIO]:
-    if path is None:
-        yield sys.stdout
-    else:
-        with atomic.writing(path) as file:
-            yield file
+def data_output(path: str | None) -> AbstractContextManager[TextIO]:
+    return nullcontext(sys.stdout) if path is None else atomic.writing(path)
 
 
 def show_result(saved: Mapping[str, Any], blocks: Sequence[Block], *, json: bool) -> None:

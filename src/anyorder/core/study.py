@@ -114,9 +114,9 @@ def study(
         try:
             progress.stage("Calling", work=planner.cost(planner.least()))
             batches = planner.batches(budget.calls_left, planned_looks)
-            for batch in (
-                [ask_ahead(task, sender, planner.least(), is_first=True)] if options.batch else batches
-            ):
+            if options.batch:
+                batches = iter([ask_ahead(task, sender, planner.least(), is_first=True)])
+            for batch in batches:
                 ask(batch)
                 trials = [trial for trial in planner.trials if trial.observations]
                 task.check(trials)

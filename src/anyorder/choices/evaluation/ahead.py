@@ -112,10 +112,8 @@ class Foresight:
         prior_rows: int = 0,
         wording: Wording | None = None,
     ) -> list[Request]:
-        reader, settings = (
-            replace(self._reader, wording=wording) if wording else self._reader,
-            self._runner.settings,
-        )
+        reader = replace(self._reader, wording=wording) if wording else self._reader
+        settings = self._runner.settings
         is_large = any(row.canonical.n > LARGE_MENU and row.canonical.shape == "choice" for row in rows)
         if method.screens(settings) and is_large:
             raise DataError(

@@ -208,10 +208,8 @@ class Design:
         methods = find_methods(DEFAULT_METHODS if names is None else names)
         if options.batch:
             _check_batches(methods)
-        if shuffles is not None:
-            check_count("shuffles", shuffles, least=1, most=MAX_REPEATS)
-        if fresh is not None:
-            check_count("fresh", fresh, least=0)
+        check_count("shuffles", shuffles, least=1, most=MAX_REPEATS, optional=True)
+        check_count("fresh", fresh, least=0, optional=True)
         _check_limit("tolerance", tolerance, "0.02 for 2%")
         _check_limit("target_accuracy", target_accuracy, "0.95 for 95%")
         given_away: list[Decision] = []

@@ -140,16 +140,13 @@ def run_evaluation(
     early = list(runner.row_notes(rows).values())
     for note in early:
         warn(note)
-    evaluation = _run(
-        design, (FewShotSender if design.example_method else MethodSender)(design, runner, before), gate
-    )
-    sender = evaluation.sender
+    sender = (FewShotSender if design.example_method else MethodSender)(design, runner, before)
+    evaluation = _run(design, sender, gate)
     late = [*runner.setup_notes().values(), *sender.counts.notes().values(), *sender.notes]
     for note in late:
         warn(note)
-    return evaluation.study, make_report(
-        evaluation, early + late, measured.after(runner.reader.model or model)
-    )
+    report = make_report(evaluation, early + late, measured.after(runner.reader.model or model))
+    return evaluation.study, report
 
 
 def _is_noisy(done: Study[Row]) -> bool:
@@ -174,13 +171,10 @@ def _run(design: Design, sender: MethodSender, gate: Gate) -> Evaluation:
     sample = costs.affordable(design.fresh, lambda row: costs.most_if_fresh(row, design), calls)
     if not (done.complete and sample):
         return found
-    spent_before = sender.usage.calls
+    spent_before = sender.budget.usage.calls
     try:
-        task, whole = (
-            FreshTask(design, is_deterministic=is_local),
-            replace(design.options, until_decided=False),
-        )
-        fresh = study(task, sample, found.fresh_sender, whole, Gate())
+        task = FreshTask(design, is_deterministic=is_local)
+        fresh = study(task, sample, found.fresh_sender, replace(design.options, until_decided=False), Gate())
         if fresh.stopped_by:
             raise fresh.stopped_by
         found = found.with_fresh(fresh)

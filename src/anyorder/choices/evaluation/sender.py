@@ -87,10 +87,6 @@ class MethodSender:
     def _scheduler_of(self, repeat: int) -> ReadScheduler:
         return self.runner.scheduler(self.counts, self.runner.reader.sampled(repeat) if repeat else None)
 
-    @property
-    def usage(self) -> Usage:
-        return self.budget.usage
-
     def foresee(self, requests: Sequence[Request], *, only_sure: bool) -> list[list[ModelRequest]]:
         """The fresh calls go along, and so does the fair baseline once it is known to be needed."""
         ahead, found = self.foresight, []

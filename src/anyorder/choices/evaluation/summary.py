@@ -192,7 +192,7 @@ class Evaluation:
             "differences": differences(self.measures),
             "leaks": leaks.to_dict(),
             "place_dependent": self.constraints.counts,
-            "usage": sender.usage.to_dict(),
+            "usage": sender.budget.usage.to_dict(),
         }
 
     def row_line(self, trial: Trial[Row]) -> dict[str, Any]:

@@ -56,6 +56,10 @@ def _by_text(run: Run, outcomes: list[Outcome]) -> ReadPlan[list[Floats]]:
     return scores
 
 
+def _both_ways(outcome: Outcome, heat: Order) -> tuple[Outcome, CanonicalRow, list[Order]]:
+    return outcome, outcome.row, [outcome.row.keeping_fixed(order) for order in (heat, heat[::-1])]
+
+
 def _by_heats(run: Run, outcomes: list[Outcome]) -> ReadPlan[list[Floats]]:
     """Groups taken from the canonical order, each read forwards and backwards, until one group is left."""
     running = {index: run.canonical_order(outcome) for index, outcome in enumerate(outcomes)}
@@ -63,14 +67,7 @@ def _by_heats(run: Run, outcomes: list[Outcome]) -> ReadPlan[list[Floats]]:
     while running:
         counts = {index: -(-len(field) // _HEAT) for index, field in running.items()}
         heats = [(i, field[k :: counts[i]]) for i, field in running.items() for k in range(counts[i])]
-        wanted = [
-            (
-                outcomes[i],
-                outcomes[i].row,
-                [outcomes[i].row.keeping_fixed(order) for order in (heat, heat[::-1])],
-            )
-            for i, heat in heats
-        ]
+        wanted = [_both_ways(outcomes[index], heat) for index, heat in heats]
         results = yield from run.read_preliminary(wanted, "text_first")
         advancing: dict[int, list[int]] = {index: [] for index in running if counts[index] > 1}
         for (index, heat), (outcome, row, pair), reads in zip(heats, wanted, results, strict=True):

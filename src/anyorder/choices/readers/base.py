@@ -18,7 +18,6 @@ from anyorder.models.concurrency import awaited
 from anyorder.models.model import Model
 from anyorder.models.protocol import ModelInfo
 from anyorder.models.reply import Reply
-from anyorder.models.usage import Usage
 
 ReaderFunction = Callable[[Sequence[Decision]], Any]
 
@@ -146,11 +145,6 @@ class Reader:
     @property
     def tokens_computed(self) -> int | None:
         return self.model.tokens_computed if self.model else None
-
-    @property
-    def usage(self) -> Usage | None:
-        """What its model has spent since it was loaded."""
-        return self.model.usage if self.model else None
 
     def resolved(self, settings: Settings) -> Settings:
         """With what this reader is known to do filled in, and "auto" decided by it."""
