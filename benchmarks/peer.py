@@ -65,18 +65,25 @@ class Contest:
         self.peer_counts = Counts(self.backend.model)
 
     def ours(self, methods: list[str], *, layout: str = "text_first") -> list[Entry]:
-        return [self._entry(dtype, method, layout) for dtype in self.models for method in methods]
+        return [
+            self._entry(dtype, method, ao.Decider(model, method, layout=layout), layout)
+            for dtype, (model, _) in self.models.items()
+            for method in methods
+        ]
 
-    def _entry(self, dtype: str, method: str, layout: str) -> Entry:
+    def by_policy(self, path: str) -> Entry:
+        dtype, (model, _) = list(self.models.items())[-1]
+        return self._entry(dtype, "the policy", ao.Decider.load(path, model))
+
+    def _entry(self, dtype: str, name: str, decider: ao.Decider, layout: str = "text_first") -> Entry:
         model, counts = self.models[dtype]
-        decider = ao.Decider(model, method, layout=layout)
 
         def choose(rows):
             if layout == "text_first":
                 model.fresh()  # or it would find the questions that the method before it left
             return [answer.choice for answer in decider.decide(rows)]
 
-        return Entry(f"{method}, {dtype}", choose, counts, Meter(self.device))
+        return Entry(f"{name}, {dtype}", choose, counts, Meter(self.device))
 
     def one_at_a_time(self, rows: list[ao.Decision]) -> None:
         """The wait for one question, against that for a single read of it."""
@@ -146,6 +153,7 @@ def main() -> None:
     parser.add_argument("--int8", action="store_true", help="also run ours in int8")
     parser.add_argument("--random-weights", action="store_true", help="time the model's shape alone")
     parser.add_argument("--methods", nargs="+", default=["cyclic", "fast", "ijev"])
+    parser.add_argument("--policy", help="one that was fitted on other ARC rows; with --int8, in int8")
     parser.add_argument("--turns", type=int, default=2)
     parser.add_argument("--one-by-one", type=int, default=0, help="how many ARC rows to ask singly")
     parser.add_argument("--arc", help="an ARC file")
@@ -171,7 +179,9 @@ def main() -> None:
         ]
         peers = [contest.theirs("row by row"), contest.theirs("batched")]
         peers += [contest.theirs("batched", batch) for batch in larger]
-        contest.race("ARC", rows[: arguments.rows], peers, contest.ours(arguments.methods))
+        ours = contest.ours(arguments.methods)
+        ours += [contest.by_policy(arguments.policy)] if arguments.policy else []
+        contest.race("ARC", rows[: arguments.rows], peers, ours)
         if arguments.one_by_one:
             contest.one_at_a_time(rows[: arguments.one_by_one])
     if arguments.banking:
