@@ -26,36 +26,24 @@ validation:
 nav:
   - Start: README.md
   - Guides:
-      - An application's logs: docs/scan.md
       - A router: docs/router.md
-      - Policies: docs/policies.md
+      - An application's logs: docs/scan.md
       - A benchmark: docs/evaluate.md
       - A judge: docs/judges.md
-      - A judge in your code: docs/judging.md
-      - An agent's tools: docs/agents.md
-      - Logs: docs/logs.md
       - RAG or a reranker: docs/rag.md
-      - Before and after: docs/compare.md
       - A pipeline test: docs/audit.md
       - Long prompts: docs/positions.md
       - Dialogues: docs/dialogues.md
       - Training data: docs/training.md
       - Inspect AI and lm-eval: docs/integrations.md
   - Reference:
-      - Verdicts and gates: docs/studies.md
+      - What all commands share: docs/commands.md
       - Order-proof answers: docs/choices.md
-      - Several labels, and scales: docs/shapes.md
-      - Serving answers: docs/serve.md
       - Models: docs/models.md
-      - Local models: docs/local.md
-      - Input files: docs/files.md
-      - Output and exit codes: docs/formats.md
       - Python API: docs/api.md
-      - Glossary: docs/glossary.md
   - Evidence:
       - Results: docs/results.md
       - Performance: docs/performance.md
-      - Pitfalls: docs/pitfalls.md
   - Project:
       - Changelog: CHANGELOG.md
       - Contributing: CONTRIBUTING.md
