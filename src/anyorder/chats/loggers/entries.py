@@ -28,11 +28,6 @@ _GEMINI = {"response_schema", "response_json_schema", "response_mime_type", "thi
 BESIDE_THE_PROMPT = _SETTINGS | _FLAGGED
 _COPIED = {*_PROMPT, *BESIDE_THE_PROMPT, *_GEMINI, "prompt", "extra_body", "config"}
 _REPLY_ID = re.compile(r"(?:chatcmpl-|resp_|msg_)[\w-]{20,}")
-# What loggers call a step that the application did not name.
-_UNNAMED = re.compile(
-    r"(Azure)?Chat[A-Z]\w*|OpenAI-generation|(chat|generate_content|text_completion)( .*)?|response|Response"
-    r"|(Async)?Messages|call_llm|llm|generation|a?completion|litellm.*|(openai|anthropic|messages|ai)\..*"
-)
 
 
 @dataclass
@@ -51,7 +46,6 @@ class Entry:
     reply_id: str | None = None  # the provider's, by which two loggers are seen to tell of one call
     source: str = ""  # tells those loggers apart
     group: str | None = None
-    place: str | None = None
     unsent: str | None = None
     labels: Record = field(default_factory=dict)  # what the user added, such as the right answer
     where: str = ""
@@ -82,11 +76,6 @@ def text_of(*values: Any) -> str | None:
         if isinstance(value, (str, int)) and value != "":
             return str(value)
     return None
-
-
-def place_of(*names: Any) -> str | None:
-    filled = (name for name in names if isinstance(name, str) and name)
-    return next((name for name in filled if not _UNNAMED.fullmatch(name)), None)
 
 
 def reply_id_in(*values: Any) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from anyorder.chats import unsent
 from anyorder.chats.loggers import turns
-from anyorder.chats.loggers.entries import Entry, as_object, copied, loaded, place_of, reply_id_in, text_of
+from anyorder.chats.loggers.entries import Entry, as_object, copied, loaded, reply_id_in, text_of
 from anyorder.chats.logs import named_group
 from anyorder.chats.records import decoded, snake_cased
 from anyorder.files.records import Record
@@ -72,8 +72,6 @@ def read_litellm(record: Record, entry: Entry) -> None:
     entry.api = "responses" if "responses" in kind else "messages" if "messages" in kind else "completions"
     entry.group, entry.reply = text_of(record.get("session_id")), turns.reply_in(record.get("response"))
     entry.reply_id = reply_id_in(entry.id)
-    managed = as_object(as_object(record.get("metadata")).get("prompt_management_metadata"))
-    entry.place = place_of(managed.get("prompt_id"))
     messages = loaded(record.get("messages")) or None
     if isinstance(messages, str):
         if messages.startswith("[{"):
@@ -102,7 +100,6 @@ def read_helicone(record: Record, entry: Entry) -> None:
     entry.key = entry.id or entry.where
     properties = snake_cased(as_object(fields.get("request_properties") or fields.get("properties")))
     entry.group = text_of(properties.get("helicone_session_id"))
-    entry.place = place_of(fields.get("prompt_id"), properties.get("helicone_session_path"))
     response = as_object(fetched.get("response") or fields.get("response_body"))
     entry.reply, entry.reply_id = turns.reply_in(response), reply_id_in(response.get("id"))
     _read_route(text_of(fields.get("target_url"), fields.get("request_path")), entry)

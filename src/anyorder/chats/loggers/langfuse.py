@@ -5,7 +5,7 @@ from typing import Any
 from anyorder.chats import unsent
 from anyorder.chats.loggers import spans, turns
 from anyorder.chats.loggers.attributes import flat, under
-from anyorder.chats.loggers.entries import Entry, as_list, as_object, copied, loaded, place_of, text_of
+from anyorder.chats.loggers.entries import Entry, as_list, as_object, copied, loaded, text_of
 from anyorder.chats.records import snake_cased
 from anyorder.files.fields import squeezed
 from anyorder.files.records import Record
@@ -63,7 +63,6 @@ def read(record: Record, entry: Entry) -> None:
     entry.key = f"{trace} {entry.id or entry.where}"
     entry.parent = (parent := text_of(fields.get("parentobservationid"))) and f"{trace} {parent}"
     entry.group = text_of(fields.get("sessionid"), metadata.get("thread_id"))
-    entry.place = place_of(fields.get("promptname"), metadata.get("langgraph_node"), fields.get("name"))
     settings = {key: loaded(value) for key, value in as_object(fields.get("modelparameters")).items()}
     settings = {key: value for key, value in settings.items() if value not in _INVENTED.get(key, ())}
     beside = {key: loaded(metadata.get(key)) for key in ("tools", "response_format", "text_format")}

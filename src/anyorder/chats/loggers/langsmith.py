@@ -2,7 +2,7 @@
 
 from anyorder.chats import unsent
 from anyorder.chats.loggers import turns
-from anyorder.chats.loggers.entries import Entry, as_object, copied, place_of, reply_id_in, text_of
+from anyorder.chats.loggers.entries import Entry, as_object, copied, reply_id_in, text_of
 from anyorder.chats.records import decoded
 from anyorder.files.records import Record
 
@@ -31,7 +31,6 @@ def read(record: Record, entry: Entry) -> None:
     extra, inputs = as_object(decoded(record.get("extra"))), as_object(decoded(record.get("inputs")))
     metadata = as_object(extra.get("metadata") or record.get("metadata"))
     entry.group = text_of(*map(metadata.get, ("thread_id", "session_id", "conversation_id")))
-    entry.place = place_of(metadata.get("lc_hub_repo"), metadata.get("langgraph_node"), record.get("name"))
     outputs = as_object(decoded(record.get("outputs")))
     entry.reply = turns.reply_in(outputs)
     entry.reply_id = reply_id_in(outputs.get("id"), as_object(outputs.get("llm_output")).get("id"))

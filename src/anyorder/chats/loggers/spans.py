@@ -8,7 +8,7 @@ from typing import Any
 from anyorder.chats import unsent
 from anyorder.chats.loggers import genai, openinference
 from anyorder.chats.loggers.attributes import flat, of_span, otlp_value, under
-from anyorder.chats.loggers.entries import Entry, as_list, as_object, place_of, reply_id_in, text_of
+from anyorder.chats.loggers.entries import Entry, as_list, as_object, reply_id_in, text_of
 from anyorder.chats.records import first_filled
 from anyorder.files.records import Record
 
@@ -25,7 +25,6 @@ _NO_CALL = re.compile(
     "agent|tool|workflow|chain|task|step|cycle|loop|embed|retriev|rerank|memory|handoff|eval"
 )
 _GROUPS = ("gen_ai.conversation.id", "session.id")
-_PLACES = ("gen_ai.prompt.name", "gen_ai.agent.name", "agent.name", "ai.telemetry.functionId")
 _CONTENT = ("gen_ai.prompt", "gen_ai.input.messages", "llm.input_messages", "ai.prompt.messages")
 _SDK_LIMIT = 128  # of a span's attributes, past which the SDK drops the oldest
 
@@ -69,8 +68,6 @@ def read_attributes(attributes: Record, entry: Entry) -> None:
     """A span may follow both conventions at once."""
     entry.group = entry.group or text_of(*map(attributes.get, _GROUPS))
     entry.reply_id = reply_id_in(attributes.get("gen_ai.response.id"), attributes.get("output.value"))
-    node = as_object(attributes.get("metadata")).get("langgraph_node")
-    entry.place = place_of(*map(attributes.get, _PLACES), node, entry.place)
     if "openinference.span.kind" in attributes or under(attributes, "llm.input_messages"):
         openinference.read(attributes, entry)
     if "messages" not in entry.request and not entry.is_exact:
@@ -104,8 +101,8 @@ def read(record: Record, entry: Entry) -> None:
         return
     if not _is_call(attributes):
         return
-    entry.is_call, entry.place = True, text_of(record.get("name"), record.get("operationName"))
-    entry.source = f"{entry.place} {'openinference.span.kind' in attributes}"
+    entry.is_call, step = True, text_of(record.get("name"), record.get("operationName"))
+    entry.source = f"{step} {'openinference.span.kind' in attributes}"
     for name, fields in events:
         if genai.EVENT.fullmatch(name):
             genai.read_event(name, fields, entry)
