@@ -153,7 +153,9 @@ class MeasuredModel:
     def after(self, model: Any) -> "MeasuredModel":
         """As its replies showed it, without the parts of a function that changed, like a counter."""
         now = MeasuredModel.of(model)
-        return replace(self, logprobs=now.logprobs, parts=dict(sorted(self.parts.items() & now.parts.items())))
+        return replace(
+            self, logprobs=now.logprobs, parts=dict(sorted(self.parts.items() & now.parts.items()))
+        )
 
     @property
     def is_function(self) -> bool:

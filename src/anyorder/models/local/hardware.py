@@ -61,6 +61,14 @@ def use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
 
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and each layer would fault their pages in again.
+
+    It stops doing so for blocks up to the largest that it has seen freed, of at most 32 MiB.
+    """
+    torch.empty(2**25 - 2**16, dtype=torch.uint8)
+
+
 def gpu_count() -> int:
     return torch.cuda.device_count()
 

@@ -59,6 +59,7 @@ class LocalModel(BatchedModel):
             ends = generation.end_tokens(module, self.encoder.tokenizer)
             self._write = partial(generation.generate, self._runner, self._engines, ends)
             self._chat = LocalChat(name, self.encoder, self._write)
+        hardware.keep_freed_memory()
         self._runner.tokens_computed = 0
         self._kept = [engine.kept for engine in self._engines if isinstance(engine, Packed)]
         self.limits = replace(

@@ -57,7 +57,7 @@ def attention_by_matmul(
     step = max(1, _SCORES_AT_ONCE // (query.shape[1:3].numel() * key.shape[2]))
     attended = query.new_empty((*query.shape[:3], value.shape[3]))
     for q, k, v, hidden, out in zip(
-        *(t.split(step) for t in (query, key, value, mask, attended)), strict=True
+        *(torch.split(t, step) for t in (query, key, value, mask, attended)), strict=True
     ):
         scores = q.contiguous() @ k.contiguous().mT
         torch.add(hidden, scores, alpha=scale or query.shape[3] ** -0.5, out=scores)
