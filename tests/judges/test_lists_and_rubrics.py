@@ -56,6 +56,11 @@ def test_the_report_goes_by_averaged_log_odds_and_the_preferences_do_not():
     assert {each.winner for each in ao.judge(rows, model, rule="both").verdicts} == {"tie"}
 
 
+def test_a_number_for_levels_with_none_is_told_to_be_a_letter():
+    with pytest.raises(ao.ModelError, match="if the rubric has no numbers its letter"):
+        ao.Judge(lambda messages: "[[3]]").score("Q", "An answer", ["poor", "fair", "good"])
+
+
 def test_averaged_log_odds_are_not_trusted_without_evidence():
     guessing = weighing(lambda text, _: [10 + random.Random(text).random(), 0, 0])
     assert ao.judge(judges.pairs(40), guessing).verdict.startswith("Do not trust")
@@ -266,6 +271,7 @@ def test_rows_with_no_answer_to_judge_are_counted():
         ([lists(1)[0] | {"passage": "The shop opens at nine."}], ["--prompt", "prompt.txt"], "would not see"),
         (singles(1), [], "add --rubric"),
         (singles(1), ["--rubric", "rubric.txt"], "none of the rubric's levels"),
+        (singles(1), ["--rubric", "rubric.txt"], "number the rubric's levels"),
         (singles(1), ["--rubric", "absent.txt"], "absent.txt"),
     ],
 )

@@ -145,7 +145,8 @@ class _Level(Choice):
 
 
 class ScoreTask(JudgingTask[Item]):
-    unit, example, first = "answer", "a level's label, such as [[3]] or [[B]]", AT_ONCE
+    unit, first = "answer", AT_ONCE
+    example = "a level's number, such as [[3]], or if the rubric has no numbers its letter, such as [[B]]"
     scores = (Score("Agreement with labels", _agreement, _chance), Score("Closeness", _closeness))
 
     def schedule(self, case: Case[Item]) -> Sequence[Order]:

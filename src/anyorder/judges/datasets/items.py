@@ -34,9 +34,12 @@ def _level(value: Any, levels: Levels) -> float:
     spellings = [(squeezed(text), squeezed(text.split(":")[0])) for text in levels.texts]
     named = [k for k, own in enumerate(spellings) if squeezed(str(value)) in own]
     if len(named) != 1:
+        fix = "give a level's text or its own number"
+        if not levels.numbers:
+            fix = "give a level's text, or number the rubric's levels, as in `1: It is wrong.`"
         raise DataError(
             f"the score {brief(value)} is none of the rubric's levels.",
-            f"give a level's text or its own number; or leave it out with {field_option(score='')}.",
+            f"{fix}; or leave the score out with {field_option(score='')}.",
         )
     return named[0]
 
