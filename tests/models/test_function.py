@@ -1,6 +1,7 @@
 """A function as a model. Its cache, budget, failures and cancellation are those of every model."""
 
 import asyncio
+import json
 import logging
 import pickle
 import threading
@@ -15,7 +16,7 @@ from anyorder.models.concurrency import in_thread
 from anyorder.models.protocol import Unavailable
 from anyorder.models.request import Request
 from anyorder.models.usage import CallLimitReached, Usage
-from tests.support import vendors
+from tests.support import jsonl, vendors
 from tests.support.asking import at_once
 
 TOOLS = [{"type": "function", "function": {"name": "clock"}}]
@@ -278,6 +279,35 @@ def test_a_file_may_hold_a_model_and_the_commands_limits_apply_to_it():
     ):
         with pytest.raises(ao.DataError, match=message):
             ao.load_model(name, **options)
+
+
+ONE_AT_A_TIME = """import threading, anyorder
+both = threading.Barrier(2, timeout={seconds})
+def ask(messages):
+    try:
+        both.wait()
+    except threading.BrokenBarrierError:
+        return "ANSWER: A"
+    return "ANSWER: B"
+model = anyorder.chat_model(ask, concurrency=1)
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*read by the answers that it writes")
+@pytest.mark.parametrize("given", [{}, {"concurrency": 2}, {"concurrency": 8}])
+def test_a_files_model_keeps_its_concurrency_unless_one_is_given_even_the_default(cli, given):
+    Path("mine.py").write_text(ONE_AT_A_TIME.format(seconds=10 if given else 0.2))
+    rows = [{"question": question, "options": ["alone", "together"]} for question in ("One?", "Two?")]
+    jsonl.write("rows.jsonl", rows)
+    expected = ["together" if given else "alone"] * 2
+
+    flags = [word for count in given.values() for word in ("--concurrency", count)]
+    done = cli("decide", "rows.jsonl", "--model", "mine.py:model", "--method", "raw", *flags)
+    assert [json.loads(line)["choice"] for line in done.out.splitlines()] == expected
+    loaded = pickle.loads(pickle.dumps(ao.load_model("mine.py:model", **given)))
+    assert [each.choice for each in ao.Decider(loaded, "raw").decide(ao.load_decisions(rows))] == expected
+    report = ao.evaluate(rows, "mine.py:model", ["raw"], shuffles=1, fresh=0, **given)
+    assert [each.choice for each in report.answers["raw"]] == expected
 
 
 def test_it_can_be_pickled():

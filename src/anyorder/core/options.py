@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from anyorder.core.canonical import lowest_draws
 from anyorder.errors import DataError, brief, check_count, check_share, nearest, option
 from anyorder.models.prices import check_money
+from anyorder.models.spec import ModelSpec
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,7 +36,7 @@ class RunOptions:
     """Take the cases in a random order, and stop once the verdict, or any gate, is settled."""
     batch: bool = False
     """Use OpenAI's or Anthropic's batch API: half the price, in one or two rounds of up to a day each."""
-    concurrency: int = 8
+    concurrency: int = ModelSpec.concurrency
     """How many calls to make at once."""
     progress: bool = False
     """Show how far the run is."""

@@ -22,7 +22,7 @@ from anyorder.models.protocol import Capabilities, Limits, ModelInfo, RequestFai
 from anyorder.models.remote.formats import anthropic, completions
 from anyorder.models.reply import Reply, cut_counts, failed_reply, make_reply
 from anyorder.models.request import Request
-from anyorder.models.spec import ModelSpec
+from anyorder.models.spec import Default, ModelSpec
 
 
 def chat_model(
@@ -62,7 +62,7 @@ def from_file(spec: ModelSpec) -> "FunctionModel":
         return replace(
             made,
             cached=made.cached and spec.cache,
-            concurrency=made.concurrency if spec.concurrency == ModelSpec.concurrency else spec.concurrency,
+            concurrency=made.concurrency if isinstance(spec.concurrency, Default) else spec.concurrency,
             max_calls=spec.max_calls or made.max_calls,
             timeout=spec.timeout,
             loaded=loaded,

@@ -22,6 +22,10 @@ _OUR_FIELDS = ("messages", "input", "prompt", "tools", "state", "questions", "st
 _OPTIONS = tuple(dict.fromkeys(name for backend in BACKENDS.values() for name in backend.options))
 
 
+class Default(int):
+    """A number that nobody chose. Signatures and help show it as any other, yet a given 8 is told from it."""
+
+
 @dataclass(frozen=True)
 class ModelSpec:
     name: str
@@ -32,7 +36,7 @@ class ModelSpec:
     scheduler: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
-    concurrency: int = 8
+    concurrency: int = Default(8)
     timeout: float = 300.0
     generated_labels: bool = False
     max_tokens: int | None = None
