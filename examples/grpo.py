@@ -47,8 +47,11 @@ def trainer_for(questions, model, judge, folder, **settings):
 
 
 if __name__ == "__main__":
+    import torch
+
     prompts, model, judge_model, folder = sys.argv[1:]
     questions = list(filter(str.strip, Path(prompts).read_text(encoding="utf-8").splitlines()))
-    trainer = trainer_for(questions, model, ao.Judge(judge_model), folder)
+    judge = ao.Judge(judge_model)
+    trainer = trainer_for(questions, model, judge, folder, use_cpu=not torch.accelerator.is_available())
     trainer.train()
     trainer.save_model()

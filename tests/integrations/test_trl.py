@@ -1,5 +1,8 @@
 """A judge as the reward in TRL's real GRPO trainer, and its preference data as TRL reads it."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 
 import anyorder as ao
@@ -40,6 +43,16 @@ def test_grpo_is_rewarded_for_the_answer_and_not_for_its_place(tmp_path):
         assert [rewards[k] for k in by_text] == pytest.approx([0, 1 / 3, 2 / 3, 1])
         assert logs["advantages"][by_text[0]] < 0 < logs["advantages"][by_text[-1]]
     assert not trainer.model.lm_head.weight.equal(before)
+
+
+def test_the_grpo_script_runs_on_any_machine(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tiny.save(tmp_path / "model", "llama")
+    Path("prompts.txt").write_text("One?\n")
+    Path("judge.py").write_text("def chat(messages):\n    return ' > '.join('ABCDEFGH')\n")
+    monkeypatch.setattr("sys.argv", ["grpo.py", "prompts.txt", "model", "judge.py:chat", "tuned"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "grpo.py"), run_name="__main__")
+    assert Path("tuned/model.safetensors").exists()
 
 
 def test_trl_applies_the_chat_template_to_the_preferences():
