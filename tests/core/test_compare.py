@@ -123,6 +123,9 @@ def test_cases_are_checked_against_their_questions(study, job):
     report = ao.compare(before, study("others", model(), others))
     assert (report.verdict, report.to_dict()["cases"]) == ("undecided", 5)
     assert "share only 5 cases" in repr(report) and "35 ids in both stood for different" in repr(report)
+    apart = ao.compare(before, study("apart", model(), [replace(row, salt=1) for row in rows]))
+    assert apart.verdict == "undecided" and "no case and output in common" in repr(apart)
+    assert "share only" not in repr(apart) and "Quality was measured" not in repr(apart)
 
 
 def test_a_changed_prompt_keeps_its_cases_and_shows_what_changed(cli, tmp_path):

@@ -51,7 +51,7 @@ def doubts(
             yield f"After the change, `{name}` is no evidence ({now['obstacle']}). Its own report says why."
         elif not has_labels and (change := _unscored_change(was, now, list(filter(all, both)))):
             yield f"After the change, `{name}` {change}. Only labels can show whether that is a loss."
-    if before.has_quality and not scored:
+    if compared and before.has_quality and not scored:
         yield "Quality was measured before, but cannot be compared. Run both on the same labelled cases."
     if compared and not after.summary.get("complete", True):
         yield "The later study is not complete. Run its command again, until it is."

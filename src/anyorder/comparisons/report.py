@@ -70,7 +70,7 @@ def _differences(before: Saved, after: Saved, pairs: Sequence[Paired]) -> list[D
 
 def _notes(before: Saved, after: Saved, pairs: Sequence[Paired]) -> Iterator[str]:
     sizes = len(before.cases), len(after.cases)
-    if len(pairs) < max(sizes):
+    if 0 < len(pairs) < max(sizes):
         few = "only " if len(pairs) < max(sizes) / 2 else ""
         shared = few + counted(len(pairs), "case")
         yield f"The two share {shared}, of {sizes[0]:,} before and {sizes[1]:,} after."
