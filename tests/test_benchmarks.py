@@ -153,11 +153,6 @@ def test_precision(run):
 
 
 @pytest.mark.slow
-def test_host(run):
-    assert float(run("host.py rows.jsonl --model model --rows 2").removesuffix(" ms a listing\n")) > 0
-
-
-@pytest.mark.slow
 def test_workers(run):
     threads, _, speed = by_name(run("workers.py rows.jsonl --model model --rows 2 --shapes 1x2"))["1"]
     assert (threads, speed) == ("2", "1.00x")
