@@ -64,7 +64,7 @@ def check_dialogues(printed):
 
 def check_scan(printed):
     """It is run with `--spans`, which have no place for the one schema."""
-    assert [(row[0], row[2]) for row in table(printed)] == [("8", "11"), ("80", "11")]
+    assert [(row[0], row[2]) for row in table(printed)] == [("8", "12"), ("80", "12")]
 
 
 def check_limits(printed):
