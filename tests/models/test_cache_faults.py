@@ -9,6 +9,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import threading
 import warnings
 from contextlib import closing
 from datetime import date
@@ -19,6 +20,8 @@ import numpy as np
 import pytest
 
 import anyorder as ao
+from anyorder.models.cache.database import Database
+from anyorder.models.cache.store import Store
 from anyorder.models.request import Request
 from tests.support.jobs import COMMANDS, model
 
@@ -199,3 +202,20 @@ def test_plain_data_is_served_and_other_results_are_named():
     assert again["cached"] == again["calls"] > 0
     with pytest.warns(ao.AnyOrderWarning, match="not plain data"):
         measure(lambda items: ao.Option(min(items), "text"))
+
+
+def test_closing_at_exit_waits_for_a_reply_that_is_being_stored(empty_cache, monkeypatch):
+    store, connection = Store("m"), Database._connection
+    closer = threading.Thread(target=store.close)
+
+    def closed_meanwhile(database):
+        db = connection(database)
+        closer.start()
+        closer.join(0.2)
+        return db
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Database, "_connection", closed_meanwhile)
+        store.put(b"key", "replies", "paid for")
+    closer.join()
+    assert Store("m").get(b"key") == "paid for"

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -23,6 +23,12 @@ def digest(*parts: object) -> bytes:
     return hashlib.blake2b(json.dumps(parts).encode(), digest_size=20).digest()
 
 
+def _close(database: Database, lock: AbstractContextManager[object]) -> None:
+    """At exit after Ctrl-C, another thread may still be storing a reply."""
+    with lock:
+        database.close()
+
+
 class Store:
     """One model's part of the cache. Trouble brings one warning: it may cost calls, never a result.
 
@@ -32,7 +38,7 @@ class Store:
     def __init__(self, model: str) -> None:
         self._model, self._database = model, Database(cache_path())
         self._lock, self.keeps = threading.Lock(), True
-        weakref.finalize(self, self._database.close)
+        self.close = weakref.finalize(self, _close, self._database, self._lock)
         self.put(b"trial", SIGNATURES, _TRIAL_ENTRY)
         self.delete([b"trial"])
 
