@@ -38,9 +38,7 @@ class Limits:
     has_tokenizer: bool = True  # without one, each count of tokens is a paid request
     no_scoring: str = ""  # why `continuations` are refused
     prompts_per_pass: int = 1  # up to so many short prompts take about as long as one
-    tokens_kept: float = (
-        math.inf
-    )  # of the latest prompts, which a later one that shares them need not pay for
+    tokens_kept: float = math.inf  # of the latest prompts, which a later one may share
 
 
 @dataclass(frozen=True)

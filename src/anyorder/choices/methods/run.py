@@ -52,6 +52,12 @@ def _texts(outcome: Outcome) -> tuple[str, str]:
     return row.decision.state, "\n".join([row.decision.criterion.question, *options])
 
 
+def _tokens(texts: Sequence[tuple[str, str]]) -> float:
+    """An estimate, in which a shared passage counts once."""
+    distinct = "".join({text for row in texts for text in row})
+    return len(distinct.encode(errors="replace")) / _BYTES_PER_TOKEN + _FRAME_TOKENS * len(texts)
+
+
 def _requests(wanted: Wanted, layout: str | None) -> list[Request[RowInLayout]]:
     return [Request(shown(outcome, layout), orders) for outcome, orders in wanted]
 
@@ -91,17 +97,13 @@ class Run:
 
     def row_by_row(self, plans: Sequence[ReadPlan[None]]) -> ReadPlan[None]:
         """Runs a plan for each outcome, on as many rows at once as the reader keeps between their reads."""
-        texts = [_texts(outcome) for outcome in self.outcomes]
-        distinct = "".join({text for row in texts for text in row})  # a shared passage is kept once
-        tokens = len(distinct.encode(errors="replace")) / _BYTES_PER_TOKEN + _FRAME_TOKENS * len(texts)
-        order, kept = list(range(len(texts))), self.settings.tokens_kept
-        at_once = math.inf
-        if tokens > kept:
+        kept, at_once = self.settings.tokens_kept, math.inf
+        texts = list(map(_texts, self.outcomes)) if kept < math.inf else []
+        if (tokens := _tokens(texts)) > kept:
             at_once = max(self.settings.reads_per_pass, 1, len(texts) * kept // tokens)
-            order.sort(
-                key=texts.__getitem__
-            )  # rows of one passage meet, and their order cannot reach the rounding
-        yield from together([plans[index] for index in order], at_once)
+            # Sorted, so that rows of one passage meet, and their order cannot reach the rounding.
+            plans = [plans[index] for index in sorted(range(len(texts)), key=texts.__getitem__)]
+        yield from together(plans, at_once)
 
     def read_preliminary(
         self, wanted: Sequence[tuple[Outcome, CanonicalRow, Sequence[Order]]], layout: str | None

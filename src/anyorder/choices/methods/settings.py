@@ -44,9 +44,7 @@ class Settings:
     # Several labels: "alone" to a reader that cannot write, "listed" to a model that only does, or "either".
     shows_labels: str = "alone"
     reads_per_pass: int = 1  # up to so many reads take the reader about as long as one
-    tokens_kept: float = (
-        math.inf
-    )  # of rows' texts, which the reader need not compute again for their next read
+    tokens_kept: float = math.inf  # of rows' texts, which the reader keeps for their next read
     frozen_prior: Prior | None = field(default=None, init=False)
     pride_prior: priors.PridePrior | None = field(default=None, init=False)  # from a policy
     prior_origin: dict[str, Any] = field(default_factory=dict, init=False)
